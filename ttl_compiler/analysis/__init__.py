@@ -1,0 +1,1 @@
+"""Private. Facts and plans computed from IR; nothing here edits it."""

@@ -1,0 +1,120 @@
+"""The NumPy arrays that go into a kernel: rounding, checking against its tensors, and seeded noise."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ttl_compiler.diagnostics import InputError, Place
+from ttl_compiler.limits import MAX_TENSOR_BYTES
+from ttl_compiler.tensors import DType, TensorSpec
+
+Array: TypeAlias = NDArray[Any]
+
+_NOISE_LENGTH = 10_007  # A prime, so that every split has a tail.
+
+
+def round_to(values: ArrayLike, dtype: DType) -> Array:
+    """The nearest values of `dtype`, ties to even, in a new array. bf16 comes back as float32."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = np.array(values, dtype=np.float16 if dtype == "f16" else np.float32, order="C")
+    if dtype == "bf16":
+        flat = rounded.reshape(-1)
+        nans = np.isnan(flat)
+        bits = flat.view(np.uint32)
+        bits += 0x7FFF + ((bits >> 16) & 1)
+        bits &= 0xFFFF0000
+        flat[nans] = np.nan
+    return rounded
+
+
+def complete(
+    specs: Sequence[TensorSpec],
+    given: Mapping[str, ArrayLike] | None,
+    place: Place = None,
+    length: int | None = None,
+) -> list[Array]:
+    """One checked and rounded array per tensor.
+
+    With `given` None, inputs are seeded noise. A missing tensor that is not known to be read starts
+    at zero. `length` is the element count wanted where the sizes are known only at launch.
+    """
+    keys = [f"arg{i}" for i in range(len(specs))]
+    arrays = {key: np.asarray(value) for key, value in (given or {}).items()}
+    for key in arrays.keys() - set(keys):
+        raise InputError.at(place, f"there is no tensor '{key}': the kernel has {', '.join(keys) or 'none'}")
+    for key, spec in zip(keys, specs, strict=True):
+        if key in arrays:
+            _check(key, spec, arrays[key], place)
+        elif given is not None and spec.access in ("read", "readwrite"):
+            raise InputError.at(place, f"{key} is missing: the kernel reads it, as {describe(spec)}")
+    launch_shape = _launch_shape(dict(zip(keys, specs, strict=True)), arrays, place, length)
+    shapes = [launch_shape if None in spec.shape else tuple(n or 0 for n in spec.shape) for spec in specs]
+    check_size(sum(map(math.prod, shapes)), place)
+    noise = np.random.default_rng(0)
+
+    def values(key: str, spec: TensorSpec, shape: tuple[int, ...]) -> Array:
+        if key in arrays:
+            return arrays[key]
+        if given is None and spec.access not in ("write", "none"):
+            return noise.random(shape, dtype=np.float32) * 4 - 2
+        return np.zeros(shape, np.float32)
+
+    return [
+        round_to(values(key, spec, shape), spec.dtype)
+        for key, spec, shape in zip(keys, specs, shapes, strict=True)
+    ]
+
+
+def check_size(elements: int, place: Place) -> None:
+    """Refuse tensors that together pass the limit, before any is allocated."""
+    if 4 * elements > MAX_TENSOR_BYTES:
+        raise InputError.at(
+            place,
+            f"the tensors have {elements} elements, which take {4 * elements >> 20} MiB as float32; "
+            f"the limit for a run on this computer is {MAX_TENSOR_BYTES >> 20} MiB",
+        )
+
+
+def describe(spec: TensorSpec) -> str:
+    """`32x64 bf16`, `?x8 f32` or `a scalar f32`."""
+    sizes = "x".join("?" if size is None else str(size) for size in spec.shape)
+    return f"{sizes or 'a scalar'} {spec.dtype}"
+
+
+def _check(key: str, spec: TensorSpec, array: Array, place: Place) -> None:
+    if array.dtype.kind != "f":
+        raise InputError.at(
+            place, f"{key} has type {array.dtype}, but must be a float array (bf16 travels as float32)"
+        )
+    fits = array.ndim == len(spec.shape) and all(
+        wanted in (None, size) for wanted, size in zip(spec.shape, array.shape, strict=True)
+    )
+    if not fits and spec.access != "none":
+        raise InputError.at(place, f"{key} has shape {array.shape}, but the kernel wants {describe(spec)}")
+
+
+def _launch_shape(
+    specs: Mapping[str, TensorSpec], arrays: Mapping[str, Array], place: Place, length: int | None
+) -> tuple[int, ...]:
+    """The one shape of all tensors of an elementwise kernel whose types leave sizes open."""
+    open_specs = [spec for spec in specs.values() if None in spec.shape]
+    if not open_specs:
+        return ()
+    known = {key: array.shape for key, array in arrays.items() if specs[key].shape}
+    if known:
+        first, shape = next(iter(known.items()))
+        for key, other in known.items():
+            if other != shape:
+                raise InputError.at(place, f"{key} has shape {other}, but {first} has shape {shape}")
+    else:
+        columns = zip(*(spec.shape for spec in specs.values() if spec.shape), strict=True)
+        sizes = [next((size for size in column if size is not None), None) for column in columns]
+        fixed = max(1, math.prod(size for size in sizes if size is not None))
+        wanted = iter([-(-(_NOISE_LENGTH if length is None else length) // fixed)])
+        shape = tuple(next(wanted, 1) if size is None else size for size in sizes)
+    if length is not None and math.prod(shape) != length:
+        raise InputError.at(place, f"tensors of shape {shape} do not have the length {length}")
+    return shape

@@ -1,0 +1,181 @@
+"""Located messages, and the exceptions that carry them."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+
+if TYPE_CHECKING:
+    from xdsl.ir import Operation
+
+Severity: TypeAlias = Literal["error", "warning", "remark", "note"]
+Place: TypeAlias = "Operation | Position | None"
+
+_QUOTED_COLUMNS = 160
+_QUOTED_FILE_BYTES = 16 << 20
+
+
+class SourceName(str):
+    """A file name that remembers the text read under it, so that messages can quote standard input too."""
+
+    lines: list[str]
+
+    @classmethod
+    def of(cls, name: str, text: str) -> Self:
+        made = cls(name)
+        made.lines = text.split("\n")
+        return made
+
+
+@dataclass(frozen=True)
+class Position:
+    """A place in a file. Lines and columns count from 1."""
+
+    file: str
+    line: int = 1
+    column: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """One message. `str()` gives it as the commands print it: place, text, source line, caret, notes."""
+
+    severity: Severity
+    message: str
+    position: Position | None = None
+    notes: tuple[Diagnostic, ...] = ()
+
+    def __str__(self) -> str:
+        head = f"{self.severity}: {self.message}"
+        lines = [f"{self.position}: {head}", *_quote(self.position)] if self.position else [head]
+        return "\n".join([*lines, *map(str, self.notes)])
+
+
+class Error(Exception):
+    """The base of every exception that ttl-compiler raises on purpose."""
+
+    diagnostics: tuple[Diagnostic, ...]
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+    @classmethod
+    def at(cls, place: Place, message: str, *notes: Diagnostic) -> Self:
+        """An exception with one error, placed at an op or a position."""
+        return cls(diagnostic("error", place, message, *notes))
+
+
+class InputError(Error):
+    """A file, an array or an option cannot be read as what it should be."""
+
+
+class CompileError(Error):
+    """The program is wrong, or cannot be compiled for the target."""
+
+
+class RunError(Error):
+    """A kernel failed to build, or broke a rule while running."""
+
+
+def position(place: Place) -> Position | None:
+    """Where an op stands in the IR text that it came from."""
+    return next(iter(_positions(place)), None)
+
+
+def diagnostic(severity: Severity, place: Place, message: str, *notes: Diagnostic) -> Diagnostic:
+    """A message at `place`, with a note for the source line that the op's `loc(...)` names."""
+    first, *origins = _positions(place) or [None]
+    if severity != "note":
+        notes = (*(Diagnostic("note", "written here", origin) for origin in origins[:1]), *notes)
+    return Diagnostic(severity, message, first, notes)
+
+
+def error(place: Place, message: str, *notes: Diagnostic) -> CompileError:
+    """The exception for a pass to raise."""
+    return CompileError.at(place, message, *notes)
+
+
+def note(place: Place, message: str) -> Diagnostic:
+    """A note to attach to another message."""
+    return diagnostic("note", place, message)
+
+
+def warn(place: Place, message: str, *notes: Diagnostic) -> None:
+    """Report a warning, and go on."""
+    _handler.get()(diagnostic("warning", place, message, *notes))
+
+
+def remark(place: Place, message: str, *notes: Diagnostic) -> None:
+    """Say what the compiler decided and why."""
+    _handler.get()(diagnostic("remark", place, message, *notes))
+
+
+def _print(message: Diagnostic) -> None:
+    print(message, file=sys.stderr)
+
+
+_handler: ContextVar[Callable[[Diagnostic], None]] = ContextVar("handler", default=_print)
+
+
+@contextmanager
+def collect_diagnostics() -> Generator[list[Diagnostic]]:
+    """Gather the warnings and remarks of a `with` block in a list. Otherwise they go to stderr."""
+    gathered: list[Diagnostic] = []
+    token = _handler.set(gathered.append)
+    try:
+        yield gathered
+    finally:
+        _handler.reset(token)
+
+
+def plural(count: int, noun: str) -> str:
+    """`1 block`, `2 blocks`."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def _positions(place: Place) -> list[Position]:
+    if place is None or isinstance(place, Position):
+        return [place] if place else []
+    from ttl_compiler.dialects.locations import file_locations
+
+    op: Operation | None = place
+    while op is not None:
+        if found := file_locations(op.location):
+            return [Position(at.filename.data, at.line.data, at.column.data) for at in found]
+        op = op.parent_op()
+    return []
+
+
+def _quote(at: Position) -> list[str]:
+    """The source line and a caret under the column, cut to a readable width."""
+    line = _source_line(at).rstrip()
+    if not line:
+        return []
+    column = max(0, min(at.column - 1, len(line)))
+    start = max(0, column - _QUOTED_COLUMNS // 2) if column > _QUOTED_COLUMNS - 20 else 0
+    shown = "".join(c if c.isprintable() else " " for c in line[start : start + _QUOTED_COLUMNS])
+    before, after = "..." * (start > 0), "..." * (len(line) > start + _QUOTED_COLUMNS)
+    return [before + shown + after, " " * (len(before) + column - start) + "^"]
+
+
+def _source_line(at: Position) -> str:
+    if isinstance(at.file, SourceName):
+        return at.file.lines[at.line - 1] if 0 < at.line <= len(at.file.lines) else ""
+    # A `loc` may name anything, a device or a huge file included.
+    if os.path.isfile(at.file) and os.path.getsize(at.file) <= _QUOTED_FILE_BYTES:
+        linecache.checkcache(at.file)
+        return linecache.getline(at.file, at.line)
+    return ""

@@ -1,0 +1,10 @@
+"""Bounds on the input, far above real use. Past one, the refusal is quick and names it."""
+
+MAX_FILE_BYTES = 32 << 20
+MAX_NESTING = 100
+MAX_CORES = 4096
+MAX_TENSORS = 1024
+MAX_RANK = 16
+MAX_BLOCK_COUNT = 65535
+MAX_TENSOR_BYTES = 512 << 20
+"""All tensors of one run on this computer, counted as float32. Compiling has no such limit."""

@@ -1,0 +1,26 @@
+"""What a kernel expects of each of its tensors."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+DType: TypeAlias = Literal["bf16", "f16", "f32"]
+Access: TypeAlias = Literal["read", "write", "readwrite", "none"]
+
+ELEMENT_BYTES: dict[DType, int] = {"bf16": 2, "f16": 2, "f32": 4}
+TILE_SIDE = 32
+TILE_ELEMENTS = TILE_SIDE * TILE_SIDE
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """The logical shape and type of one argument of a kernel."""
+
+    shape: tuple[int | None, ...]
+    """None stands for a size that is known only at launch. A scalar has the shape ()."""
+    dtype: DType
+    access: Access | None = None
+    """None where it is not known, as in a folder that tt-lang compiled."""
+
+    def to_json(self) -> dict[str, object]:
+        """This tensor's entry in program.json."""
+        return {"shape": list(self.shape), "dtype": self.dtype, "access": self.access}
