@@ -1,0 +1,1 @@
+"""Printers of lowered IR: C++, launch files and program.json."""
