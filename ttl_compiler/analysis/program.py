@@ -1,0 +1,244 @@
+"""What a module declares: its grid, threads, buffers and tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, ArrayAttr, IntegerAttr, ModuleOp, TensorType
+from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
+
+from ttl_compiler.analysis.scalars import SCALAR_OPS, is_scalar
+from ttl_compiler.diagnostics import error, note
+from ttl_compiler.dialects import ttl
+from ttl_compiler.limits import MAX_CORES, MAX_TENSORS
+from ttl_compiler.tensors import TILE_SIDE, Access, TensorSpec
+
+_UNUSED_TENSOR = TensorSpec((TILE_SIDE, TILE_SIDE), "bf16", "none")
+_STRUCTURE = frozenset({"scf.for", "scf.if", "scf.yield", "func.return", "tensor.extract_slice"})
+
+
+@dataclass(frozen=True)
+class Thread:
+    func: func.FuncOp
+    is_compute: bool
+    noc_index: int | None
+    """0 or 1 for a data-movement thread: tt-metal's reader or writer processor."""
+    tensors: tuple[int, ...]
+    """The global index of each argument."""
+
+    @property
+    def name(self) -> str:
+        return self.func.sym_name.data
+
+    def tensor_of(self, argument: SSAValue) -> int:
+        assert isinstance(argument, BlockArgument)
+        return self.tensors[argument.index]
+
+
+@dataclass(frozen=True)
+class Buffer:
+    index: int
+    type: ttl.BufferType
+    bind: ttl.BindOp
+    """Its first declaration."""
+    producer: Thread | None = None
+    consumer: Thread | None = None
+
+    @property
+    def bytes(self) -> int:
+        return self.type.block_bytes * self.type.block_count
+
+
+@dataclass(frozen=True)
+class Program:
+    module: ModuleOp
+    grid: tuple[int, int]
+    """Columns and rows: x, then y."""
+    threads: tuple[Thread, ...]
+    buffers: dict[int, Buffer]
+    """By index, in order."""
+    tensors: tuple[TensorSpec, ...]
+    """By global index. One that no thread takes has the access `none`."""
+    flat: ttl.FlatAttr | None
+
+    @property
+    def cores(self) -> int:
+        return self.grid[0] * self.grid[1]
+
+    @staticmethod
+    def of(module: ModuleOp) -> Program:
+        """Reads a verified module. Raises CompileError where its declarations do not make a program."""
+        flat = module.attributes.get("ttl.flat")
+        if flat is not None and not isinstance(flat, ttl.FlatAttr):
+            raise error(module, f"ttl.flat is {flat}, but must be a #ttl.flat")
+        threads = _threads(module)
+        buffers: dict[int, Buffer] = {}
+        moves: set[tuple[int, bool]] = set()
+        for thread in threads:
+            for op in thread.func.body.walk():
+                _check_op(op, thread, flat is not None)
+                if isinstance(op, ttl.BindOp | ttl.SyncOp):
+                    _record_buffer(op, thread, buffers)
+                elif isinstance(op, ttl.CopyOp) and (view := op.slice):
+                    moves.add((thread.tensor_of(view.tensor), op.is_write))
+        tensors = _tensors(threads, moves, flat is not None)
+        return Program(module, _grid(module), threads, dict(sorted(buffers.items())), tensors, flat)
+
+
+def thread_functions(module: ModuleOp) -> list[func.FuncOp]:
+    """The functions of a module that are threads."""
+    return [op for op in module.ops if isinstance(op, func.FuncOp) and "ttl.kernel_thread" in op.attributes]
+
+
+def _integers(op: Operation, key: str) -> tuple[int, ...] | None:
+    found = op.attributes.get(key)
+    if found is None:
+        return None
+    if not isa(found, ArrayAttr[IntegerAttr]):
+        raise error(op, f"{key} is {found}, but must be a list of integers")
+    return tuple(entry.value.data for entry in found)
+
+
+def _grid(module: ModuleOp) -> tuple[int, int]:
+    grid = _integers(module, "ttl.launch_grid")
+    if grid is None:
+        return 1, 1
+    if len(grid) != 2 or min(grid) < 1:
+        raise error(module, f"ttl.launch_grid is {list(grid)}, but must be [columns, rows], each at least 1")
+    if grid[0] * grid[1] > MAX_CORES:
+        raise error(module, f"the grid has {grid[0] * grid[1]} cores; the limit is {MAX_CORES}")
+    return grid[0], grid[1]
+
+
+def _threads(module: ModuleOp) -> tuple[Thread, ...]:
+    threads: list[Thread] = []
+    for op in module.ops:
+        kind = op.attributes.get("ttl.kernel_thread")
+        if not isinstance(op, func.FuncOp) or not isinstance(kind, ttl.ThreadAttr) or op.is_declaration:
+            raise error(op, f"this {op.name} is not a thread: a function with a body and ttl.kernel_thread")
+        if len(op.body.blocks) > 1 or op.function_type.outputs.data:
+            raise error(op, "a thread has one block and no results")
+        tensors = _integers(op, "ttl.crta_indices") or ()
+        if len(tensors) != len(op.args) or not all(0 <= index < MAX_TENSORS for index in tensors):
+            raise error(
+                op, f"ttl.crta_indices must number each of the {len(op.args)} arguments, below {MAX_TENSORS}"
+            )
+        is_compute = kind.data == "compute"
+        peers = [thread for thread in threads if thread.is_compute == is_compute]
+        if len(peers) == (1 if is_compute else 2):
+            raise error(op, "a core has only one compute thread and two data-movement threads")
+        threads.append(Thread(op, is_compute, None if is_compute else _noc_index(op, peers), tensors))
+    if not threads:
+        raise error(module, "the module has no kernel: no TTL thread and no elementwise function")
+    return tuple(threads)
+
+
+def _noc_index(op: func.FuncOp, earlier: list[Thread]) -> int:
+    free = [index for index in (0, 1) if all(thread.noc_index != index for thread in earlier)]
+    written = op.attributes.get("ttl.noc_index")
+    if written is None:
+        return free[0]
+    if not isa(written, IntegerAttr) or written.value.data not in free:
+        raise error(op, f"ttl.noc_index is {written}, but must be {' or '.join(map(str, free))}")
+    return written.value.data
+
+
+def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
+    if op.name in SCALAR_OPS:
+        if not all(is_scalar(value.type) for value in (*op.operands, *op.results)):
+            raise error(
+                op, f"{op.name} is not supported on {op.results[0].type} in a thread, only on scalars"
+            )
+    elif op.name not in _STRUCTURE and not op.name.startswith("ttl."):
+        raise error(op, f"{op.name} is not supported in a thread")
+    elif isinstance(op, ttl.ArithmeticOp | ttl.StoreOp) and not thread.is_compute:
+        raise error(op, f"{op.name} needs the compute thread, and @{thread.name} only moves data")
+    elif isinstance(op, ttl.CopyOp) and thread.is_compute:
+        raise error(op, "ttl.copy needs a data-movement thread")
+    elif isinstance(op, ttl.CoreSpanOp | ttl.FlatSliceOp) and not is_flat:
+        raise error(op, f"{op.name} needs a flat kernel, and the module has no ttl.flat")
+    elif isinstance(op, ttl.BindOp) and isinstance(op.cb.type.element, ttl.TileType) == is_flat:
+        raise error(op, "a flat kernel has buffers of plain elements, and any other has buffers of tiles")
+    elif (
+        isinstance(op, ttl.TensorSliceOp | ttl.FlatSliceOp) and op.tensor.owner is not thread.func.body.block
+    ):
+        raise error(op, "only an argument of the thread can be sliced")
+    elif isinstance(op, scf.ForOp | scf.IfOp) and any(len(region.blocks) > 1 for region in op.regions):
+        raise error(op, f"a region of {op.name} has one block")
+
+
+def _record_buffer(op: ttl.BindOp | ttl.SyncOp, thread: Thread, buffers: dict[int, Buffer]) -> None:
+    if isinstance(op, ttl.BindOp):
+        first = buffers.setdefault(op.index, Buffer(op.index, op.cb.type, op))
+        if first.type != op.cb.type:
+            raise error(
+                op,
+                f"the declarations of buffer {op.index} disagree: this one is {op.cb.type}",
+                note(first.bind, f"this one is {first.type}"),
+            )
+        return
+    buffer = buffers[op.buffer]
+    owner = buffer.producer if op.side == "producer" else buffer.consumer
+    if owner is None:
+        buffers[buffer.index] = replace(buffer, **{op.side: thread})
+    elif owner is not thread:
+        key = (op.buffer, op.side)
+        rival = next(o for o in owner.func.walk() if isinstance(o, ttl.SyncOp) and (o.buffer, o.side) == key)
+        raise error(
+            op,
+            f"buffer {op.buffer} has two {op.side}s, @{owner.name} and @{thread.name}, and may have only one",
+            note(rival, f"@{owner.name} is its {op.side} here"),
+        )
+
+
+def _tensors(
+    threads: Iterable[Thread], moves: set[tuple[int, bool]], is_flat: bool
+) -> tuple[TensorSpec, ...]:
+    found: dict[int, tuple[TensorSpec, Thread]] = {}
+    for thread in threads:
+        for argument, index in zip(thread.func.args, thread.tensors, strict=True):
+            try:
+                spec = _spec(argument, is_flat)
+            except VerifyException as problem:
+                raise error(thread.func, f"argument {argument.index}: {problem}") from None
+            first, owner = found.setdefault(index, (spec, thread))
+            if first != spec:
+                raise error(
+                    thread.func,
+                    f"the declarations of tensor {index} disagree: this one is {spec.shape} {spec.dtype}",
+                    note(owner.func, f"this one is {first.shape} {first.dtype}"),
+                )
+
+    def with_access(index: int, spec: TensorSpec) -> TensorSpec:
+        read, written = (index, False) in moves or not spec.shape, (index, True) in moves
+        access: Access = ("readwrite" if read else "write") if written else ("read" if read else "none")
+        return replace(spec, access=access)
+
+    indices = range(max(found, default=-1) + 1)
+    return tuple(with_access(i, found[i][0]) if i in found else _UNUSED_TENSOR for i in indices)
+
+
+def _spec(argument: SSAValue, is_flat: bool) -> TensorSpec:
+    if is_flat and isinstance(argument.type, AnyFloat):
+        return TensorSpec((), ttl.dtype_of(argument))
+    if not isinstance(argument.type, TensorType):
+        raise VerifyException(f"it is {argument.type}, but must be a tensor")
+    tensor = ttl.tensor_type(argument)
+    if is_flat:
+        sizes = tuple(None if size == DYNAMIC_INDEX else size for size in tensor.get_shape())
+        return TensorSpec(sizes, ttl.dtype_of(tensor))
+    layout = tensor.encoding
+    if not isinstance(layout, ttl.LayoutAttr) or not isinstance(tensor.element_type, ttl.TileType):
+        raise VerifyException("it must be a tensor of tiles with a #ttl.layout")
+    tiles = (*layout.shape[:-2], *(-(-size // TILE_SIDE) for size in layout.shape[-2:]))
+    if len(tiles) < 2 or 0 in tiles:
+        raise VerifyException(f"the shape {list(layout.shape)} is not supported: it needs rows and columns")
+    if tiles != tensor.get_shape():
+        raise VerifyException(
+            f"a shape of {list(layout.shape)} is {list(tiles)} tiles, not what the type says"
+        )
+    return TensorSpec(layout.shape, ttl.dtype_of(tensor))

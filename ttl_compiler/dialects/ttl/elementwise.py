@@ -1,0 +1,229 @@
+"""Arithmetic that treats every element of a block alike. The two families are rows of a table."""
+
+from typing import TypeVar, cast
+
+from xdsl.dialects.builtin import Float32Type, FloatAttr, NoneAttr, TensorType, f32
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def, traits_def
+from xdsl.traits import MemoryReadEffect
+from xdsl.utils.exceptions import VerifyException
+
+from ttl_compiler.dialects.ttl.types import TileType, check_block, shape_of, tensor_type
+
+
+class ArithmeticOp(IRDLOperation):
+    """Computes a block. The result is a value: it stays valid after its operands are popped."""
+
+    result = result_def(TensorType)
+    # Not pure: a reserved block changes with each store.
+    traits = traits_def(MemoryReadEffect())
+
+    def verify_(self) -> None:
+        for value in (*self.operands, self.result):
+            if isinstance(value.type, TensorType):
+                block = tensor_type(value)
+                if not isinstance(block.encoding, NoneAttr):
+                    raise VerifyException("arithmetic works on blocks: copy the tensor into a buffer first")
+        check_block(shape_of(self.result), tensor_type(self.result).element_type)
+
+
+class ElementwiseOp(ArithmeticOp):
+    """Operands and result have one type; nothing broadcasts by itself."""
+
+    @property
+    def kind(self) -> str:
+        """The name without `ttl.`: the key of `UNARY` or `BINARY`."""
+        return self.name.removeprefix("ttl.")
+
+    def verify_(self) -> None:
+        super().verify_()
+        for operand in self.operands:
+            if operand.type != self.result.type:
+                raise VerifyException(f"an operand is {operand.type}, but the result is {self.result.type}")
+
+
+class UnaryOp(ElementwiseOp):
+    """%2 = ttl.exp %1 : B -> B"""
+
+    input = operand_def(TensorType)
+    assembly_format = "$input attr-dict `:` type($input) `->` type($result)"
+
+    def __init__(self, input: SSAValue) -> None:
+        super().__init__(operands=[input], result_types=[input.type])
+
+
+class BinaryOp(ElementwiseOp):
+    """%3 = ttl.add %1, %2 : B, B -> B"""
+
+    lhs = operand_def(TensorType)
+    rhs = operand_def(TensorType)
+    assembly_format = "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)"
+
+    def __init__(self, lhs: SSAValue, rhs: SSAValue) -> None:
+        super().__init__(operands=[lhs, rhs], result_types=[lhs.type])
+
+
+_Family = TypeVar("_Family", UnaryOp, BinaryOp)
+
+
+def _define(family: type[_Family], meanings: dict[str, str]) -> dict[str, type[_Family]]:
+    def define(kind: str, meaning: str) -> type[_Family]:
+        fields = {"name": f"ttl.{kind}", "__doc__": meaning, "__module__": __name__}
+        return irdl_op_definition(cast("type[_Family]", type(f"{kind.title()}Op", (family,), fields)))
+
+    return {kind: define(kind, meaning) for kind, meaning in meanings.items()}
+
+
+UNARY = _define(
+    UnaryOp,
+    {
+        "abs": "abs x",
+        "neg": "-x",
+        "square": "x * x",
+        "recip": "1 / x",
+        "sqrt": "the square root of x",
+        "rsqrt": "1 / sqrt x",
+        "exp": "e^x",
+        "exp2": "2^x",
+        "expm1": "e^x - 1",
+        "log": "the natural logarithm of x",
+        "erf": "the error function of x",
+        "sin": "sin x, in radians",
+        "cos": "cos x",
+        "tan": "tan x",
+        "asin": "arcsin x",
+        "acos": "arccos x",
+        "atan": "arctan x",
+        "tanh": "tanh x",
+        "relu": "max(x, 0)",
+        "sigmoid": "1 / (1 + e^-x)",
+        "silu": "x * sigmoid x",
+        "gelu": "x * (1 + erf(x / sqrt 2)) / 2",
+        "hardsigmoid": "x / 6 + 1 / 2, clamped to [0, 1]",
+        "softsign": "x / (1 + abs x)",
+        "floor": "x rounded down",
+        "ceil": "x rounded up",
+        "trunc": "x rounded towards zero",
+        "frac": "x - trunc x",
+        "sign": "-1, 0 or 1",
+        "signbit": "1 if the sign bit of x is set, else 0",
+    },
+)
+
+BINARY = _define(
+    BinaryOp,
+    {
+        "add": "x + y",
+        "sub": "x - y",
+        "mul": "x * y",
+        "div": "x / y",
+        "max": "the greater of x and y",
+        "min": "the lesser of x and y",
+        "eq": "1 if x = y, else 0",
+        "ne": "0 if x = y, else 1",
+        "gt": "1 if x > y, else 0",
+        "lt": "1 if x < y, else 0",
+        "ge": "1 if x >= y, else 0",
+        "le": "1 if x <= y, else 0",
+    },
+)
+
+
+@irdl_op_definition
+class SelectOp(ElementwiseOp):
+    """`if_true` where the mask is 1, `if_false` where it is 0. The side not chosen may be NaN.
+
+    %4 = ttl.select %1, %2, %3 : B, B, B -> B
+    """
+
+    name = "ttl.select"
+    mask = operand_def(TensorType)
+    if_true = operand_def(TensorType)
+    if_false = operand_def(TensorType)
+    assembly_format = "operands attr-dict `:` type(operands) `->` type($result)"
+
+    def __init__(self, mask: SSAValue, if_true: SSAValue, if_false: SSAValue) -> None:
+        super().__init__(operands=[mask, if_true, if_false], result_types=[if_true.type])
+
+
+@irdl_op_definition
+class SnapshotOp(ElementwiseOp):
+    """The contents of a block as a value, which outlives the block's release.
+
+    %2 = ttl.snapshot %1 : B -> B
+    """
+
+    name = "ttl.snapshot"
+    input = operand_def(TensorType)
+    assembly_format = "$input attr-dict `:` type($input) `->` type($result)"
+
+    def __init__(self, input: SSAValue) -> None:
+        super().__init__(operands=[input], result_types=[input.type])
+
+
+@irdl_op_definition
+class ScaleOp(ElementwiseOp):
+    """Multiplies by an `f32` constant.
+
+    %2 = ttl.mul_unary_const %1, 3.000000e-01 : B -> B
+    """
+
+    name = "ttl.mul_unary_const"
+    input = operand_def(TensorType)
+    value = prop_def(FloatAttr[Float32Type])
+    assembly_format = "$input `,` $value attr-dict `:` type($input) `->` type($result)"
+
+    def __init__(self, input: SSAValue, value: float) -> None:
+        properties = {"value": FloatAttr(value, f32)}
+        super().__init__(operands=[input], properties=properties, result_types=[input.type])
+
+
+@irdl_op_definition
+class FillOp(ArithmeticOp):
+    """A block of one `f32` constant, converted to the block's type.
+
+    %1 = ttl.fill -7.500000e+00 : B
+    """
+
+    name = "ttl.fill"
+    value = prop_def(FloatAttr[Float32Type])
+    assembly_format = "$value attr-dict `:` type($result)"
+
+    def __init__(self, value: float, block: Attribute) -> None:
+        super().__init__(properties={"value": FloatAttr(value, f32)}, result_types=[block])
+
+
+@irdl_op_definition
+class SplatOp(ArithmeticOp):
+    """A block of one `f32` that is known only at run time, converted to the block's type.
+
+    %1 = ttl.splat %alpha : B
+    """
+
+    name = "ttl.splat"
+    scalar = operand_def(f32)
+    assembly_format = "$scalar attr-dict `:` type($result)"
+
+    def __init__(self, scalar: SSAValue, block: Attribute) -> None:
+        super().__init__(operands=[scalar], result_types=[block])
+
+
+@irdl_op_definition
+class TypecastOp(ArithmeticOp):
+    """Converts each element. Widening is exact; narrowing may round either way.
+
+    %2 = ttl.typecast %1 : (tensor<2x3x!ttcore.tile<32x32, f32>>) -> B
+    """
+
+    name = "ttl.typecast"
+    input = operand_def(TensorType)
+    assembly_format = "$input attr-dict `:` functional-type(operands, results)"
+
+    def __init__(self, input: SSAValue, element: Attribute) -> None:
+        super().__init__(operands=[input], result_types=[TensorType(element, shape_of(input))])
+
+    def verify_(self) -> None:
+        super().verify_()
+        tiled = {isinstance(tensor_type(value).element_type, TileType) for value in (self.input, self.result)}
+        if shape_of(self.input) != shape_of(self.result) or len(tiled) > 1:
+            raise VerifyException(f"a cast keeps the shape, but {self.input.type} becomes {self.result.type}")

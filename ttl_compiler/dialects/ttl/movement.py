@@ -1,0 +1,223 @@
+"""Ops that place a core in the grid, address tensors and move blocks; and profiling marks."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, NoneAttr, StringAttr, TensorType, UnitAttr
+from xdsl.ir import SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    ParsePropInAttrDict,
+    base,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
+
+from ttl_compiler.dialects.ttl.buffers import buffer_index
+from ttl_compiler.dialects.ttl.types import BufferType, Tensor, TransferType, shape_of, tensor_type
+
+
+class CoordinateOp(IRDLOperation):
+    result = result_def(IndexType)
+    traits = traits_def(Pure())
+    assembly_format = "attr-dict `:` type($result)"
+
+    def __init__(self) -> None:
+        super().__init__(result_types=[IndexType()])
+
+
+@irdl_op_definition
+class CoreXOp(CoordinateOp):
+    """This core's column in the launch grid.
+
+    %0 = ttl.core_x : index
+    """
+
+    name = "ttl.core_x"
+
+
+@irdl_op_definition
+class CoreYOp(CoordinateOp):
+    """This core's row in the launch grid.
+
+    %0 = ttl.core_y : index
+    """
+
+    name = "ttl.core_y"
+
+
+@irdl_op_definition
+class CoreSpanOp(IRDLOperation):
+    """The elements of a flat kernel that are this core's: where they start, and how many there are.
+
+    %start, %length = ttl.core_span : index, index
+    """
+
+    name = "ttl.core_span"
+    start = result_def(IndexType)
+    length = result_def(IndexType)
+    traits = traits_def(Pure())
+    assembly_format = "attr-dict `:` type($start) `,` type($length)"
+
+    def __init__(self) -> None:
+        super().__init__(result_types=[IndexType(), IndexType()])
+
+
+@irdl_op_definition
+class TensorSliceOp(IRDLOperation):
+    """A view of a tensor, with one start per axis; the last two count tiles. Its type gives its extent.
+
+    %4 = ttl.tensor_slice %arg0[%row, %column] : tensor<4x6xT, L> -> tensor<2x3xT, L>
+    """
+
+    name = "ttl.tensor_slice"
+    tensor = operand_def(TensorType)
+    indices = var_operand_def(IndexType)
+    result = result_def(TensorType)
+    traits = traits_def(Pure())
+    assembly_format = "$tensor `[` $indices `]` attr-dict `:` type($tensor) `->` type($result)"
+
+    def __init__(self, tensor: SSAValue, indices: Sequence[SSAValue], shape: Sequence[int]) -> None:
+        whole = tensor_type(tensor)
+        view = TensorType(whole.element_type, shape, whole.encoding)
+        super().__init__(operands=[tensor, indices], result_types=[view])
+
+    @property
+    def extent(self) -> tuple[int, ...]:
+        """The result's shape at the tensor's rank: a dropped leading axis has one entry."""
+        shape = shape_of(self.result)
+        return (1,) * (len(self.indices) - len(shape)) + shape
+
+    def verify_(self) -> None:
+        whole, view = tensor_type(self.tensor), tensor_type(self.result)
+        rank = whole.get_num_dims()
+        if isinstance(whole.encoding, NoneAttr) or isinstance(self.tensor.owner, TensorSliceOp):
+            raise VerifyException("only a tensor argument with a #ttl.layout can be sliced")
+        if len(self.indices) != rank:
+            raise VerifyException(f"the tensor has rank {rank}, but the slice has {len(self.indices)} starts")
+        if view.get_num_dims() > rank or view.element_type != whole.element_type:
+            raise VerifyException(f"{view} is not a part of {whole}")
+
+
+@irdl_op_definition
+class FlatSliceOp(IRDLOperation):
+    """`count` elements of a flattened tensor. A copy moves them to or from the start of a block.
+
+    %4 = ttl.flat_slice %arg0[%offset], %count : tensor<37x1001xf16> -> tensor<?xf16>
+    """
+
+    name = "ttl.flat_slice"
+    tensor = operand_def(TensorType)
+    offset = operand_def(IndexType)
+    count = operand_def(IndexType)
+    result = result_def(TensorType)
+    traits = traits_def(Pure())
+    assembly_format = "$tensor `[` $offset `]` `,` $count attr-dict `:` type($tensor) `->` type($result)"
+
+    def __init__(self, tensor: SSAValue, offset: SSAValue, count: SSAValue) -> None:
+        super().__init__(operands=[tensor, offset, count], result_types=[self._view(tensor)])
+
+    @staticmethod
+    def _view(tensor: SSAValue) -> Tensor:
+        return TensorType(tensor_type(tensor).element_type, [DYNAMIC_INDEX])
+
+    def verify_(self) -> None:
+        if self.result.type != self._view(self.tensor):
+            raise VerifyException(f"the result is {self.result.type}, but must be {self._view(self.tensor)}")
+
+
+def is_slice(value: SSAValue) -> bool:
+    return isinstance(value.owner, TensorSliceOp | FlatSliceOp)
+
+
+@irdl_op_definition
+class CopyOp(IRDLOperation):
+    """Starts a copy between a slice and a block, or between two blocks.
+
+    Where it names a buffer, it fills the thread's latest reserved block or drains its latest waited one.
+
+    %5 = ttl.copy %4, %0 : (tensor<2x3xT, L>, !ttl.cb<[2, 3], T, 2>) -> !ttl.transfer_handle<read>
+    """
+
+    name = "ttl.copy"
+    source = operand_def(base(TensorType) | base(BufferType))
+    target = operand_def(base(TensorType) | base(BufferType))
+    transfer = result_def(TransferType)
+    assembly_format = "$source `,` $target attr-dict `:` functional-type(operands, results)"
+
+    def __init__(self, source: SSAValue, target: SSAValue) -> None:
+        direction = TransferType("write" if is_slice(target) else "read")
+        super().__init__(operands=[source, target], result_types=[direction])
+
+    @property
+    def is_write(self) -> bool:
+        """Whether it writes a tensor."""
+        return is_slice(self.target)
+
+    @property
+    def slice(self) -> TensorSliceOp | FlatSliceOp | None:
+        """The tensor's side of the copy; None between two blocks."""
+        owner = (self.target if self.is_write else self.source).owner
+        return owner if isinstance(owner, TensorSliceOp | FlatSliceOp) else None
+
+    def verify_(self) -> None:
+        if is_slice(self.source) and self.is_write:
+            raise VerifyException("a copy between two tensors must go through a buffer")
+        source, target = _moved(self.source), _moved(self.target)
+        same_shape = isinstance(self.slice, FlatSliceOp) or source.get_shape() == target.get_shape()
+        if source.element_type != target.element_type or not same_shape:
+            raise VerifyException(f"it copies {_bare(source)} to {_bare(target)} but cannot convert")
+        if (wanted := "write" if self.is_write else "read") != self.transfer.type.data:
+            raise VerifyException(f"the handle says {self.transfer.type.data}, but this copy is a {wanted}")
+
+
+def _moved(end: SSAValue) -> Tensor:
+    if isinstance(end.type, BufferType):
+        buffer_index(end)
+        return end.type.block_type()
+    if not is_slice(end) and not isinstance(cast(Tensor, end.type).encoding, NoneAttr):
+        raise VerifyException("a tensor must come straight from ttl.tensor_slice to be copied")
+    return tensor_type(end)
+
+
+def _bare(tensor: Tensor) -> Tensor:
+    return TensorType(tensor.element_type, tensor.get_shape())
+
+
+@irdl_op_definition
+class TransferWaitOp(IRDLOperation):
+    """Blocks until a copy is complete.
+
+    ttl.wait %5 : !ttl.transfer_handle<read>
+    """
+
+    name = "ttl.wait"
+    transfer = operand_def(TransferType)
+    assembly_format = "$transfer attr-dict `:` type($transfer)"
+
+    def __init__(self, transfer: SSAValue) -> None:
+        super().__init__(operands=[transfer])
+
+
+@irdl_op_definition
+class SignpostOp(IRDLOperation):
+    """Opens or closes a profiling region. It has no effect on values.
+
+    ttl.signpost "ttl_load" {is_end}
+    """
+
+    name = "ttl.signpost"
+    label = prop_def(StringAttr, prop_name="name")
+    is_end = opt_prop_def(UnitAttr)
+    irdl_options = (ParsePropInAttrDict(),)
+    assembly_format = "$name attr-dict"
+
+    def __init__(self, label: str, *, is_end: bool = False) -> None:
+        super().__init__(properties={"name": StringAttr(label), "is_end": UnitAttr() if is_end else None})

@@ -1,0 +1,292 @@
+"""The types and attributes of TTL, with the two that it borrows from `ttcore` and `ttkernel`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TypeAlias, cast
+
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    IntAttr,
+    NoneAttr,
+    StringAttr,
+    TensorType,
+    bf16,
+    f16,
+    f32,
+)
+from xdsl.ir import Attribute, Data, ParametrizedAttribute, SSAValue, TypeAttribute
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
+
+from ttl_compiler.limits import MAX_BLOCK_COUNT, MAX_RANK
+from ttl_compiler.tensors import ELEMENT_BYTES, TILE_ELEMENTS, TILE_SIDE, DType
+
+Tensor: TypeAlias = TensorType[Attribute]
+
+FLOAT_TYPES: dict[DType, Attribute] = {"bf16": bf16, "f16": f16, "f32": f32}
+_DTYPES: dict[type[Attribute], DType] = {type(attr): name for name, attr in FLOAT_TYPES.items()}
+
+
+def _sizes(values: Sequence[int]) -> ArrayAttr[IntAttr]:
+    return ArrayAttr(IntAttr(value) for value in values)
+
+
+def _parse_sizes(parser: AttrParser) -> ArrayAttr[IntAttr]:
+    return _sizes(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: _parse_size(parser)))
+
+
+def _parse_size(parser: AttrParser) -> int:
+    return parser.parse_integer(allow_boolean=False, allow_negative=False)
+
+
+def _parse_key(parser: AttrParser, key: str, *, first: bool = False) -> None:
+    if not first:
+        parser.parse_punctuation(",")
+    parser.parse_keyword(key)
+    parser.parse_punctuation("=")
+
+
+@irdl_attr_definition
+class TileType(ParametrizedAttribute, TypeAttribute):
+    """`!ttcore.tile<32x32, bf16>`: 32 rows by 32 columns of `bf16` or `f32`."""
+
+    name = "ttcore.tile"
+    element: Attribute
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        start = parser.pos
+        with parser.in_angle_brackets():
+            rows = parser.parse_shape_dimension(allow_dynamic=False)
+            parser.parse_shape_delimiter()
+            columns = parser.parse_shape_dimension(allow_dynamic=False)
+            parser.parse_punctuation(",")
+            element = parser.parse_identifier()
+        if (rows, columns) != (TILE_SIDE, TILE_SIDE) or element not in ("bf16", "f32"):
+            parser.raise_error(
+                f"tiles of {rows}x{columns} {element} are not supported: only 32x32 bf16 and f32 are", start
+            )
+        return [FLOAT_TYPES[element]]
+
+    def print_parameters(self, printer: Printer) -> None:
+        printer.print_string(f"<{TILE_SIDE}x{TILE_SIDE}, {dtype_of(self.element)}>")
+
+    def verify(self) -> None:
+        if self.element not in (bf16, f32):
+            raise VerifyException(f"tiles of {self.element} are not supported: only bf16 and f32 are")
+
+
+@irdl_attr_definition
+class BufferType(ParametrizedAttribute, TypeAttribute):
+    """`!ttl.cb<[2, 3], T, 2>`: a FIFO that holds 2 blocks of 2x3 tiles. Flat kernels have plain elements."""
+
+    name = "ttl.cb"
+    sizes: ArrayAttr[IntAttr]
+    element: Attribute
+    count: IntAttr
+
+    @staticmethod
+    def of(shape: Sequence[int], element: Attribute, block_count: int) -> BufferType:
+        return BufferType(_sizes(shape), element, IntAttr(block_count))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(size.data for size in self.sizes.data)
+
+    @property
+    def block_count(self) -> int:
+        return self.count.data
+
+    @property
+    def block_size(self) -> int:
+        """Tiles in one block, or elements where it has no tiles. The unit of `num_tiles`."""
+        return math.prod(self.shape)
+
+    @property
+    def block_bytes(self) -> int:
+        elements = TILE_ELEMENTS if isinstance(self.element, TileType) else 1
+        return self.block_size * elements * ELEMENT_BYTES[dtype_of(self.element)]
+
+    def block_type(self) -> Tensor:
+        return TensorType(self.element, self.shape)
+
+    def holds(self, block: Tensor) -> bool:
+        """Whether `block` has the shape and elements of this buffer's blocks."""
+        return block.element_type == self.element and block.get_shape() == self.shape
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        with parser.in_angle_brackets():
+            sizes = _parse_sizes(parser)
+            parser.parse_punctuation(",")
+            element = parser.parse_type()
+            parser.parse_punctuation(",")
+            return [sizes, element, IntAttr(_parse_size(parser))]
+
+    def print_parameters(self, printer: Printer) -> None:
+        printer.print_string(f"<{list(self.shape)}, ")
+        printer.print_attribute(self.element)
+        printer.print_string(f", {self.block_count}>")
+
+    def verify(self) -> None:
+        check_block(self.shape, self.element)
+        if not 1 <= self.block_count <= MAX_BLOCK_COUNT:
+            raise VerifyException(f"block_count is {self.block_count}, but must be 1 to {MAX_BLOCK_COUNT}")
+
+
+def check_block(shape: Sequence[int], element: Attribute) -> None:
+    """Raise unless a block can have this shape and these elements."""
+    if not shape or len(shape) > MAX_RANK or min(shape) < 1:
+        raise VerifyException(f"a block has 1 to {MAX_RANK} fixed sizes of at least 1, not {list(shape)}")
+    if isinstance(element, TileType):
+        if len(shape) < 2:
+            raise VerifyException(f"a block of tiles of rank 1 is not supported: write [1, {shape[0]}]")
+    elif type(element) not in _DTYPES:
+        raise VerifyException(f"blocks of {element} are not supported")
+
+
+def _parse_choice(parser: AttrParser, *choices: str) -> str:
+    with parser.in_angle_brackets():
+        for choice in choices:
+            if parser.parse_optional_keyword(choice):
+                return choice
+        parser.raise_error(f"expected {' or '.join(choices)}")
+
+
+@irdl_attr_definition
+class TransferType(Data[str], TypeAttribute):
+    """`!ttl.transfer_handle<read>`: a copy in flight, into a block (`read`) or into a tensor (`write`)."""
+
+    name = "ttl.transfer_handle"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> str:
+        return _parse_choice(parser, "read", "write")
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.data}>")
+
+
+@irdl_attr_definition
+class ThreadAttr(Data[str]):
+    """`#ttkernel.thread<noc>`: whether a thread copies (`noc`) or does arithmetic (`compute`)."""
+
+    name = "ttkernel.thread"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> str:
+        return _parse_choice(parser, "noc", "compute")
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.data}>")
+
+
+@irdl_attr_definition
+class LayoutAttr(ParametrizedAttribute):
+    """`#ttl.layout<shape = [50, 70], ...>`: marks a tensor in device memory and gives its logical shape."""
+
+    name = "ttl.layout"
+    sizes: ArrayAttr[IntAttr]
+    element: Attribute
+    buffer: StringAttr
+    grid: ArrayAttr[IntAttr]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(size.data for size in self.sizes.data)
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        with parser.in_angle_brackets():
+            _parse_key(parser, "shape", first=True)
+            sizes = _parse_sizes(parser)
+            _parse_key(parser, "element_type")
+            element = parser.parse_type()
+            _parse_key(parser, "buffer")
+            buffer = StringAttr(parser.parse_identifier())
+            _parse_key(parser, "grid")
+            grid = _parse_sizes(parser)
+            _parse_key(parser, "memory")
+            start = parser.pos
+            if (memory := parser.parse_identifier()) != "interleaved":
+                parser.raise_error(f"{memory} tensors are not supported: only interleaved ones are", start)
+        return [sizes, element, buffer, grid]
+
+    def print_parameters(self, printer: Printer) -> None:
+        printer.print_string(f"<shape = {list(self.shape)}, element_type = ")
+        printer.print_attribute(self.element)
+        grid = [size.data for size in self.grid]
+        printer.print_string(f", buffer = {self.buffer.data}, grid = {grid}, memory = interleaved>")
+
+
+@irdl_attr_definition
+class FlatAttr(ParametrizedAttribute):
+    """`#ttl.flat<name = "add", align = 16, tile_length = 8192, length = 1999>`: marks a flat kernel.
+
+    Cores start at multiples of `align` elements. `length` is left out where it is known only at launch.
+    """
+
+    name = "ttl.flat"
+    kernel_name: StringAttr
+    align: IntAttr
+    tile_length: IntAttr
+    length: IntAttr | NoneAttr
+
+    @staticmethod
+    def of(name: str, align: int, tile_length: int, length: int | None) -> FlatAttr:
+        total = NoneAttr() if length is None else IntAttr(length)
+        return FlatAttr(StringAttr(name), IntAttr(align), IntAttr(tile_length), total)
+
+    @property
+    def total_length(self) -> int | None:
+        return None if isinstance(self.length, NoneAttr) else self.length.data
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        with parser.in_angle_brackets():
+            _parse_key(parser, "name", first=True)
+            parameters: list[Attribute] = [StringAttr(parser.parse_str_literal())]
+            for key in ("align", "tile_length"):
+                _parse_key(parser, key)
+                parameters.append(IntAttr(_parse_size(parser)))
+            if not parser.parse_optional_punctuation(","):
+                return [*parameters, NoneAttr()]
+            _parse_key(parser, "length", first=True)
+            return [*parameters, IntAttr(_parse_size(parser))]
+
+    def print_parameters(self, printer: Printer) -> None:
+        printer.print_string("<name = ")
+        printer.print_attribute(self.kernel_name)
+        printer.print_string(f", align = {self.align.data}, tile_length = {self.tile_length.data}")
+        printer.print_string(">" if self.total_length is None else f", length = {self.total_length}>")
+
+    def verify(self) -> None:
+        if self.align.data < 1 or self.tile_length.data < 1 or self.tile_length.data % self.align.data:
+            raise VerifyException("tile_length must be a positive multiple of align")
+
+
+def tensor_type(value: SSAValue) -> Tensor:
+    """The type of a value that is known to be a block or a tensor."""
+    assert isinstance(value.type, TensorType)
+    return cast(Tensor, value.type)
+
+
+def shape_of(value: SSAValue) -> tuple[int, ...]:
+    """The shape of a block or tensor; the last two sizes count tiles where it has them."""
+    return tensor_type(value).get_shape()
+
+
+def dtype_of(of: Attribute | SSAValue) -> DType:
+    """The float type inside a value, a tensor, a buffer or a tile."""
+    inner: Attribute = of.type if isinstance(of, SSAValue) else of
+    if isinstance(inner, TensorType):
+        inner = cast(Tensor, inner).element_type
+    while isinstance(inner, BufferType | TileType):
+        inner = inner.element
+    if type(inner) not in _DTYPES:
+        raise VerifyException(f"elements of {inner} are not supported: only bf16, f16 and f32 are")
+    return _DTYPES[type(inner)]

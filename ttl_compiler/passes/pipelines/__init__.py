@@ -1,0 +1,49 @@
+"""The passes that `ttl-compile` runs: these first, then the `lowering` of the target's module here."""
+
+from __future__ import annotations
+
+import importlib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from xdsl.passes import ModulePass
+
+TARGETS = ("ttmetal", "ascendc")
+
+
+@dataclass(frozen=True)
+class Options:
+    target: str
+    chip: str | None = None
+    cores: int | None = None
+    ub_blocks: int | None = None
+    length: int | None = None
+    checks: bool = False
+    optimize: bool = True
+    grow_rings: bool = True
+
+
+def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
+    """Every pass from the input, TTL threads or an `elementwise` function, to the target's dialect."""
+    from ttl_compiler.passes.ttl_coalesce_dfb_acquires import CoalesceAcquires
+    from ttl_compiler.passes.ttl_insert_cb_sync import InsertSync
+    from ttl_compiler.passes.ttl_insert_copy_wait import InsertCopyWait
+    from ttl_compiler.passes.ttl_resolve_blocks import ResolveBlocks
+    from ttl_compiler.passes.ttl_verify_protocol import VerifyProtocol
+
+    return [
+        *([_tiling(options)] if elementwise else []),
+        InsertCopyWait(),
+        VerifyProtocol(target=options.target, chip=options.chip, checks=options.checks),
+        ResolveBlocks(),
+        InsertSync(),
+        CoalesceAcquires(),
+        *importlib.import_module(f"{__name__}.{options.target}").lowering(options),
+    ]
+
+
+def _tiling(options: Options) -> ModulePass:
+    from ttl_compiler.passes.ttl_tile_elementwise import TileElementwise
+
+    return TileElementwise(options.target, options.chip, options.cores, options.ub_blocks, options.length)

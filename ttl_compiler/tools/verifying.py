@@ -1,0 +1,44 @@
+"""Checks IR and reports the first fault at its op. xDSL's own walk dumps the module and misses dominance."""
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
+
+from ttl_compiler.diagnostics import CompileError, error
+
+
+def verify(module: ModuleOp) -> None:
+    """Raises CompileError unless every op verifies, and every value is defined before it is used."""
+    _verify(module, set())
+
+
+def first_line(problem: BaseException) -> str:
+    """What an exception from xDSL says, without the IR that it may carry."""
+    lines = str(problem).strip().splitlines()
+    return " ".join(line.strip() for line in lines[:2]) if lines else "this op is malformed"
+
+
+def _verify(op: Operation, visible: set[SSAValue]) -> None:
+    if not visible.issuperset(op.operands):
+        raise error(op, f"{op.name} uses a value that is not defined before it")
+    for region in op.regions:
+        inner = set[SSAValue]() if op.has_trait(IsolatedFromAbove) else visible
+        defined: list[SSAValue] = []
+        for block in region.blocks:
+            inner.update(block.args)
+            defined += block.args
+            for child in block.ops:
+                _verify(child, inner)
+                inner.update(child.results)
+                defined += child.results
+            if not op.has_trait(NoTerminator) and not (
+                block.last_op and block.last_op.has_trait(IsTerminator)
+            ):
+                raise error(block.last_op or op, f"a block of {op.name} must end in a terminator")
+        inner.difference_update(defined)
+    try:
+        op.verify_()
+    except CompileError:
+        raise
+    except Exception as problem:  # Some of xDSL's verifiers assert, or index past what is there.
+        raise error(op, f"{op.name}: {first_line(problem)}") from None
