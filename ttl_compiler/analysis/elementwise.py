@@ -1,0 +1,170 @@
+"""Plain functions over tensors: whether one is elementwise, and which tensors it takes and gives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from xdsl.dialects import arith, func, tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr, ModuleOp, TensorType
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr, AffineMap
+from xdsl.utils.hints import isa
+
+from ttl_compiler.analysis.program import thread_functions
+from ttl_compiler.analysis.scalars import constant
+from ttl_compiler.diagnostics import error, note
+from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.arith import element_type
+from ttl_compiler.dialects.linalg import LOOP_OPS
+from ttl_compiler.limits import MAX_RANK, MAX_TENSORS
+from ttl_compiler.tensors import DType, TensorSpec
+
+_Shape = tuple[int | None, ...]
+_STRUCTURE = frozenset(
+    {"tensor.empty", "tensor.dim", "tensor.splat", "tensor.cast", "linalg.yield", "func.return"}
+)
+
+
+def plain_function(module: ModuleOp) -> func.FuncOp | None:
+    """The one function of a module that has no threads. None where it has threads, or no function."""
+    functions = [op for op in module.ops if isinstance(op, func.FuncOp)]
+    if not functions or thread_functions(module):
+        return None
+    for op in module.ops:
+        if op is not functions[0]:
+            raise error(
+                op,
+                f"this {op.name} is one too many: a module without threads holds one elementwise function",
+                note(functions[0], "this is the function"),
+            )
+    if len(functions[0].body.blocks) != 1:
+        raise error(functions[0], "an elementwise function has a body of one block")
+    return functions[0]
+
+
+def signature(module: ModuleOp) -> tuple[TensorSpec, ...]:
+    """The arguments and then the results of a plain function. Raises CompileError unless it is elementwise.
+
+    Every tensor gets the one shape that they share, with each size that any type in the function fixes.
+    """
+    function = plain_function(module)
+    assert function is not None
+    inputs, outputs = function.function_type.inputs.data, function.function_type.outputs.data
+    if not outputs or len(inputs) + len(outputs) > MAX_TENSORS:
+        raise error(function, f"an elementwise function has a result, and at most {MAX_TENSORS} tensors")
+    specs: list[TensorSpec] = []
+    dtypes = [_dtype(function, f"argument {index}", type) for index, type in enumerate(inputs)]
+    dtypes += [_dtype(function, f"result {index}", type) for index, type in enumerate(outputs)]
+    for op in function.body.walk():
+        _check_op(op)
+    for index, type in enumerate(outputs):
+        if not _shape(type):
+            raise error(function, f"result {index} is {type}, but must be a tensor with at least one axis")
+    shape = _common_shape(function)
+    for argument, dtype in zip(function.args, dtypes, strict=False):
+        is_scalar = not _shape(argument.type)
+        is_read = is_scalar or any(_reads(use.operation, use.index) for use in argument.uses)
+        specs.append(TensorSpec(() if is_scalar else shape, dtype, "read" if is_read else "none"))
+    return (*specs, *(TensorSpec(shape, dtype, "write") for dtype in dtypes[len(inputs) :]))
+
+
+def _dtype(function: func.FuncOp, what: str, type: Attribute) -> DType:
+    if element_type(type) not in ttl.FLOAT_TYPES.values():
+        raise error(function, f"{what} is {type}: only ranked tensors and scalars of bf16, f16 or f32 work")
+    return ttl.dtype_of(type)
+
+
+def _shape(type: Attribute) -> _Shape:
+    sizes = type.get_shape() if isa(type, TensorType) else ()
+    return tuple(None if size == DYNAMIC_INDEX else size for size in sizes)
+
+
+def _reads(op: Operation, operand: int) -> bool:
+    """Whether `op` looks at the elements of an operand, and not only at its shape."""
+    if isinstance(op, LOOP_OPS):
+        return any(element.first_use for element in op.body.block.args[operand : operand + 1])
+    return not isinstance(op, tensor.DimOp)
+
+
+def _check_op(op: Operation) -> None:
+    if isinstance(op, LOOP_OPS):
+        _check_loop(op, [attribute.data for attribute in op.get_indexing_maps()], op.body.block)
+    elif isinstance(op, arith.ConstantOp) and isa(op.result.type, TensorType):
+        dense = op.value
+        if not isa(dense, DenseIntOrFPElementsAttr) or not _is_splat(dense):
+            raise error(op, "a constant tensor must repeat one value: pass any other as an argument")
+    elif op.name not in _STRUCTURE and op.dialect_name() not in ("arith", "math"):
+        raise error(op, f"{op.name} is not an elementwise op")
+
+
+def _is_splat(dense: DenseIntOrFPElementsAttr) -> bool:
+    raw = dense.data.data
+    size = dense.get_element_type().compile_time_size
+    return raw == raw[:size] * (len(raw) // size)
+
+
+def _check_loop(op: Operation, maps: list[AffineMap], body: Block) -> None:
+    """Every iteration must read and write the same place of each tensor."""
+    outputs = op.operand_types[len(op.operands) - len(op.results) :]
+    yielded = body.last_op.operand_types if body.last_op else ()
+    if not op.results or op.result_types != outputs or yielded != tuple(map(element_type, outputs)):
+        raise error(op, f"{op.name} must give a tensor for each of its outs, and yield an element of each")
+    if not _shape(outputs[-1]):
+        wanted = maps[-1]
+    elif (wanted := maps[-1]).num_dims != len({e for e in wanted.results if isinstance(e, AffineDimExpr)}):
+        raise error(op, f"this {op.name} is not elementwise: it reduces, writing through {wanted}")
+    for index, (operand, found) in enumerate(zip(op.operands, maps, strict=True)):
+        shape = _shape(operand.type)
+        is_input = index < len(op.operands) - len(op.results)
+        if is_input and (not shape or isinstance(operand.owner, arith.ConstantOp)) and _shape(outputs[-1]):
+            continue
+        # Along an axis of size 1 every index is 0, however it is written.
+        if len(shape) != len(wanted.results) or any(
+            size != 1 and a != b for size, a, b in zip(shape, found.results, wanted.results, strict=True)
+        ):
+            raise error(
+                op,
+                f"this {op.name} is not elementwise: operand {index} has the map {found}, "
+                f"and the result has {wanted}",
+            )
+
+
+def _shapes(function: func.FuncOp) -> Iterator[tuple[Operation, _Shape]]:
+    """Every shape that the function declares, but for those of constants, which may be spread."""
+    for type in (*function.function_type.outputs, *function.function_type.inputs):
+        yield function, _shape(type)
+    for op in function.body.walk():
+        if isinstance(op, tensor.EmptyOp | tensor.SplatOp):
+            sizes = iter(op.dynamic_sizes if isinstance(op, tensor.EmptyOp) else op.dynamicSizes)
+            declared = enumerate(_shape(op.results[0].type))
+            yield op, tuple(_size(op, axis, next(sizes, None)) if n is None else n for axis, n in declared)
+        elif not isinstance(op, arith.ConstantOp):
+            yield from ((op, _shape(type)) for type in op.result_types)
+
+
+def _size(op: Operation, axis: int, size: SSAValue | None) -> int | None:
+    """A size given at run time: a constant, or None where it is another tensor's size along that axis."""
+    if size is not None and (fixed := constant(size)) is not None and fixed >= 0:
+        return int(fixed)
+    if size is None or not isinstance(size.owner, tensor.DimOp) or constant(size.owner.index) != axis:
+        raise error(op, f"size {axis} of this {op.name} must be a constant, or a tensor.dim of axis {axis}")
+    source = size.owner.source
+    return _shape(source.type)[axis] if axis < len(_shape(source.type)) else None
+
+
+def _common_shape(function: func.FuncOp) -> _Shape:
+    common: _Shape = ()
+    for op, shape in _shapes(function):
+        if not shape or not common:
+            common = common or shape
+            continue
+        pairs = list(zip(common, shape, strict=False))
+        if len(shape) != len(common) or any(None not in pair and pair[0] != pair[1] for pair in pairs):
+            found, wanted = ("x".join("?" if n is None else str(n) for n in s) for s in (shape, common))
+            raise error(
+                op, f"this is not elementwise: it has a tensor of shape {found} beside one of {wanted}"
+            )
+        common = tuple(b if a is None else a for a, b in pairs)
+    if len(common) > MAX_RANK:
+        raise error(function, f"the tensors have rank {len(common)}; the limit is {MAX_RANK}")
+    return common

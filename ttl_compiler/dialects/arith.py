@@ -1,0 +1,134 @@
+"""xDSL's `arith`, with `remf`, and with the ops that it limits to scalars widened to tensors."""
+
+from typing import Self
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import AnyFloat, IntegerAttr, IntegerType, TensorType, i1
+from xdsl.ir import Attribute, Dialect, Operation
+from xdsl.irdl import ConstraintContext, irdl_op_definition, traits_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.rewriter import Rewriter
+from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
+
+
+def element_type(type: Attribute) -> Attribute:
+    """The elements of a tensor, or a scalar's own type."""
+    return type.element_type if isa(type, TensorType) else type
+
+
+def with_elements(type: Attribute, element: Attribute) -> Attribute:
+    """A tensor of the same shape, or a scalar, with other elements."""
+    return TensorType(element, type.get_shape(), type.encoding) if isa(type, TensorType) else element
+
+
+def _check_types(op: Operation, *wanted: Attribute) -> None:
+    found = (*op.operand_types, *op.result_types)
+    if found != wanted or len(op.results) != 1:
+        listed = [", ".join(map(str, types)) for types in (found, wanted)]
+        raise VerifyException(f"its types are {listed[0]}, but must be {listed[1]}")
+
+
+@irdl_op_definition
+class RemfOp(arith.FloatingPointLikeBinaryOperation):
+    """The remainder of a division rounded towards zero: C's `fmod`."""
+
+    name = "arith.remf"
+    traits = traits_def(Pure())
+
+
+class CmpfOp(arith.CmpfOp):
+    """Also compares tensors, giving a tensor of `i1`."""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        op = super().parse(parser)
+        Rewriter.replace_value_with_new_type(op.result, with_elements(op.lhs.type, i1))
+        return op
+
+    def verify_(self) -> None:
+        arith.floatingPointLike.verify(compared := self.lhs.type, ConstraintContext())
+        _check_types(self, compared, compared, with_elements(compared, i1))
+        predicate = self.properties.get("predicate")
+        if not isa(predicate, IntegerAttr) or not 0 <= predicate.value.data <= 15:
+            raise VerifyException(f"the predicate is {predicate}, but must be 0 to 15")
+
+
+class SelectOp(arith.SelectOp):
+    """Also takes a tensor of `i1`, whose type then comes first."""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        start = parser.pos
+        operands = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_unresolved_operand)
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        condition, chosen = i1, parser.parse_type()
+        if parser.parse_optional_punctuation(","):
+            condition, chosen = chosen, parser.parse_type()
+        resolved = parser.resolve_operands(operands, [condition, chosen, chosen], start)
+        return cls.create(operands=resolved, result_types=[chosen], attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_list(self.operands, printer.print_operand)
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        types = [self.result.type] if self.cond.type == i1 else [self.cond.type, self.result.type]
+        printer.print_list(types, printer.print_attribute)
+
+    def verify_(self) -> None:
+        chosen = self.result.type
+        _check_types(self, i1 if self.cond.type == i1 else with_elements(chosen, i1), chosen, chosen, chosen)
+
+
+def _verify_conversion(op: Operation) -> None:
+    integer, number = element_type(op.operands[0].type), op.results[0].type
+    if not isinstance(integer, IntegerType) or not isinstance(element_type(number), AnyFloat):
+        raise VerifyException(f"it converts integers to floats, not {op.operands[0].type} to {number}")
+    _check_types(op, with_elements(number, integer), number)
+
+
+class SIToFPOp(arith.SIToFPOp):
+    """Also converts tensors."""
+
+    def verify_(self) -> None:
+        _verify_conversion(self)
+
+
+class UIToFPOp(arith.UIToFPOp):
+    """Also converts tensors."""
+
+    def verify_(self) -> None:
+        _verify_conversion(self)
+
+
+class _FloatCast(Operation):
+    """Also reads the default rounding mode and `fastmath`, and drops them: neither changes the result."""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operand = parser.parse_unresolved_operand()
+        parser.parse_optional_keyword("to_nearest_even")
+        if parser.parse_optional_keyword("fastmath"):
+            arith.FastMathFlagsAttr.parse_parameter(parser)
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        resolved = parser.resolve_operand(operand, parser.parse_type())
+        parser.parse_keyword("to")
+        return cls.create(operands=[resolved], result_types=[parser.parse_type()], attributes=attributes)
+
+
+class ExtFOp(_FloatCast, arith.ExtFOp):
+    pass
+
+
+class TruncFOp(_FloatCast, arith.TruncFOp):
+    pass
+
+
+_CHANGED = (RemfOp, CmpfOp, SelectOp, SIToFPOp, UIToFPOp, ExtFOp, TruncFOp)
+_OPS = {op.name: op for op in (*arith.Arith.operations, *_CHANGED)}
+DIALECT = Dialect("arith", list(_OPS.values()), list(arith.Arith.attributes))

@@ -1,0 +1,25 @@
+"""Private. The reference meaning of the IR, in NumPy: what every pass and both targets must keep."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from ttl_compiler.analysis.program import thread_functions
+from ttl_compiler.arrays import Array
+
+
+def run(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:
+    """Runs a kernel of threads, or a plain elementwise function, and gives the tensors that it writes.
+
+    `arrays` has one checked array per tensor, as `arrays.complete` makes them, and is left unchanged.
+    A fault of the run raises RunError.
+    """
+    with np.errstate(all="ignore"):
+        if module.body.block.is_empty or thread_functions(module):
+            from ttl_compiler.interp.cores import run_kernel
+
+            return run_kernel(module, arrays)
+        from ttl_compiler.interp.function import run_function
+
+        return run_function(module, arrays)

@@ -1,0 +1,150 @@
+"""The meaning of a plain elementwise function, as MLIR gives it: each op rounds to its own type."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import arith, func, tensor
+from xdsl.dialects.builtin import (
+    DenseIntOrFPElementsAttr,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    ModuleOp,
+    f64,
+    i1,
+)
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.utils.hints import isa
+
+from ttl_compiler.analysis.elementwise import plain_function, signature
+from ttl_compiler.analysis.scalars import predicate, width
+from ttl_compiler.arrays import Array, round_to
+from ttl_compiler.diagnostics import RunError, note
+from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.arith import element_type
+from ttl_compiler.dialects.linalg import LOOP_OPS
+from ttl_compiler.interp.arithmetic import each
+
+_CHUNK = 1 << 16
+"""Elements are independent, so taking them a few at a time keeps the intermediates small."""
+
+_SAME_NAME = (
+    "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh floor ceil trunc copysign"
+)
+
+_MEANINGS: dict[str, Callable[..., Any]] = {
+    **{f"math.{name}": getattr(np, name) for name in _SAME_NAME.split()},
+    **{f"math.a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "tan2")},
+    **{f"math.a{name}": getattr(np, f"arc{name}") for name in ("sinh", "cosh", "tanh")},
+    **{f"math.{name}": getattr(np, name) for name in ("isnan", "isinf", "isfinite")},
+    "math.absf": np.abs,
+    "math.rsqrt": lambda x: 1 / np.sqrt(x),
+    "math.erf": each(math.erf),
+    "math.erfc": each(math.erfc),
+    "math.round": lambda x: np.copysign(np.floor(np.abs(x) + 0.5), x),
+    "math.roundeven": np.rint,
+    "math.powf": np.float_power,
+    "math.fpowi": np.float_power,
+    "math.fma": lambda a, b, c: a * b + c,
+    "math.clampf": lambda x, low, high: np.minimum(np.maximum(x, low), high),
+    "arith.addf": np.add,
+    "arith.subf": np.subtract,
+    "arith.mulf": np.multiply,
+    "arith.divf": np.divide,
+    "arith.remf": np.fmod,
+    "arith.negf": np.negative,
+    "arith.maximumf": np.maximum,
+    "arith.minimumf": np.minimum,
+    "arith.maxnumf": np.fmax,
+    "arith.minnumf": np.fmin,
+    "arith.andi": np.bitwise_and,
+    "arith.ori": np.bitwise_or,
+    "arith.xori": np.bitwise_xor,
+    "arith.select": np.where,
+    "arith.extf": np.asarray,
+    "arith.truncf": np.asarray,
+    "arith.sitofp": lambda n: 0 - n.astype(np.int64) if n.dtype == np.bool_ else n,
+}
+
+_ORDERINGS: dict[str, Callable[[Array, Array], Array]] = {
+    "eq": np.equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "ne": lambda a, b: (a < b) | (a > b),
+}
+
+_Value = Array | Operation
+"""Elements, or the op that gave something without any."""
+
+
+def run_function(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:
+    """The results, by their numbers, which follow those of the arguments."""
+    specs, function = signature(module), plain_function(module)
+    assert isinstance(function, func.FuncOp)
+    count = len(function.args)
+    results = {index: np.empty_like(arrays[index], order="C") for index in range(count, len(specs))}
+    flat = [array.reshape(-1) if spec.shape else array for array, spec in zip(arrays, specs, strict=True)]
+    for start in range(0, max(1, results[count].size), _CHUNK):
+        chunk = slice(start, start + _CHUNK)
+        arguments = [(array[chunk] if array.ndim else array).astype(np.float64) for array in flat[:count]]
+        for result, values in zip(results.values(), _run(function.body.block, arguments, {}), strict=True):
+            result.reshape(-1)[chunk] = values
+    return results
+
+
+def _run(block: Block, arguments: Sequence[_Value], values: dict[SSAValue, _Value]) -> list[Array]:
+    values.update(zip(block.args, arguments, strict=False))
+    *body, end = block.ops
+    for op in body:
+        if isinstance(op, LOOP_OPS):
+            results = _run(op.body.block, [values[operand] for operand in op.operands], values)
+            values.update(zip(op.results, results, strict=True))
+        elif isinstance(op, tensor.EmptyOp | tensor.DimOp):
+            values[op.results[0]] = op
+        elif isinstance(op, tensor.SplatOp | tensor.CastOp):
+            values[op.results[0]] = values[op.operands[0]]
+        else:
+            values[op.results[0]] = _fit(op, _evaluate(op, _elements(op, values)))
+    return _elements(end, values)
+
+
+def _elements(op: Operation, values: dict[SSAValue, _Value]) -> list[Array]:
+    found: list[Array] = []
+    for value in map(values.__getitem__, op.operands):
+        if isinstance(value, Operation):
+            what = "a size" if isinstance(value, tensor.DimOp) else "elements that nothing has written"
+            raise RunError.at(op, f"{op.name} cannot compute on {what}", note(value, "from here"))
+        found.append(value)
+    return found
+
+
+def _evaluate(op: Operation, operands: list[Array]) -> Any:
+    if isinstance(op, arith.ConstantOp) and isa(op.value, DenseIntOrFPElementsAttr):
+        return next(op.value.iter_values(), 0)
+    if isinstance(op, arith.ConstantOp) and isa(op.value, FloatAttr | IntegerAttr):
+        return op.value.value.data
+    if isinstance(op, arith.CmpfOp):
+        name, (a, b) = predicate(op), operands
+        unordered = np.isnan(a) | np.isnan(b)
+        if name[1:] in _ORDERINGS:
+            return _ORDERINGS[name[1:]](a, b) | (unordered & (name[0] == "u"))
+        return {"false": False, "true": True, "ord": ~unordered, "uno": unordered}[name]
+    if isinstance(op, arith.UIToFPOp):
+        return operands[0].astype(object) % (1 << width(element_type(op.input.type)))
+    if op.name not in _MEANINGS:
+        raise RunError.at(op, f"{op.name} is not supported in an elementwise function")
+    return _MEANINGS[op.name](*operands)
+
+
+def _fit(op: Operation, values: Any) -> Array:
+    element = element_type(op.results[0].type)
+    if element in ttl.FLOAT_TYPES.values():
+        return round_to(values, ttl.dtype_of(element)).astype(np.float64)
+    if element != f64 and not isinstance(element, IntegerType | IndexType):
+        raise RunError.at(op, f"{op.name} is not supported on {element}")
+    return np.asarray(values, {i1: np.bool_, f64: np.float64}.get(element, np.int64))

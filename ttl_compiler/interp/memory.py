@@ -1,0 +1,61 @@
+"""The tensors of a run, which all cores share, and slices of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.arrays import Array
+from ttl_compiler.interp.arithmetic import in_elements
+from ttl_compiler.tensors import TILE_SIDE
+
+
+@dataclass(frozen=True, slots=True)
+class Slice:
+    """Starts and sizes as the IR gives them: the last two in tiles, or one in elements of a flat tensor."""
+
+    tensor: int
+    starts: Sequence[int]
+    sizes: Sequence[int]
+
+
+class Memory:
+    """Each tensor flattened, or padded with zeros to whole tiles. The given arrays are never changed."""
+
+    def __init__(self, program: Program, arrays: Sequence[Array]) -> None:
+        self._given = arrays
+        self._is_flat = program.flat is not None
+        self._written = [i for i, spec in enumerate(program.tensors) if spec.access in ("write", "readwrite")]
+        self._tensors = {
+            index: self._laid_out(array)
+            for index, (array, spec) in enumerate(zip(arrays, program.tensors, strict=True))
+            if spec.shape and spec.access != "none"
+        }
+
+    def _laid_out(self, array: Array) -> Array:
+        if self._is_flat:
+            return array.flatten()
+        return np.pad(
+            array, [(0, 0)] * (array.ndim - 2) + [(0, -size % TILE_SIDE) for size in array.shape[-2:]]
+        )
+
+    def view(self, part: Slice) -> Array:
+        """Raises IndexError, with a message, where the slice leaves its tensor."""
+        tensor = self._tensors[part.tensor]
+        starts, sizes = (n if self._is_flat else in_elements(n) for n in (part.starts, part.sizes))
+        ranges = tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
+        if all(0 <= r.start <= r.stop <= size for r, size in zip(ranges, tensor.shape, strict=True)):
+            return tensor[ranges]
+        spans = ", ".join(f"{at}:{at + size}" for at, size in zip(part.starts, part.sizes, strict=True))
+        tiles = (*tensor.shape[:-2], *(size // TILE_SIDE for size in tensor.shape[-2:]))
+        whole = f"{tensor.size} elements" if self._is_flat else f"{'x'.join(map(str, tiles))} tiles"
+        raise IndexError(f"the slice [{spans}] is out of bounds: tensor {part.tensor} has {whole}")
+
+    def written(self) -> dict[int, Array]:
+        """The tensors that the kernel writes, in their logical shapes."""
+
+        def logical(tensor: Array, shape: tuple[int, ...]) -> Array:
+            return tensor.reshape(shape) if self._is_flat else tensor[tuple(map(slice, shape))].copy()
+
+        return {index: logical(self._tensors[index], self._given[index].shape) for index in self._written}
