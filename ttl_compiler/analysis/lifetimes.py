@@ -1,0 +1,232 @@
+"""When each block of a thread is released: by which written release, or else after which op.
+
+A written release ends the newest held block that has no later use; one with `num_tiles` ends the oldest.
+Where that pairing is not the same on every path (a pop in one arm of a branch, or in a loop that its
+block is older than), the releases of that end of the buffer are *loose*: every block there is released
+after its last use, and `ledger.Ledger` checks the written ones as the thread runs.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from xdsl import ir
+from xdsl.dialects import func, scf
+from xdsl.ir import Operation, Region, SSAValue
+
+from ttl_compiler.analysis.blocks import Block, BlockUses, End
+from ttl_compiler.diagnostics import error, note, plural
+from ttl_compiler.dialects import ttl
+
+Point: TypeAlias = Operation | Region
+"""Just after an op, or on entering a region. The region may be the empty `else` of a branch."""
+
+_Held: TypeAlias = dict[End, list[Block]]
+
+
+@dataclass(frozen=True)
+class Lifetimes:
+    """The releases of one thread, after `ttl-resolve-blocks` or on IR that has no need of it."""
+
+    uses: BlockUses
+    written: dict[ttl.ReleaseOp, tuple[Block, ...]]
+    """The blocks that each written release ends, oldest first. Loose releases are not here."""
+    loose: list[ttl.ReleaseOp]
+    missing: dict[Point, list[Block]]
+    """Where the blocks that no written release ends are released, oldest first."""
+    _positions: dict[tuple[Operation, Block], int]
+
+    @staticmethod
+    def of(thread: func.FuncOp, uses: BlockUses | None = None) -> Lifetimes:
+        uses = uses or BlockUses.of(thread)
+        for op in (*(op for op, _, _ in uses.by_value), *uses.varying_copies):
+            raise error(op, "which block this means depends on the path taken: run ttl-resolve-blocks first")
+        pairing = _Pairing(uses)
+        pairing.walk(thread.body.block, {})
+        written, loose = pairing.result()
+        return Lifetimes(uses, written, loose, _place_missing(uses, written), pairing.positions)
+
+    def block_of(self, value: SSAValue) -> Block | None:
+        """The block that `value` is, or None for a computed value."""
+        return self.uses.block_of(value)
+
+    def ends(self, release: ttl.ReleaseOp) -> tuple[Block, ...]:
+        """The blocks that a written release ends."""
+        return self.written.get(release, ())
+
+    def position(self, op: Operation, block: Block) -> int:
+        """How many held blocks of its buffer and side are ahead of `block`, at its acquire or at a use.
+
+        It needs every release to be written.
+        """
+        return self._positions[op, block]
+
+
+class _Pairing:
+    """Walks a thread with the list of held blocks of each end, and pairs releases with blocks."""
+
+    def __init__(self, uses: BlockUses) -> None:
+        self.uses = uses
+        self.pairs: dict[ttl.ReleaseOp, tuple[Block, ...]] = {}
+        self.loose: dict[End, Operation] = {}
+        self.counted: set[End] = set()
+        self.positions: dict[tuple[Operation, Block], int] = {}
+        self.untouched: dict[End, dict[Block, None]] = {}
+
+    def result(self) -> tuple[dict[ttl.ReleaseOp, tuple[Block, ...]], list[ttl.ReleaseOp]]:
+        for end, op in self.loose.items():
+            if end in self.counted:
+                raise error(
+                    op, f"buffer {end[0]} has num_tiles, so each path must release the same held blocks"
+                )
+        loose = [op for op in self.pairs if (op.buffer, op.side) in self.loose]
+        return {
+            op: blocks for op, blocks in self.pairs.items() if (op.buffer, op.side) not in self.loose
+        }, loose
+
+    def walk(self, scope: ir.Block, held: _Held) -> None:
+        for op in scope.ops:
+            for block in self.uses.used_by(op):
+                self.positions[op, block] = _index(held.get(block.end, []), block)
+                if isinstance(op, ttl.CopyOp):
+                    self._copy(op, block)
+            if isinstance(op, ttl.AcquireOp):
+                self._acquire(op, held.setdefault((op.buffer, op.side), []))
+            elif isinstance(op, ttl.ReleaseOp):
+                self._release(op, held.setdefault((op.buffer, op.side), []))
+            elif isinstance(op, scf.ForOp):
+                self._loop(op, held)
+            elif isinstance(op, scf.IfOp):
+                self._branch(op, held)
+
+    def _acquire(self, op: ttl.AcquireOp, queue: list[Block]) -> None:
+        block = self.uses.block_of(op.block)
+        assert block is not None
+        if op.is_counted:
+            self.counted.add(block.end)
+            stale = len(queue) - op.offset // op.buffer_type.block_size
+            if stale < 0 or any(self.uses.has_later_use(older, op) for older in queue[:stale]):
+                offset = len(queue) * op.buffer_type.block_size
+                raise error(
+                    op, f"tile_offset is {op.offset}, but the next block of the buffer is at {offset}"
+                )
+            del queue[:stale]
+        self.positions[op, block] = len(queue)
+        queue.append(block)
+        self.untouched.setdefault(block.end, {})[block] = None
+
+    def _release(self, op: ttl.ReleaseOp, queue: list[Block]) -> None:
+        end = op.buffer, op.side
+        if op.is_counted:
+            self.counted.add(end)
+            count = op.tiles // op.buffer_type.block_size
+            if count > len(queue):
+                raise error(op, f"this releases {plural(count, 'block')}, but the thread holds {len(queue)}")
+            ended = queue[:count]
+            for block in ended:
+                if self.uses.has_later_use(block, op):
+                    raise error(
+                        op, "this releases a block that is used later", note(block.acquire, "acquired here")
+                    )
+            del queue[:count]
+        else:
+            spent = (i for i in reversed(range(len(queue))) if not self.uses.has_later_use(queue[i], op))
+            newest = next(spent, None)
+            if newest is None:
+                self.loose.setdefault(end, op)
+            ended = [] if newest is None else [queue.pop(newest)]
+        self.pairs[op] = tuple(ended)
+        for block in ended:
+            self.untouched.get(end, {}).pop(block, None)
+
+    def _copy(self, op: ttl.CopyOp, block: Block) -> None:
+        untouched = self.untouched.get(block.end, {})
+        untouched.pop(block, None)
+        if any(
+            isinstance(value.owner, ttl.BindOp) and value.owner.index == block.buffer for value in op.operands
+        ):
+            for other in list(untouched):
+                if other.scope is not None and other.scope.is_ancestor(op):
+                    raise error(
+                        op,
+                        f"this copy names buffer {block.buffer}, and could mean either of two held blocks: "
+                        "use the block form of ttl.copy, with the acquired block in place of the buffer",
+                        note(other.acquire, "this block is still held and has had no copy"),
+                        note(block.acquire, "this is the latest block"),
+                    )
+                del untouched[other]
+
+    def _loop(self, op: scf.ForOp, held: _Held) -> None:
+        entering = self.uses.moves(op)
+        inside = _renamed(held, entering)
+        self.walk(op.body.block, inside)
+        for end, queue in held.items():
+            if not set(inside[end]).issuperset(block for block in queue if block not in entering):
+                self.loose.setdefault(end, op)
+        leaving = {
+            b: self.uses.block_of(r) or b
+            for v, r in zip(op.iter_args, op.results, strict=True)
+            if (b := self.uses.block_of(v))
+        }
+        held.update(_renamed(held, leaving))
+
+    def _branch(self, op: scf.IfOp, held: _Held) -> None:
+        arms: list[tuple[_Held, dict[Block, Block]]] = []
+        for region in op.regions:
+            inside = _renamed(held, {})
+            for scope in region.blocks:
+                self.walk(scope, inside)
+            last = region.first_block and region.first_block.last_op
+            arms.append((inside, self.uses.moves(last) if last else {}))
+        (first, first_moves), (_, second_moves) = arms
+        for end, queue in first.items():
+            outer = set(held.get(end, ()))
+            kept = [outer.intersection(inside.get(end, ())) - moves.keys() for inside, moves in arms]
+            if (kept[0] - second_moves.keys()) != (kept[1] - first_moves.keys()):
+                self.loose.setdefault(end, op)
+            staying = kept[0] & kept[1]
+            held[end] = [first_moves.get(b, b) for b in queue if b in staying or b in first_moves]
+
+
+def _renamed(held: _Held, names: dict[Block, Block]) -> _Held:
+    return {end: [names.get(b, b) for b in queue] if names else list(queue) for end, queue in held.items()}
+
+
+def _index(queue: list[Block], block: Block) -> int:
+    """Searches from the newest, since spent blocks with no written release pile up at the front."""
+    return next((i for i in reversed(range(len(queue))) if queue[i] is block), 0)
+
+
+def _place_missing(
+    uses: BlockUses, written: dict[ttl.ReleaseOp, tuple[Block, ...]]
+) -> dict[Point, list[Block]]:
+    missing: dict[Point, list[Block]] = {}
+    # For each block, the op of each scope that ends it, or that holds an op that does.
+    enders: dict[tuple[ir.Block, Block], Operation] = {}
+    handing = (op for op in uses.func.walk() if isinstance(op, scf.ForOp | scf.YieldOp))
+    for op, blocks in (*written.items(), *((op, uses.moves(op)) for op in handing)):
+        for block in blocks:
+            holder: Operation | None = op
+            while holder is not None and (scope := holder.parent) is not None:
+                enders[scope, block] = holder
+                holder = None if scope is block.scope else scope.parent_op()
+
+    def place(block: Block, scope: ir.Block | None, start: Point) -> None:
+        ender = scope and enders.get((scope, block))
+        last = ender or (scope and uses.last_use(block, scope))
+        if isinstance(last, scf.IfOp) and (ender or any(isinstance(op, ttl.AcquireOp) for op in last.walk())):
+            # An acquire in an arm may be waiting for this very slot, so the release cannot wait for the join.
+            for region in last.regions:
+                place(block, region.first_block, region)
+        elif ender is None:
+            missing.setdefault(last or start, []).append(block)
+
+    for block in uses.blocks:
+        owner = block.value.owner
+        start = owner.parent if isinstance(owner, ir.Block) else owner
+        if isinstance(start, ttl.AcquireOp) and isinstance(start.next_op, ttl.AttachOp):
+            start = start.next_op
+        assert start is not None
+        place(block, block.scope, start)
+    return missing

@@ -1,0 +1,33 @@
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.passes._blocks import resolve
+from ttl_compiler.passes._releases import write_releases
+
+
+@dataclass(frozen=True)
+class InsertSync(ModulePass):
+    """Add the missing pops and pushes, each after the last use of its block on every path.
+
+    Written releases stay where they are, unless the block that they end depends on the path taken; those
+    are checked, then moved to the last uses.
+
+        %a = ttl.cb_wait %cb         %a = ttl.cb_wait %cb
+        %b = ttl.cb_wait %cb         %b = ttl.cb_wait %cb
+        %x = ttl.exp %b          =>  %x = ttl.exp %b
+                                     ttl.cb_pop %cb
+        %y = ttl.add %x, %a          %y = ttl.add %x, %a
+                                     ttl.cb_pop %cb
+    """
+
+    name = "ttl-insert-cb-sync"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        program = Program.of(op)
+        lives = [resolve(thread.func) for thread in program.threads]
+        for life in lives:
+            write_releases(life)

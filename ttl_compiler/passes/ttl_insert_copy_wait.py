@@ -1,0 +1,40 @@
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from ttl_compiler.dialects import ttl
+from ttl_compiler.passes._builder import Builder
+
+
+@dataclass(frozen=True)
+class InsertCopyWait(ModulePass):
+    """Wait, straight after it, for each copy that some path never waits for.
+
+    %t = ttl.copy %slice, %cb        %t = ttl.copy %slice, %cb
+                                 =>  ttl.wait %t
+    ttl.cb_push %cb                  ttl.cb_push %cb
+    """
+
+    name = "ttl-insert-copy-wait"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        copies = [copy for copy in op.walk() if isinstance(copy, ttl.CopyOp)]
+        for copy in copies:
+            if not _always_waited(copy.transfer, copy.parent):
+                Builder.after(copy).add(ttl.TransferWaitOp(copy.transfer))
+
+
+def _always_waited(transfer: SSAValue, scope: Block | None) -> bool:
+    """Whether every path through `scope` waits for the transfer or hands it on. A loop may not run."""
+    branches: set[Operation] = set()
+    for use in transfer.uses:
+        holder = scope and scope.find_ancestor_op_in_block(use.operation)
+        if holder is use.operation:
+            return True
+        if isinstance(holder, scf.IfOp):
+            branches.add(holder)
+    return any(all(_always_waited(transfer, arm.first_block) for arm in op.regions) for op in branches)
