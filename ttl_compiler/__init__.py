@@ -1,3 +1,69 @@
-"""A compiler for circular-buffer tile kernels."""
+"""A compiler for tile kernels that pass blocks between threads through circular buffers.
+
+The names in `__all__`, and those of `ttl_compiler.dialects.ttl`, are public. Every other module is private.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from ttl_compiler.diagnostics import (
+    CompileError,
+    Diagnostic,
+    Error,
+    InputError,
+    Position,
+    RunError,
+    collect_diagnostics,
+    remark,
+    warn,
+)
+
+if TYPE_CHECKING:
+    from ttl_compiler.analysis.tiling import CoreGroup, Tiling, compute_tiling
+    from ttl_compiler.tools.api import compile, load, parse, run, run_passes, to_text
+    from ttl_compiler.tools.compiling import Compiled
+    from ttl_compiler.tools.running import Result
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "CompileError",
+    "Compiled",
+    "CoreGroup",
+    "Diagnostic",
+    "Error",
+    "InputError",
+    "Position",
+    "Result",
+    "RunError",
+    "Tiling",
+    "collect_diagnostics",
+    "compile",
+    "compute_tiling",
+    "load",
+    "parse",
+    "remark",
+    "run",
+    "run_passes",
+    "to_text",
+    "warn",
+]
+
+_HOMES = {
+    "analysis.tiling": ("CoreGroup", "Tiling", "compute_tiling"),
+    "tools.api": ("compile", "load", "parse", "run", "run_passes", "to_text"),
+    "tools.compiling": ("Compiled",),
+    "tools.running": ("Result",),
+}
+
+
+def __getattr__(name: str) -> object:
+    """Imports on first use: xDSL and NumPy take half a second."""
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

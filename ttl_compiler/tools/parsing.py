@@ -33,6 +33,7 @@ from ttl_compiler.diagnostics import InputError, Position, SourceName
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.locations import with_origin
 from ttl_compiler.limits import MAX_NESTING
+from ttl_compiler.tools.files import clean
 from ttl_compiler.tools.verifying import first_line, verify
 
 _NOT_SUPPORTED = {
@@ -76,7 +77,7 @@ def make_context() -> Context:
 
 def parse(text: str, name: str, context: Context) -> ModuleOp:
     """The verified module in `text`. Raises InputError or CompileError."""
-    module = _LocatingParser(context, text, name).parse_file()
+    module = _LocatingParser(context, clean(text, name), name).parse_file()
     verify(module)
     return module
 

@@ -1,0 +1,15 @@
+import os
+
+from hypothesis import HealthCheck, settings
+
+# Seeded, so that a failure is the code's and not the day's. TTL_EXAMPLES=3000 makes a long, random run.
+_examples = os.environ.get("TTL_EXAMPLES")
+settings.register_profile(
+    "ttl",
+    deadline=None,
+    database=None,
+    derandomize=_examples is None,
+    max_examples=int(_examples or 100),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("ttl")

@@ -1,0 +1,90 @@
+"""What the three commands share: options, exit statuses, and errors with no traceback."""
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+
+from ttl_compiler import __version__
+from ttl_compiler.diagnostics import Error, InputError
+from ttl_compiler.passes.pipelines import Options
+
+
+def make_parser(name: str, description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=name, description=description, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"{name} {__version__}")
+    return parser
+
+
+def add_compile_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("compiling").add_argument
+    add("--chip", metavar="NAME", help="default: wormhole, or Ascend910B1")
+    add(
+        "--cores", type=int, metavar="C", help="cores for an elementwise function; default: all of the chip's"
+    )
+    add("--ub-blocks", type=int, metavar="U", help="32-byte blocks in one tile of an elementwise function")
+    add("--length", type=int, metavar="N", help="elements in each tensor of an elementwise function")
+    add("--checks", action="store_true", help="check at run time what cannot be proved at compile time")
+    add("--no-grow-rings", action="store_true", help="keep every block_count as it is written")
+    add("-O", type=int, choices=(0, 1), default=1, dest="level", help="-O0 turns the optimisations off")
+
+
+def compile_options(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Options:
+    from ttl_compiler.tools.compiling import check_options
+
+    options = Options(
+        args.target,
+        args.chip,
+        args.cores,
+        args.ub_blocks,
+        args.length,
+        args.checks,
+        args.level > 0,
+        not args.no_grow_rings,
+    )
+    with wrong_call(parser):
+        check_options(options)
+    return options
+
+
+@contextmanager
+def wrong_call(parser: argparse.ArgumentParser) -> Generator[None]:
+    """An InputError in the block is a fault of the call, and exits with status 2."""
+    try:
+        yield
+    except InputError as problem:
+        parser.exit(2, f"{parser.prog}: {problem}\n")
+
+
+def execute(parser: argparse.ArgumentParser, work: Callable[[], int]) -> int:
+    """Runs a command's work, and gives its exit status."""
+    # Nearly every object that a compile makes lives to its end, so frequent collections find nothing.
+    gc.set_threshold(200_000, 20, 100)
+    try:
+        from ttl_compiler.tools.pass_runner import deep_recursion
+
+        with deep_recursion():
+            status = work()
+        sys.stdout.flush()
+        return status
+    except Error as problem:
+        for message in problem.diagnostics:
+            print(message if message.position else f"{parser.prog}: {message}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print(f"{parser.prog}: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except MemoryError:
+        print(f"{parser.prog}: error: out of memory", file=sys.stderr)
+    except Exception as problem:
+        if os.environ.get("TTL_TRACEBACK"):
+            raise
+        print(
+            f"{parser.prog}: error: internal error: {type(problem).__name__}: {str(problem)[:300]}\n"
+            "note: this is a bug; set TTL_TRACEBACK=1 to see where it is",
+            file=sys.stderr,
+        )
+    return 1

@@ -1,0 +1,31 @@
+"""ttl-compile: the whole pipeline, from an MLIR file to a folder of kernels."""
+
+import argparse
+from collections.abc import Sequence
+
+from ttl_compiler.passes.pipelines import TARGETS
+from ttl_compiler.tools.command import add_compile_options, compile_options, execute, make_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = make_parser("ttl-compile", "Compile TTL IR, or an elementwise MLIR function, to kernel code.")
+    parser.add_argument("file", help="an MLIR file, or - for standard input")
+    parser.add_argument("--target", required=True, choices=TARGETS)
+    parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder to write")
+    add_compile_options(parser)
+    args = parser.parse_args(argv)
+    return execute(parser, lambda: _compile(parser, args))
+
+
+def _compile(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
+    from ttl_compiler.tools.compiling import compile_in_place
+    from ttl_compiler.tools.files import read_source
+    from ttl_compiler.tools.parsing import make_context, parse
+
+    options = compile_options(parser, args)
+    text, name = read_source(args.file)
+    compiled = compile_in_place(parse(text, name, make_context()), text, options)
+    compiled.save(args.output)
+    if compiled.summary:
+        print(compiled.summary.rstrip("\n"))
+    return 0
