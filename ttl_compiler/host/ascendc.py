@@ -1,0 +1,86 @@
+"""Runs an Ascend C kernel on the model in include/ascendc and src/ascendc."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ttl_compiler.analysis.chips import ASCEND_CHIPS, AscendChip, ascend_chip
+from ttl_compiler.arrays import Array
+from ttl_compiler.host.build import Library, build
+from ttl_compiler.host.manifest import Manifest
+from ttl_compiler.host.process import launch
+from ttl_compiler.host.program import Outcome, Program, decode, encode
+from ttl_compiler.limits import MAX_TENSORS
+from ttl_compiler.tensors import TensorSpec
+
+_MAX_BLOCKS = 65535
+_EXPORT = 'extern "C" [[gnu::visibility("default")]]'
+
+
+@dataclass(frozen=True)
+class AscendProgram(Program):
+    chip: AscendChip
+    file: str
+    source: str
+    """C++ that includes the kernel and exports the two functions that src/ascendc/launch.cpp calls."""
+
+    def run(self, arrays: Sequence[Array]) -> Outcome:
+        runner, (library,) = build("ascendc", self.folder, [Library(self.file, self.source)])
+        pairs = list(zip(self.tensors, arrays, strict=True))
+        regions = [
+            encode(array, spec.dtype) if spec.shape else array.astype(np.float32) for spec, array in pairs
+        ]
+        length = next((array.size for spec, array in pairs if spec.shape), 0)
+        writable = [int(bool(spec.shape) and spec.access not in ("read", "none")) for spec in self.tensors]
+        chip = (self.chip.vector_cores, self.chip.megahertz, self.chip.ub_bytes)
+        after, stats = launch(runner, [library, self.file, *chip, length, *writable], regions, self.folder)
+        written = {i: decode(after[i], spec.dtype) for i, spec in enumerate(self.tensors) if writable[i]}
+        return Outcome(written, stats)
+
+
+def load(manifest: Manifest) -> AscendProgram:
+    """The program that a program.json with the target ascendc describes."""
+    tensors = manifest.tensors()
+    kernels = manifest["kernels"].items(1)
+    if not kernels:
+        manifest["kernels"].refuse("is empty")
+    chip, tiling = manifest.get("chip"), manifest.get("tiling")
+    return AscendProgram(
+        manifest.folder,
+        "ascendc",
+        tensors,
+        ascend_chip(chip and chip.choice(*(row.name for row in ASCEND_CHIPS))),
+        kernels[0]["file"].file(),
+        _source(manifest, kernels[0], tensors),
+        length=tiling["totalLength"].integer() if tiling and _has_open_shape(tensors) else None,
+    )
+
+
+def _has_open_shape(tensors: Sequence[TensorSpec]) -> bool:
+    return any(None in spec.shape for spec in tensors)
+
+
+def _source(manifest: Manifest, kernel: Manifest, tensors: Sequence[TensorSpec]) -> str:
+    indices = [index.integer(0, len(tensors) - 1) for index in kernel["tensors"].items(MAX_TENSORS)]
+    arguments = [f"addresses[{i}]" if tensors[i].shape else f"*scalars[{i}]" for i in indices]
+    lines = ["#include <cstdint>"]
+    if tiling := manifest.get("host_tiling"):
+        arguments.append("ttl_host_tiling")
+        # Host code comes first, because the device's rules hold from kernel_operator.h on.
+        lines += [
+            f'#include "{tiling["file"].file()}"',
+            f"static {tiling['struct'].identifier()} ttl_host_tiling;",
+        ]
+        accepted = f"::{tiling['function'].identifier()}(length, &ttl_host_tiling)"
+        blocks = f"{accepted} ? static_cast<int64_t>(ttl_host_tiling.blockDim) : -1"
+    else:
+        blocks = manifest["block_dim"].integer(1, _MAX_BLOCKS)
+    lines += [
+        f'#include "{kernel["file"].file()}"',
+        f"{_EXPORT} int64_t ttl_host_plan(uint64_t length) {{ return {blocks}; }}",
+        f"{_EXPORT} void ttl_host_entry(uint8_t* const* addresses, const float* const* scalars) {{",
+        f"    ::{kernel['entry'].identifier()}({', '.join(arguments)});",
+        "}",
+    ]
+    return "\n".join(lines) + "\n"

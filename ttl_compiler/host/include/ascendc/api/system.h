@@ -1,0 +1,50 @@
+// Flags and barriers between the pipes of a core, and what a core knows of its launch.
+#pragma once
+
+#include "types.h"
+
+namespace ttl::ascend {
+
+void set_flag(AscendC::HardEvent, int id, Site);
+void wait_flag(AscendC::HardEvent, int id, Site);
+void pipe_barrier(pipe_t);
+
+}  // namespace ttl::ascend
+
+namespace AscendC {
+
+template <HardEvent event>
+void SetFlag(int32_t id, TTL_CALLER) {
+    ttl::ascend::set_flag(event, id, site);
+}
+
+template <HardEvent event>
+void WaitFlag(int32_t id, TTL_CALLER) {
+    ttl::ascend::wait_flag(event, id, site);
+}
+
+template <pipe_t pipe>
+void PipeBarrier() {
+    static_assert(pipe != PIPE_S, "the scalar pipe has no barrier");
+    ttl::ascend::pipe_barrier(pipe);
+}
+
+int64_t GetBlockIdx();
+int64_t GetBlockNum();
+void InitSocState();
+[[noreturn]] TTL_COLD_CODE void Trap(TTL_CALLER);
+
+namespace Std {
+
+template <typename T>
+T min(const T a, const T b) {
+    return b < a ? b : a;
+}
+
+template <typename T>
+T max(const T a, const T b) {
+    return a < b ? b : a;
+}
+
+}  // namespace Std
+}  // namespace AscendC

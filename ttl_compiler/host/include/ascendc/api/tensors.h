@@ -1,0 +1,102 @@
+// Views of the unified buffer (UB) and of global memory (GM).
+#pragma once
+
+#include "types.h"
+
+namespace ttl::ascend {
+
+struct Buffer;
+
+// Bytes [begin, end) of the UB. `begin` may have been moved past `end`: that is a fault only on use.
+struct Local {
+    Buffer* buffer = nullptr;
+    uint32_t begin = 0;
+    uint32_t end = 0;
+
+    uint32_t bytes() const { return begin < end ? end - begin : 0; }
+    Local at(uint64_t offset) const {
+        constexpr uint64_t kFarOutside = 1u << 31;
+        return {buffer, static_cast<uint32_t>(begin + offset < kFarOutside ? begin + offset : kFarOutside),
+                end};
+    }
+};
+
+// Bytes [begin, end) of one of the kernel's tensors, which they may lie outside of until they are used.
+struct Global {
+    int tensor = -1;
+    int64_t begin = 0;
+    int64_t end = 0;
+};
+
+Global bind_global(const void* address, uint64_t bytes);
+const void* scalar_read(Global, uint32_t bytes, Site);
+void* scalar_access(Local, uint32_t bytes, bool writes, Site);
+Local part_of(Local, uint64_t offset, uint64_t bytes, const char* call, Site);
+
+}  // namespace ttl::ascend
+
+namespace AscendC {
+
+template <typename T>
+class LocalTensor {
+public:
+    LocalTensor() = default;
+    explicit LocalTensor(ttl::ascend::Local view) : view_(view) {}
+    operator ttl::ascend::Local() const { return view_; }
+
+    LocalTensor operator[](uint32_t offset) const {
+        return LocalTensor(view_.at(offset * uint64_t{sizeof(T)}));
+    }
+    uint32_t GetSize() const { return view_.bytes() / sizeof(T); }
+
+    template <typename U>
+    LocalTensor<U> ReinterpretCast() const {
+        return LocalTensor<U>(view_);
+    }
+
+    T GetValue(uint32_t index, TTL_CALLER) const {
+        T value;
+        __builtin_memcpy(&value, scalar_access((*this)[index].view_, sizeof(T), false, site), sizeof(T));
+        return value;
+    }
+
+    template <typename U>
+    void SetValue(uint32_t index, U value, TTL_CALLER) const {
+        const T element = static_cast<T>(value);
+        __builtin_memcpy(scalar_access((*this)[index].view_, sizeof(T), true, site), &element, sizeof(T));
+    }
+
+private:
+    ttl::ascend::Local view_;
+};
+
+template <typename T>
+class GlobalTensor {
+public:
+    operator ttl::ascend::Global() const { return view_; }
+
+    void SetGlobalBuffer(T* buffer) { view_ = ttl::ascend::bind_global(buffer, UINT64_MAX); }
+    void SetGlobalBuffer(T* buffer, uint64_t count) {
+        view_ = ttl::ascend::bind_global(buffer, count * sizeof(T));
+    }
+
+    GlobalTensor operator[](uint64_t offset) const {
+        GlobalTensor moved = *this;
+        moved.view_.begin = static_cast<int64_t>(view_.begin + offset * sizeof(T));
+        return moved;
+    }
+
+    T GetValue(uint64_t offset, TTL_CALLER) const {
+        T value;
+        __builtin_memcpy(&value, scalar_read((*this)[offset].view_, sizeof(T), site), sizeof(T));
+        return value;
+    }
+
+    // Scalar writes pass through a data cache, which is not modelled. Copy from a LocalTensor instead.
+    void SetValue(uint64_t offset, T value) = delete;
+
+private:
+    ttl::ascend::Global view_;
+};
+
+}  // namespace AscendC

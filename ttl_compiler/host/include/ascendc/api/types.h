@@ -1,0 +1,118 @@
+// Element types and enumerations.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "ttl/fault.h"
+#include "ttl/floats.h"
+
+// The last parameter of a call, which records the line that made it.
+#define TTL_CALLER ::ttl::Site site = ::ttl::Site::here()
+
+// Converts to and from float, as on the device, and like there has no scalar arithmetic.
+class half {
+public:
+    half() = default;
+    template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
+    half(T value) : bits_(ttl::to_f16(static_cast<float>(value))) {}
+    operator float() const { return ttl::from_f16(bits_); }
+
+private:
+    uint16_t bits_;
+};
+
+template <typename A, typename B>
+using IfEitherIsHalf = std::enable_if_t<std::is_same_v<A, half> || std::is_same_v<B, half>>;
+template <typename A, typename B>
+IfEitherIsHalf<A, B> operator+(A, B) = delete;
+template <typename A, typename B>
+IfEitherIsHalf<A, B> operator-(A, B) = delete;
+template <typename A, typename B>
+IfEitherIsHalf<A, B> operator*(A, B) = delete;
+template <typename A, typename B>
+IfEitherIsHalf<A, B> operator/(A, B) = delete;
+
+// A C++ cast of this type crashes the device's compiler, so it has none: use ToFloat and ToBfloat16.
+struct bfloat16_t {
+    struct LiteralZero;
+    bfloat16_t() = default;
+    bfloat16_t(LiteralZero*) : bits(0) {}
+    uint16_t bits;
+};
+
+enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL };
+enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
+
+namespace AscendC {
+
+inline float ToFloat(const bfloat16_t& value) { return ttl::from_bf16(value.bits); }
+inline bfloat16_t ToBfloat16(const float& value) {
+    bfloat16_t rounded;
+    rounded.bits = ttl::to_bf16(value);
+    return rounded;
+}
+
+enum class TPosition : uint8_t { GM, VECIN, VECOUT, VECCALC };
+using QuePosition = TPosition;
+using TEventID = int8_t;
+
+// The value is 4 * source pipe + destination pipe.
+enum class HardEvent : uint8_t {
+    S_V = 1,
+    S_MTE2,
+    S_MTE3,
+    V_S = 4,
+    V_MTE2 = 6,
+    V_MTE3,
+    MTE2_S = 8,
+    MTE2_V,
+    MTE2_MTE3 = 11,
+    MTE3_S = 12,
+    MTE3_V,
+    MTE3_MTE2,
+};
+
+enum class RoundMode : uint8_t {
+    CAST_NONE,
+    CAST_RINT,
+    CAST_FLOOR,
+    CAST_CEIL,
+    CAST_ROUND,
+    CAST_TRUNC,
+    CAST_ODD
+};
+enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
+enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
+enum class ReduceOrder { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
+
+}  // namespace AscendC
+
+namespace ttl::ascend {
+
+// An element type, as the model's untemplated functions take it.
+enum class Type : uint8_t { Float, Half, Bfloat16, Int32, Uint32, Int16, Uint16, Byte, Other };
+
+template <typename T>
+inline constexpr Type kType = sizeof(T) == 1 ? Type::Byte : Type::Other;
+template <>
+inline constexpr Type kType<float> = Type::Float;
+template <>
+inline constexpr Type kType<half> = Type::Half;
+template <>
+inline constexpr Type kType<bfloat16_t> = Type::Bfloat16;
+template <>
+inline constexpr Type kType<int32_t> = Type::Int32;
+template <>
+inline constexpr Type kType<uint32_t> = Type::Uint32;
+template <>
+inline constexpr Type kType<int16_t> = Type::Int16;
+template <>
+inline constexpr Type kType<uint16_t> = Type::Uint16;
+
+// For a static_assert that fails only where its template is used.
+template <typename...>
+inline constexpr bool kNever = false;
+
+}  // namespace ttl::ascend

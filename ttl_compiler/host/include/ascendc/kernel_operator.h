@@ -1,0 +1,22 @@
+// Ascend C for the vector cores of architecture 2201 (Atlas A2 and A3), on the host model.
+// Each call has the vendor's signature, plus a last default argument that records where it was made.
+#pragma once
+
+#include "api/copies.h"
+#include "api/elementwise.h"
+#include "api/layout.h"
+#include "api/library.h"
+#include "api/queues.h"
+#include "api/reductions.h"
+#include "api/system.h"
+
+#define __aicore__
+#define __global__
+#define __vector__
+#define __gm__
+#define GM_ADDR __gm__ uint8_t*
+#define likely(x) TTL_PREDICT_TRUE(x)
+#define unlikely(x) TTL_PREDICT_FALSE(x)
+
+// The device's compiler has no double, so `x * 0.5` does not build there.
+#pragma GCC diagnostic error "-Wdouble-promotion"

@@ -1,0 +1,137 @@
+#include "flags.h"
+
+#include "api/system.h"
+
+namespace ttl::ascend {
+namespace {
+
+constexpr int kIdsWithoutPipe = 6;
+
+Flag& flag_of(Core& core, HardEvent event, int id) { return core.flags[static_cast<int>(event)][id]; }
+
+int free_id(const Call& call, HardEvent event) {
+    for (int id = 0; id < kEventIds; ++id) {
+        if (flag_of(call.core, event, id).owner == Flag::Owner::None) return id;
+    }
+    call.refuse("event-budget", "all ", kEventIds, " ids of the event ", event_name(event), " are taken");
+}
+
+void set(const Call& call, HardEvent event, int id) {
+    Flag& flag = flag_of(call.core, event, id);
+    if (TTL_PREDICT_FALSE(flag.is_set)) {
+        call.fail("flag-set-twice",
+                  join("flag ", id, " of ", event_name(event), " is set again before its wait"), flag.site,
+                  "first set here");
+    }
+    flag.is_set = true;
+    flag.clock = call.core.order.signal(source(event));
+    flag.time = call.core.timeline.done(source(event));
+    flag.site = call.site;
+}
+
+void wait(const Call& call, HardEvent event, int id) {
+    Flag& flag = flag_of(call.core, event, id);
+    if (TTL_PREDICT_FALSE(!flag.is_set)) {
+        call.refuse("flag-not-set", "flag ", id, " of ", event_name(event),
+                    " is not set, so the device would hang");
+    }
+    flag.is_set = false;
+    call.core.order.wait(target(event), flag.clock);
+    call.core.timeline.hold(target(event), flag.time);
+}
+
+void require_own_id(const Call& call, HardEvent event, int id) {
+    if (call.core.pipe == nullptr) {
+        call.require(call.core.soc_initialised, "event-id", "with no TPipe, InitSocState must come first");
+        call.require(0 <= id && id < kIdsWithoutPipe, "event-id", "with no TPipe, ids go from 0 to 5, not ",
+                     id);
+        return;
+    }
+    call.require(0 <= id && id < kEventIds, "event-id", "ids go from 0 to 7, not ", id);
+    const Flag& flag = flag_of(call.core, event, id);
+    call.require(flag.owner != Flag::Owner::Queue, "event-id", "id ", id, " is in use by a queue");
+    call.require(flag.owner == Flag::Owner::User || flag.was_fetched, "event-id", "id ", id,
+                 " did not come from FetchEventID or AllocEventID for this event");
+}
+
+bool is_copy_pipe(pipe_t pipe) { return pipe == PIPE_MTE2 || pipe == PIPE_MTE3; }
+
+}  // namespace
+
+int post(const Call& call, HardEvent event) {
+    const int id = free_id(call, event);
+    set(call, event, id);
+    flag_of(call.core, event, id).owner = Flag::Owner::Queue;
+    return id;
+}
+
+void collect(const Call& call, HardEvent event, int id) {
+    wait(call, event, id);
+    flag_of(call.core, event, id).owner = Flag::Owner::None;
+}
+
+void require_flags_clear(const Core& core) {
+    for (const auto& event : core.flags) {
+        for (const Flag& flag : event) {
+            const bool queued = flag.owner == Flag::Owner::Queue;
+            Call(queued ? "EnQue" : "SetFlag", flag.site)
+                .require(!flag.is_set, "flag-left-set", "the kernel ends without the matching ",
+                         queued ? "DeQue" : "WaitFlag");
+        }
+    }
+}
+
+int fetch_event_id(HardEvent event, Site site) {
+    const Call call("FetchEventID", site);
+    const int id = free_id(call, event);
+    flag_of(call.core, event, id).was_fetched = true;
+    return id;
+}
+
+int alloc_event_id(HardEvent event, Site site) {
+    const Call call("AllocEventID", site);
+    const int id = free_id(call, event);
+    flag_of(call.core, event, id).owner = Flag::Owner::User;
+    return id;
+}
+
+void release_event_id(HardEvent event, int id, Site site) {
+    const Call call("ReleaseEventID", site);
+    call.require(0 <= id && id < kEventIds && flag_of(call.core, event, id).owner == Flag::Owner::User,
+                 "event-id", "id ", id, " did not come from AllocEventID for this event");
+    flag_of(call.core, event, id).owner = Flag::Owner::None;
+}
+
+void set_flag(HardEvent event, int id, Site site) {
+    const Call call("SetFlag", site);
+    require_own_id(call, event, id);
+    call.core.timeline.scalar(cost::kIssue);
+    set(call, event, id);
+}
+
+void wait_flag(HardEvent event, int id, Site site) {
+    const Call call("WaitFlag", site);
+    require_own_id(call, event, id);
+    call.core.counts.copy_waits += is_copy_pipe(source(event));
+    call.core.timeline.scalar(cost::kIssue);
+    wait(call, event, id);
+}
+
+void drain(Core& core, pipe_t pipe) {
+    const pipe_t waiter = pipe == PIPE_ALL ? PIPE_S : pipe;
+    for (pipe_t drained : {PIPE_V, PIPE_MTE2, PIPE_MTE3}) {
+        if (pipe != drained && pipe != PIPE_ALL) continue;
+        core.order.wait(waiter, core.order.signal(drained));
+        core.timeline.hold(waiter, core.timeline.done(drained));
+    }
+}
+
+void pipe_barrier(pipe_t pipe) {
+    Core& core = *this_core;
+    core.timeline.scalar(cost::kIssue);
+    if (pipe == PIPE_V) return;  // Vector calls are ordered already, and priced so.
+    ++core.counts.copy_waits;
+    drain(core, pipe);
+}
+
+}  // namespace ttl::ascend
