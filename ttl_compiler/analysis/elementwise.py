@@ -47,13 +47,13 @@ def signature(module: ModuleOp) -> tuple[TensorSpec, ...]:
 
     Every tensor gets the one shape that they share, with each size that any type in the function fixes.
     """
-    function = plain_function(module)
-    assert function is not None
+    if (function := plain_function(module)) is None:
+        raise error(module, "the module has no kernel: no TTL thread and no elementwise function")
     inputs, outputs = function.function_type.inputs.data, function.function_type.outputs.data
     if not outputs or len(inputs) + len(outputs) > MAX_TENSORS:
         raise error(function, f"an elementwise function has a result, and at most {MAX_TENSORS} tensors")
     specs: list[TensorSpec] = []
-    dtypes = [_dtype(function, f"argument {index}", type) for index, type in enumerate(inputs)]
+    dtypes: list[DType] = [_dtype(function, f"argument {index}", type) for index, type in enumerate(inputs)]
     dtypes += [_dtype(function, f"result {index}", type) for index, type in enumerate(outputs)]
     for op in function.body.walk():
         _check_op(op)

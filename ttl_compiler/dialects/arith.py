@@ -5,7 +5,7 @@ from typing import Self
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat, IntegerAttr, IntegerType, TensorType, i1
 from xdsl.ir import Attribute, Dialect, Operation
-from xdsl.irdl import ConstraintContext, irdl_op_definition, traits_def
+from xdsl.irdl import irdl_op_definition, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.rewriter import Rewriter
@@ -49,7 +49,8 @@ class CmpfOp(arith.CmpfOp):
         return op
 
     def verify_(self) -> None:
-        arith.floatingPointLike.verify(compared := self.lhs.type, ConstraintContext())
+        if not arith.floatingPointLike.verifies(compared := self.lhs.type):
+            raise VerifyException(f"it compares floats, not {compared}")
         _check_types(self, compared, compared, with_elements(compared, i1))
         predicate = self.properties.get("predicate")
         if not isa(predicate, IntegerAttr) or not 0 <= predicate.value.data <= 15:
@@ -84,28 +85,7 @@ class SelectOp(arith.SelectOp):
         _check_types(self, i1 if self.cond.type == i1 else with_elements(chosen, i1), chosen, chosen, chosen)
 
 
-def _verify_conversion(op: Operation) -> None:
-    integer, number = element_type(op.operands[0].type), op.results[0].type
-    if not isinstance(integer, IntegerType) or not isinstance(element_type(number), AnyFloat):
-        raise VerifyException(f"it converts integers to floats, not {op.operands[0].type} to {number}")
-    _check_types(op, with_elements(number, integer), number)
-
-
-class SIToFPOp(arith.SIToFPOp):
-    """Also converts tensors."""
-
-    def verify_(self) -> None:
-        _verify_conversion(self)
-
-
-class UIToFPOp(arith.UIToFPOp):
-    """Also converts tensors."""
-
-    def verify_(self) -> None:
-        _verify_conversion(self)
-
-
-class _FloatCast(Operation):
+class _Cast(Operation):
     """Also reads the default rounding mode and `fastmath`, and drops them: neither changes the result."""
 
     @classmethod
@@ -121,11 +101,29 @@ class _FloatCast(Operation):
         return cls.create(operands=[resolved], result_types=[parser.parse_type()], attributes=attributes)
 
 
-class ExtFOp(_FloatCast, arith.ExtFOp):
+class _IntegerCast(_Cast):
+    """Also converts tensors."""
+
+    def verify_(self) -> None:
+        integer, number = element_type(self.operands[0].type), self.results[0].type
+        if not isa(integer, IntegerType) or not isinstance(element_type(number), AnyFloat):
+            raise VerifyException(f"it converts integers to floats, not {self.operands[0].type} to {number}")
+        _check_types(self, with_elements(number, integer), number)
+
+
+class SIToFPOp(_IntegerCast, arith.SIToFPOp):
     pass
 
 
-class TruncFOp(_FloatCast, arith.TruncFOp):
+class UIToFPOp(_IntegerCast, arith.UIToFPOp):
+    pass
+
+
+class ExtFOp(_Cast, arith.ExtFOp):
+    pass
+
+
+class TruncFOp(_Cast, arith.TruncFOp):
     pass
 
 

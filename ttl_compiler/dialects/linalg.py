@@ -90,7 +90,7 @@ def _parse_operands(parser: Parser, keyword: str) -> Sequence[SSAValue]:
     return parser.resolve_operands(values, types, start)
 
 
-def _parse_results(parser: Parser) -> list[Attribute]:
+def _parse_results(parser: Parser) -> Sequence[Attribute]:
     if not parser.parse_optional_punctuation("->"):
         return []
     listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
@@ -294,7 +294,7 @@ class MapOp(IRDLOperation):
         else:
             body = _Body(parser.ctx, operands)
             region = body.finish(body.add(name, body.inputs, **properties))
-        results = [value.type for value in outputs if isinstance(value.type, TensorType)]
+        results = [value.type for value in outputs if isa(value.type, TensorType)]
         return cls.create(operands=operands, result_types=results, attributes=attributes, regions=[region])
 
     def print(self, printer: Printer) -> None:

@@ -16,7 +16,7 @@ def run(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:
     A fault of the run raises RunError.
     """
     with np.errstate(all="ignore"):
-        if module.body.block.is_empty or thread_functions(module):
+        if thread_functions(module):
             from ttl_compiler.interp.cores import run_kernel
 
             return run_kernel(module, arrays)

@@ -16,14 +16,18 @@ from ttl_compiler.tensors import TILE_SIDE, DType
 
 def each(function: Callable[[float], float]) -> Callable[[Array], Array]:
     """A function of Python's `math` that NumPy lacks, on arrays."""
-    return lambda x: np.fromiter(map(function, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
+
+    def apply(x: Array) -> Array:
+        return np.fromiter(map(function, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
+
+    return apply
 
 
 def _sigmoid(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))
 
 
-_ELEMENTWISE: dict[str, Callable[..., Array]] = {
+_UNARY: dict[str, Callable[[Array], Array]] = {
     "abs": np.abs,
     "neg": np.negative,
     "square": np.square,
@@ -54,6 +58,10 @@ _ELEMENTWISE: dict[str, Callable[..., Array]] = {
     "frac": lambda x: x - np.trunc(x),
     "sign": np.sign,
     "signbit": np.signbit,
+    "snapshot": np.asarray,
+}
+
+_BINARY: dict[str, Callable[[Array, Array], Array]] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
@@ -66,8 +74,6 @@ _ELEMENTWISE: dict[str, Callable[..., Array]] = {
     "lt": np.less,
     "ge": np.greater_equal,
     "le": np.less_equal,
-    "select": lambda mask, a, b: np.where(mask != 0, a, b),
-    "snapshot": lambda x: x,
 }
 
 
@@ -97,8 +103,12 @@ def compute(op: ttl.ArithmeticOp, operands: Sequence[Array]) -> Array:
     match op:
         case ttl.ScaleOp():
             return operands[0] * np.float32(op.value.value.data)
+        case ttl.SelectOp():
+            return np.where(operands[0] != 0, operands[1], operands[2])
         case ttl.ElementwiseOp():
-            return _ELEMENTWISE[op.kind](*operands).astype(np.float32, copy=False)
+            return (_BINARY if len(operands) == 2 else _UNARY)[op.kind](*operands).astype(
+                np.float32, copy=False
+            )
         case ttl.FillOp():
             return filled(op.result, op.value.value.data)
         case ttl.TypecastOp():

@@ -31,31 +31,36 @@ from ttl_compiler.interp.arithmetic import each
 _CHUNK = 1 << 16
 """Elements are independent, so taking them a few at a time keeps the intermediates small."""
 
-_SAME_NAME = (
-    "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh floor ceil trunc copysign"
-)
+_SAME_NAME = """
+    sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh floor ceil trunc
+    isnan isinf isfinite
+"""
 
-_MEANINGS: dict[str, Callable[..., Any]] = {
+_UNARY: dict[str, Callable[[Array], Array]] = {
     **{f"math.{name}": getattr(np, name) for name in _SAME_NAME.split()},
-    **{f"math.a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "tan2")},
-    **{f"math.a{name}": getattr(np, f"arc{name}") for name in ("sinh", "cosh", "tanh")},
-    **{f"math.{name}": getattr(np, name) for name in ("isnan", "isinf", "isfinite")},
+    **{f"math.a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "math.absf": np.abs,
     "math.rsqrt": lambda x: 1 / np.sqrt(x),
     "math.erf": each(math.erf),
     "math.erfc": each(math.erfc),
     "math.round": lambda x: np.copysign(np.floor(np.abs(x) + 0.5), x),
     "math.roundeven": np.rint,
+    "arith.negf": np.negative,
+    "arith.extf": np.asarray,
+    "arith.truncf": np.asarray,
+    "arith.sitofp": lambda n: 0 - n.astype(np.int64) if n.dtype == np.bool_ else n,
+}
+
+_BINARY: dict[str, Callable[[Array, Array], Array]] = {
+    "math.atan2": np.arctan2,
+    "math.copysign": np.copysign,
     "math.powf": np.float_power,
     "math.fpowi": np.float_power,
-    "math.fma": lambda a, b, c: a * b + c,
-    "math.clampf": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "arith.addf": np.add,
     "arith.subf": np.subtract,
     "arith.mulf": np.multiply,
     "arith.divf": np.divide,
     "arith.remf": np.fmod,
-    "arith.negf": np.negative,
     "arith.maximumf": np.maximum,
     "arith.minimumf": np.minimum,
     "arith.maxnumf": np.fmax,
@@ -63,11 +68,15 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "arith.andi": np.bitwise_and,
     "arith.ori": np.bitwise_or,
     "arith.xori": np.bitwise_xor,
-    "arith.select": np.where,
-    "arith.extf": np.asarray,
-    "arith.truncf": np.asarray,
-    "arith.sitofp": lambda n: 0 - n.astype(np.int64) if n.dtype == np.bool_ else n,
 }
+
+_TERNARY: dict[str, Callable[[Array, Array, Array], Array]] = {
+    "math.fma": lambda a, b, c: a * b + c,
+    "math.clampf": lambda x, low, high: np.minimum(np.maximum(x, low), high),
+    "arith.select": np.where,
+}
+
+_MEANINGS: dict[str, Callable[..., Array]] = {**_UNARY, **_BINARY, **_TERNARY}
 
 _ORDERINGS: dict[str, Callable[[Array, Array], Array]] = {
     "eq": np.equal,
@@ -145,6 +154,8 @@ def _fit(op: Operation, values: Any) -> Array:
     element = element_type(op.results[0].type)
     if element in ttl.FLOAT_TYPES.values():
         return round_to(values, ttl.dtype_of(element)).astype(np.float64)
-    if element != f64 and not isinstance(element, IntegerType | IndexType):
+    if element in (i1, f64):
+        return np.asarray(values, np.bool_ if element == i1 else np.float64)
+    if not isa(element, IntegerType | IndexType):
         raise RunError.at(op, f"{op.name} is not supported on {element}")
-    return np.asarray(values, {i1: np.bool_, f64: np.float64}.get(element, np.int64))
+    return np.asarray(values, np.int64)

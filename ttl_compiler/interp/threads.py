@@ -172,7 +172,8 @@ class ThreadRun:
         hold.acquire = op
 
     def release(self, op: ttl.ReleaseOp) -> None:
-        pool, end = self.values[op.cb], (op.buffer, op.side)
+        pool: Pool = self.values[op.cb]
+        end: End = op.buffer, op.side
         holds = pool.holds[op.side]
         if op.is_counted:
             if (count := op.tiles // pool.type.block_size) > len(holds):

@@ -4,10 +4,10 @@
 """
 
 import math
-import operator
 from collections.abc import Callable
 from functools import partial, reduce
 
+from ttl_compiler.diagnostics import remark
 from ttl_compiler.passes._elementwise.graph import Node, where
 
 _LN2 = math.log(2)
@@ -143,7 +143,12 @@ def _halves(x: Node) -> tuple[Node, Node]:
 
 
 def _remainder(x: Node, y: Node) -> Node:
-    """Exact up to a quotient of 2^44. Past the point where two steps are enough, NaN."""
+    """Two steps of long division, each with an exact product. Where they are not enough, NaN."""
+    if not all(node.kind == "cast" and node.operands[0].dtype == "f16" for node in (x, y)):
+        remark(
+            x.graph.source,
+            "arith.remf is exact below a quotient of 2^44 and operands of 2^115, and NaN beyond",
+        )
     rest, divisor = abs(x), abs(y)
     high, low = _halves(divisor)
     for _ in range(2):
@@ -157,29 +162,24 @@ def _remainder(x: Node, y: Node) -> Node:
     return where(abs(x) < divisor, x, _signed_like(x, abs(rest)))
 
 
-def _native(kind: str) -> Callable[..., Node]:
-    def apply(x: Node, *others: Node) -> Node:
-        return x.apply(kind, *others)
+def _native(kind: str) -> Callable[[Node], Node]:
+    return lambda x: x.apply(kind)
 
-    return apply
+
+def _clamp(x: Node, low: Node, high: Node) -> Node:
+    return _maximum(x, low).apply("min", high)
+
+
+def _fma(a: Node, b: Node, c: Node) -> Node:
+    return a * b + c
 
 
 _NATIVE = "sqrt rsqrt exp exp2 expm1 log erf sin cos tan asin acos atan tanh floor ceil trunc"
 
-EXACT: dict[str, Callable[..., Node]] = {
+_EXACT_UNARY: dict[str, Callable[[Node], Node]] = {
     **{f"math.{kind}": _native(kind) for kind in _NATIVE.split()},
-    "arith.addf": operator.add,
-    "arith.subf": operator.sub,
-    "arith.mulf": operator.mul,
-    "arith.divf": operator.truediv,
-    "arith.negf": operator.neg,
-    "arith.maximumf": _maximum,
-    "arith.minimumf": _native("min"),
-    "arith.maxnumf": partial(_skipping_nan, "gt"),
-    "arith.minnumf": partial(_skipping_nan, "lt"),
-    "math.absf": abs,
-    "math.clampf": lambda x, low, high: _maximum(x, low).apply("min", high),
-    "math.copysign": lambda x, sign: _signed_like(sign, abs(x)),
+    "arith.negf": Node.__neg__,
+    "math.absf": Node.__abs__,
     "math.round": partial(_round, ties_to_even=False),
     "math.roundeven": partial(_round, ties_to_even=True),
     "math.isnan": lambda x: x.differs(x),
@@ -187,9 +187,19 @@ EXACT: dict[str, Callable[..., Node]] = {
     "math.isfinite": lambda x: abs(x) < math.inf,
 }
 
-COMPOSED: dict[str, Callable[..., Node]] = {
-    "arith.remf": _remainder,
-    "math.fma": lambda a, b, c: a * b + c,
+_EXACT_BINARY: dict[str, Callable[[Node, Node], Node]] = {
+    "arith.addf": Node.__add__,
+    "arith.subf": Node.__sub__,
+    "arith.mulf": Node.__mul__,
+    "arith.divf": Node.__truediv__,
+    "arith.maximumf": _maximum,
+    "arith.minimumf": lambda a, b: a.apply("min", b),
+    "arith.maxnumf": partial(_skipping_nan, "gt"),
+    "arith.minnumf": partial(_skipping_nan, "lt"),
+    "math.copysign": lambda x, sign: _signed_like(sign, abs(x)),
+}
+
+_COMPOSED_UNARY: dict[str, Callable[[Node], Node]] = {
     "math.log2": lambda x: x.apply("log") * (1 / _LN2),
     "math.log10": lambda x: x.apply("log") * (1 / math.log(10)),
     "math.log1p": _log1p,
@@ -200,14 +210,22 @@ COMPOSED: dict[str, Callable[..., Node]] = {
     "math.atanh": lambda x: (_log1p(x) - _log1p(-x)) * 0.5,
     "math.cbrt": lambda x: _signed_like(x, (abs(x).apply("log") / 3).apply("exp")),
     "math.erfc": _erfc,
+}
+
+EXACT: dict[str, Callable[..., Node]] = {**_EXACT_UNARY, **_EXACT_BINARY, "math.clampf": _clamp}
+
+COMPOSED: dict[str, Callable[..., Node]] = {
+    **_COMPOSED_UNARY,
+    "arith.remf": _remainder,
     "math.atan2": _atan2,
     "math.powf": _power,
     "math.fpowi": _power,
+    "math.fma": _fma,
 }
 
 MASKS: dict[str, Callable[[Node, Node], Node]] = {
-    "arith.andi": operator.and_,
-    "arith.ori": operator.or_,
+    "arith.andi": Node.__and__,
+    "arith.ori": Node.__or__,
     "arith.xori": lambda a, b: ~a if b.constant == 1 else a.differs(b),
 }
 """The integer ops that work on `i1`."""

@@ -76,6 +76,8 @@ class _Tracer:
             number = op.value.value.data
         else:
             return op
+        if isinstance(number, tuple):
+            return op
         element = element_type(op.result.type)
         if element == i1:
             return self.graph.fill(number != 0, "f32")
