@@ -1,0 +1,77 @@
+"""What a program takes of an AICore's Unified Buffer (UB)."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ttl_compiler.analysis.aicore.calls import round_up
+from ttl_compiler.analysis.aicore.queues import fitting_queues, route_of, usable_ids
+from ttl_compiler.analysis.aicore.scratch import plan_scratch
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ascendc import BLOCK_BYTES, BYTES
+
+_FAIR_STRIP = 8
+"""Buffers get no depth to spare until strips have this many rows."""
+
+
+def slot_bytes(buffer: ttl.BufferType) -> int:
+    return round_up(buffer.block_bytes, BLOCK_BYTES)
+
+
+def flat_bytes(module: ModuleOp, tile_length: int) -> int:
+    """The bytes of buffers and scratch that a flat kernel would need with tiles of `tile_length` elements."""
+    program = Program.of(module)
+    types = [buffer.type for buffer in program.buffers.values()]
+    buffers = sum(t.block_count * round_up(tile_length * BYTES[ttl.dtype_of(t)], BLOCK_BYTES) for t in types)
+    computes = [thread.func for thread in program.threads if thread.is_compute]
+    plans = (plan_scratch(f, Lifetimes.of(f), sys.maxsize, tile_length=tile_length) for f in computes)
+    return buffers + sum(plan.bytes for plan in plans)
+
+
+def choose_depths(
+    program: Program, ub_bytes: int, is_safe: Callable[[Mapping[int, int]], bool], *, overlap: bool
+) -> dict[int, int]:
+    """A `block_count` for each buffer in use, at most the declared one, that `is_safe` accepts.
+
+    Declared depths stay if they fit UB and the queues' event ids. Otherwise each is lowered as far as is
+    safe, and then, for the sake of `overlap`, raised again a step at a time while there is room.
+    """
+    buffers = {index: buffer for index, buffer in program.buffers.items() if buffer.producer}
+    declared = {index: buffer.type.block_count for index, buffer in buffers.items()}
+    routes = {index: route_of(buffer) for index, buffer in buffers.items()}
+    sizes = {index: slot_bytes(buffer.type) for index, buffer in buffers.items()}
+    lives = {thread.func: Lifetimes.of(thread.func) for thread in program.threads}
+    ids = usable_ids(lives.values(), program.tensors, is_flat=program.flat is not None)
+    computes = [thread.func for thread in program.threads if thread.is_compute]
+    scratch = sum(plan_scratch(f, lives[f], sys.maxsize, most_rows=_FAIR_STRIP).bytes for f in computes)
+    copied = {index for index in buffers if routes[index] != "local"}
+
+    def fits(depths: Mapping[int, int], queues: set[int]) -> bool:
+        used = scratch + sum(depth * sizes[index] for index, depth in depths.items())
+        return used <= ub_bytes and queues <= fitting_queues(depths, routes, ids)
+
+    if overlap and fits(declared, copied):
+        return declared
+    depths = dict(declared)
+    for index in sorted(buffers, key=lambda index: -sizes[index]):
+        unsafe, trial = 0, 1
+        while unsafe + 1 < depths[index]:
+            if is_safe(depths | {index: trial}):
+                depths[index] = trial
+            else:
+                unsafe = trial
+            trial = min(2 * trial, (unsafe + depths[index]) // 2)
+    queues = fitting_queues(depths, routes, ids)
+    growing = sorted(sorted(queues), key=sizes.__getitem__) if overlap else []
+    while growing:
+        for index in list(growing):
+            if depths[index] < declared[index] and fits(depths | {index: depths[index] + 1}, queues):
+                depths[index] += 1
+            else:
+                growing.remove(index)
+    return depths

@@ -1,0 +1,1 @@
+"""Helpers of the passes that lower to an AICore."""

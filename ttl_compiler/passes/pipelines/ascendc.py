@@ -1,0 +1,20 @@
+"""From synchronised TTL threads to one Ascend C kernel."""
+
+from xdsl.passes import ModulePass
+
+from ttl_compiler.passes.ascendc_insert_barriers import InsertBarriers
+from ttl_compiler.passes.ascendc_split_tasks import SplitTasks
+from ttl_compiler.passes.convert_ttl_to_ascendc import ConvertToAscendC
+from ttl_compiler.passes.pipelines import Options
+from ttl_compiler.passes.ttl_fit_ub import FitUB
+from ttl_compiler.passes.ttl_merge_threads import MergeThreads
+
+
+def lowering(options: Options) -> list[ModulePass]:
+    return [
+        FitUB(options.chip, overlap=options.optimize),
+        MergeThreads(),
+        ConvertToAscendC(options.chip, options.checks, options.optimize),
+        InsertBarriers(),
+        SplitTasks(),
+    ]

@@ -1,0 +1,59 @@
+"""Lowers the depths of buffers to what an AICore has room for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ttl_compiler.analysis.chips import ascend_chip
+from ttl_compiler.analysis.program import Program, thread_functions
+from ttl_compiler.analysis.protocol import is_deadlock_free
+from ttl_compiler.analysis.ub_plan import choose_depths
+from ttl_compiler.diagnostics import plural, remark
+from ttl_compiler.dialects import ttl
+from ttl_compiler.passes._builder import Builder
+
+
+@dataclass(frozen=True)
+class FitUB(ModulePass):
+    """Lower `block_count` where the buffers overflow UB or the 8 event ids of a queue position.
+
+    ttl.bind_cb {block_count = 2} : <[4, 4], T, 2>    =>    ttl.bind_cb {block_count = 1} : <[4, 4], T, 1>
+
+    A depth is lowered only as far as the program stays free of deadlock, so values never change. Without
+    `overlap` every buffer gets its least depth. What still does not fit is left for
+    `convert-ttl-to-ascendc` to refuse.
+    """
+
+    name = "ttl-fit-ub"
+
+    chip: str | None = None
+    overlap: bool = True
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if not thread_functions(op):
+            return
+        program, chip = Program.of(op), ascend_chip(self.chip)
+        depths = choose_depths(
+            program, chip.ub_bytes, partial(is_deadlock_free, program), overlap=self.overlap
+        )
+        lowered = {
+            index: depth for index, depth in depths.items() if depth < program.buffers[index].type.block_count
+        }
+        for index, depth in lowered.items() if self.overlap and program.flat is None else ():
+            buffer = program.buffers[index]
+            remark(
+                buffer.bind,
+                f"buffer {index} gets {plural(depth, 'block')} instead of {buffer.type.block_count}, "
+                f"to fit the UB and queues of {chip.name}",
+            )
+        for bind in [bind for bind in op.walk() if isinstance(bind, ttl.BindOp) and bind.index in lowered]:
+            old = bind.cb.type
+            new = ttl.BindOp(bind.index, ttl.BufferType.of(old.shape, old.element, lowered[bind.index]))
+            bind.cb.replace_all_uses_with(Builder.before(bind).value(new, bind.cb.name_hint))
+            Rewriter.erase_op(bind)
