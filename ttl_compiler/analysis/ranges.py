@@ -136,7 +136,10 @@ class Ranges:
 
     def exact(self, op: Operation) -> Range:
         """The range of the result of an op of `EXACT`, before it wraps."""
-        return EXACT[op.name](*(self.operand(op, value) for value in op.operands))
+        exact = EXACT[op.name](*(self.operand(op, value) for value in op.operands))
+        if isinstance(op, arith.SubiOp) and _counts_up_to(op.rhs, op.lhs):
+            return Range(max(exact.low, 1), max(exact.high, 1))
+        return exact
 
     def _walk(self, block: Block) -> None:
         for op in block.ops:
@@ -177,6 +180,11 @@ class Ranges:
     def _set(self, value: SSAValue, exact: Range) -> None:
         if bits := width(value.type):
             self._ranges[value] = exact if type_range(bits).holds(exact) else type_range(bits)
+
+
+def _counts_up_to(counter: SSAValue, stop: SSAValue) -> bool:
+    loop = counter.owner.parent_op()
+    return isinstance(loop, scf.ForOp) and loop.body.block.args[0] is counter and loop.ub is stop
 
 
 def _yielded(block: Block) -> tuple[SSAValue, ...]:

@@ -21,6 +21,8 @@ from ttl_compiler.emit.cpp_scalars import (
 from ttl_compiler.emit.cpp_text import Names
 
 _INDENT = "    "
+_COLUMNS = 120
+_CALL = re.compile(r"([\w:.]+(?:<[^()]*>)?\()(.+\);)")
 _LARGEST_REPEATED = 2
 _LARGEST_INLINED = 8
 _MEANINGLESS = re.compile(r"(arg|c|cst|v)?[-_\d]*")
@@ -71,7 +73,12 @@ class Printer:
         return found
 
     def line(self, text: str) -> None:
-        self._lines.append(_INDENT * self._depth + text)
+        """A call that is too long for one line gets its arguments on the next."""
+        indent = _INDENT * self._depth
+        if len(indent + text) > _COLUMNS and (call := _CALL.fullmatch(text)):
+            self._lines += indent + call[1], indent + _INDENT + call[2]
+        else:
+            self._lines.append(indent + text)
 
     def blank(self) -> None:
         """Part two paragraphs. Does nothing at the start of a scope or after another blank line."""

@@ -1,0 +1,43 @@
+"""The `ttkernel` dialect: calls of tt-metal's kernel API, among `arith` and `scf`."""
+
+from xdsl.ir import Dialect
+
+from ttl_compiler.dialects.ttkernel import api
+from ttl_compiler.dialects.ttkernel.launch import LAUNCH, WIDE_DST, Launch, LaunchAttr, launch_of
+from ttl_compiler.dialects.ttkernel.ops import (
+    CALLS,
+    AccessorOp,
+    AccessorType,
+    BufferOp,
+    BufferType,
+    CallOp,
+    FloatOp,
+    NocAddressType,
+    ZoneOp,
+    is_call,
+    tile_bytes,
+)
+
+__all__ = [
+    "CALLS",
+    "DIALECT",
+    "LAUNCH",
+    "WIDE_DST",
+    "AccessorOp",
+    "BufferOp",
+    "CallOp",
+    "FloatOp",
+    "Launch",
+    "LaunchAttr",
+    "ZoneOp",
+    "api",
+    "is_call",
+    "launch_of",
+    "tile_bytes",
+]
+
+DIALECT = Dialect(
+    "ttkernel",
+    [BufferOp, AccessorOp, FloatOp, ZoneOp, *CALLS.values()],
+    [BufferType, AccessorType, NocAddressType, LaunchAttr],
+)

@@ -1,0 +1,159 @@
+"""The functions of tt-metal's kernel API that kernels call, one row each, as in ttnn 0.74.0."""
+
+from typing import Literal, NamedTuple
+
+
+class Function(NamedTuple):
+    name: str
+    header: str
+    """Below `api/`."""
+    parameters: str = ""
+    """A letter each: `b` a buffer, `t` a tensor accessor, `i` an integer, `f` a float, `h` a float's bits."""
+    templates: tuple[str, ...] = ("",)
+    """The template arguments that it may have."""
+    result: str = ""
+    """A letter as for the parameters, or `n` for a NoC address."""
+    unit: Literal["fpu", "sfpu", "pack"] | None = None
+    """The part of the compute engine that must be set up for it. `fpu` includes the unpacker."""
+    init: str = ""
+    """The function that sets it up. That takes this call's buffers, and its template if it can."""
+
+
+_DATAFLOW = "dataflow/dataflow_api.h"
+_COMMON = "compute/common.h"
+_KERNEL_API = "compute/compute_kernel_api.h"
+_BINARY = "compute/eltwise_binary.h"
+_BCAST = "compute/bcast.h"
+_MATMUL = "compute/matmul.h"
+_REDUCE = "compute/reduce.h"
+
+FPU_KINDS = ("add", "sub", "mul")
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+FORMATS = {"bf16": "DataFormat::Float16_b", "f32": "DataFormat::Float32"}
+NARROWING = ", ".join(f"static_cast<uint32_t>({FORMATS[dtype]})" for dtype in ("f32", "bf16"))
+
+# These three are keyed by the axes of the tile that are spread or reduced.
+BROADCASTS = {(0,): "BroadcastType::ROW", (1,): "BroadcastType::COL", (0, 1): "BroadcastType::SCALAR"}
+_BROADCAST_NAMES = {(0,): "rows", (1,): "cols", (0, 1): "scalar"}
+_REDUCE_DIMS = {(0,): "REDUCE_COL", (1,): "REDUCE_ROW", (0, 1): "REDUCE_SCALAR"}
+
+REDUCTIONS = {
+    (kind, axes): f"PoolType::{kind.upper()}, ReduceDim::{dim}"
+    for kind in ("sum", "max")
+    for axes, dim in _REDUCE_DIMS.items()
+}
+REUSES = {
+    (kind, side): f"EltwiseBinaryType::ELW{kind.upper()}, EltwiseBinaryReuseDestType::DEST_TO_SRC{'AB'[side]}"
+    for kind in FPU_KINDS
+    for side in (0, 1)
+}
+"""By the op, and by which of its operands is in DST."""
+
+BROADCAST_INITS = {
+    (f"{kind}_tiles_bcast", BROADCASTS[axes]): (
+        f"{kind}{'_tiles' if name == 'scalar' and kind != 'add' else ''}_bcast_{name}_init_short"
+    )
+    for kind in FPU_KINDS
+    for axes, name in _BROADCAST_NAMES.items()
+}
+"""These inits name the direction, which their ops take as a template argument."""
+
+
+def _fpu(name: str, header: str, parameters: str, init: str, *templates: str) -> list[Function]:
+    choices = templates or ("",)
+    return [
+        Function(name, header, parameters, choices, unit="fpu", init=init),
+        Function(init, header, "b" * parameters.count("b"), choices),
+    ]
+
+
+def _sfpu(
+    header: str, names: str, parameters: str = "i", init: str = "", template: str = ""
+) -> list[Function]:
+    rows: list[Function] = []
+    for name in names.split():
+        own = init or f"{name}_tile_init"
+        rows += (Function(f"{name}_tile", header, parameters, (template,), unit="sfpu", init=own),)
+        rows += (Function(own, header, templates=(template,)),)
+    return rows
+
+
+def _unary(name: str) -> str:
+    return f"compute/eltwise_unary/{name}.h"
+
+
+_ROWS = [
+    *(Function(f"cb_{name}", "", "bi") for name in ("reserve_back", "push_back", "wait_front", "pop_front")),
+    *(Function(f"get_absolute_logical_{axis}", "", result="i") for axis in "xy"),
+    Function("get_common_arg_val", "", "i", ("uint32_t",), result="i"),
+    *(Function(f"get_{side}_ptr", _DATAFLOW, "b", result="i") for side in ("read", "write")),
+    Function("get_noc_addr", _DATAFLOW, "i", result="n"),
+    Function("noc_async_read", _DATAFLOW, "nii"),
+    *(Function(f"noc_async_{way}_page", _DATAFLOW, "iti") for way in ("read", "write")),
+    *(
+        Function(f"noc_async_{name}", _DATAFLOW)
+        for name in ("read_barrier", "write_barrier", "writes_flushed")
+    ),
+    Function("compute_kernel_hw_startup", _COMMON, "bbb"),
+    *(Function(f"tile_regs_{step}", _COMMON) for step in ("acquire", "commit", "wait", "release")),
+    Function("reconfig_data_format", _COMMON, "bb"),
+    *(Function(f"reconfig_data_format_src{side}", _COMMON, "b") for side in "ab"),
+    Function("pack_reconfig_data_format", _COMMON, "b"),
+    Function("pack_reconfig_l1_acc", _COMMON, "i"),
+    Function("pack_tile", _COMMON, "ibi", ("true",), unit="pack"),
+    *_fpu("copy_tile", "compute/tile_move_copy.h", "bii", "copy_tile_init"),
+    *_fpu("transpose_tile", "compute/transpose.h", "bii", "transpose_init"),
+    *(row for kind in FPU_KINDS for row in _fpu(f"{kind}_tiles", _BINARY, "bbiii", f"{kind}_tiles_init")),
+    *_fpu("binary_dest_reuse_tiles", _BINARY, "bii", "binary_dest_reuse_tiles_init", *REUSES.values()),
+    *(
+        Function(f"{kind}_tiles_bcast", _BCAST, "bbiii", (*BROADCASTS.values(),), unit="fpu")
+        for kind in FPU_KINDS
+    ),
+    *(Function(init, _BCAST, "bb") for init in BROADCAST_INITS.values()),
+    Function("matmul_block", _MATMUL, "bbiiiiiii", unit="fpu", init="matmul_block_init"),
+    Function("matmul_block_init", _MATMUL, "bbiiii"),
+    Function("reduce_tile", _REDUCE, "bbiii", (*REDUCTIONS.values(),), unit="fpu", init="reduce_init"),
+    Function("reduce_init", _REDUCE, "bbb", (*REDUCTIONS.values(),)),
+    Function("reduce_uninit", _REDUCE),
+    *_sfpu(_KERNEL_API, "abs exp2 expm1 log sigmoid sign signbit silu square tanh"),
+    *_sfpu(_KERNEL_API, "unary_max unary_min", "ih"),
+    *(
+        row
+        for name in ("exp", "negative", "recip", "relu", "rsqrt", "sqrt")
+        for row in _sfpu(_unary(name), name)
+    ),
+    # These two default to a fast approximation.
+    *_sfpu(_unary("gelu"), "gelu", template="false"),
+    *_sfpu(_unary("erf_erfc"), "erf", template="false"),
+    *_sfpu(_unary("rounding"), "floor ceil trunc frac", init="rounding_op_tile_init"),
+    *_sfpu(_unary("activations"), "softsign hardsigmoid"),
+    *_sfpu(_unary("trigonometry"), "sin cos tan asin acos atan"),
+    *_sfpu(_unary("comp"), " ".join(f"unary_{kind}" for kind in COMPARISONS), "ih"),
+    *_sfpu(
+        _unary("binop_with_scalar"),
+        "add_unary sub_unary rsub_unary mul_unary",
+        "ih",
+        init="binop_with_scalar_tile_init",
+    ),
+    *_sfpu(_unary("fill"), "fill", "if"),
+    *_sfpu(_unary("typecast"), "typecast", template=NARROWING),
+    *_sfpu(
+        "compute/eltwise_binary_sfpu.h",
+        " ".join(f"{kind}_binary" for kind in (*FPU_KINDS, "div", *COMPARISONS)),
+        "iii",
+    ),
+    *_sfpu("compute/binary_max_min.h", "binary_max binary_min", "iii"),
+    *(
+        row
+        for name, header, parameters in (
+            ("where_tile", _unary("where"), "iiii"),
+            ("copy_dest_values", "compute/copy_dest_values.h", "ii"),
+        )
+        for row in (
+            Function(name, header, parameters, (*FORMATS.values(),), unit="sfpu", init=f"{name}_init"),
+            Function(f"{name}_init", header),
+        )
+    ),
+]
+
+FUNCTIONS = {row.name: row for row in _ROWS}

@@ -1,0 +1,88 @@
+"""What a lowered module says about its launch, as the attribute `ttkernel.launch`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast, get_args
+
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp, TensorType
+from xdsl.ir import Attribute, Data
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+from ttl_compiler.diagnostics import error
+from ttl_compiler.dialects import ttl
+from ttl_compiler.tensors import Access, TensorSpec
+
+LAUNCH = "ttkernel.launch"
+WIDE_DST = "ttkernel.fp32_dest_acc_en"
+"""A unit attribute of the compute thread: DST holds 32 bits an element."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    chip: str
+    grid: tuple[int, int]
+    flat: bool
+    tensors: tuple[TensorSpec, ...]
+
+
+@irdl_attr_definition
+class LaunchAttr(Data[Launch]):
+    """`#ttkernel.launch<wormhole, 3, 2, tiled, [read tensor<64x96xbf16>, write tensor<64x96xbf16>]>`"""
+
+    name = "ttkernel.launch"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Launch:
+        with parser.in_angle_brackets():
+            chip = parser.parse_identifier()
+            grid: list[int] = []
+            for _ in "xy":
+                parser.parse_punctuation(",")
+                grid.append(parser.parse_integer(allow_boolean=False, allow_negative=False))
+            parser.parse_punctuation(",")
+            flat = _parse_choice(parser, ("flat", "tiled")) == "flat"
+            parser.parse_punctuation(",")
+            tensors = parser.parse_comma_separated_list(
+                parser.Delimiter.SQUARE, lambda: _parse_tensor(parser)
+            )
+        return Launch(chip, (grid[0], grid[1]), flat, tuple(tensors))
+
+    def print_parameter(self, printer: Printer) -> None:
+        launch = self.data
+        tensors = ", ".join(f"{spec.access} {_tensor_type(spec)}" for spec in launch.tensors)
+        layout = "flat" if launch.flat else "tiled"
+        printer.print_string(f"<{launch.chip}, {launch.grid[0]}, {launch.grid[1]}, {layout}, [{tensors}]>")
+
+
+def launch_of(module: ModuleOp) -> Launch:
+    found = module.attributes.get(LAUNCH)
+    if not isinstance(found, LaunchAttr):
+        raise error(module, "the module has not been lowered: run convert-ttl-to-ttkernel first")
+    return found.data
+
+
+def _tensor_type(spec: TensorSpec) -> Attribute:
+    return TensorType(
+        ttl.FLOAT_TYPES[spec.dtype], [DYNAMIC_INDEX if size is None else size for size in spec.shape]
+    )
+
+
+def _parse_choice(parser: AttrParser, choices: Sequence[str]) -> str:
+    for choice in choices:
+        if parser.parse_optional_keyword(choice):
+            return choice
+    parser.raise_error(f"expected {' or '.join(choices)}")
+
+
+def _parse_tensor(parser: AttrParser) -> TensorSpec:
+    access = cast(Access, _parse_choice(parser, get_args(Access)))
+    tensor = parser.parse_type()
+    if not isinstance(tensor, TensorType):
+        parser.raise_error("expected a tensor type")
+    tensor = cast(TensorType[Attribute], tensor)
+    shape = tuple(None if size == DYNAMIC_INDEX else size for size in tensor.get_shape())
+    return TensorSpec(shape, ttl.dtype_of(tensor), access)

@@ -1,0 +1,117 @@
+"""What the Tensix back end needs to know about TTL's ops, and how it computes each."""
+
+import struct
+from collections.abc import Sequence
+
+from xdsl.dialects import arith, func, scf
+from xdsl.dialects.builtin import IntegerAttr, TensorType
+from xdsl.ir import Operation, SSAValue
+
+from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttkernel import api
+
+CONSTANT_TILE = "ttl.constant_tile"
+"""A unit attribute of a fill: the FPU reads it from a tile that is made once."""
+
+SFPU_UNARY = {kind: f"{'negative' if kind == 'neg' else kind}_tile" for kind in ttl.UNARY}
+SFPU_BINARY = {
+    kind: f"binary_{kind}_tile" if kind in ("max", "min") else f"{kind}_binary_tile" for kind in ttl.BINARY
+}
+
+_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+SFPU_WITH_SCALAR = {
+    **{kind: (f"{kind}_unary_tile",) * 2 for kind in ("add", "mul")},
+    "sub": ("sub_unary_tile", "rsub_unary_tile"),
+    **{
+        kind: (f"unary_{kind}_tile", f"unary_{_MIRRORED.get(kind, kind)}_tile")
+        for kind in ("max", "min", *api.COMPARISONS)
+    },
+}
+"""By the op, and by which of its operands is not the scalar."""
+
+SUPPORT = {
+    **{f"ttl.{kind}": f"SFPU `{function}`" for kind, function in (SFPU_UNARY | SFPU_BINARY).items()},
+    **{
+        f"ttl.{kind}": f"FPU `{kind}_tiles` for bf16, SFPU `{SFPU_BINARY[kind]}` for f32"
+        for kind in api.FPU_KINDS
+    },
+    "ttl.select": "SFPU `where_tile`",
+    "ttl.mul_unary_const": "SFPU `mul_unary_tile`",
+    "ttl.fill": "SFPU `fill_tile`",
+    "ttl.splat": "SFPU `fill_tile`",
+    "ttl.typecast": "SFPU `typecast_tile`, or the packer",
+    "ttl.snapshot": "`copy_tile`",
+    "ttl.transpose": "`transpose_tile`",
+    "ttl.block.broadcast": "FPU `add_tiles_bcast`, or fused into its user",
+    "ttl.reduce": "FPU `reduce_tile`",
+    "ttl.matmul": "FPU `matmul_block`",
+    "ttl.store": "`pack_tile`; the packer accumulates",
+}
+"""How each arithmetic op is computed, for the table in the docs."""
+
+
+def tile_axes(op: ttl.BroadcastOp) -> tuple[int, ...]:
+    """The axes that it spreads inside a tile: 0 is down the rows, 1 along the columns."""
+    first = len(ttl.shape_of(op.result)) - 2
+    return tuple(axis - first for axis in op.axes if axis >= first)
+
+
+def buffer_operands(op: Operation) -> Sequence[SSAValue]:
+    """The operands that `op` can only read from a buffer, never from DST."""
+    if isinstance(op, ttl.MatmulOp):
+        return op.operands
+    return op.operands[:1] if isinstance(op, ttl.ReduceOp | ttl.BroadcastOp | ttl.TransposeOp) else ()
+
+
+def needs_fpu(op: Operation) -> bool:
+    """Whether `op` takes its blocks through the FPU's source registers, which cut f32 to 10 bits."""
+    return isinstance(op, ttl.MatmulOp | ttl.ReduceOp) or (
+        isinstance(op, ttl.BroadcastOp) and bool(tile_axes(op))
+    )
+
+
+def block_inputs(op: Operation) -> Sequence[SSAValue]:
+    """The blocks whose tiles an arithmetic op or a store reads."""
+    if isinstance(op, ttl.ReduceOp | ttl.StoreOp):
+        return op.operands[:1]
+    return op.operands if isinstance(op, ttl.ArithmeticOp) and not isinstance(op, ttl.SplatOp) else ()
+
+
+def is_block(value: SSAValue) -> bool:
+    return isinstance(value.type, TensorType)
+
+
+def has_wide_dst(thread: func.FuncOp) -> bool:
+    """Whether DST must hold 32 bits: for f32, and for sums, which would lose a little with every term."""
+    return any(
+        isinstance(op, ttl.MatmulOp)
+        or (isinstance(op, ttl.ReduceOp) and op.kind == "sum")
+        or any(ttl.dtype_of(block) == "f32" for block in block_inputs(op))
+        for op in thread.walk()
+    )
+
+
+def constant_of(value: SSAValue) -> int | None:
+    """The value of an integer constant, seen through casts to `index`."""
+    while isinstance(value.owner, arith.IndexCastOp) and str(value.type) == "index":
+        value = value.owner.input
+    op = value.owner
+    return (
+        op.value.value.data
+        if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr)
+        else None
+    )
+
+
+def always_runs(loop: scf.ForOp) -> bool:
+    start, stop = constant_of(loop.lb), constant_of(loop.ub)
+    return start is not None and stop is not None and start < stop
+
+
+def fill_value(op: ttl.FillOp) -> float:
+    """The constant, converted to the block's type."""
+    value = op.value.value.data
+    if ttl.dtype_of(op.result) == "f32" or value != value:
+        return value
+    (bits,) = struct.unpack("I", struct.pack("f", value))
+    return struct.unpack("f", struct.pack("I", (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000))[0]

@@ -1,0 +1,56 @@
+"""Lowers TTL threads to calls of tt-metal's kernel API."""
+
+from dataclasses import dataclass
+from itertools import count
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i32
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ttl_compiler.analysis.chips import tensix_chip
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.diagnostics import error
+from ttl_compiler.dialects import ttkernel
+from ttl_compiler.passes._tensix.lowering import Shared, ThreadLowering
+from ttl_compiler.passes._tensix.naming import buffer_names, tensor_names
+
+
+@dataclass(frozen=True)
+class ConvertToTTKernel(ModulePass):
+    """Lowers TTL threads to calls of tt-metal's kernel API.
+
+    Needs `ttl-fit-rings`, `ttl-place-values` and `ttl-copy-fpu-inputs`. A copy becomes a loop over pages.
+    A store becomes a loop of DST sections, cut to what DST holds, which spill where the slots run out.
+
+    %s = ttl.add %a, %b             ttkernel.tile_regs_acquire()
+    ttl.store %s, %o         =>     scf.for %t { ttkernel.add_tiles(%a_buf, %b_buf, %t, %t, %t) }
+                                    ttkernel.tile_regs_commit()
+                                    ttkernel.tile_regs_wait()
+                                    scf.for %t { ttkernel.pack_tile<"true">(%t, %o_buf, %t) }
+                                    ttkernel.tile_regs_release()
+
+    Without `optimize` a section makes one tile, and no call does the work of two ops.
+    """
+
+    name = "convert-ttl-to-ttkernel"
+    chip: str | None = None
+    optimize: bool = True
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        program, chip = Program.of(op), tensix_chip(self.chip)
+        if any(size > most for size, most in zip(program.grid, chip.grid, strict=True)):
+            asked, most = ("x".join(map(str, grid)) for grid in (program.grid, chip.grid))
+            raise error(op, f"the grid is {asked} cores, but {chip.name} has at most {most}")
+        lives = [(thread, Lifetimes.of(thread.func)) for thread in program.threads]
+        tensors = tensor_names(program)
+        free_indices = count(max(program.buffers, default=-1) + 1)
+        shared = Shared(program, tensors, buffer_names(program, tensors, lives), free_indices, self.optimize)
+        for thread, life in lives:
+            lowered = ThreadLowering(shared, thread, life).lower()
+            if thread.noc_index is not None:
+                lowered.attributes["ttl.noc_index"] = IntegerAttr(thread.noc_index, i32)
+            Rewriter.replace_op(thread.func, lowered)
+        launch = ttkernel.Launch(chip.name, program.grid, program.flat is not None, program.tensors)
+        op.attributes = {ttkernel.LAUNCH: ttkernel.LaunchAttr(launch)}

@@ -1,0 +1,132 @@
+"""Gives a buffer to each computed block that a loop carries or a branch yields."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.dialects import ttl
+from ttl_compiler.passes._builder import Builder
+from ttl_compiler.passes._tensix.ops import always_runs, is_block
+from ttl_compiler.passes._tensix.scratch import Scratch, compute_thread, pop_after_last_use, write
+
+
+@dataclass(frozen=True)
+class CarryInBuffers(ModulePass):
+    """Needs every release written. Leaves only scalars and acquired blocks in loop and branch results.
+
+    %r = scf.for iter_args(%x = %a) {          store %a in %cb
+      %y = ttl.exp %x                          scf.for {
+      scf.yield %y                     =>        %x = ttl.cb_wait %cb
+    }                                            store (ttl.exp %x) in %cb; ttl.cb_pop %cb
+                                               }
+                                               %r = ttl.cb_wait %cb
+
+    With `optimize`, a sum of matmuls stays in one reserved block and each step accumulates into it.
+    """
+
+    name = "ttl-carry-in-buffers"
+    optimize: bool = True
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        thread = compute_thread(op)
+        if thread is None:
+            return
+        owners = [
+            o for o in thread.walk() if isinstance(o, scf.ForOp | scf.IfOp) and any(map(is_block, o.results))
+        ]
+        if not owners:
+            return
+        life = Lifetimes.of(thread)
+        plan = [(o, [r.index for r in o.results if is_block(r) and not life.block_of(r)]) for o in owners]
+        scratch = Scratch(op, thread)
+        waits: list[ttl.WaitOp] = []
+        for owner, indices in plan:
+            after = Builder.after(owner)
+            pops: list[ttl.PopOp] = []
+            for index in indices:
+                if isinstance(owner, scf.IfOp):
+                    buffer = _join(owner, index, scratch)
+                elif self.optimize and (addition := _matmul_sum(owner, index)):
+                    buffer = _accumulate(owner, index, addition, scratch)
+                    after.add(ttl.PushOp(buffer))
+                else:
+                    buffer = _carry(owner, index, scratch)
+                    pops.append(ttl.PopOp(buffer))
+                waits.append(after.add(ttl.WaitOp(buffer)))
+                owner.results[index].replace_all_uses_with(waits[-1].block)
+            # Each new value may read any old one, so the old ones go last.
+            for pop in pops:
+                Builder.before(_yield(owner.regions[0].block)).add(pop)
+            if indices:
+                _drop_results(owner, indices)
+        pop_after_last_use(thread, waits)
+
+
+def _yield(block: Block) -> Operation:
+    assert block.last_op is not None
+    return block.last_op
+
+
+def _join(branch: scf.IfOp, index: int, scratch: Scratch) -> SSAValue:
+    buffer = scratch.bind(branch.results[index], branch, "chosen")
+    for region in branch.regions:
+        end = _yield(region.block)
+        write(Builder.before(end), buffer, end.operands[index])
+    return buffer
+
+
+def _carry(loop: scf.ForOp, index: int, scratch: Scratch) -> SSAValue:
+    body = loop.body.block
+    buffer = scratch.bind(loop.results[index], loop, "carried", block_count=2)
+    write(Builder.before(loop), buffer, loop.iter_args[index])
+    body.args[index + 1].replace_all_uses_with(Builder.at_start(body, loop).value(ttl.WaitOp(buffer)))
+    write(Builder.before(_yield(body)), buffer, _yield(body).operands[index])
+    return buffer
+
+
+def _matmul_sum(loop: scf.ForOp, index: int) -> Operation | None:
+    """The addition, where all that the loop does with this value is to add a matmul to it."""
+    old, new = loop.body.block.args[index + 1], _yield(loop.body.block).operands[index]
+    addition = old.get_user_of_unique_use()
+    if addition is new.owner and isinstance(addition, ttl.BINARY["add"]) and new.has_one_use():
+        return addition if any(isinstance(term.owner, ttl.MatmulOp) for term in addition.operands) else None
+    return None
+
+
+def _accumulate(loop: scf.ForOp, index: int, addition: Operation, scratch: Scratch) -> SSAValue:
+    buffer = scratch.bind(loop.results[index], loop, "sum")
+    before, first = Builder.before(loop), loop.iter_args[index]
+    total = before.value(ttl.ReserveOp(buffer))
+    if not (isinstance(first.owner, ttl.FillOp) and first.owner.value.value.data == 0 and always_runs(loop)):
+        before.add(ttl.StoreOp(first, total))
+    product = next(term for term in addition.operands if isinstance(term.owner, ttl.MatmulOp))
+    Builder.before(addition).add(ttl.StoreOp(product, total, accumulate=True))
+    addition.results[0].replace_all_uses_with(product)
+    Rewriter.erase_op(addition)
+    return buffer
+
+
+def _drop_results(owner: scf.ForOp | scf.IfOp, dropped: list[int]) -> None:
+    kept = [result for result in owner.results if result.index not in dropped]
+    operands = list(owner.operands)
+    for region in owner.regions:
+        end = _yield(region.block)
+        end.operands = [end.operands[result.index] for result in kept]
+    if isinstance(owner, scf.ForOp):
+        operands = [owner.lb, owner.ub, owner.step, *(owner.iter_args[result.index] for result in kept)]
+        for index in reversed(dropped):
+            owner.body.block.erase_arg(owner.body.block.args[index + 1])
+    regions = [owner.detach_region(region) for region in owner.regions]
+    types = [result.type for result in kept]
+    new = Builder.before(owner).add(
+        type(owner).create(operands=operands, result_types=types, regions=regions)
+    )
+    for old, result in zip(kept, new.results, strict=True):
+        old.replace_all_uses_with(result)
+    Rewriter.erase_op(owner)

@@ -1,0 +1,87 @@
+"""Moves arithmetic to the store that needs it, and puts what cannot move in a buffer."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ttl_compiler.dialects import ttl
+from ttl_compiler.passes._builder import Builder
+from ttl_compiler.passes._tensix.placement import Placement
+from ttl_compiler.passes._tensix.scratch import Scratch, compute_thread, pop_after_last_use
+
+
+@dataclass(frozen=True)
+class PlaceValues(ModulePass):
+    """Needs `ttl-carry-in-buffers`. Afterwards every expression stands just before its one store.
+
+    %e = ttl.exp %x                        %r = ttl.cb_reserve %exp_cb
+    %s = ttl.reduce %e                     ttl.store (ttl.exp %x), %r
+    %o = ttl.cb_reserve %out       =>      ttl.cb_push %exp_cb
+    ttl.store %s, %o                       %e = ttl.cb_wait %exp_cb
+                                           %o = ttl.cb_reserve %out
+                                           ttl.store (ttl.reduce %e), %o
+                                           ttl.cb_pop %exp_cb
+
+    A value gets a buffer if an op must read it from one, if several expressions share it, if it is
+    used in a deeper loop, or if a block that it reads is popped too early. A pop moves later where
+    that spares a buffer and cannot hold up another thread.
+    """
+
+    name = "ttl-place-values"
+    optimize: bool = True
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        thread = compute_thread(op)
+        if thread is None:
+            return
+        plan = Placement.of(thread, fuse_reductions=self.optimize)
+        ops = [o for o in thread.walk() if isinstance(o, ttl.ArithmeticOp | ttl.StoreOp)]
+        for pop, anchor in reversed(plan.delays):
+            pop.detach()
+            Rewriter.insert_op(pop, InsertPoint.after(anchor))
+        scratch = Scratch(op, thread)
+        homes = Counter(moved for expression in plan.expressions.values() for moved in expression)
+        waits: list[ttl.WaitOp] = []
+        for anchor in ops:
+            if isinstance(anchor, ttl.ArithmeticOp) and anchor in plan.buffered:
+                waits.append(_buffer(anchor, scratch))
+            _gather(anchor, plan.expressions.get(anchor, []), homes)
+        for left in reversed(ops):
+            if isinstance(left, ttl.ArithmeticOp) and homes[left] != 1 and left not in plan.buffered:
+                Rewriter.erase_op(left, safe_erase=False)
+        pop_after_last_use(thread, waits)
+
+
+def _buffer(op: ttl.ArithmeticOp, scratch: Scratch) -> ttl.WaitOp:
+    role = op.kind if isinstance(op, ttl.ReduceOp) else op.name.rpartition(".")[2]
+    buffer = scratch.bind(op.result, op, role)
+    block = Builder.before(op).value(ttl.ReserveOp(buffer))
+    wait = ttl.WaitOp(buffer)
+    op.result.replace_all_uses_with(wait.block)
+    after = Builder.after(op)
+    after.add(ttl.StoreOp(op.result, block))
+    after.add(ttl.PushOp(buffer))
+    return after.add(wait)
+
+
+def _gather(anchor: Operation, expression: list[ttl.ArithmeticOp], homes: Counter[ttl.ArithmeticOp]) -> None:
+    """Moves the ops of `expression` before `anchor`, or copies those that other anchors need too."""
+    copies: dict[SSAValue, SSAValue] = {}
+    for op in reversed(expression):
+        if homes[op] > 1:
+            op = op.clone(copies)
+        else:
+            op.detach()
+            _remap(op, copies)
+        Builder.before(anchor).add(op)
+    _remap(anchor, copies)
+
+
+def _remap(op: Operation, copies: dict[SSAValue, SSAValue]) -> None:
+    if not copies.keys().isdisjoint(op.operands):
+        op.operands = [copies.get(operand, operand) for operand in op.operands]
