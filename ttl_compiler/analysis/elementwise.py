@@ -53,8 +53,8 @@ def signature(module: ModuleOp) -> tuple[TensorSpec, ...]:
     if not outputs or len(inputs) + len(outputs) > MAX_TENSORS:
         raise error(function, f"an elementwise function has a result, and at most {MAX_TENSORS} tensors")
     specs: list[TensorSpec] = []
-    dtypes: list[DType] = [_dtype(function, f"argument {index}", type) for index, type in enumerate(inputs)]
-    dtypes += [_dtype(function, f"result {index}", type) for index, type in enumerate(outputs)]
+    names = [f"argument {i}" for i in range(len(inputs))] + [f"result {i}" for i in range(len(outputs))]
+    dtypes: list[DType] = [_dtype(function, *pair) for pair in zip(names, inputs + outputs, strict=True)]
     for op in function.body.walk():
         _check_op(op)
     for index, type in enumerate(outputs):
@@ -109,19 +109,17 @@ def _check_loop(op: Operation, maps: list[AffineMap], body: Block) -> None:
     yielded = body.last_op.operand_types if body.last_op else ()
     if not op.results or op.result_types != outputs or yielded != tuple(map(element_type, outputs)):
         raise error(op, f"{op.name} must give a tensor for each of its outs, and yield an element of each")
-    if not _shape(outputs[-1]):
-        wanted = maps[-1]
-    elif (wanted := maps[-1]).num_dims != len({e for e in wanted.results if isinstance(e, AffineDimExpr)}):
-        raise error(op, f"this {op.name} is not elementwise: it reduces, writing through {wanted}")
+    wanted, sizes = maps[-1], _shape(outputs[-1])
+    if not wanted.num_dims == len(sizes) == len({e for e in wanted.results if isinstance(e, AffineDimExpr)}):
+        raise error(op, f"this {op.name} is not elementwise: it reduces or scatters, through {wanted}")
     for index, (operand, found) in enumerate(zip(op.operands, maps, strict=True)):
         shape = _shape(operand.type)
         is_input = index < len(op.operands) - len(op.results)
-        if is_input and (not shape or isinstance(operand.owner, arith.ConstantOp)) and _shape(outputs[-1]):
+        if is_input and (not shape or isinstance(operand.owner, arith.ConstantOp)):
             continue
         # Along an axis of size 1 every index is 0, however it is written.
-        if len(shape) != len(wanted.results) or any(
-            size != 1 and a != b for size, a, b in zip(shape, found.results, wanted.results, strict=True)
-        ):
+        axes = zip(shape, sizes, found.results, wanted.results, strict=False)
+        if len(shape) != len(sizes) or not all(a == b or m == n == 1 for m, n, a, b in axes):
             raise error(
                 op,
                 f"this {op.name} is not elementwise: operand {index} has the map {found}, "

@@ -1,11 +1,11 @@
-"""xDSL's `arith`, with `remf`, and with the ops that it limits to scalars widened to tensors."""
+"""xDSL's `arith`, with `remf` and `convertf`, and with its scalar-only ops widened to tensors."""
 
 from typing import Self
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat, IntegerAttr, IntegerType, TensorType, i1
 from xdsl.ir import Attribute, Dialect, Operation
-from xdsl.irdl import irdl_op_definition, traits_def
+from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, result_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.rewriter import Rewriter
@@ -37,6 +37,17 @@ class RemfOp(arith.FloatingPointLikeBinaryOperation):
 
     name = "arith.remf"
     traits = traits_def(Pure())
+
+
+@irdl_op_definition
+class ConvertfOp(IRDLOperation):
+    """Converts between two float types of one width, such as f16 and bf16."""
+
+    name = "arith.convertf"
+    input = operand_def(arith.floatingPointLike)
+    result = result_def(arith.floatingPointLike)
+    traits = traits_def(Pure())
+    assembly_format = "$input attr-dict `:` type($input) `to` type($result)"
 
 
 class CmpfOp(arith.CmpfOp):
@@ -127,6 +138,6 @@ class TruncFOp(_Cast, arith.TruncFOp):
     pass
 
 
-_CHANGED = (RemfOp, CmpfOp, SelectOp, SIToFPOp, UIToFPOp, ExtFOp, TruncFOp)
+_CHANGED = (RemfOp, ConvertfOp, CmpfOp, SelectOp, SIToFPOp, UIToFPOp, ExtFOp, TruncFOp)
 _OPS = {op.name: op for op in (*arith.Arith.operations, *_CHANGED)}
 DIALECT = Dialect("arith", list(_OPS.values()), list(arith.Arith.attributes))

@@ -5,6 +5,7 @@ can read a `linalg.generic` can read them all, through `LOOP_OPS`.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Self, cast
 
 from xdsl.context import Context
@@ -90,6 +91,12 @@ def _parse_operands(parser: Parser, keyword: str) -> Sequence[SSAValue]:
     return parser.resolve_operands(values, types, start)
 
 
+def _parse_argument(parser: Parser) -> Parser.Argument:
+    argument = parser.parse_argument()
+    parser.parse_optional_location()
+    return argument
+
+
 def _parse_results(parser: Parser) -> Sequence[Attribute]:
     if not parser.parse_optional_punctuation("->"):
         return []
@@ -135,6 +142,8 @@ class _Body:
             return value
         if not isinstance(value.type, AnyFloat) or not isinstance(self.type, AnyFloat):
             return self.add("arith.uitofp" if unsigned else "arith.sitofp", [value])
+        if value.type.bitwidth == self.type.bitwidth:
+            return self.add("arith.convertf", [value])
         return self.add("arith.extf" if value.type.bitwidth < self.type.bitwidth else "arith.truncf", [value])
 
     def finish(self, value: SSAValue) -> Region:
@@ -289,7 +298,9 @@ class MapOp(IRDLOperation):
             parser.raise_error("linalg.map needs one of outs")
         attributes = parser.parse_optional_attr_dict()
         if name is None:
-            arguments = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_argument)
+            arguments = parser.parse_comma_separated_list(
+                parser.Delimiter.PAREN, partial(_parse_argument, parser)
+            )
             region = parser.parse_region(arguments)
         else:
             body = _Body(parser.ctx, operands)

@@ -48,6 +48,7 @@ _UNARY: dict[str, Callable[[Array], Array]] = {
     "arith.negf": np.negative,
     "arith.extf": np.asarray,
     "arith.truncf": np.asarray,
+    "arith.convertf": np.asarray,
     "arith.sitofp": lambda n: 0 - n.astype(np.int64) if n.dtype == np.bool_ else n,
 }
 

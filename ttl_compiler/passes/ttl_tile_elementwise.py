@@ -109,9 +109,9 @@ class TileElementwise(ModulePass):
             return flat_bytes(probe, units * align)
 
         if (units := self.ub_blocks) is None:
-            most = chip.ub_bytes // UB_BLOCK_BYTES
-            units = max(1, bisect.bisect_right(range(1, most + 1), chip.ub_bytes, key=ub_bytes))
-            units -= units % _GM_LINE_UNITS if units > _GM_LINE_UNITS else 0
+            most = chip.ub_bytes // UB_BLOCK_BYTES // (2 * len(kernel.results))
+            choices = [*range(1, _GM_LINE_UNITS), *range(_GM_LINE_UNITS, most + 1, _GM_LINE_UNITS)]
+            units = choices[max(0, bisect.bisect_right(choices, chip.ub_bytes, key=ub_bytes) - 1)]
             if length is not None:
                 units = max(1, min(units, -(-length // (align * cores))))
         elif units < 1:

@@ -19,7 +19,7 @@ from ttl_compiler.tensors import DType
 _Value = Node | float | Operation
 """A node; a constant of a type that no chip has; or the op that gave something without elements."""
 
-_CONVERSIONS = ("arith.extf", "arith.truncf", "arith.sitofp", "arith.uitofp")
+_CONVERSIONS = ("arith.extf", "arith.truncf", "arith.convertf", "arith.sitofp", "arith.uitofp")
 
 
 def trace(function: func.FuncOp) -> list[Node]:
