@@ -1,0 +1,107 @@
+"""Builds a model's runner once, and each kernel as a library that the runner loads."""
+
+import os
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache as remembered
+from functools import partial
+from pathlib import Path
+
+from ttl_compiler.diagnostics import InputError
+from ttl_compiler.host import cache
+from ttl_compiler.host.manifest import is_inside
+from ttl_compiler.host.progress import Progress
+from ttl_compiler.host.toolchain import COMPILE_FLAGS, LIBRARY_FLAGS, RUNNER_FLAGS, Compiler, worker_count
+from ttl_compiler.limits import MAX_FILE_BYTES
+
+_HERE = Path(__file__).parent
+_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Library:
+    """The source of one kernel's library."""
+
+    name: str
+    """What an error calls it."""
+    text: str
+    """C++ that includes files of the compiled folder and exports an entry with default visibility."""
+    flags: tuple[str, ...] = ("-O2",)
+
+
+def build(model: str, folder: Path, libraries: Sequence[Library]) -> tuple[Path, list[Path]]:
+    """The runner made from src/common and src/MODEL, and the built `libraries`."""
+    compiler = Compiler.find()
+    sources = [source for part in ("common", model) for source in sorted(_HERE.glob(f"src/{part}/*.cpp"))]
+    flags = (*COMPILE_FLAGS, f"-I{_HERE / 'include'}", f"-I{_HERE / 'include' / model}")
+
+    def name(*parts: str | bytes) -> str:
+        return cache.key([compiler.identity, *COMPILE_FLAGS, _model_key(model), *parts])
+
+    def make_object(source: Path, scratch: Path) -> Path:
+        compiler.call([*flags, "-O3", "-c", source, "-o", "out"], scratch, "the host model", folder)
+        return scratch / "out"
+
+    def make_runner(scratch: Path) -> Path:
+        names = [name(str(source.relative_to(_HERE))) + ".o" for source in sources]
+        objects = list(pool.map(cache.fetch, names, [partial(make_object, source) for source in sources]))
+        compiler.call([*objects, *RUNNER_FLAGS, "-o", "out"], scratch, "the host model", folder)
+        return scratch / "out"
+
+    def fetch_library(library: Library) -> Path:
+        files = _included_files(folder, library.text.encode())
+
+        def make(scratch: Path) -> Path:
+            # Only these copies are built, so the key covers all that the compiler reads.
+            (copies := scratch / "sources").mkdir()
+            for path, content in files.items():
+                (copies / path).parent.mkdir(parents=True, exist_ok=True)
+                (copies / path).write_bytes(content)
+            (main := scratch / "main.cpp").write_bytes(library.text.encode())
+            options = [*flags, *library.flags, *LIBRARY_FLAGS, "-fvisibility=hidden", "-iquote", "."]
+            compiler.call([*options, main, "-o", scratch / "out"], copies, library.name, folder)
+            return scratch / "out"
+
+        return cache.fetch(name(library.text, *library.flags, *files, *files.values()) + ".so", make)
+
+    pool = ThreadPoolExecutor(worker_count())
+    try:
+        with Progress(f"building the {model} host model, once") as progress:
+            runner = cache.fetch(name("runner"), make_runner)
+            progress.text = "building the kernels"
+            return runner, list(pool.map(fetch_library, libraries))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@remembered
+def _model_key(model: str) -> str:
+    """A hash of a model's own C++ and of what the models share."""
+    parts = ("include/ttl", "src/common", f"include/{model}", f"src/{model}")
+    files = sorted(file for part in parts for file in (_HERE / part).rglob("*.*"))
+    return cache.key(part for file in files for part in (str(file.relative_to(_HERE)), file.read_bytes()))
+
+
+def _included_files(folder: Path, text: bytes) -> dict[str, bytes]:
+    """The files of `folder` that `text` includes, directly or not, by relative path."""
+    files: dict[str, bytes] = {}
+    pending = [("", text)]
+    while pending:
+        parent, text = pending.pop()
+        for included in map(os.fsdecode, _INCLUDE.findall(text)):
+            for path in (os.path.normpath(os.path.join(start, included)) for start in (parent, "")):
+                if path not in files and is_inside(folder, path):
+                    files[path] = _read(folder / path)
+                    pending.append((os.path.dirname(path), files[path]))
+    return files
+
+
+def _read(file: Path) -> bytes:
+    try:
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise InputError.at(None, f"{file} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+        return file.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    except OSError as problem:
+        raise InputError.at(None, f"cannot read {file}: {problem.strerror}") from None

@@ -1,0 +1,123 @@
+"""Runs a model's runner as a process of its own, so that a kernel can neither crash nor hold up Python."""
+
+import json
+import mmap
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from ttl_compiler.arrays import Array
+from ttl_compiler.diagnostics import Diagnostic, Position, RunError, diagnostic, warn
+from ttl_compiler.host.progress import Progress
+from ttl_compiler.host.toolchain import worker_count
+
+_ALIGNMENT = 4096
+
+
+def launch(
+    runner: Path, arguments: Iterable[str | int | Path], regions: Sequence[Array], folder: Path
+) -> tuple[list[Array], dict[str, int | float]]:
+    """The regions as the run left them, and its statistics.
+
+    `arguments` and `regions` arrive as `ttl::Launch`. Messages are placed at the files of `folder`.
+    """
+    offsets = [0]
+    for region in regions:
+        offsets.append(offsets[-1] + (region.nbytes // _ALIGNMENT + 1) * _ALIGNMENT)
+    size = offsets.pop() + _ALIGNMENT
+    layout = [n for offset, region in zip(offsets, regions, strict=True) for n in (offset, region.nbytes)]
+    try:
+        with _shared_file() as file:
+            for offset, region in zip(offsets, regions, strict=True):
+                file.seek(offset)
+                file.write(
+                    region.reshape(-1).view(np.uint8).data if region.flags.c_contiguous else region.tobytes()
+                )
+            file.truncate(size)
+            file.flush()
+            head = [worker_count(), file.fileno(), size, len(regions), *layout]
+            stats = _supervise(runner, [*head, *arguments], file.fileno(), folder)
+            memory = mmap.mmap(file.fileno(), size)
+    except OSError as problem:
+        raise RunError.at(None, f"cannot run the host model: {problem.strerror}") from None
+    return [np.ndarray(r.shape, r.dtype, memory, at) for at, r in zip(offsets, regions, strict=True)], stats
+
+
+def _shared_file() -> IO[bytes]:
+    if sys.platform == "linux":
+        return open(os.memfd_create("tensors"), "w+b")
+    return tempfile.TemporaryFile()
+
+
+def _supervise(
+    runner: Path, arguments: Sequence[object], memory: int, folder: Path
+) -> dict[str, int | float]:
+    report = _Report(folder)
+    reading, writing = os.pipe()
+    with open(reading, encoding="utf-8", errors="replace") as lines, Progress("running") as progress:
+        try:
+            command = [runner, str(writing), *map(str, arguments)]
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=(writing, memory))
+        finally:
+            os.close(writing)
+        with process:
+            try:
+                for line in lines:
+                    report.read(line, progress)
+                process.wait()
+            finally:
+                process.kill()
+    return report.conclude(process.returncode)
+
+
+@dataclass
+class _Report:
+    """What the runner has said, in the lines that src/common/report.cpp writes."""
+
+    folder: Path
+    messages: list[Diagnostic] = field(default_factory=list[Diagnostic])
+    stats: dict[str, int | float] | None = None
+    crashed: tuple[str, str] = ("", "")
+    """The core and the kernel."""
+
+    def read(self, line: str, progress: Progress) -> None:
+        if line.startswith("crash\t"):
+            core, _, kernel = line.removeprefix("crash\t").rstrip("\n").partition("\t")
+            self.crashed = (core, kernel)
+        elif line.startswith("[") and line.endswith("]\n"):
+            kind, *fields = json.loads(line)
+            if kind == "progress":
+                progress.text = "running, {} of {} cores done".format(*fields)
+            elif kind == "done":
+                self.stats = fields[0]
+            else:
+                file, number, text = fields
+                self.messages.append(diagnostic(kind, self._place(file, number), text))
+
+    def conclude(self, status: int) -> dict[str, int | float]:
+        for i, message in enumerate(self.messages):
+            if message.severity == "error":
+                raise RunError.at(message.position, message.message, *self.messages[i + 1 :])
+            warn(message.position, message.message)
+        if status == 0 and self.stats is not None:
+            return self.stats
+        if status == -signal.SIGINT:
+            raise KeyboardInterrupt
+        if status >= 0:
+            raise RunError.at(
+                None, f"a kernel ended the process with status {status} before the run was over"
+            )
+        core, kernel = self.crashed
+        subject = f"{kernel or 'a kernel'} on {core}" if core else "the run"
+        raise RunError.at(self._place(kernel, 1), f"{subject} crashed: {signal.strsignal(-status)}")
+
+    def _place(self, file: str, line: int) -> Position | None:
+        return Position(str(self.folder / file), max(line, 1)) if file else None

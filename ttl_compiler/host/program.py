@@ -1,0 +1,49 @@
+"""What both host models take and give."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ttl_compiler.arrays import Array
+from ttl_compiler.tensors import DType, TensorSpec
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The result of a run."""
+
+    written: dict[int, Array]
+    """The tensors that the kernels write, by index, in their logical shapes."""
+    stats: dict[str, int | float]
+
+
+@dataclass(frozen=True)
+class Program(ABC):
+    """A compiled folder whose program.json has been checked."""
+
+    folder: Path
+    target: str
+    tensors: tuple[TensorSpec, ...]
+    length: int | None = field(default=None, kw_only=True)
+    """The element count that the kernel was compiled for, where its shapes leave that open."""
+
+    @abstractmethod
+    def run(self, arrays: Sequence[Array]) -> Outcome:
+        """Build what is not cached, and run."""
+
+
+def encode(array: Array, dtype: DType) -> Array:
+    """Rounded values as a device stores them: bf16 takes two bytes."""
+    if dtype == "bf16":
+        return np.asarray(array.view(np.uint32) >> 16, np.uint16)
+    return array
+
+
+def decode(stored: Array, dtype: DType) -> Array:
+    """The inverse of `encode`."""
+    if dtype == "bf16":
+        return np.asarray(stored.astype(np.uint32) << 16).view(np.float32)
+    return stored

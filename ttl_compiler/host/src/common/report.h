@@ -1,0 +1,21 @@
+// The runner's side of the pipe to host/process.py, which carries one JSON array a line.
+#pragma once
+
+#include <string>
+
+namespace ttl {
+
+void open_report(int descriptor);
+void send(const std::string& lines);
+void send_warnings();
+
+// Reports a fatal signal on this thread as a crash of the running kernel, a full stack included.
+void catch_crashes();
+
+// The number of the core that this thread is running, or 0 outside `run_cores`.
+unsigned current_core();
+
+// Starts no more cores, and returns when all cores before this thread's have finished without a fault.
+void wait_for_earlier_cores();
+
+}  // namespace ttl
