@@ -54,7 +54,7 @@ class CopyFpuInputs(ModulePass):
 
 
 def _statement(reader: Operation, block: SSAValue) -> Operation:
-    """The start of the expression, loop or branch that holds `reader`, at the level where `block` is defined."""
+    """The start of the expression, loop or branch that holds `reader`, at the level of `block`."""
     level = block.owner.parent if isinstance(block.owner, Operation) else block.owner
     while reader.parent is not level and (parent := reader.parent_op()):
         reader = parent

@@ -230,7 +230,7 @@ class ThreadLowering:
 
 
 def _scalars(values: Sequence[SSAValue]) -> list[SSAValue]:
-    """Blocks and transfers need no variables: a block is known by its position, and a barrier ends all copies."""
+    """The rest need no variables: a block is known by its position, and a barrier ends all copies."""
     return [value for value in values if is_scalar(value.type)]
 
 

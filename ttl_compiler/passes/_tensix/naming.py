@@ -11,7 +11,7 @@ from ttl_compiler.dialects import ttl
 
 
 def tensor_names(program: Program) -> list[str]:
-    """By global index: an argument's own name, or else `in`, `out` or `inout`, numbered if there are several."""
+    """By global index: an argument's own name, or else `in`, `out` or `inout`, numbered if need be."""
     roles = [{"write": "out", "readwrite": "inout"}.get(spec.access or "", "in") for spec in program.tensors]
     names = [role + str(roles[:i].count(role)) * (roles.count(role) > 1) for i, role in enumerate(roles)]
     for thread in program.threads:

@@ -93,7 +93,7 @@ class _Order:
                     self._ends[value].append(op)
 
     def _find_latest(self, block: Block) -> None:
-        """A pop may not pass an acquire of its buffer, nor, if another thread waits for it, one that blocks."""
+        """A pop passes no acquire of its buffer, nor, if another thread needs it, one that may block."""
         region = blocking = self.number[block.last_op] if block.last_op else 0
         acquires: dict[int, int] = {}
         for op in reversed(block.ops):

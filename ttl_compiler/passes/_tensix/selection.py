@@ -111,9 +111,8 @@ def _ordered(root: Step) -> list[Step]:
         elif step not in seen:
             seen.add(step)
             stack.append((step, True))
-            stack += [
-                (s, False) for s in sorted(reversed(step.inputs), key=lambda s: s.need) if not s.is_load
-            ]
+            computed = [input for input in reversed(step.inputs) if not input.is_load]
+            stack += [(input, False) for input in sorted(computed, key=lambda input: input.need)]
     return order
 
 
