@@ -115,12 +115,17 @@ def note(place: Place, message: str) -> Diagnostic:
 
 def warn(place: Place, message: str, *notes: Diagnostic) -> None:
     """Report a warning, and go on."""
-    _handler.get()(diagnostic("warning", place, message, *notes))
+    report(diagnostic("warning", place, message, *notes))
 
 
 def remark(place: Place, message: str, *notes: Diagnostic) -> None:
     """Say what the compiler decided and why."""
-    _handler.get()(diagnostic("remark", place, message, *notes))
+    report(diagnostic("remark", place, message, *notes))
+
+
+def report(message: Diagnostic) -> None:
+    """Report a warning or a remark that is made already."""
+    _handler.get()(message)
 
 
 def _print(message: Diagnostic) -> None:

@@ -127,6 +127,11 @@ class BlockUses:
             op = parent
         return False
 
+    def is_within(self, op: Operation, first: Operation, last: Operation) -> bool:
+        """Whether `op` stands from `first` to `last` of one scope, or inside an op that does."""
+        holder = first.parent.find_ancestor_op_in_block(op) if first.parent else None
+        return holder is not None and self._order[first] <= self._order[holder] <= self._order[last]
+
     def _may_move(self, op: Operation, value: SSAValue, to: SSAValue) -> bool:
         if to not in self._names:
             return True

@@ -1,17 +1,52 @@
 """Writes out the releases that the analysis of lifetimes places."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.blocks import Block
 from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.protocol import Protocol
+from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.dialects import ttl
+from ttl_compiler.passes._blocks import resolve
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._variables import region_block
 
 
-def write_releases(life: Lifetimes) -> None:
-    """Adds the missing releases of a thread, and drops the loose ones that they replace."""
+def write_releases(program: Program) -> list[Lifetimes | None]:
+    """Adds the missing releases, and drops the loose ones that they replace.
+
+    Gives the lifetimes of each thread that needed no change.
+    """
+    lives = [resolve(thread.func) for thread in program.threads]
+    if any(life.loose for life in lives):
+        _check_loose(program, lives)
+    for life in lives:
+        _add_missing(life)
+        for release in life.loose:
+            Rewriter.erase_op(release)
+    return [None if life.missing or life.loose else life for life in lives]
+
+
+def explicit_lifetimes(program: Program) -> list[Lifetimes]:
+    """The lifetimes of each thread, after writing any release that is missing."""
+    kept = zip(write_releases(program), program.threads, strict=True)
+    return [life or Lifetimes.of(thread.func) for life, thread in kept]
+
+
+def _check_loose(program: Program, lives: Sequence[Lifetimes]) -> None:
+    """Moving a wrong release would hide the fault. Where that cannot be decided, the verifier says so."""
+    with suppress(UnprovenError):
+        for cores in Protocol(program, lives).grid:
+            for fault in (fault for run in cores.runs for fault in run.faults):
+                raise fault
+
+
+def _add_missing(life: Lifetimes) -> None:
     for point, blocks in life.missing.items():
         if isinstance(point, Operation):
             builder = Builder.after(point)
@@ -20,12 +55,10 @@ def write_releases(life: Lifetimes) -> None:
             builder = Builder.at_start(region_block(point.parent, point.first_block), point.parent)
         for block in blocks:
             builder.source = block.acquire
-            builder.add(ttl.RELEASES[block.side](_buffer(block, builder)))
-    for release in life.loose:
-        Rewriter.erase_op(release)
+            builder.add(ttl.RELEASES[block.side](buffer_at(block, builder)))
 
 
-def _buffer(block: Block, builder: Builder) -> SSAValue:
+def buffer_at(block: Block, builder: Builder) -> SSAValue:
     """The block's buffer, bound again if the block has been carried out of the region that bound it."""
     bind = block.acquire.cb.owner
     assert isinstance(bind, ttl.BindOp) and bind.parent is not None

@@ -5,7 +5,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.program import Program
-from ttl_compiler.passes._blocks import resolve
 from ttl_compiler.passes._releases import write_releases
 
 
@@ -27,7 +26,4 @@ class InsertSync(ModulePass):
     name = "ttl-insert-cb-sync"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        program = Program.of(op)
-        lives = [resolve(thread.func) for thread in program.threads]
-        for life in lives:
-            write_releases(life)
+        write_releases(Program.of(op))

@@ -1,0 +1,84 @@
+"""Traces every thread on every core, treating a rectangle of cores that act alike as one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.program import Program, Thread
+from ttl_compiler.analysis.protocol.affine import Counter, Refine, over
+from ttl_compiler.analysis.protocol.events import Trace
+from ttl_compiler.analysis.protocol.holdings import OverfullError, overfull
+from ttl_compiler.analysis.protocol.relevance import Relevance
+from ttl_compiler.analysis.protocol.tracer import Access, Budget, Tracer, UndefinedOpError
+from ttl_compiler.diagnostics import CompileError, error
+from ttl_compiler.dialects import ttl
+
+_STEPS = 1_500_000
+"""Scalar ops and buffer calls to evaluate one by one before giving up: some ten seconds."""
+
+
+@dataclass(frozen=True)
+class ThreadRun:
+    thread: Thread
+    trace: Trace
+    accesses: list[Access]
+    faults: list[CompileError]
+    finished: bool
+    """False where a fault ended the trace early."""
+
+
+@dataclass(frozen=True)
+class Cores:
+    """A rectangle of cores whose threads all have the same traces."""
+
+    corner: tuple[int, int]
+    x: Counter
+    y: Counter
+    runs: tuple[ThreadRun, ...]
+
+    @property
+    def traces(self) -> tuple[Trace, ...]:
+        return tuple(run.trace for run in self.runs)
+
+
+def trace_cores(program: Program, lives: Sequence[Lifetimes], depths: Mapping[int, int]) -> list[Cores]:
+    """Rectangles that cover the grid, in row order. Raises UnprovenError."""
+    relevances = [Relevance(life) for life in lives]
+    size = sum(len(steps) for relevance in relevances for steps in relevance.steps.values())
+    budget = Budget(_STEPS + 4 * size * program.cores)
+    everywhere: dict[Thread, ThreadRun] = {}
+    found: list[Cores] = []
+    boxes = [(0, 0, *program.grid)]
+    while boxes:
+        left, top, columns, rows = boxes.pop()
+        x, y = Counter(columns, 1), Counter(rows, 0)
+        runs: list[ThreadRun] = []
+        try:
+            for thread, life, relevance in zip(program.threads, lives, relevances, strict=True):
+                tracer = Tracer(life, relevance, depths, (left + over(x), top + over(y)), budget)
+                runs.append(everywhere.get(thread) or _run(tracer, thread, (left, top)))
+                if not any(isinstance(value.owner, ttl.CoreXOp | ttl.CoreYOp) for value in relevance.values):
+                    everywhere[thread] = runs[-1]
+        except Refine as refine:
+            cut = refine.size or 1
+            if refine.counter is x:
+                boxes += [(left + cut, top, columns - cut, rows), (left, top, cut, rows)]
+            else:
+                boxes += [(left, top + cut, columns, rows - cut), (left, top, columns, cut)]
+        else:
+            found.append(Cores((left, top), x, y, tuple(runs)))
+    return sorted(found, key=lambda cores: cores.corner[::-1])
+
+
+def _run(tracer: Tracer, thread: Thread, core: tuple[int, int]) -> ThreadRun:
+    last: list[CompileError] = []
+    try:
+        tracer.run()
+    except OverfullError as problem:
+        last = [overfull(problem, thread.name, core)]
+    except UndefinedOpError as problem:
+        last = [error(problem.op, f"{problem.op.name} on core {core}: {problem.reason}")]
+    holdings = tracer.holdings
+    return ThreadRun(thread, tuple(holdings.events), tracer.accesses, holdings.faults + last, not last)

@@ -1,0 +1,49 @@
+"""What a thread does to its buffers, in order, with repetition folded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, TypeAlias
+
+from xdsl.ir import Operation
+
+
+class Event(NamedTuple):
+    kind: Literal["reserve", "push", "wait", "pop", "read"]
+    buffer: int
+    amount: int
+    """Blocks that must be there for an acquire, or that a release hands over. For a read: which held one."""
+    op: Operation
+    unwritten: tuple[Operation | None, ...] = ()
+    """For each block of a push: its reserve, if nothing was written to it."""
+    positions: tuple[int, ...] = ()
+    """Which of the held blocks a pop ends."""
+
+
+class Repeat(NamedTuple):
+    times: int
+    body: Trace
+
+
+class AtLaunch(NamedTuple):
+    """A loop of a flat kernel. Its trip count is known only at launch; equal `bounds` give equal counts."""
+
+    bounds: object
+    body: Trace
+    op: Operation
+
+
+Trace: TypeAlias = "tuple[Event | Repeat | AtLaunch, ...]"
+
+
+def events_of(trace: Trace) -> Iterator[Event]:
+    """Each event once, however often it repeats."""
+    for item in trace:
+        yield from (item,) if isinstance(item, Event) else events_of(item.body)
+
+
+class UnprovenError(Exception):
+    """The analysis gave up at `op`. It says nothing about whether the program is right."""
+
+    def __init__(self, op: Operation, reason: str) -> None:
+        self.op, self.reason = op, reason

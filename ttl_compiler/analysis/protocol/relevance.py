@@ -1,0 +1,55 @@
+"""The ops of a thread that bear on its protocol: those that touch blocks, and what steers them."""
+
+from xdsl import ir
+from xdsl.dialects import scf
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
+
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.dialects import ttl
+
+
+class Relevance:
+    def __init__(self, life: Lifetimes) -> None:
+        self.values: set[SSAValue] = set()
+        """The scalars that must be worked out."""
+        self._ops: set[Operation] = set()
+        self._work: list[SSAValue] = []
+        thread = life.uses.func
+        for op in thread.body.walk():
+            if isinstance(op, ttl.SyncOp) or life.uses.used_by(op) or op in life.missing:
+                self._keep(op)
+        while self._work:
+            if (value := self._work.pop()) not in self.values:
+                self.values.add(value)
+                self._trace_back(value)
+        self.steps: dict[ir.Block, list[Operation]] = {
+            scope: [op for op in scope.ops if op in self._ops or isinstance(op, scf.YieldOp)]
+            for scope in thread.walk_blocks()
+        }
+
+    def _keep(self, op: Operation | None) -> None:
+        while op is not None and op not in self._ops:
+            self._ops.add(op)
+            if isinstance(op, scf.ForOp):
+                self._work += (op.lb, op.ub, op.step)
+            elif isinstance(op, scf.IfOp):
+                self._work.append(op.cond)
+            elif isinstance(op, ttl.CopyOp) and (view := op.slice):
+                self._work += view.operands[1:]
+            op = op.parent_op()
+
+    def _trace_back(self, value: SSAValue) -> None:
+        if isinstance(value, BlockArgument):
+            loop = value.block.parent_op()
+            if isinstance(loop, scf.ForOp) and value.index:
+                self._work += (loop.iter_args[value.index - 1], *_yielded(loop, value.index - 1))
+        elif isinstance(value, OpResult):
+            self._keep(op := value.op)
+            if isinstance(op, scf.ForOp):
+                self._work.append(op.body.block.args[value.index + 1])
+            else:
+                self._work += _yielded(op, value.index) if isinstance(op, scf.IfOp) else op.operands
+
+
+def _yielded(op: Operation, index: int) -> list[SSAValue]:
+    return [end.operands[index] for region in op.regions if (end := region.block.last_op)]

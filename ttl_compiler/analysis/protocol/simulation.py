@@ -1,0 +1,207 @@
+"""Plays the traces of one core's threads against its buffers, to see whether they all finish.
+
+Each buffer has one producer and one consumer, and a call that can go ahead stays able to. So the outcome is
+the same under every schedule, and one is enough. When the state repeats but for loop counters, the
+repetitions that the counters still allow are skipped in one jump.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xdsl.ir import Operation
+
+from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace, UnprovenError, events_of
+
+_BACK_EDGES = 500_000
+
+
+@dataclass
+class Ring:
+    """A buffer, in blocks."""
+
+    depth: int
+    used: int = 0
+    """Reserved and not yet popped."""
+    ready: int = 0
+    """Pushed and not yet waited for."""
+    waited: int = 0
+    unwritten: tuple[tuple[Operation | None, ...], tuple[Operation | None, ...]] | None = None
+    """For the ready and the held blocks, the reserve of each that was never written; None if none ever is."""
+
+
+@dataclass
+class Outcome:
+    rings: dict[int, Ring]
+    stuck: dict[int, Event] = field(default_factory=dict[int, Event])
+    """The call that each unfinished thread is blocked in, by its number."""
+    unwritten_reads: dict[Operation, Operation] = field(default_factory=dict[Operation, Operation])
+    """Ops that read a block that was never written, with its reserve."""
+
+
+def simulate(
+    traces: Sequence[Trace], depths: Mapping[int, int], amounts: Mapping[Operation, int] | None = None
+) -> Outcome:
+    """`amounts` replaces the amounts of some acquires and releases, to try a plan. Raises UnprovenError."""
+    loops = [[item for item in trace if isinstance(item, AtLaunch)] for trace in traces]
+    if not any(loops):
+        return _Simulation(traces, depths, amounts).run()
+    # Any trip count works if the threads agree on it, and one turn leads from empty buffers to empty buffers.
+    first = next(found for found in loops if found)
+    active = [number for number, trace in enumerate(traces) if trace]
+    if any([loop.bounds for loop in loops[number]] != [loop.bounds for loop in first] for number in active):
+        raise UnprovenError(first[0].op, "the threads' trip counts are known only at launch, and may differ")
+    stretches = [_stretches(trace) if trace else [()] * (2 * len(first) + 1) for trace in traces]
+    whole = Outcome({})
+    for stretch in zip(*stretches, strict=True):
+        outcome = _Simulation(stretch, depths, amounts).run()
+        if outcome.stuck or any(ring.used for ring in outcome.rings.values()):
+            raise UnprovenError(
+                first[0].op, "the trip count is known only at launch, and a turn does not balance"
+            )
+        whole.unwritten_reads |= outcome.unwritten_reads
+    return whole
+
+
+def _stretches(trace: Trace) -> list[Trace]:
+    """What comes before each loop of launch-time length, its body, and so on."""
+    stretches: list[list[Event | Repeat | AtLaunch]] = [[]]
+    for item in trace:
+        if isinstance(item, AtLaunch):
+            stretches += [list(item.body), []]
+        else:
+            stretches[-1].append(item)
+    return [tuple(stretch) for stretch in stretches]
+
+
+class _Enter(NamedTuple):
+    times: int
+
+
+class _Again(NamedTuple):
+    target: int
+
+
+@dataclass
+class _Thread:
+    code: list[Event | _Enter | _Again]
+    at: int = 0
+    left: list[int] = field(default_factory=list[int])
+    """Turns left in each open loop, this one included, outermost first."""
+
+
+class _Moment(NamedTuple):
+    left: list[tuple[int, ...]]
+    waited: list[int]
+
+
+class _Simulation:
+    def __init__(
+        self, traces: Sequence[Trace], depths: Mapping[int, int], amounts: Mapping[Operation, int] | None
+    ) -> None:
+        self.amounts = amounts or {}
+        self.outcome = Outcome({index: Ring(depth) for index, depth in depths.items()})
+        self.rings = self.outcome.rings
+        for event in (event for trace in traces for event in events_of(trace)) if amounts is None else ():
+            if any(event.unwritten):
+                self.rings[event.buffer].unwritten = (), ()
+        self.threads = [_Thread(self._compile(trace, [])) for trace in traces]
+        self.seen: dict[object, tuple[int, _Moment, _Moment]] = {}
+        self.back_edges = 0
+
+    def _compile(self, trace: Trace, code: list[Event | _Enter | _Again]) -> list[Event | _Enter | _Again]:
+        for item in trace:
+            if isinstance(item, AtLaunch):
+                raise UnprovenError(
+                    item.op, "this loop's trip count is known only at launch, and it is nested"
+                )
+            if isinstance(item, Repeat):
+                code.append(_Enter(item.times))
+                start = len(code)
+                self._compile(item.body, code).append(_Again(start))
+            elif item.kind != "read" or self.rings[item.buffer].unwritten is not None:
+                code.append(item._replace(amount=self.amounts[item.op]) if item.op in self.amounts else item)
+        return code
+
+    def run(self) -> Outcome:
+        while sum(self._resume(thread) for thread in self.threads):
+            pass
+        for number, thread in enumerate(self.threads):
+            if thread.at < len(thread.code) and isinstance(event := thread.code[thread.at], Event):
+                self.outcome.stuck[number] = event
+        return self.outcome
+
+    def _resume(self, thread: _Thread) -> bool:
+        """Runs a thread until it blocks or ends, and says whether it got anywhere."""
+        moved = False
+        while thread.at < len(thread.code):
+            step = thread.code[thread.at]
+            if isinstance(step, Event) and not self._apply(step):
+                break
+            moved = True
+            thread.at += 1
+            if isinstance(step, _Enter):
+                thread.left.append(step.times)
+            elif isinstance(step, _Again) and (left := thread.left.pop() - 1):
+                thread.left.append(left)
+                thread.at = step.target
+                self._skip_repetitions(thread)
+        return moved
+
+    def _apply(self, event: Event) -> bool:
+        ring = self.rings[event.buffer]
+        if event.kind == "reserve":
+            if ring.depth - ring.used < event.amount:
+                return False
+            ring.used += 1
+        elif event.kind == "wait":
+            if ring.ready < event.amount:
+                return False
+            ring.ready -= 1
+            ring.waited += 1
+        elif event.kind == "push":
+            ring.ready += event.amount
+        elif event.kind == "pop":
+            ring.used -= event.amount
+        if ring.unwritten is not None:
+            ready, held = ring.unwritten
+            if event.kind == "wait":
+                ready, held = ready[1:], held + (ready[:1] or (None,))
+            elif event.kind == "read" and (reserve := held[event.amount]):
+                self.outcome.unwritten_reads[event.op] = reserve
+            ring.unwritten = (
+                ready + event.unwritten,
+                tuple(x for i, x in enumerate(held) if i not in event.positions),
+            )
+        return True
+
+    def _skip_repetitions(self, running: _Thread) -> None:
+        self.back_edges += 1
+        if self.back_edges > _BACK_EDGES:
+            op = next(step.op for thread in self.threads for step in thread.code if isinstance(step, Event))
+            raise UnprovenError(op, "the threads' loops do not fall into a repeating pattern")
+        rings = self.rings.values()
+        state = id(running), *(t.at for t in self.threads), *((r.used, r.ready, r.unwritten) for r in rings)
+        now = _Moment([tuple(thread.left) for thread in self.threads], [ring.waited for ring in rings])
+        visits, anchor, previous = self.seen.get(state, (0, now, now))
+        # The anchor moves at each power of two, so it finds a period of any length (Brent's method).
+        if visits and (self._jump(previous, now) or self._jump(anchor, now)):
+            now = _Moment([tuple(thread.left) for thread in self.threads], [ring.waited for ring in rings])
+        self.seen[state] = visits + 1, anchor if visits & (visits - 1) else now, now
+
+    def _jump(self, then: _Moment, now: _Moment) -> bool:
+        """Repeats what happened between two like states, if each thread only went round one of its loops."""
+        moves: list[tuple[_Thread, int, int]] = []
+        for thread, old, new in zip(self.threads, then.left, now.left, strict=True):
+            changed = [level for level, (a, b) in enumerate(zip(old, new, strict=True)) if a != b]
+            if len(changed) > 1:
+                return False
+            moves += [(thread, level, old[level] - new[level]) for level in changed]
+        times = min(((thread.left[level] - 1) // turns for thread, level, turns in moves), default=0)
+        for thread, level, turns in moves:
+            thread.left[level] -= times * turns
+        for ring, waited in zip(self.rings.values(), then.waited, strict=True):
+            ring.waited += times * (ring.waited - waited)
+        return times > 0

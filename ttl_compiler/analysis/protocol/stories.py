@@ -1,0 +1,50 @@
+"""Puts the outcome of a simulation into words."""
+
+from collections.abc import Iterator
+
+from ttl_compiler.analysis.program import Program, Thread
+from ttl_compiler.analysis.protocol.events import Event
+from ttl_compiler.analysis.protocol.simulation import Outcome
+from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic, error, note, plural
+
+
+def deadlock(program: Program, core: tuple[int, int], outcome: Outcome) -> CompileError:
+    """The error, placed where the trouble starts, with a note for each stuck thread."""
+    stuck = {program.threads[number]: event for number, event in outcome.stuck.items()}
+
+    def peer(event: Event) -> Thread | None:
+        buffer = program.buffers[event.buffer]
+        return buffer.producer if event.kind == "wait" else buffer.consumer
+
+    def story(thread: Thread, event: Event) -> str:
+        ring, other = outcome.rings[event.buffer], peer(event)
+        if event.kind == "wait":
+            role, did = "producer", f"pushing {plural(ring.waited + ring.ready, 'block')}"
+            wants = f"waits for {plural(event.amount, 'block')} of buffer {event.buffer}, which has {ring.ready} ready"
+        else:
+            role, did = "consumer", f"taking {plural(ring.waited, 'block')}"
+            wants = (
+                f"waits for {plural(event.amount, 'free slot')} of buffer {event.buffer}, "
+                f"which has {ring.depth - ring.used} free of its block_count of {ring.depth}"
+            )
+        if other is None or other is thread:
+            return f"@{thread.name} {wants}; " + (
+                f"it is its own {role}" if other else f"the buffer has no {role}"
+            )
+        return f"@{thread.name} {wants}; @{other.name} {'is stuck' if other in stuck else 'has finished'} after {did}"
+
+    thread, event = min(
+        stuck.items(), key=lambda item: peer(item[1]) in stuck and peer(item[1]) is not item[0]
+    )
+    others = [
+        note(blocked.op, story(other, blocked)) for other, blocked in stuck.items() if other is not thread
+    ]
+    return error(event.op, f"deadlock on core {core}: {story(thread, event)}", *others)
+
+
+def leftovers(program: Program, core: tuple[int, int], outcome: Outcome) -> Iterator[tuple[int, Diagnostic]]:
+    """A warning for each buffer that still has blocks at the end."""
+    for index, ring in outcome.rings.items():
+        if ring.ready > 0:
+            text = f"buffer {index} ends with {plural(ring.ready, 'block')} pushed and never consumed on core {core}"
+            yield index, diagnostic("warning", program.buffers[index].bind, text)

@@ -1,0 +1,270 @@
+"""Runs one thread's scalar code over a box of cores, and gives its events with loops folded.
+
+A run of iterations is folded when one symbolic turn of the loop leaves the held blocks as it found them and
+moves each carried scalar on by a fixed step. That is an induction, so nothing is sampled or guessed at:
+a guess at a period only chooses which induction to try.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from xdsl.dialects import scf
+from xdsl.ir import Operation, Region, SSAValue
+
+from ttl_compiler.analysis import scalars
+from ttl_compiler.analysis.blocks import handovers
+from ttl_compiler.analysis.lifetimes import Lifetimes, Point
+from ttl_compiler.analysis.protocol import affine
+from ttl_compiler.analysis.protocol.affine import Affine, Counter, Integer, Refine
+from ttl_compiler.analysis.protocol.events import AtLaunch, Repeat, UnprovenError
+from ttl_compiler.analysis.protocol.holdings import Holdings
+from ttl_compiler.analysis.protocol.relevance import Relevance
+from ttl_compiler.dialects import ttl
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A scalar that is known only at launch, as the expression that makes it."""
+
+    name: str
+    operands: tuple[Value, ...] = ()
+
+
+Value: TypeAlias = Integer | float | Launch
+
+
+class Access(NamedTuple):
+    """A copy, over all the iterations and cores that its starts stand for."""
+
+    copy: ttl.CopyOp
+    starts: tuple[Value, ...]
+
+
+class UndefinedOpError(Exception):
+    """A scalar op or a loop has no meaning for the values that reach it."""
+
+    def __init__(self, op: Operation, reason: str) -> None:
+        self.op, self.reason = op, reason
+
+
+@dataclass
+class Budget:
+    """Ops left to evaluate, shared by all threads and cores."""
+
+    steps: int
+
+
+class Tracer:
+    def __init__(
+        self,
+        life: Lifetimes,
+        relevance: Relevance,
+        depths: Mapping[int, int],
+        core: tuple[Integer, Integer],
+        budget: Budget,
+    ) -> None:
+        self.life, self.relevance, self.core, self.budget = life, relevance, core, budget
+        self.holdings = Holdings(life, depths)
+        self.accesses: list[Access] = []
+        self.values: dict[SSAValue, Value] = {a: Launch(f"argument {a.index}") for a in life.uses.func.args}
+        self.depth = 2
+
+    def run(self) -> None:
+        """Raises Refine for a counter of the cores, UnprovenError, UndefinedOpError or OverfullError."""
+        self._region(self.life.uses.func.body)
+
+    def _region(self, region: Region) -> None:
+        self._release_at(region)
+        steps = self.relevance.steps[region.block] if region.first_block else ()
+        self.budget.steps -= len(steps) + 1
+        for op in steps:
+            self._op(op)
+            self._release_at(op)
+
+    def _release_at(self, point: Point) -> None:
+        for block in self.life.missing.get(point, ()):
+            self.holdings.release(block.acquire, [block])
+
+    def _op(self, op: Operation) -> None:
+        if op.name in scalars.SCALAR_OPS:
+            self.values[op.results[0]] = self._scalar(op)
+        elif isinstance(op, ttl.AcquireOp):
+            self.holdings.acquire(op)
+        elif isinstance(op, ttl.ReleaseOp):
+            self.holdings.written_release(op)
+        elif isinstance(op, scf.YieldOp):
+            self._hand_over(op)
+        elif isinstance(op, scf.ForOp):
+            self._loop(op)
+        elif isinstance(op, scf.IfOp):
+            if isinstance(condition := self.values[op.cond], Launch):
+                raise UnprovenError(op, "this condition is known only at launch")
+            self._region(op.true_region if condition else op.false_region)
+        elif isinstance(op, ttl.CoreXOp | ttl.CoreYOp):
+            self.values[op.result] = self.core[isinstance(op, ttl.CoreYOp)]
+        elif isinstance(op, ttl.CoreSpanOp):
+            self.values.update({op.start: Launch("start"), op.length: Launch("length")})
+        else:
+            self.holdings.use(op)
+            if isinstance(op, ttl.CopyOp) and (view := op.slice):
+                self.accesses.append(Access(op, tuple(self.values[start] for start in view.operands[1:])))
+
+    def _scalar(self, op: Operation) -> Value:
+        operands = [self.values[operand] for operand in op.operands]
+        known = [value for value in operands if not isinstance(value, Launch)]
+        if len(known) < len(operands):
+            return Launch(
+                op.name + "".join(map(str, op.properties.values())) * ("cmp" in op.name), tuple(operands)
+            )
+        try:
+            return affine.evaluate(op, known)
+        except scalars.UndefinedError as problem:
+            raise UndefinedOpError(op, str(problem)) from None
+
+    def _hand_over(self, op: scf.ForOp | scf.YieldOp) -> None:
+        self.values.update(
+            {to: self.values[value] for value, to in handovers(op) if to in self.relevance.values}
+        )
+        self.holdings.rename(self.life.uses.moves(op))
+
+    def _loop(self, op: scf.ForOp) -> None:
+        start, stop, step = (self.values[bound] for bound in (op.lb, op.ub, op.step))
+        if not isinstance(step, int | Affine):
+            raise UnprovenError(op, "this step is known only at launch")
+        if (step := affine.concrete(step)) <= 0:
+            raise UndefinedOpError(op, f"the step is {step}, but a loop counts up")
+        self._hand_over(op)
+        if not isinstance(start, int | Affine) or not isinstance(stop, int | Affine):
+            self._launch_loop(op, (start, stop, step))
+        elif affine.is_negative(start - stop):
+            self._iterate(
+                op, start, step, affine.concrete(affine.floor_divide(stop - start + (step - 1), step))
+            )
+        slots = list(zip(op.body.block.args[1:], op.results, strict=True))
+        self.values.update({result: self.values[a] for a, result in slots if result in self.relevance.values})
+        names = ((self.life.block_of(a), self.life.block_of(result)) for a, result in slots)
+        self.holdings.rename({old: new for old, new in names if old and new})
+
+    def _launch_loop(self, op: scf.ForOp, limits: tuple[Value, ...]) -> None:
+        before = _Checkpoint(self, op)
+        self._turn(op, Launch("index", limits))
+        if before.steps() != [0] * len(before.carried):
+            raise UnprovenError(op, "this loop's trip count is known only at launch, and its turns differ")
+        events = self.holdings.events
+        events[before.events :] = [AtLaunch(limits, tuple(events[before.events :]), op)]
+
+    def _turn(self, op: scf.ForOp, index: Value) -> None:
+        if self.budget.steps < 0:
+            raise UnprovenError(op, "this loop's turns follow no pattern that can be summarised")
+        self.values[op.body.block.args[0]] = index
+        self._region(op.body)
+
+    def _iterate(self, op: scf.ForOp, start: Integer, step: int, count: int) -> None:
+        """Runs `count` turns in runs, each as long as can be folded."""
+        ends, guesses = [0], 0
+        while (done := ends[-1]) < count:
+            period = 1
+            if len(ends) > (guesses + 1) ** 2:
+                # Runs keep ending, so perhaps the runs repeat. Ever rarer guesses cost no more than the runs.
+                guesses += 1
+                period = done - ends[-1 - guesses]
+            ends.append(done + self._run(op, start + done * step, step, count - done, period))
+
+    def _run(self, op: scf.ForOp, start: Integer, step: int, most: int, period: int) -> int:
+        """Runs at least one turn and at most `most`, and gives how many."""
+        while (times := most // period) > 1:
+            counter, before = Counter(times, self.depth), _Checkpoint(self, op)
+            try:
+                if self._fold(op, start, step, period, counter, before):
+                    return times * period
+                most = 1
+            except Refine as refine:
+                if refine.counter is not counter:
+                    raise
+                most, period = (refine.size or times) * period, period * refine.period
+            finally:
+                self.depth = counter.depth
+            before.restore()
+        self._turn(op, start)
+        return 1
+
+    def _fold(
+        self, op: scf.ForOp, start: Integer, step: int, period: int, counter: Counter, before: _Checkpoint
+    ) -> bool:
+        steps: list[int] | None = []
+        if before.carried:
+            self._iterate(op, start, step, period)
+            steps = before.steps()
+            before.restore()
+        if steps is None:
+            return False
+        self.depth += 1
+        before.advance(steps, affine.over(counter))
+        inside = _Checkpoint(self, op)
+        self._iterate(op, start + affine.over(counter) * (period * step), step, period)
+        if inside.steps() != steps:
+            return False
+        before.advance(steps, counter.size)
+        events = self.holdings.events
+        body, times = tuple(events[before.events :]), counter.size
+        if len(body) == 1 and isinstance(body[0], Repeat):
+            body, times = body[0].body, times * body[0].times
+        events[before.events :] = [Repeat(times, body)] if body else []
+        return True
+
+
+class _Checkpoint:
+    """A tracer's state between two turns of a loop."""
+
+    def __init__(self, tracer: Tracer, loop: scf.ForOp) -> None:
+        self._tracer, holdings = tracer, tracer.holdings
+        self._arguments = [a for a in loop.body.block.args[1:] if a in tracer.relevance.values]
+        self._state, self._faults, self._accesses = (
+            dict(holdings.state),
+            len(holdings.faults),
+            len(tracer.accesses),
+        )
+        self.events = len(holdings.events)
+        self.carried = self._scalars()
+
+    def restore(self) -> None:
+        holdings = self._tracer.holdings
+        holdings.state = dict(self._state)
+        del (
+            holdings.events[self.events :],
+            holdings.faults[self._faults :],
+            self._tracer.accesses[self._accesses :],
+        )
+        self._set(self.carried)
+
+    def steps(self) -> list[int] | None:
+        """How far each carried scalar has moved since; None if anything has changed by more than a constant."""
+        moved = [
+            now - then
+            if isinstance(now, int | Affine) and isinstance(then, int | Affine)
+            else 0
+            if now == then
+            else None
+            for then, now in zip(self.carried, self._scalars(), strict=True)
+        ]
+        steps = [step for step in moved if isinstance(step, int)]
+        return steps if len(steps) == len(moved) and self._tracer.holdings.state == self._state else None
+
+    def advance(self, steps: Sequence[int], times: Integer) -> None:
+        """Sets the carried scalars to where they are after `times` such steps."""
+        pairs = zip(self.carried, steps, strict=True)
+        self._set(
+            [value + times * step if isinstance(value, int | Affine) else value for value, step in pairs]
+        )
+
+    def _scalars(self) -> list[Value]:
+        return [*(self._tracer.values[a] for a in self._arguments), *self._tracer.holdings.spent.values()]
+
+    def _set(self, values: Sequence[Value]) -> None:
+        holdings = self._tracer.holdings
+        self._tracer.values.update(zip(self._arguments, values, strict=False))
+        counts = (value for value in values[len(self._arguments) :] if isinstance(value, int | Affine))
+        holdings.spent = dict(zip(holdings.spent, counts, strict=True))

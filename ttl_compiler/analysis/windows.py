@@ -1,0 +1,229 @@
+"""Plans how overlapping blocks of a buffer are waited for and released through one front pointer."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from xdsl import ir
+from xdsl.dialects import scf
+from xdsl.ir import Operation
+
+from ttl_compiler.analysis.blocks import Block, End
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.dialects import ttl
+
+
+class Count(NamedTuple):
+    """One call, in blocks."""
+
+    blocks: int
+    """For an acquire, how many must be there, counted from the front; for a release, how many go."""
+    ahead: int
+    """For an acquire, how many are held before it; for a release, how many stay held after it."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    kind: Literal["window", "growing", "queue"]
+    """One wait and one release; growing waits and one release; or growing waits and the earliest releases."""
+    counts: dict[ttl.SyncOp, Count]
+    hoists: bool
+    """Whether it waits for a block earlier than the program does, across a release of any buffer."""
+    lag: int
+    """The most slots that it keeps across an acquire of any buffer after the program has given them up."""
+
+    @property
+    def is_safe(self) -> bool:
+        """Whether it cannot add a deadlock, whatever the other threads do."""
+        return not self.hoists and not self.lag
+
+    @property
+    def depth(self) -> int:
+        """The block_count that it needs."""
+        return max(count.blocks for count in self.counts.values())
+
+    def amounts(self) -> dict[Operation, int]:
+        """The calls as the simulation takes them: an acquire counts from its own block."""
+        return {
+            op: max(0, blocks - ahead) if isinstance(op, ttl.AcquireOp) else blocks
+            for op, (blocks, ahead) in self.counts.items()
+        }
+
+
+@dataclass(eq=False)
+class Group:
+    """A stretch of a thread throughout which it holds some block of one end of a buffer."""
+
+    life: Lifetimes
+    end: End
+    ops: list[Operation] = field(default_factory=list[Operation])
+    """The acquires and releases, or the loops and branches around them, all in one scope."""
+    plans: list[Plan] = field(default_factory=list[Plan])
+    """Cheapest first. Empty where the offsets would depend on the path taken."""
+    overlapping: dict[Block, None] = field(default_factory=dict[Block, None])
+    """Blocks that still have a use to come when a later one is acquired."""
+    outliving: dict[Block, None] = field(default_factory=dict[Block, None])
+    """Those of them for which that happens inside a loop or a branch."""
+    most_held: int = 0
+    divergence: Operation | None = None
+    """The first loop or branch after which the queue of blocks depends on the path taken."""
+
+    @property
+    def calls(self) -> list[ttl.SyncOp]:
+        inside = (call for op in self.ops for call in op.walk() if isinstance(call, ttl.SyncOp))
+        return [call for call in inside if (call.buffer, call.side) == self.end]
+
+    @property
+    def is_fifo(self) -> bool:
+        """Whether its calls can be emitted as they stand."""
+        return self.most_held <= 1 or any(call.is_counted for call in self.calls)
+
+
+def find_groups(life: Lifetimes) -> list[Group]:
+    """The groups of a thread whose releases are all written, in which two blocks are held at once."""
+    return _Survey(life).groups
+
+
+class _Survey:
+    def __init__(self, life: Lifetimes) -> None:
+        self.life = life
+        self.changes: dict[Operation, Counter[End]] = {}
+        """How the number of held blocks changes over an op. An end that it does not touch is absent."""
+        self.releases_before: dict[Operation, int] = {}
+        self.acquires_before: dict[Operation, int] = {}
+        """Two calls of one scope with the same number have no release, or no acquire, between them."""
+        self._measure(life.uses.func.body.block)
+        found = (
+            group
+            for group in self._split(life.uses.func.body.block, set())
+            if len(group.ops) > 2 or any(op.regions for op in group.ops)
+        )
+        self.groups = [group for group in map(self._plan, found) if group.most_held > 1]
+
+    def _measure(self, scope: ir.Block) -> Counter[End]:
+        total, releases, acquires = Counter[End](), 0, 0
+        for op in scope.ops:
+            change = Counter[End]()
+            if isinstance(op, ttl.SyncOp):
+                change[op.buffer, op.side] = -len(self.life.ends(op)) if isinstance(op, ttl.ReleaseOp) else 1
+            for number, inner in enumerate(inner for region in op.regions for inner in region.blocks):
+                change.update({end: n * (number == 0) for end, n in self._measure(inner).items()})
+            if change:
+                self.changes[op], self.releases_before[op], self.acquires_before[op] = (
+                    change,
+                    releases,
+                    acquires,
+                )
+                releases += not isinstance(op, ttl.AcquireOp)
+                acquires += not isinstance(op, ttl.ReleaseOp)
+                total.update(change)
+        return total
+
+    def _split(self, scope: ir.Block, outer: set[End]) -> Iterator[Group]:
+        growing: dict[End, Group] = {}
+        held = Counter[End]()
+        for op in scope.ops:
+            changes = {end: n for end, n in self.changes.get(op, {}).items() if end not in outer}
+            for end, change in changes.items():
+                if change or end in growing:
+                    growing.setdefault(end, Group(self.life, end)).ops.append(op)
+                    held[end] += change
+            for inner in (inner for region in op.regions for inner in region.blocks) if changes else ():
+                yield from self._split(inner, outer | growing.keys())
+            yield from (growing.pop(end) for end in changes if end in growing and not held[end])
+
+    def _plan(self, group: Group) -> Group:
+        walk = _QueueWalk(self, group)
+        walk.ops(group.ops, [], 0)
+        if group.divergence:
+            return group
+        # The consumer cannot see a block until those before it are pushed, so a producer never lags.
+        queue = Plan("queue", walk.counts, False, walk.lag * (group.end[1] == "consumer"))
+        acquires = [op for op in group.ops if isinstance(op, ttl.AcquireOp)]
+        releases = [op for op in group.ops if isinstance(op, ttl.ReleaseOp)]
+        if len(acquires) + len(releases) == len(group.ops):
+            size = len(acquires)
+            lag = size * (self.acquires_before[releases[0]] != self.acquires_before[releases[-1]])
+            hoists = self.releases_before[acquires[0]] != self.releases_before[acquires[-1]]
+            at_last: dict[ttl.SyncOp, Count] = {op: Count(size * (op is releases[-1]), 0) for op in releases}
+            at_once = {op: Count(0 if i else size, i) for i, op in enumerate(acquires)}
+            group.plans.append(Plan("window", at_last | at_once, hoists, lag))
+            if hoists:
+                group.plans.append(Plan("growing", at_last | self.in_runs(acquires, 0), False, lag))
+        if not group.plans or not group.plans[-1].is_safe:
+            group.plans.append(queue)
+        return group
+
+    def in_runs(self, acquires: list[ttl.AcquireOp], ahead: int) -> dict[ttl.SyncOp, Count]:
+        """Growing waits: one for each run of acquires that has no release within it."""
+        counts: dict[ttl.SyncOp, Count] = {}
+        for _, found in groupby(acquires, self.releases_before.get):
+            run = list(found)
+            counts |= {op: Count(0 if i else ahead + len(run), ahead + i) for i, op in enumerate(run)}
+            ahead += len(run)
+        return counts
+
+
+class _QueueWalk:
+    """Follows a group as a FIFO would hold it: a block leaves only once all before it have left."""
+
+    def __init__(self, survey: _Survey, group: Group) -> None:
+        self.survey, self.group, self.uses = survey, group, group.life.uses
+        self.counts: dict[ttl.SyncOp, Count] = {}
+        self.lag = 0
+
+    def ops(self, ops: list[Operation], queue: list[Block], owed: int) -> tuple[list[Block], int]:
+        """`owed` counts the slots that the program has released and the FIFO has not."""
+
+        def run_of(op: Operation) -> object:
+            if isinstance(op, ttl.ReleaseOp):
+                return "releases", self.survey.acquires_before[op]
+            return "acquires" if isinstance(op, ttl.AcquireOp) else op
+
+        for _, found in groupby(ops, run_of):
+            run = list(found)
+            if acquires := [op for op in run if isinstance(op, ttl.AcquireOp)]:
+                self.counts |= self.survey.in_runs(acquires, len(queue))
+                for op in acquires:
+                    queue = self._acquire(op, queue, owed)
+            elif releases := [op for op in run if isinstance(op, ttl.ReleaseOp)]:
+                owed += sum(len(self.group.life.ends(op)) for op in releases)
+                going = next(
+                    (i for i, b in enumerate(queue[:owed]) if self.uses.has_later_use(b, run[-1])), owed
+                )
+                queue, owed = queue[going:], owed - going
+                self.counts |= {op: Count(going * (op is run[-1]), len(queue)) for op in releases}
+                self.lag = max(self.lag, owed)
+            else:
+                queue, owed = self._regions(run[0], queue, owed)
+        return queue, owed
+
+    def _acquire(self, op: ttl.AcquireOp, queue: list[Block], owed: int) -> list[Block]:
+        block = self.uses.block_of(op.block)
+        assert block is not None
+        for older in queue:
+            if older not in self.group.outliving and self.uses.has_later_use(older, op):
+                self.group.overlapping[older] = None
+                if older.is_carried or older.scope is not op.parent:
+                    self.group.outliving[older] = None
+        self.group.most_held = max(self.group.most_held, len(queue) - owed + 1)
+        return [*queue, block]
+
+    def _regions(self, op: Operation, queue: list[Block], owed: int) -> tuple[list[Block], int]:
+        entering = self.uses.moves(op)
+        start = [entering.get(block, block) for block in queue]
+        ends = [(start, owed)] if isinstance(op, scf.ForOp) or not op.regions[1].blocks else []
+        for scope in (scope for region in op.regions for scope in region.blocks):
+            inner = [child for child in scope.ops if self.group.end in self.survey.changes.get(child, ())]
+            left, still_owed = self.ops(inner, start, owed)
+            leaving = self.uses.moves(scope.last_op) if scope.last_op else {}
+            ends.append(([leaving.get(block, block) for block in left], still_owed))
+        if ends[0] != ends[1] and not self.group.divergence:
+            self.group.divergence = op
+        names = zip(op.body.block.args[1:], op.results, strict=True) if isinstance(op, scf.ForOp) else ()
+        results = {self.uses.block_of(argument): self.uses.block_of(result) for argument, result in names}
+        return [results.get(block) or block for block in ends[0][0]], ends[0][1]

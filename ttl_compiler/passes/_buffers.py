@@ -1,0 +1,19 @@
+"""Changes the depth of a buffer in every thread."""
+
+from collections.abc import Mapping
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.rewriter import Rewriter
+
+from ttl_compiler.dialects import ttl
+from ttl_compiler.passes._builder import Builder
+
+
+def set_block_counts(module: ModuleOp, depths: Mapping[int, int]) -> None:
+    for bind in [op for op in module.walk() if isinstance(op, ttl.BindOp) and op.index in depths]:
+        ring = bind.cb.type
+        new = Builder.before(bind).add(
+            ttl.BindOp(bind.index, ttl.BufferType.of(ring.shape, ring.element, depths[bind.index]))
+        )
+        new.attributes |= bind.attributes
+        Rewriter.replace_op(bind, [], [new.cb])

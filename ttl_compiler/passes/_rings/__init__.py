@@ -1,0 +1,1 @@
+"""The rewrites behind `ttl-fit-rings`."""

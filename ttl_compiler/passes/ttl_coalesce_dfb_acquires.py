@@ -1,0 +1,53 @@
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.window_choice import choose_plans
+from ttl_compiler.analysis.windows import Group, Plan, find_groups
+from ttl_compiler.diagnostics import remark
+from ttl_compiler.passes._releases import explicit_lifetimes
+from ttl_compiler.passes._windows import apply_plan
+
+
+@dataclass(frozen=True)
+class CoalesceAcquires(ModulePass):
+    """Make acquires whose blocks overlap into one window, so that the blocks can be used in any order.
+
+    Where waiting for the whole window would deadlock, the waits grow instead. A plan that moves a wait or
+    a release is kept only if the program is proved to finish with it. Blocks that no plan suits are left
+    as they are, for `ttl-fit-rings`; so are those that have `num_tiles` already.
+
+        %a = ttl.cb_wait %cb         %a = ttl.cb_wait %cb {num_tiles = 2}
+        %b = ttl.cb_wait %cb         %b = ttl.cb_wait %cb {num_tiles = 0, tile_offset = 1}
+        ttl.store %b, %o         =>  ttl.store %b, %o
+        ttl.cb_pop %cb
+        ttl.store %a, %p             ttl.store %a, %p
+        ttl.cb_pop %cb               ttl.cb_pop %cb {num_tiles = 2}
+    """
+
+    name = "ttl-coalesce-dfb-acquires"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        program = Program.of(op)
+        lives = explicit_lifetimes(program)
+        groups = [group for life in lives for group in find_groups(life) if not group.is_fifo]
+        for group, plan in choose_plans(program, lives, groups).items():
+            if plan.kind != "window":
+                remark(group.ops[0], _explain(group, plan, program.buffers[group.end[0]].type.block_count))
+            apply_plan(plan)
+
+
+def _explain(group: Group, plan: Plan, block_count: int) -> str:
+    acquires, releases = ("waits", "pops") if group.end[1] == "consumer" else ("reserves", "pushes")
+    window = group.plans[0]
+    if window.kind != "window":
+        reason = "the blocks overlap across a loop or a branch"
+    elif window.depth > block_count:
+        reason = f"one window would need {window.depth} blocks, and block_count is {block_count}"
+    else:
+        reason = f"one window of {window.depth} blocks could deadlock"
+    done = f"growing {acquires}" + f" and early {releases}" * (plan.kind == "queue")
+    return f"buffer {group.end[0]} gets {done}, because {reason}"

@@ -1,0 +1,179 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ttl_compiler.analysis.blocks import Block
+from ttl_compiler.analysis.chips import TensixChip, tensix_chip
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.protocol import Protocol
+from ttl_compiler.analysis.protocol.events import UnprovenError
+from ttl_compiler.analysis.protocol.stories import deadlock
+from ttl_compiler.analysis.resources import check_tensix, free_bytes
+from ttl_compiler.analysis.rings import RingWalk
+from ttl_compiler.analysis.window_choice import choose_plans
+from ttl_compiler.analysis.windows import Group, find_groups
+from ttl_compiler.diagnostics import error, note, remark
+from ttl_compiler.dialects import ttl
+from ttl_compiler.passes._blocks import is_compute
+from ttl_compiler.passes._buffers import set_block_counts
+from ttl_compiler.passes._releases import explicit_lifetimes
+from ttl_compiler.passes._rings import copies
+from ttl_compiler.passes._rings.straightening import straighten
+from ttl_compiler.passes._windows import apply_plan, forget_plans
+from ttl_compiler.passes.ttl_resolve_blocks import ResolveBlocks
+
+_MOST_EXTRA_BLOCKS = 64
+
+
+@dataclass(frozen=True)
+class FitRings(ModulePass):
+    """Fit every buffer to a Tensix ring: blocks leave in order, and no window crosses the ring's end.
+
+    It grows a ring where that is enough, within half of the free L1, unless `grow=false`. Otherwise the
+    block that is in the way gets a private copy. Each change is explained in a remark. Last, it proves
+    again that the program finishes.
+
+        %cb = ttl.bind_cb {block_count = 3}             %cb = ttl.bind_cb {block_count = 4}
+        scf.for ... {                               =>  scf.for ... {
+          %a = ttl.cb_wait %cb {num_tiles = 2}            %a = ttl.cb_wait %cb {num_tiles = 2}
+    """
+
+    name = "ttl-fit-rings"
+
+    chip: str | None = None
+    grow: bool = True
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        chip = tensix_chip(self.chip)
+        ResolveBlocks().apply(ctx, op)
+        while not _Round(op, chip, self.grow).is_done():
+            pass
+        check_tensix(Program.of(op), chip)
+
+
+class _Round:
+    """Looks at the program afresh, and mends the first kind of thing that is wrong."""
+
+    def __init__(self, module: ModuleOp, chip: TensixChip, grow: bool) -> None:
+        self.module = module
+        self.program = Program.of(module)
+        self.lives = explicit_lifetimes(self.program)
+        self.groups = [group for life in self.lives for group in find_groups(life)]
+        # The other half is left for the buffers that lowering adds.
+        self.room = free_bytes(self.program, chip) // 2 if grow else 0
+
+    def is_done(self) -> bool:
+        if pooled := [group for group in self.groups if not group.is_fifo]:
+            plans = choose_plans(self.program, self.lives, pooled)
+            for plan in plans.values():
+                apply_plan(plan)
+            if not plans:
+                self._make_fifo([group for group in pooled if group.end == pooled[0].end])
+            return False
+        try:
+            protocol = Protocol(self.program, self.lives)
+            if protocol.finishes_alone and (found := protocol.deadlock()):
+                raise deadlock(self.program, found[0].corner, found[1])
+        except UnprovenError:
+            protocol = None
+        return all(self._fits(index, protocol) for index in sorted({group.end[0] for group in self.groups}))
+
+    def _make_fifo(self, groups: list[Group]) -> None:
+        """For blocks that the program releases in an order that a FIFO cannot follow."""
+        first = groups[0]
+        index, side = first.end
+        ring = self.program.buffers[index].type
+        queues = [group.plans[-1] for group in groups if group.plans]
+        if side == "producer":
+            self._straighten(first)
+        elif (
+            len(queues) == len(groups)
+            and 0 < (lag := max(plan.lag for plan in queues)) <= self.room // ring.block_bytes
+        ):
+            # The FIFO holds at most `lag` slots more than the program does, so this many more cannot deadlock.
+            self._grow(
+                first,
+                ring.block_count + lag,
+                "a block is released before an older one, which a FIFO cannot do",
+            )
+            for plan in queues:
+                apply_plan(plan)
+        else:
+            blocks = [block for group in groups for block in group.outliving or group.overlapping]
+            self._copy(first, blocks, "it stays in use while later blocks come and go")
+
+    def _fits(self, index: int, protocol: Protocol | None) -> bool:
+        """Whether no window of a buffer crosses its ring's end. If one does, a step is taken against that."""
+        ring = self.program.buffers[index].type
+        groups = [group for group in self.groups if group.end[0] == index and not _wraps(group)]
+        traces = [trace for kind in protocol.kinds for trace in kind] if protocol else []
+        walks = {end: RingWalk(traces, end) for end in dict.fromkeys(group.end for group in groups)}
+        crossing = {call for walk in walks.values() for call in walk.crossings(ring.block_count)}
+        groups = [group for group in groups if protocol is None or crossing.intersection(group.calls)]
+        if not groups:
+            return True
+        reason = "a window would cross the ring's end"
+        extra = min(self.room // ring.block_bytes, _MOST_EXTRA_BLOCKS) if protocol else 0
+        depths = range(ring.block_count + 1, ring.block_count + extra + 1)
+        depth = next((n for n in depths if not any(walk.crossings(n) for walk in walks.values())), None)
+        first = min(groups, key=lambda group: is_compute(group.life.uses.func))
+        groups = [group for group in groups if group.end == first.end]
+        if depth is not None:
+            self._grow(first, depth, reason)
+        elif not is_compute(first.life.uses.func):
+            remark(first.ops[0], f"blocks of buffer {index} are addressed modulo the ring, because {reason}")
+            for group in groups:
+                copies.wrap_addresses(group)
+        elif first.end[1] == "consumer":
+            self._copy(first, [block for group in groups for block in group.overlapping], reason)
+        else:
+            remark(
+                first.ops[0],
+                f"blocks of buffer {index} are made in private copies and stored late, because {reason}",
+            )
+            for group in groups:
+                copies.store_late(group)
+        return False
+
+    def _grow(self, group: Group, depth: int, reason: str) -> None:
+        index = group.end[0]
+        before = self.program.buffers[index].type.block_count
+        remark(group.ops[0], f"buffer {index} grows from {before} to {depth} blocks, because {reason}")
+        set_block_counts(self.module, {index: depth})
+
+    def _copy(self, group: Group, blocks: Sequence[Block], reason: str) -> None:
+        thread = group.life.uses.func
+        forget_plans(thread, group.end)
+        free_indices = (index for index in count() if index not in self.program.buffers)
+        for block in blocks:
+            remark(
+                block.acquire, f"this block of buffer {block.buffer} gets a private copy, because {reason}"
+            )
+            if is_compute(thread):
+                copies.snapshot(block)
+            else:
+                copies.move_aside(block, next(free_indices))
+
+    def _straighten(self, group: Group) -> None:
+        """A consumer gets blocks in reserve order, so a producer's later blocks must queue in the ring."""
+        holder = group.divergence
+        assert holder is not None
+        if not straighten(holder):
+            raise error(
+                holder,
+                f"not supported on Tensix: an earlier block of buffer {group.end[0]} is still reserved, and how many "
+                "queue behind it here is not a small constant; push that block first",
+                note(group.ops[0], "the earlier block is reserved here"),
+            )
+        remark(
+            group.ops[0],
+            f"control flow is unrolled, because blocks of buffer {group.end[0]} queue behind this one",
+        )
+
+
+def _wraps(group: Group) -> bool:
+    return any(isinstance(call, ttl.AcquireOp) and call.wraps is not None for call in group.calls)
