@@ -10,6 +10,7 @@ from ttl_compiler import host
 WORDS = 4096
 
 _PRELUDE = """\
+#include <initializer_list>
 #include "kernel_operator.h"
 using namespace AscendC;
 

@@ -1,8 +1,12 @@
 """Each rule of the Ascend C model, broken. `// !` marks the faulting line and `// ^` the note's."""
 
 import re
+from contextlib import nullcontext
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from host.ascendc.snippets import Snippets
 from support.running import ROOT
@@ -307,7 +311,11 @@ LEGAL = {
 @pytest.fixture(scope="module")
 def snippets(tmp_path_factory):
     bodies = {name: body for name, (_, _, body) in BROKEN.items()} | LEGAL
-    return Snippets(tmp_path_factory.mktemp("rules"), bodies | {"late": "if (GetBlockIdx() >= 5) Trap();"})
+    bodies["late"] = "if (GetBlockIdx() >= 5) Trap();"
+    bodies["two_writes"] = """
+        auto at = [&](int i) { return static_cast<uint16_t>(x.GetValue(i)); };
+        for (int i : {0, 4}) DataCopyPad(y[at(i)], a, {at(i + 1), at(i + 2) * 4u, 0, at(i + 3) * 4u, 0});"""
+    return Snippets(tmp_path_factory.mktemp("rules"), bodies)
 
 
 @pytest.mark.parametrize("name", BROKEN)
@@ -335,8 +343,21 @@ def test_the_first_failing_core_is_named(snippets):
         snippets.outcome("late", blocks=48)
 
 
+STRIDED = st.tuples(st.integers(0, 20), st.integers(1, 4), st.integers(1, 3), st.integers(0, 9))
+
+
+@given(STRIDED, STRIDED)
+def test_strided_writes_conflict_exactly_when_they_share_an_element(snippets, first, second):
+    one, other = (
+        {start + row * (length + gap) + i for row in range(rows) for i in range(length)}
+        for start, rows, length, gap in (first, second)
+    )
+    with pytest.raises(RunError, match="hazard") if one & other else nullcontext():
+        snippets.run("two_writes", np.float32(first + second))
+
+
 def test_the_manual_lists_exactly_these_rules():
     manual = (ROOT / "docs" / "ascend-model.md").read_text()
     table = manual[manual.index("| Rule |") :].split("\n\n")[0]
     listed = {rule for row in table.splitlines() for rule in re.findall(r"`(.+?)`", row.split("|")[1])}
-    assert listed == {rule for rule, _, _ in BROKEN.values()} | {"launch"}
+    assert listed == {rule for rule, _, _ in BROKEN.values()} | {"launch", "scalar"}

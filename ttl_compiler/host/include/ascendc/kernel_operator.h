@@ -15,8 +15,10 @@
 #define __vector__
 #define __gm__
 #define GM_ADDR __gm__ uint8_t*
+#define KERNEL_TASK_TYPE_DEFAULT(kind) static_assert((kind) == KERNEL_TYPE_AIV_ONLY)
 #define likely(x) TTL_PREDICT_TRUE(x)
 #define unlikely(x) TTL_PREDICT_FALSE(x)
 
-// The device's compiler has no double, so `x * 0.5` does not build there.
+// The device's compiler has no double, and being Clang it refuses narrowing in braces, where GCC only warns.
 #pragma GCC diagnostic error "-Wdouble-promotion"
+#pragma GCC diagnostic error "-Wnarrowing"

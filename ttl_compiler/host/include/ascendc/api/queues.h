@@ -48,7 +48,6 @@ namespace AscendC {
 template <TPosition src, TPosition dst, int32_t depth>
 class TQueBind {
     static_assert(depth > 0, "depth 0 selects the in-place queue API, which is not modelled");
-    using Route = ttl::ascend::Route<src, dst>;
 
 public:
     TQueBind() = default;
@@ -90,6 +89,7 @@ public:
 
 private:
     friend class TPipe;
+    ttl::ascend::Route<src, dst> route_;
     ttl::ascend::Queue* queue_ = nullptr;
 };
 
@@ -125,14 +125,13 @@ private:
 
 class TPipe {
 public:
-    explicit TPipe(TTL_CALLER);
+    TPipe(TTL_CALLER);
     TPipe(const TPipe&) = delete;
     ~TPipe();
 
     template <TPosition src, TPosition dst, int32_t depth>
     bool InitBuffer(TQueBind<src, dst, depth>& que, uint8_t num, uint32_t bytes, TTL_CALLER) {
-        using Route = ttl::ascend::Route<src, dst>;
-        que.queue_ = init_queue(que.queue_, Route::kPosition, Route::kFreed, depth, num, bytes, site);
+        que.queue_ = init_queue(que.queue_, que.route_.kPosition, que.route_.kFreed, depth, num, bytes, site);
         return true;
     }
 

@@ -42,6 +42,7 @@ struct bfloat16_t {
     uint16_t bits;
 };
 
+enum KernelMetaType { KERNEL_TYPE_AIV_ONLY };
 enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL };
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
