@@ -234,8 +234,6 @@ func.func @f(%x: tensor<8xf32>) -> tensor<8xf32> {
     ("source", "target", "options", "message"),
     [
         (ADD, "ascendc", {"ub_blocks": 981}, "need 188352 bytes of UB"),
-        (ADD, "ascendc", {"ub_blocks": 0}, "must have at least 1"),
-        (ADD, "ascendc", {"cores": 0}, "the core count is 0"),
         (ADD, "ascendc", {"length": 2**61}, "from 0 to 2^60"),
         (NAMED, "ascendc", {"length": 7}, "the tensors have 300 elements"),
         (GENERIC, "ascendc", {"length": 8}, "a multiple of 7 elements"),
@@ -250,6 +248,14 @@ def test_refusals(source, target, options, message):
     assert message in refusal(source, target, **options)
 
 
-def test_an_unknown_target_is_refused():
-    with pytest.raises(ttl.CompileError, match="must be ascendc or ttmetal"):
-        split(ADD, "target=cuda")
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("target=cuda", "must be ascendc or ttmetal"),
+        ("cores=0", "the core count is 0"),
+        ("ub-blocks=0", "must have at least 1"),
+    ],
+)
+def test_bad_pass_options(option, message):
+    with pytest.raises(ttl.CompileError, match=message):
+        split(ADD, option)

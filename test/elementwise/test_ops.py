@@ -168,13 +168,17 @@ def test_tiling_keeps_the_meaning(dtype):
 
 
 @pytest.mark.parametrize("part", range(4))
-@pytest.mark.parametrize(("target", "dtype"), [("ascendc", "f32"), ("ttmetal", "f32")])
-def test_the_kernels_keep_the_meaning(target, dtype, part):
+@pytest.mark.parametrize("target", ["ascendc", "ttmetal"])
+def test_the_kernels_keep_the_meaning(target, part):
     names = list(OPS)[part::4]
-    module = module_of(names, dtype)
+    module = module_of(names, "f32")
     with ttl.collect_diagnostics():
-        got = ttl.run(ttl.compile(module, target), inputs())
-    assert_same(names, got, ttl.run(module, inputs()), dtype)
+        got, want = ttl.run(ttl.compile(module, target), inputs()), ttl.run(module, inputs())
+    for name, values in zip(names, want.outputs.values(), strict=True):
+        if target == "ascendc" and name in ("math.sin", "math.cos", "math.tan"):
+            # Ascend C defines these only within 65504, and its host model gives NaN beyond.
+            values[abs(want.inputs["arg0"]) > 65504] = math.nan
+    assert_same(names, got, want, "f32")
 
 
 def test_a_remainder_past_its_range_is_announced_and_nan():
