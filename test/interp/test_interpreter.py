@@ -2,6 +2,7 @@
 
 import math
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -77,6 +78,32 @@ def test_the_given_arrays_are_left_as_they_are():
     c.store(c.wait(x), c.reserve(out))
     arrays = [tiles(5), tiles(0)]
     assert interp.run(module_of(k), arrays)[1].all() and not arrays[1].any()
+
+
+def test_a_long_thread_forgets_its_dead_values():
+    k = Kernel()
+    value = k.compute.fill(1.0, (16, 16), "f32")
+    for _ in range(100):
+        value = k.compute.unary("neg", value)
+    module = module_of(k)
+    interp.run(module, [])
+    tracemalloc.start()
+    interp.run(module, [])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 5 << 20  # One block is 1 MiB.
+
+
+def test_a_copy_between_blocks_outlives_its_source():
+    k = Kernel()
+    x, private, writer = k.buffer(count=1), k.buffer(count=1), k.writer
+    k.feed(x, blocks=2)
+    kept = writer.reserve(private)
+    writer.copy(writer.wait(x), kept, "read")
+    out = k.row_of(x, 2)
+    writer.write(writer.wait(x), out, [0, 0])
+    writer.write(kept, out, [0, 1])
+    np.testing.assert_array_equal(run(k, tiles(1, 2)), tiles(2, 1))
 
 
 def window(count=2, fed=2):

@@ -98,6 +98,13 @@ def filled(block: SSAValue, value: float) -> Array:
     return np.broadcast_to(rounded(value, ttl.dtype_of(block)), block_shape(block))
 
 
+def _product(lhs: Array, rhs: Array) -> Array:
+    """A tile at a time: BLAS gives a larger product to threads, which spin on a busy machine."""
+    rows = np.ascontiguousarray(lhs).reshape(-1, 1, TILE_SIDE, lhs.shape[1])
+    columns = np.ascontiguousarray(rhs.reshape(len(rhs), -1, TILE_SIDE).swapaxes(0, 1))
+    return (rows @ columns).swapaxes(1, 2).reshape(len(lhs), -1)
+
+
 def compute(op: ttl.ArithmeticOp, operands: Sequence[Array]) -> Array:
     """The result of any arithmetic op but `ttl.splat`. The operands are never changed."""
     match op:
@@ -116,8 +123,7 @@ def compute(op: ttl.ArithmeticOp, operands: Sequence[Array]) -> Array:
         case ttl.TransposeOp():
             return operands[0].T
         case ttl.MatmulOp():
-            lhs, rhs = map(np.ascontiguousarray, operands)
-            return lhs @ (rhs if op.transpose_rhs is None else rhs.T)
+            return _product(operands[0], operands[1] if op.transpose_rhs is None else operands[1].T)
         case ttl.ReduceOp():
             values = operands[0].astype(np.float64)
             found = (np.sum if op.kind == "sum" else np.max)(values, axis=op.axes, keepdims=True)

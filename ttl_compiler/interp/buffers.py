@@ -69,6 +69,7 @@ class Pool:
         if hold.side == "producer":
             hold.slot.is_pushed = True
         else:
+            hold.slot.contents = None
             self.free += 1
 
     def shortage(self, side: ttl.Side, count: int) -> str:

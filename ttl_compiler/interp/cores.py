@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.tiling import compute_tiling
 from ttl_compiler.arrays import Array
@@ -12,7 +11,7 @@ from ttl_compiler.diagnostics import RunError, note
 from ttl_compiler.interp.budget import Budget
 from ttl_compiler.interp.buffers import Pool
 from ttl_compiler.interp.memory import Memory
-from ttl_compiler.interp.threads import Blocked, Core, ThreadRun
+from ttl_compiler.interp.threads import Blocked, Core, Plan, ThreadRun
 from ttl_compiler.passes._blocks import resolved
 
 
@@ -20,15 +19,13 @@ def run_kernel(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:
     program = Program.of(module)
     if (plain := resolved(module)) is not module:
         program = Program.of(plain)
-    lifetimes = [Lifetimes.of(thread.func) for thread in program.threads]
+    plans = [Plan.of(thread) for thread in program.threads]
     memory, budget = Memory(program, arrays), Budget(program)
     for number, span in enumerate(_spans(program, arrays)):
         y, x = divmod(number, program.grid[0])
         pools = {index: Pool(index, buffer.type) for index, buffer in program.buffers.items()}
         core = Core(x, y, span, pools, memory, budget)
-        _run_core(
-            core, [ThreadRun(core, *pair, arrays) for pair in zip(program.threads, lifetimes, strict=True)]
-        )
+        _run_core(core, [ThreadRun(core, plan, arrays) for plan in plans])
     return memory.written()
 
 

@@ -28,8 +28,8 @@ from ttl_compiler.dialects.arith import element_type
 from ttl_compiler.dialects.linalg import LOOP_OPS
 from ttl_compiler.interp.arithmetic import each
 
-_CHUNK = 1 << 16
-"""Elements are independent, so taking them a few at a time keeps the intermediates small."""
+_INTERMEDIATE_ELEMENTS = 1 << 22
+"""Elements are independent, so a long tensor is taken in chunks, whose intermediates stay within this."""
 
 _SAME_NAME = """
     sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh floor ceil trunc
@@ -99,8 +99,9 @@ def run_function(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:
     count = len(function.args)
     results = {index: np.empty_like(arrays[index], order="C") for index in range(count, len(specs))}
     flat = [array.reshape(-1) if spec.shape else array for array, spec in zip(arrays, specs, strict=True)]
-    for start in range(0, max(1, results[count].size), _CHUNK):
-        chunk = slice(start, start + _CHUNK)
+    step = max(1024, _INTERMEDIATE_ELEMENTS // sum(1 for _ in function.walk()))
+    for start in range(0, max(1, results[count].size), step):
+        chunk = slice(start, start + step)
         arguments = [(array[chunk] if array.ndim else array).astype(np.float64) for array in flat[:count]]
         for result, values in zip(results.values(), _run(function.body.block, arguments, {}), strict=True):
             result.reshape(-1)[chunk] = values

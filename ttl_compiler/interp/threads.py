@@ -39,6 +39,29 @@ class Core:
         return f"core ({self.x}, {self.y})"
 
 
+@dataclass(frozen=True)
+class Plan:
+    """What is the same for a thread on every core."""
+
+    thread: Thread
+    life: Lifetimes
+    dead: dict[Operation, list[SSAValue]]
+    """The computed blocks that nothing reads after an op. Forgetting them bounds a long thread's memory."""
+
+    @staticmethod
+    def of(thread: Thread) -> Plan:
+        last: dict[SSAValue, Operation | None] = {}
+        for op in thread.func.walk():
+            for value in op.operands:
+                if isinstance(value.owner, ttl.ArithmeticOp) and (scope := value.owner.parent) is not None:
+                    last[value] = scope.find_ancestor_op_in_block(op)
+        dead: dict[Operation, list[SSAValue]] = {}
+        for value, op in last.items():
+            if op is not None and not isinstance(op, scf.YieldOp):
+                dead.setdefault(op, []).append(value)
+        return Plan(thread, Lifetimes.of(thread.func), dead)
+
+
 @dataclass(frozen=True, slots=True)
 class Blocked:
     """An acquire that goes on once its side holds `count` blocks."""
@@ -65,13 +88,13 @@ class _Transfer:
 class ThreadRun:
     """A value is a number, an array, a Hold, a Slice, a _Transfer, or the global index of a tensor."""
 
-    def __init__(self, core: Core, thread: Thread, life: Lifetimes, arrays: Sequence[Array]) -> None:
-        self.core, self.thread, self.life = core, thread, life
+    def __init__(self, core: Core, plan: Plan, arrays: Sequence[Array]) -> None:
+        self.core, self.thread, self.life, self.dead = core, plan.thread, plan.life, plan.dead
         self.values: dict[SSAValue, Any] = {
             argument: float(arrays[index]) if scalars.is_scalar(argument.type) else index
-            for argument, index in zip(thread.func.args, thread.tensors, strict=True)
+            for argument, index in zip(self.thread.func.args, self.thread.tensors, strict=True)
         }
-        self.ledgers: dict[End, Ledger[Hold]] = {(op.buffer, op.side): Ledger() for op in life.loose}
+        self.ledgers: dict[End, Ledger[Hold]] = {(op.buffer, op.side): Ledger() for op in self.life.loose}
         self.spent = Counter[End]()
 
     def start(self) -> Iterator[Blocked]:
@@ -106,6 +129,8 @@ class ThreadRun:
                     self.execute(op)
                 if op in missing:
                     self.release_missing(op)
+                for value in self.dead.get(op, ()):
+                    del values[value]
 
     def yielded(self, region: Region) -> list[Any]:
         end = region.first_block and region.first_block.last_op
