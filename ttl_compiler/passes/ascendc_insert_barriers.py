@@ -19,7 +19,7 @@ _MOST_PENDING = 64
 
 
 class _Access(NamedTuple):
-    memory: object
+    memory: str | SSAValue | None
     """A buffer's name, a queue's tensor, or None for what could be anything."""
     start: float
     stop: float

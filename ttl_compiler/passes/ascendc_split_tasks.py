@@ -42,7 +42,7 @@ class SplitTasks(ModulePass):
                 steps = _Splitter(function).split()
                 if steps:
                     task = ascendc.TaskOp.create(
-                        properties={"sym_name": function.sym_name}, regions=[Region(step) for step in steps]
+                        properties={"member": function.sym_name}, regions=[Region(step) for step in steps]
                     )
                     erase_unused(Builder.before(function).add(task))
                 Rewriter.erase_op(function, safe_erase=False)
@@ -145,11 +145,11 @@ class _Splitter:
         self._begin(after, *(label for label in labels if not label))
 
     def _declare(self, value: SSAValue, role: str, bounds: Range | None = None) -> StringAttr:
-        name = stem = f"{self.function.sym_name.data}_{own_name(value) or role}"
+        name = stem = f"{self.function.sym_name.data}.{own_name(value) or role}"
         if name in self.names:
-            name = f"{stem}_n{len(self.names)}"
+            name = f"{stem}.{len(self.names)}"
         self.names.add(name)
-        properties: dict[str, Attribute] = {"sym_name": StringAttr(name), "type": value.type}
+        properties: dict[str, Attribute] = {"member": StringAttr(name), "type": value.type}
         if width(value.type):
             bounds = bounds if bounds and Range.signed(64).holds(bounds) else self.ranges[value]
             properties["bounds"] = DenseArrayBase.from_list(i64, bounds)

@@ -59,7 +59,7 @@ class ConvertToAscendC(ModulePass):
         ):
             raise error(op, "an AICore runs one instruction stream: run ttl-merge-threads first")
         declared = [argument for argument in op.ops if isinstance(argument, ascendc.ArgumentOp)]
-        indices = {
+        indices: dict[SSAValue, int] = {
             value: index
             for function in functions
             for value, index in zip(function.args, ascendc.integers(function, _TENSORS), strict=True)
@@ -98,16 +98,14 @@ class ConvertToAscendC(ModulePass):
     def _plan_scratch(self, life: Lifetimes, storage: Mapping[int, Storage], chip: AscendChip) -> Scratch:
         function, buffers = life.uses.func, sum(place.bytes for place in storage.values())
         if self.optimize:
-            scratch = plan_scratch(
-                function, life, chip.ub_bytes - buffers, live=_live_count(function, storage)
-            )
+            scratch = plan_scratch(life, chip.ub_bytes - buffers, live=_live_count(function, storage))
         else:
-            scratch = plan_scratch(function, life, chip.ub_bytes - buffers, most_rows=TILE_SIDE)
+            scratch = plan_scratch(life, chip.ub_bytes - buffers, most_rows=TILE_SIDE)
         if buffers + scratch.bytes <= chip.ub_bytes:
             return scratch
         places = sorted(storage.values(), key=lambda place: -place.bytes)
         rows = [
-            (p.bytes, p.bind, f"buffer {p.bind.index}, {plural(p.slots, 'block')} of {p.bytes // p.slots}")
+            (p.bytes, p.bind, f"buffer {p.bind.index}, {plural(p.slots, 'slot')} of {p.bytes // p.slots}")
             for p in places
         ]
         rows += [(scratch.bytes, scratch.busiest, "scratch for intermediate values, most of it here")] * bool(

@@ -1,4 +1,4 @@
-"""Lowers the depths of buffers to what an AICore has room for."""
+"""Sets the depths of buffers to what an AICore has room for."""
 
 from __future__ import annotations
 
@@ -8,15 +8,13 @@ from functools import partial
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
-from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.chips import ascend_chip
 from ttl_compiler.analysis.program import Program, thread_functions
 from ttl_compiler.analysis.protocol import is_deadlock_free
 from ttl_compiler.analysis.ub_plan import choose_depths
 from ttl_compiler.diagnostics import plural, remark
-from ttl_compiler.dialects import ttl
-from ttl_compiler.passes._builder import Builder
+from ttl_compiler.passes._buffers import set_block_counts
 
 
 @dataclass(frozen=True)
@@ -25,9 +23,9 @@ class FitUB(ModulePass):
 
     ttl.bind_cb {block_count = 2} : <[4, 4], T, 2>    =>    ttl.bind_cb {block_count = 1} : <[4, 4], T, 1>
 
-    A depth is lowered only as far as the program stays free of deadlock, so values never change. Without
-    `overlap` every buffer gets its least depth. What still does not fit is left for
-    `convert-ttl-to-ascendc` to refuse.
+    A depth is lowered only as far as the program stays free of deadlock, so values never change. With
+    `overlap`, a stream of small blocks gets up to four slots to hide the latency of its copies; without,
+    every buffer gets its least depth. What still does not fit is for `convert-ttl-to-ascendc` to refuse.
     """
 
     name = "ttl-fit-ub"
@@ -42,18 +40,12 @@ class FitUB(ModulePass):
         depths = choose_depths(
             program, chip.ub_bytes, partial(is_deadlock_free, program), overlap=self.overlap
         )
-        lowered = {
-            index: depth for index, depth in depths.items() if depth < program.buffers[index].type.block_count
-        }
-        for index, depth in lowered.items() if self.overlap and program.flat is None else ():
-            buffer = program.buffers[index]
-            remark(
-                buffer.bind,
-                f"buffer {index} gets {plural(depth, 'block')} instead of {buffer.type.block_count}, "
-                f"to fit the UB and queues of {chip.name}",
-            )
-        for bind in [bind for bind in op.walk() if isinstance(bind, ttl.BindOp) and bind.index in lowered]:
-            old = bind.cb.type
-            new = ttl.BindOp(bind.index, ttl.BufferType.of(old.shape, old.element, lowered[bind.index]))
-            bind.cb.replace_all_uses_with(Builder.before(bind).value(new, bind.cb.name_hint))
-            Rewriter.erase_op(bind)
+        declared = {index: buffer.type.block_count for index, buffer in program.buffers.items()}
+        for index, depth in depths.items():
+            if depth < declared[index] and self.overlap and program.flat is None:
+                remark(
+                    program.buffers[index].bind,
+                    f"buffer {index} gets {plural(depth, 'block')} instead of {declared[index]}, "
+                    f"to fit the UB and queues of {chip.name}",
+                )
+        set_block_counts(op, {index: depth for index, depth in depths.items() if depth != declared[index]})

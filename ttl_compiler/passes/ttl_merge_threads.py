@@ -19,8 +19,8 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Block, Region
 from xdsl.passes import ModulePass
+from xdsl.traits import IsTerminator
 
-from ttl_compiler.analysis.aicore.placement import frees_blocks
 from ttl_compiler.analysis.aicore.queues import pushed_out_of_order, route_of
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, thread_functions
@@ -74,7 +74,7 @@ def _declare_arguments(program: Program) -> None:
     build = Builder.before(program.threads[0].func)
     for name, spec in zip(tensor_names(program), program.tensors, strict=True):
         properties: dict[str, Attribute] = {
-            "sym_name": StringAttr(name),
+            "member": StringAttr(name),
             "shape": DenseArrayBase.from_list(
                 i64, [DYNAMIC_INDEX if size is None else size for size in spec.shape]
             ),
@@ -118,6 +118,6 @@ def _make_tasks(program: Program, shared: set[int]) -> None:
     for op in list(kernel.body.walk()):
         if isinstance(op, ttl.ReleaseOp):
             released = released or (op.buffer in shared and op.tiles > 0)
-        elif released and frees_blocks(op):
+        elif released and (isinstance(op, ttl.AcquireOp) or op.regions or op.has_trait(IsTerminator)):
             Builder.before(op).add(ascendc.MoveDataOp())
             released = False

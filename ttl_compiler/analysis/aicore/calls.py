@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -10,7 +11,12 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.dialects.ascendc import BLOCK_BYTES, BYTES, Element
 
-_OPERATORS = {"+": operator.add, "*": operator.mul, "/": operator.floordiv, "%": operator.mod}
+_OPERATORS: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "*": operator.mul,
+    "/": int.__floordiv__,
+    "%": operator.mod,
+}
 
 
 def round_up(size: int, unit: int) -> int:

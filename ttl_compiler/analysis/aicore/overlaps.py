@@ -9,11 +9,12 @@ from xdsl import ir
 from xdsl.dialects import func, scf
 from xdsl.ir import SSAValue
 
-from ttl_compiler.analysis.scalars import SCALAR_OPS, Number, UndefinedError, evaluate
+from ttl_compiler.analysis.scalars import SCALAR_OPS, Number, UndefinedError, constant, evaluate
 from ttl_compiler.dialects import ttl
 
 _BUDGET = 100_000
 """Ops and tiles looked at before giving up, which only costs barriers."""
+_DEEPEST = 12
 
 
 class _UndecidedError(Exception):
@@ -23,18 +24,15 @@ class _UndecidedError(Exception):
 def rewritten_tensors(
     functions: Sequence[func.FuncOp], tensor_of: Mapping[SSAValue, int], grid: tuple[int, int]
 ) -> set[int]:
-    """Runs the scalar ops of every core to list the tiles that it writes."""
-    writes = [
-        op for function in functions for op in function.walk() if isinstance(op, ttl.CopyOp) and op.is_write
-    ]
-    views = [op.slice for op in writes if op.slice]
-    written = [tensor_of[view.tensor] for view in views]
-    if all(isinstance(view, ttl.FlatSliceOp) for view in views):
-        return {
-            tensor
-            for tensor, view in zip(written, views, strict=True)
-            if written.count(tensor) > 1 or not _advances(view)
-        }
+    """Where the indices do not show it at a glance, runs every core's scalar ops to list its tiles."""
+    sites: dict[int, list[ttl.CopyOp]] = {}
+    for op in (op for function in functions for op in function.walk()):
+        if isinstance(op, ttl.CopyOp) and op.is_write and op.slice:
+            sites.setdefault(tensor_of[op.slice.tensor], []).append(op)
+    doubtful = {tensor for tensor, writes in sites.items() if len(writes) > 1 or not _advances(writes[0])}
+    writes = [write for tensor in doubtful for write in sites[tensor]]
+    if not writes or any(isinstance(write.slice, ttl.FlatSliceOp) for write in writes):
+        return doubtful
     runner = _Runner(writes)
     found: set[int] = set()
     try:
@@ -46,21 +44,45 @@ def rewritten_tensors(
                         found.add(key[0])
                     seen.add(key)
     except (_UndecidedError, UndefinedError, KeyError):
-        return set(written)
+        return doubtful
     return found
 
 
-def _advances(view: ttl.TensorSliceOp | ttl.FlatSliceOp) -> bool:
-    """Whether a flat slice is the tile of this trip of the one loop round it."""
-    loop, offset = view.parent_op(), view.operands[1].owner
-    if not isinstance(loop, scf.ForOp) or not isinstance(loop.parent_op(), func.FuncOp):
-        return False
-    if isinstance(offset, ir.Block) or offset.name != "arith.addi":
-        return False
-    start, done = offset.operands
-    count = view.operands[2].owner
-    is_tile = not isinstance(count, ir.Block) and count.name == "arith.minsi" and loop.step in count.operands
-    return is_tile and isinstance(start.owner, ttl.CoreSpanOp) and done is loop.body.block.args[0]
+def _advances(write: ttl.CopyOp) -> bool:
+    """Whether each loop round `write` moves it by at least its own size along some axis."""
+    view, op = write.slice, write.parent_op()
+    assert view is not None
+    is_flat = isinstance(view, ttl.FlatSliceOp)
+    axes = (
+        [(view.offset, ttl.shape_of(write.source)[0])]
+        if is_flat
+        else [*zip(view.indices, view.extent, strict=True)]
+    )
+    while op is not None:
+        if isinstance(op, scf.ForOp):
+            step = constant(op.step) or 1
+            if not any(abs(_slope(start, op, _DEEPEST) or 0) * step >= size for start, size in axes):
+                return False
+        op = op.parent_op()
+    return True
+
+
+def _slope(value: SSAValue, loop: scf.ForOp, depth: int) -> Number | None:
+    """How `value` changes with the counter of `loop`, if it is linear in that and ignores inner loops."""
+    op, body = value.owner, loop.body.block
+    if not body.is_ancestor(op):
+        return 0
+    if not isinstance(op, ir.Operation) or depth == 0:
+        return 1 if value is body.args[0] else None
+    if op.name not in SCALAR_OPS:
+        return 0 if isinstance(op, ttl.CoreXOp | ttl.CoreYOp) else None
+    slopes = [slope for operand in op.operands if (slope := _slope(operand, loop, depth - 1)) is not None]
+    if len(slopes) < len(op.operands):
+        return None
+    if not any(slopes) or op.name in ("arith.addi", "arith.index_cast"):
+        return sum(slopes)
+    factors = [factor for operand in op.operands if (factor := constant(operand)) is not None]
+    return sum(slopes) * factors[0] if op.name == "arith.muli" and factors else None
 
 
 class _Runner:

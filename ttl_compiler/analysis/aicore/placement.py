@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -18,10 +19,12 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from ttl_compiler.analysis.aicore.calls import Area, View
+from ttl_compiler.analysis.blocks import Block
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ascendc, ttl
 from ttl_compiler.tensors import TILE_SIDE
 
+_LEAST_ROWS = 2
 _FREE_TO_REPEAT = (ttl.FillOp, ttl.SplatOp)
 _EXACT = (ttl.SnapshotOp, ttl.TransposeOp, ttl.TypecastOp, ttl.FillOp)
 
@@ -74,19 +77,48 @@ def sums_rows(op: object) -> bool:
     return isinstance(op, ttl.ReduceOp) and 0 in op.axes
 
 
-def frees_blocks(op: Operation) -> bool:
-    """A pop takes effect only before the next such op. Nothing in between can wait for the slot."""
-    return (
-        isinstance(op, ttl.AcquireOp | ascendc.MoveDataOp) or bool(op.regions) or op.has_trait(IsTerminator)
-    )
+def pop_deadlines(function: func.FuncOp, ops: Sequence[Operation]) -> dict[ttl.PopOp, Operation]:
+    """The op before which each pop has to take effect, because something may then need the slot."""
+    is_thread = "ttl.kernel_thread" in function.attributes
+    deadlines: dict[ttl.PopOp, Operation] = {}
+    pending: dict[int, list[ttl.PopOp]] = {}
+    for op in ops:
+        if isinstance(op, ttl.PopOp):
+            pending.setdefault(op.buffer, []).append(op)
+        elif isinstance(op, ttl.ReserveOp) and not is_thread:
+            deadlines |= dict.fromkeys(pending.pop(op.buffer, ()), op)
+        elif (
+            isinstance(op, ascendc.MoveDataOp)
+            or (is_thread and isinstance(op, ttl.AcquireOp))
+            or op.regions
+            or op.has_trait(IsTerminator)
+        ):
+            deadlines |= {pop: op for pops in pending.values() for pop in pops}
+            pending.clear()
+    return deadlines
+
+
+def _heads(ops: Sequence[Operation]) -> set[SSAValue]:
+    """The values of which only row 0 is ever read."""
+    heads: set[SSAValue] = set()
+
+    def reads_head(user: Operation) -> bool:
+        if isinstance(user, ttl.BroadcastOp):
+            return len(ttl.shape_of(user.input)) == 2 and 0 in user.axes
+        return isinstance(user, ttl.ElementwiseOp | ttl.TypecastOp) and user.result in heads
+
+    for op in reversed(ops):
+        is_candidate = isinstance(op, ttl.ElementwiseOp | ttl.TypecastOp) or sums_rows(op)
+        if is_candidate and all(reads_head(use.operation) for use in op.results[0].uses):
+            heads.add(op.results[0])
+    return heads
 
 
 class Placement:
     """The evaluations of one function, in order, and the areas that hold its kept values."""
 
-    def __init__(
-        self, function: func.FuncOp, life: Lifetimes, thrift: Thrift, tile_length: int | None
-    ) -> None:
+    def __init__(self, life: Lifetimes, thrift: Thrift, tile_length: int | None = None) -> None:
+        function = life.uses.func
         self.homes: dict[SSAValue, Area] = {}
         self.evaluations: list[Evaluation] = []
         self._life, self._thrift, self._tile_length = life, thrift, tile_length
@@ -96,6 +128,9 @@ class Placement:
         for op in reversed(self._ops):
             last = [block.last_op for region in op.regions for block in region.blocks if block.last_op]
             self._end[op] = max((self._end[inner] for inner in last), default=self._start[op])
+        self._carried_buffers = {block.buffer for block in life.uses.blocks if block.is_carried}
+        self._heads = _heads(self._ops)
+        self._deadlines = pop_deadlines(function, self._ops)
         self._keep_expiring()
         self._keep_shared()
         for op in self._ops:
@@ -107,8 +142,25 @@ class Placement:
         return self.homes[value].view if value in self.homes else View(value, ttl.dtype_of(value))
 
     def shape(self, value: SSAValue) -> tuple[int, int, int]:
-        """`matrix_shape`, with the tile length that this placement was asked to assume."""
-        return (1, 1, self._tile_length) if self._tile_length else matrix_shape(value)
+        """The part of `matrix_shape` that is computed, at the tile length that was asked for."""
+        entries, rows, columns = matrix_shape(value)
+        return entries, _LEAST_ROWS if value in self._heads else rows, self._tile_length or columns
+
+    def delays(self) -> dict[ttl.PopOp, Operation]:
+        """For each pop that has to wait for an evaluation, that evaluation's anchor."""
+        reads: dict[Operation, list[Block]] = defaultdict(list)
+        for evaluation in self.evaluations:
+            reads[evaluation.anchor] += filter(None, map(self._life.block_of, evaluation.leaves))
+        delays: dict[ttl.PopOp, Operation] = {}
+        pending: list[ttl.PopOp] = []
+        for op in self._ops:
+            popped = {block for pop in pending for block in self._life.ends(pop)}
+            buffers = {b.buffer for b in reads.get(op, ()) if b in popped or self._has_aliases(b)}
+            delays |= {pop: op for pop in pending if pop.buffer in buffers}
+            pending = [pop for pop in pending if self._deadlines[pop] is not op]
+            if isinstance(op, ttl.PopOp):
+                pending.append(op)
+        return delays
 
     def position(self, op: Operation) -> int:
         return self._start[op]
@@ -133,7 +185,7 @@ class Placement:
     def _reach(self, user: Operation, since: int) -> tuple[int, bool]:
         """Until when `user` may run again without passing the position `since`, and whether in a loop."""
         last, repeats = self._start[user], False
-        while (parent := user.parent_op()) in self._start and self._start[parent] > since:
+        while (parent := user.parent_op()) and self._start.get(parent, -1) > since:
             user, last, repeats = parent, self._end[parent], repeats or isinstance(parent, scf.ForOp)
         return last, repeats
 
@@ -145,33 +197,21 @@ class Placement:
     def _keep(self, op: ttl.ArithmeticOp) -> None:
         self.homes[op.result] = self._new_home(op.result, f"kept_{op.name.rpartition('.')[2]}")
 
-    def _pops(self) -> dict[SSAValue | int, list[int]]:
-        """Where pops take effect, by block and by buffer."""
-        pops: dict[SSAValue | int, list[int]] = defaultdict(list)
-        pending: list[ttl.PopOp] = []
-        for op in self._ops:
-            if isinstance(op, ttl.PopOp):
-                pending.append(op)
-            elif pending and frees_blocks(op):
-                for pop in pending:
-                    for key in (pop.buffer, *(block.value for block in self._life.ends(pop))):
-                        pops[key].append(self._start[op])
-                pending.clear()
-        return pops
+    def _has_aliases(self, block: Block) -> bool:
+        """A carried block may be popped under another name, so any pop of its buffer counts as its own."""
+        return block.buffer in self._carried_buffers
 
     def _keep_expiring(self) -> None:
-        pops = self._pops()
-        renamed = {
-            value for op in self._ops if isinstance(op, scf.ForOp | scf.YieldOp) for value in op.operands
-        }
+        pops: dict[Block | int, list[int]] = defaultdict(list)
+        for pop, deadline in self._deadlines.items():
+            for key in (pop.buffer, *self._life.ends(pop)):
+                pops[key].append(self._start[deadline])
         expiry: dict[SSAValue, float] = {}
 
         def valid_until(value: SSAValue, now: int) -> float:
             if (block := self._life.block_of(value)) is None:
                 return expiry.get(value, math.inf)
-            # A carried block may be popped under another name, so any pop of its buffer counts.
-            named = isinstance(value.owner, ttl.AcquireOp) and value not in renamed
-            ends = pops[value if named else block.buffer]
+            ends = pops[block.buffer if self._has_aliases(block) else block]
             return ends[later] if (later := bisect_right(ends, now)) < len(ends) else math.inf
 
         for op in self._ops:

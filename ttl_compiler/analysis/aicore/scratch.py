@@ -6,7 +6,6 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.analysis.aicore.calls import Area, Call, Loop, Steps, View
@@ -14,6 +13,7 @@ from ttl_compiler.analysis.aicore.lanes import Temporary
 from ttl_compiler.analysis.aicore.placement import Placement, Thrift
 from ttl_compiler.analysis.aicore.strips import Tables, expand, strip_heights
 from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ascendc import FUNCTIONS
 
 
@@ -23,6 +23,8 @@ class Scratch:
 
     steps: dict[Operation, list[Steps]]
     """The evaluations that come just before each op."""
+    delays: dict[ttl.PopOp, Operation]
+    """The pops that wait for the evaluations of a later op."""
     tables: dict[int, Area]
     """`Gather`'s offsets, by their stride."""
     bytes: int
@@ -31,7 +33,6 @@ class Scratch:
 
 
 def plan_scratch(
-    function: func.FuncOp,
     life: Lifetimes,
     budget: int,
     *,
@@ -45,7 +46,7 @@ def plan_scratch(
     """
     plans: list[Scratch] = []
     for thrift in Thrift:
-        placement = Placement(function, life, thrift, tile_length)
+        placement = Placement(life, thrift, tile_length)
         plan = _plan(placement, budget, most_rows, live)
         if plan.bytes > budget and plan.tables:
             plan = _plan(
@@ -68,7 +69,7 @@ def _plan(placement: Placement, budget: int, most_rows: int | None, live: SSAVal
         kept = [area for area in kept if spans[area][1] >= now]
         while coming and spans[coming[0]][0] <= now:
             _place(coming.popleft(), kept)
-        heights = strip_heights(evaluation)
+        heights = strip_heights(evaluation, placement)
         heights = [height for height in heights[:-1] if height <= (most_rows or height)] + heights[-1:]
         for height in heights:
             calls = expand(evaluation, placement, tables, height, live)
@@ -79,7 +80,7 @@ def _plan(placement: Placement, budget: int, most_rows: int | None, live: SSAVal
                 break
     for table in tables.by_stride.values():
         table.offset, peak = peak, peak + table.bytes
-    return Scratch(dict(steps), tables.by_stride, peak, busiest)
+    return Scratch(dict(steps), placement.delays(), tables.by_stride, peak, busiest)
 
 
 def _place(area: Area, taken: list[Area]) -> None:

@@ -9,9 +9,9 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
-from xdsl.dialects.builtin import FloatAttr
+from xdsl.dialects.builtin import AnyFloat, FloatAttr
 from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.aicore.calls import Area, Call, Index, Loop, Scalar, Steps, View, round_up, term
@@ -42,9 +42,9 @@ class Tables:
         return table.view
 
 
-def strip_heights(evaluation: Evaluation) -> list[int]:
+def strip_heights(evaluation: Evaluation, placement: Placement) -> list[int]:
     """The numbers of rows that a strip may have, most first. Even ones make whole repeats."""
-    entries, rows, _ = matrix_shape(_walked(evaluation))
+    entries, rows, _ = placement.shape(_walked(evaluation))
     structured = [op for op in evaluation.ops if isinstance(op, StructuredOp)]
     total, most = (rows, _MOST_REPEATS) if structured else (entries * rows, entries * rows)
     return [height for height in range(min(total, most) // 2 * 2, 0, -2) if total % height == 0] or [1]
@@ -67,7 +67,11 @@ def expand(
         folded = _fold(loop.body, function, strip.floats(last.input), height, columns, keep=True)
         loop.body.append(Call(function, (total, total, folded, columns)))
         start = Call("Duplicate", (total, Scalar(neutral), columns))
-        return [start, *steps, *_finish_reduction(last, total, evaluation.target)]
+        return [
+            start,
+            *steps,
+            *_finish_reduction(last, total, evaluation.target, *placement.shape(last.result)[1:]),
+        ]
     strip.compute(evaluation.ops, evaluation.value)
     lanes, target = strip.lanes(columns), evaluation.target.at(strip.row, columns)
     result = strip.get(evaluation.value)
@@ -81,8 +85,7 @@ def _walked(evaluation: Evaluation) -> SSAValue:
     return last.operands[0] if last and sums_rows(last) else evaluation.value
 
 
-def _finish_reduction(op: ttl.ReduceOp, total: View, target: View) -> Steps:
-    _, rows, columns = matrix_shape(op.result)
+def _finish_reduction(op: ttl.ReduceOp, total: View, target: View, rows: int, columns: int) -> Steps:
     steps: Steps = [Call("Duplicate", (target, Scalar(0.0), rows * columns))]
     if 1 in op.axes:
         total = _reduce_rows(steps, op.kind, total, 1, matrix_shape(op.input)[2], TILE_SIDE)
@@ -297,6 +300,6 @@ def _elementwise(op: ttl.ArithmeticOp, lanes: Lanes, operands: list[View | Scala
 
 def _rounded(number: float, dtype: DType) -> float:
     try:
-        return FloatAttr(number, ttl.FLOAT_TYPES[dtype]).value.data
+        return FloatAttr(number, cast(AnyFloat, ttl.FLOAT_TYPES[dtype])).value.data
     except OverflowError:
         return math.copysign(math.inf, number)

@@ -41,13 +41,13 @@ TASK = "ascendc.task"
 
 
 class MemberOp(IRDLOperation):
-    sym_name = prop_def(StringAttr)
+    member = prop_def(StringAttr)
     irdl_options = (ParsePropInAttrDict(),)
-    assembly_format = "$sym_name attr-dict"
+    assembly_format = "$member attr-dict"
 
     @property
     def symbol(self) -> str:
-        return self.sym_name.data
+        return self.member.data
 
 
 @irdl_op_definition
@@ -138,7 +138,7 @@ class TaskOp(MemberOp):
     name = "ascendc.task"
     steps = var_region_def("single_block")
     traits = traits_def(IsolatedFromAbove())
-    assembly_format = "$sym_name attr-dict-with-keyword $steps"
+    assembly_format = "$member attr-dict-with-keyword $steps"
 
 
 def integers(op: Operation, key: str) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import IntegerAttr, StringAttr, UnitAttr, i64
 from xdsl.ir import Attribute, Block, SSAValue
 
 from ttl_compiler.analysis.aicore.queues import fitting_queues, pushed_out_of_order
+from ttl_compiler.analysis.aicore.windows import Windows, find_windows
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.ub_plan import slot_bytes
 from ttl_compiler.diagnostics import error
@@ -51,6 +52,8 @@ class Storage:
     bind: ttl.BindOp
     name: str
     route: Route
+    windows: Windows | None
+    """Where each slot holds a whole window."""
     is_queue: bool = False
     is_counted: bool = False
     """Whether a task asks it how full it is."""
@@ -58,16 +61,24 @@ class Storage:
     """In the `TBuf` of its route, unless it is a queue."""
 
     @property
-    def slots(self) -> int:
-        return self.bind.cb.type.block_count
+    def blocks_per_slot(self) -> int:
+        return self.windows.size if self.windows else 1
 
     @property
-    def bytes(self) -> int:
-        return self.slots * slot_bytes(self.bind.cb.type)
+    def slots(self) -> int:
+        return self.bind.cb.type.block_count // self.blocks_per_slot
+
+    @property
+    def block_length(self) -> int:
+        return slot_bytes(self.bind.cb.type) // ascendc.BYTES[ttl.dtype_of(self.bind.cb)]
 
     @property
     def length(self) -> int:
-        return slot_bytes(self.bind.cb.type) // ascendc.BYTES[ttl.dtype_of(self.bind.cb)]
+        return self.blocks_per_slot * self.block_length
+
+    @property
+    def bytes(self) -> int:
+        return self.slots * self.blocks_per_slot * slot_bytes(self.bind.cb.type)
 
     @property
     def member(self) -> StringAttr | None:
@@ -117,7 +128,11 @@ def plan_storage(
                 names.setdefault(life.uses.used_by(op)[0].buffer, tensor_names[op.slice.tensor])
     indices = sorted(binds)
     chosen = distinct([names.get(i) or own_name(binds[i].cb) or f"buffer{i}" for i in indices], indices)
-    storage = {i: Storage(binds[i], name, _route(binds[i])) for i, name in zip(indices, chosen, strict=True)}
+    windows = find_windows(*lives.values()) if len(lives) == 1 else {}
+    storage = {
+        i: Storage(binds[i], name, _route(binds[i]), windows.get(i))
+        for i, name in zip(indices, chosen, strict=True)
+    }
     unordered = {index for function, life in lives.items() for index in pushed_out_of_order(function, life)}
     slots = {index: place.slots for index, place in storage.items() if index not in unordered}
     queues = fitting_queues(slots, {index: place.route for index, place in storage.items()}, ids)
@@ -150,17 +165,17 @@ def declare_storage(build: Builder, storage: Mapping[int, Storage], life: Lifeti
         build.source = place.bind
         shape = {"tensor": place.type, "length": integer(place.length), "slots": integer(place.slots)}
         if place.is_queue:
-            depth = place.slots if place.is_counted else max(1, depths[index])
+            depth = place.slots if place.is_counted else max(1, depths[index] // place.blocks_per_slot)
             rest: dict[str, Attribute] = {"route": StringAttr(place.route), "depth": integer(depth)}
             rest |= {"counted": UnitAttr()} if place.is_counted else {}
         else:
             rest = {"buffer": StringAttr(_HOLDERS[place.route][0]), "offset": integer(place.offset)}
         kind = ascendc.QueueOp if place.is_queue else ascendc.PoolOp
-        build.add(kind.create(properties={"sym_name": place.member, **shape, **rest}))
+        build.add(kind.create(properties={"member": place.member, **shape, **rest}))
 
 
 def declare_buffer(build: Builder, name: str, position: str, size: int) -> None:
-    properties = {"sym_name": StringAttr(name), "position": StringAttr(position), "bytes": integer(size)}
+    properties = {"member": StringAttr(name), "position": StringAttr(position), "bytes": integer(size)}
     build.add(ascendc.BufferOp.create(properties=properties))
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType, IntegerAttr, IntegerType, i1, i64
@@ -76,8 +76,7 @@ class Folder(Builder):
             if isinstance(type, AnyFloat):
                 value = FloatAttr(float(number), type)
             else:
-                assert isinstance(type, IndexType | IntegerType)
-                value = IntegerAttr(int(number), type)
+                value = IntegerAttr(int(number), cast("IndexType | IntegerType", type))
             self._known[key] = self.make(arith.ConstantOp, result=type, value=value).results
         return self._known[key][0]
 
@@ -111,7 +110,7 @@ class Folder(Builder):
         """A loop that carries nothing, round what the `with` block builds. Gives its counter."""
         body = Block(arg_types=[INDEX])
         body.args[0].name_hint = name
-        self.add(scf.ForOp(*(self.operand(bound) for bound in (start, stop, step)), (), body))
+        self.add(scf.ForOp(self.operand(start), self.operand(stop), self.operand(step), (), body))
         with self.within(body):
             yield body.args[0]
             self.make(scf.YieldOp)
@@ -131,7 +130,7 @@ class Folder(Builder):
         kind: type[Operation],
         operands: Sequence[Int],
         result: Attribute | None,
-        properties: dict[str, Attribute | None],
+        properties: Mapping[str, Attribute | None],
     ) -> Operation:
         return kind.create(
             operands=[self.operand(operand) for operand in operands],

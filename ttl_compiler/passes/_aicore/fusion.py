@@ -214,18 +214,13 @@ class _Fusion:
                 self._join_loops(matched)
                 return
         wanted = {cursor.head.buffer for cursor in cursors if isinstance(cursor.head, ttl.AcquireOp)}
-        for cursor in waiting:
-            head = cursor.head
-            if (
-                isinstance(head, _Trips)
-                and not cursor.thread.is_compute
-                and wanted & self.buffers_in(head.nest[0])
-            ):
-                count = self._count(head)
-                if count is not None and cursor.copies * count <= _MOST_COPIES:
-                    cursor.items.pop()
-                    self._unroll(cursor, head)
-                    return
+        loops = [(c, c.head) for c in waiting if isinstance(c.head, _Trips) and not c.thread.is_compute]
+        for cursor, loop in sorted(loops, key=lambda pair: not wanted & self.buffers_in(pair[1].nest[0])):
+            count = self._count(loop)
+            if count is not None and cursor.copies * count <= _MOST_COPIES:
+                cursor.items.pop()
+                self._unroll(cursor, loop)
+                return
         raise MismatchError
 
     def _group(self, leader: _Cursor, cursors: list[_Cursor]) -> list[_Cursor]:

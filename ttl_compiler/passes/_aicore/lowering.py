@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import StringAttr, TensorType
+from xdsl.dialects.builtin import StringAttr, TensorType, f64
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from ttl_compiler.analysis.aicore.placement import frees_blocks, needs_zeros
+from ttl_compiler.analysis.aicore.placement import needs_zeros
 from ttl_compiler.analysis.aicore.scratch import Scratch
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.scalars import SCALAR_OPS, constant, is_scalar
@@ -18,7 +18,7 @@ from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ascendc, ttl
 from ttl_compiler.passes._aicore.arithmetic import Arithmetic
 from ttl_compiler.passes._aicore.buffers import Storage, integer, unit
-from ttl_compiler.passes._aicore.copies import Transfer, clear, sync
+from ttl_compiler.passes._aicore.copies import Transfer, clear, sync, view
 from ttl_compiler.passes._aicore.folding import INDEX, Folder, erase_unused
 
 _NO_CODE = (ttl.ArithmeticOp, ttl.StoreOp, ttl.BindOp, ttl.TransferWaitOp, ttl.TensorSliceOp, ttl.FlatSliceOp)
@@ -45,6 +45,9 @@ def lower_function(function: func.FuncOp, life: Lifetimes, kernel: Kernel) -> fu
     lowered.attributes |= {key: value for key, value in function.attributes.items() if key == ascendc.TASK}
     lowered.location = function.location
     erase_unused(lowered)
+    for op in lowered.walk():
+        if f64 in op.result_types:
+            raise error(op, "f64 is not supported on an AICore, whose scalar unit has no double")
     return lowered
 
 
@@ -60,7 +63,7 @@ class _Lowering:
         for value in self.function.args:
             element = ttl.FLOAT_TYPES[ttl.dtype_of(value)]
             type = ascendc.GlobalType(element) if isinstance(value.type, TensorType) else element
-            member = self.kernel.arguments[value].sym_name
+            member = self.kernel.arguments[value].member
             self.new[value] = self.build.pure(ascendc.ParameterOp, result=type, member=member)
         if not self.is_task:
             self.arithmetic.fill_tables(self.kernel.scratch.tables)
@@ -71,19 +74,18 @@ class _Lowering:
         self.build.add(func.ReturnOp())
 
     def _block(self, block: Block) -> None:
-        """Lowers all but the terminator. A value may be computed after its operands' pops, so those wait."""
-        pops: list[ttl.PopOp] = []
+        """Lowers all but the terminator."""
+        scratch = self.kernel.scratch
+        delayed: dict[Operation, list[ttl.PopOp]] = {}
         for op in block.ops:
             self.build.source = op
-            for steps in self.kernel.scratch.steps.get(op, ()):
+            for steps in scratch.steps.get(op, ()):
                 self.arithmetic.evaluate(steps)
-            if pops and frees_blocks(op):
-                for pop in pops:
-                    self._release(pop)
-                pops.clear()
-                self.build.source = op
-            if isinstance(op, ttl.PopOp):
-                pops.append(op)
+            for pop in delayed.pop(op, ()):
+                self._release(pop)
+            self.build.source = op
+            if isinstance(op, ttl.PopOp) and op in scratch.delays:
+                delayed.setdefault(scratch.delays[op], []).append(op)
             elif op is not block.last_op:
                 self._op(op)
 
@@ -93,7 +95,7 @@ class _Lowering:
             self.new[op.results[0]] = build.scalar(op, [self.new[operand] for operand in op.operands])
         elif isinstance(op, ttl.AcquireOp):
             self._acquire(op)
-        elif isinstance(op, ttl.PushOp):
+        elif isinstance(op, ttl.ReleaseOp):
             self._release(op)
         elif isinstance(op, ttl.CopyOp):
             self._copy(op)
@@ -119,45 +121,52 @@ class _Lowering:
         if place.is_counted and (self.is_task or self.kernel.checks):
             kind = ascendc.PauseOp if self.is_task else ascendc.CheckOp
             self.build.make(kind, member=place.member, for_block=unit(op.side == "consumer"))
-        self.new[op.block] = place.acquire(self.build, op.side)
+        first, part = place.windows.parts[op.block] if place.windows else (op.block, 0)
+        if part == 0:
+            self.new[first] = place.acquire(self.build, op.side)
+        self.new[op.block] = view(self.build, self.new[first], part * place.block_length)
         if isinstance(op, ttl.ReserveOp) and place.route in ("out", "local") and needs_zeros(op):
-            clear(self.build, self.new[op.block], place.length)
+            clear(self.build, self.new[op.block], place.block_length)
 
     def _release(self, op: ttl.ReleaseOp) -> None:
         self.build.source = op
+        place = self.kernel.storage[op.buffer]
         for block in self.life.ends(op):
-            self.kernel.storage[op.buffer].release(self.build, op.side, self.new[block.value])
+            if place.windows is None:
+                place.release(self.build, op.side, self.new[block.value])
+            elif block.value in place.windows.last:
+                place.release(self.build, op.side, self.new[place.windows.parts[block.value][0]])
 
     def _copy(self, op: ttl.CopyOp) -> None:
         """A queue orders one fill and any number of drains of a block. Anything more needs a flag."""
-        build, view, block = self.build, op.slice, self.life.uses.used_by(op)[0]
-        if view is None or (block.side == "consumer" and not op.is_write):
+        build, part, block = self.build, op.slice, self.life.uses.used_by(op)[0]
+        if part is None or (block.side == "consumer" and not op.is_write):
             raise error(
                 op, "on an AICore a copy goes from a tensor to a reserved block, or from a block to a tensor"
             )
-        argument = self.kernel.arguments[view.tensor]
+        argument = self.kernel.arguments[part.tensor]
         is_early = op.is_write and block.side == "producer"
         is_refill = not op.is_write and not _is_only_fill(op, block.value)
         if is_early or argument.spec.access == "readwrite":
             sync(build, "MTE2_MTE3" if op.is_write else "MTE3_MTE2")
         if is_refill or (op.is_write and argument in self.kernel.rewritten):
             build.make(ascendc.BarrierOp, pipe=StringAttr("MTE3" if op.is_write else "MTE2"))
-        transfer = Transfer(build, self.new[view.tensor], argument.spec, self.new[block.value], op.is_write)
-        if isinstance(view, ttl.FlatSliceOp):
-            transfer.flat(self.new[view.offset], self.new[view.count])
+        transfer = Transfer(build, self.new[part.tensor], argument.spec, self.new[block.value], op.is_write)
+        if isinstance(part, ttl.FlatSliceOp):
+            transfer.flat(self.new[part.offset], self.new[part.count])
         else:
-            starts = [self.new[index] for index in view.indices]
+            starts = [self.new[index] for index in part.indices]
             if self.kernel.checks:
-                self._check_bounds(starts, view)
+                self._check_bounds(starts, part)
             busy = ["MTE2"] * is_refill + ["MTE3"] * (self.kernel.storage[block.buffer].route == "through")
-            transfer.tiles(starts, view.extent, busy, merge=self.kernel.optimize)
+            transfer.tiles(starts, part.extent, busy, merge=self.kernel.optimize)
         if is_early:
             sync(build, "MTE3_MTE2")
             sync(build, "MTE3_V")
 
-    def _check_bounds(self, starts: Sequence[SSAValue], view: ttl.TensorSliceOp) -> None:
+    def _check_bounds(self, starts: Sequence[SSAValue], part: ttl.TensorSliceOp) -> None:
         build = self.build
-        for start, extent, size in zip(starts, view.extent, ttl.shape_of(view.tensor), strict=True):
+        for start, extent, size in zip(starts, part.extent, ttl.shape_of(part.tensor), strict=True):
             room = build.calculate(start, "min", build.calculate(size - extent, "-", start))
             if constant(outside := build.less(room, 0)) != 0:
                 with build.branch(outside):
