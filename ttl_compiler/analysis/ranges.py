@@ -93,28 +93,32 @@ def _and(a: Range, b: Range) -> Range:
     return Range(0, min(masks)) if masks else _bitwise(a, b)
 
 
-def _same(a: Range) -> Range:
-    return a
+def _sum(a: Range, b: Range) -> Range:
+    return Range(a.low + b.low, a.high + b.high)
 
 
-# Each gives the result's range before it wraps to the result's type.
-EXACT: dict[str, Callable[..., Range]] = {
-    "arith.addi": lambda a, b: Range(a.low + b.low, a.high + b.high),
-    "arith.subi": lambda a, b: Range(a.low - b.high, a.high - b.low),
-    "arith.muli": _product,
-    **{f"arith.{op}": _quotient for op in ("divsi", "divui", "floordivsi", "ceildivsi", "ceildivui")},
-    **{f"arith.{op}": _remainder for op in ("remsi", "remui")},
-    **{f"arith.{op}": lambda a, b: Range(*map(min, a, b)) for op in ("minsi", "minui")},
-    **{f"arith.{op}": lambda a, b: Range(*map(max, a, b)) for op in ("maxsi", "maxui")},
-    **{f"arith.{op}": _bitwise for op in ("ori", "xori")},
-    "arith.andi": _and,
-    "arith.shli": lambda a, b: _product(a, Range(1, 1 << min(max(b.high, 0), 64))),
-    **{f"arith.{op}": lambda a, b: Range.around(0, *a) for op in ("shrsi", "shrui")},
-    **{f"arith.{op}": _same for op in ("index_cast", "index_castui", "extsi", "extui", "trunci")},
-    "emitc.unary_plus": _same,
+_UNARY: dict[str, Callable[[Range], Range]] = {
+    "arith.index_cast arith.extsi arith.extui arith.trunci emitc.unary_plus": lambda a: a,
     "emitc.unary_minus": lambda a: Range(-a.high, -a.low),
     "emitc.bitwise_not": lambda a: Range(~a.high, ~a.low),
 }
+_BINARY: dict[str, Callable[[Range, Range], Range]] = {
+    "arith.addi": _sum,
+    "arith.subi": lambda a, b: Range(a.low - b.high, a.high - b.low),
+    "arith.muli": _product,
+    "arith.divsi arith.divui arith.floordivsi arith.ceildivsi arith.ceildivui": _quotient,
+    "arith.remsi arith.remui": _remainder,
+    "arith.minsi arith.minui": lambda a, b: Range(*map(min, a, b)),
+    "arith.maxsi arith.maxui": lambda a, b: Range(*map(max, a, b)),
+    "arith.ori arith.xori": _bitwise,
+    "arith.andi": _and,
+    "arith.shli": lambda a, b: _product(a, Range(1, 1 << min(max(b.high, 0), 64))),
+    "arith.shrsi arith.shrui": lambda a, _: Range.around(0, *a),
+}
+EXACT: dict[str, Callable[..., Range]] = {
+    name: rule for names, rule in (*_UNARY.items(), *_BINARY.items()) for name in names.split()
+}
+"""By op: the range of its result before that wraps to the result's type."""
 
 
 class Ranges:
@@ -167,7 +171,7 @@ class Ranges:
         for argument, first, last in zip(carried, loop.iter_args, _yielded(loop.body.block), strict=True):
             if isinstance(last.owner, arith.AddiOp) and last.owner.lhs is argument:
                 total = _product(self[last.owner.rhs], Range(0, trips))
-                self._set(argument, EXACT["arith.addi"](self[first], total))
+                self._set(argument, _sum(self[first], total))
             else:
                 self._join(argument, first, last)
         self._walk(loop.body.block)

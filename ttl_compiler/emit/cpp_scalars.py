@@ -36,6 +36,7 @@ _INTEGER_OPERATORS = {
     "shrsi": ">>",
     "shrui": ">>",
 }
+_IDENTITIES = {"addi": 0, "muli": 1}
 _BOOL_OPERATORS = {"andi": "&&", "ori": "||", "xori": "!="}
 _FLOAT_OPERATORS = {"addf": "+", "subf": "-", "mulf": "*", "divf": "/"}
 _EXTREMES = {"minsi": "<", "minui": "<", "maxsi": ">", "maxui": ">"}
@@ -154,6 +155,8 @@ def _integer_expression(name: str, operands: list[Expr], read: list[Range], exac
         return binary(shifted, _INTEGER_OPERATORS[name], operands[1], shifted.type)
     if len(operands) == 1 and name not in ("unary_minus", "bitwise_not"):
         return operands[0]
+    if name in _IDENTITIES and _IDENTITIES[name] in (operand.number for operand in operands):
+        return operands[operands[0].number == _IDENTITIES[name]]
     # Only the most negative number over -1 would overflow a signed division, and that is undefined.
     operands = promote(operands, *read, *([] if "div" in name and exact.high == 1 << 63 else [exact]))
     type = common_type(*operands)

@@ -168,7 +168,7 @@ class _Inserter:
         if lacking == ["pack"]:
             _call(builder, "pack_reconfig_data_format", *op.buffers)
         elif "fpu" in lacking or "sfpu" in lacking:
-            sources = dict(zip(("srca", "srcb"), _sources(op), strict=False))
+            sources: dict[str, SSAValue] = dict(zip(("srca", "srcb"), _sources(op), strict=False))
             switched = [part for part in sources if part in lacking]
             if switched:
                 suffix = f"_{switched[0]}" if len(switched) == 1 else ""

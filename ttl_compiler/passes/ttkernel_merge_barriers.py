@@ -10,8 +10,13 @@ from xdsl.rewriter import Rewriter
 
 from ttl_compiler.dialects.ttkernel import CallOp
 
-_READS, _WRITES = "noc_async_read_barrier", "noc_async_write_barrier"
-_BARRIERS = {"noc_async_read": _READS, "noc_async_read_page": _READS, "noc_async_write_page": _WRITES}
+_READ, _WRITE, _FLUSH = "noc_async_read_barrier", "noc_async_write_barrier", "noc_async_writes_flushed"
+_ENDS = {_READ: {_READ}, _WRITE: {_WRITE, _FLUSH}, _FLUSH: {_FLUSH}}
+_STARTS = {
+    "noc_async_read": {_READ},
+    "noc_async_read_page": {_READ},
+    "noc_async_write_page": {_WRITE, _FLUSH},
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,6 @@ def _merge(block: Block) -> None:
             idle.clear()
         elif name in idle:
             Rewriter.erase_op(op)
-        elif name in (_READS, _WRITES):
-            idle.add(name)
-        elif name in _BARRIERS:
-            idle.discard(_BARRIERS[name])
+        else:
+            idle.update(_ENDS.get(name, ()))
+            idle.difference_update(_STARTS.get(name, ()))

@@ -53,7 +53,9 @@ class CheapenArithmetic(ModulePass):
 
 def _before_steps(thread: func.FuncOp) -> set[Operation]:
     """The ops whose results may reach a step function, directly or through any buffer, loop or branch."""
-    work = [op for op in thread.walk() if isinstance(op, ttl.ElementwiseOp) and op.kind in _STEPS]
+    work: list[Operation] = [
+        op for op in thread.walk() if isinstance(op, ttl.ElementwiseOp) and op.kind in _STEPS
+    ]
     own = {op.buffer for op in thread.walk() if isinstance(op, ttl.ReserveOp)}
     found = set(work)
     while work:

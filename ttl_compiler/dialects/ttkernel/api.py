@@ -33,11 +33,15 @@ FORMATS = {"bf16": "DataFormat::Float16_b", "f32": "DataFormat::Float32"}
 NARROWING = ", ".join(f"static_cast<uint32_t>({FORMATS[dtype]})" for dtype in ("f32", "bf16"))
 
 # These three are keyed by the axes of the tile that are spread or reduced.
-BROADCASTS = {(0,): "BroadcastType::ROW", (1,): "BroadcastType::COL", (0, 1): "BroadcastType::SCALAR"}
+BROADCASTS: dict[tuple[int, ...], str] = {
+    (0,): "BroadcastType::ROW",
+    (1,): "BroadcastType::COL",
+    (0, 1): "BroadcastType::SCALAR",
+}
 _BROADCAST_NAMES = {(0,): "rows", (1,): "cols", (0, 1): "scalar"}
 _REDUCE_DIMS = {(0,): "REDUCE_COL", (1,): "REDUCE_ROW", (0, 1): "REDUCE_SCALAR"}
 
-REDUCTIONS = {
+REDUCTIONS: dict[tuple[str, tuple[int, ...]], str] = {
     (kind, axes): f"PoolType::{kind.upper()}, ReduceDim::{dim}"
     for kind in ("sum", "max")
     for axes, dim in _REDUCE_DIMS.items()

@@ -71,6 +71,7 @@ class ThreadLowering:
         self._block(old.body.block)
         kernel.source = old
         self._stores.finish()
+        self._transfers.finish()
         kernel.add(func.ReturnOp())
         new = func.FuncOp(old.sym_name.data, ((), ()), kernel.finish())
         new.location = old.location
@@ -117,9 +118,7 @@ class ThreadLowering:
         elif isinstance(op, ttl.CopyOp):
             self._transfers.copy(op)
         elif isinstance(op, ttl.TransferWaitOp):
-            kernel.call(
-                f"noc_async_{'read' if op.transfer.type == ttl.TransferType('read') else 'write'}_barrier"
-            )
+            self._transfers.wait(op)
         elif isinstance(op, scf.ForOp):
             self._loop(op)
         elif isinstance(op, scf.IfOp):

@@ -13,6 +13,9 @@ from ttl_compiler.dialects.ttkernel import api
 CONSTANT_TILE = "ttl.constant_tile"
 """A unit attribute of a fill: the FPU reads it from a tile that is made once."""
 
+FLUSH = "ttl.flush"
+"""A unit attribute of the wait for a write: the data need only have left."""
+
 SFPU_UNARY = {kind: f"{'negative' if kind == 'neg' else kind}_tile" for kind in ttl.UNARY}
 SFPU_BINARY = {
     kind: f"binary_{kind}_tile" if kind in ("max", "min") else f"{kind}_binary_tile" for kind in ttl.BINARY

@@ -14,7 +14,7 @@ from ttl_compiler.dialects.ttkernel import api
 from ttl_compiler.passes._tensix import ops
 from ttl_compiler.tensors import TILE_ELEMENTS, DType
 
-ZERO = -0.0
+ZERO = "-0.0"
 """Adding this changes no number, not even the sign of a zero."""
 
 
@@ -22,7 +22,8 @@ ZERO = -0.0
 class Constant:
     """A tile of one number."""
 
-    value: float
+    number: str
+    """As text, since the two zeros differ."""
     dtype: DType
 
 
@@ -180,12 +181,10 @@ class _Selector:
 
     def _reduce(self, op: ttl.ReduceOp, dtype: DType) -> Step:
         rows, columns = tile_shape(op.input)
-        terms, source = {
-            (0,): (rows, self._source(op.input, (0, 1), columns)),
-            (1,): (columns, self._source(op.input, (columns, 0), 1)),
-            (0, 1): (rows * columns, self._source(op.input, (0, 0), 1)),
-        }[op.axes]
-        sources = source, Source(Constant(1.0, dtype))
+        strides = [0 if axis in op.axes else stride for axis, stride in enumerate((columns, 1))]
+        terms = math.prod((rows, columns)[axis] for axis in op.axes)
+        source = self._source(op.input, strides, 1 if 1 in op.axes else columns)
+        sources = source, Source(Constant("1.0", dtype))
         return Step("reduce_tile", api.REDUCTIONS[op.kind, op.axes], sources, accumulates=True, terms=terms)
 
     def _matmul(self, op: ttl.MatmulOp) -> Step:
@@ -211,7 +210,7 @@ class _Selector:
     def _in_buffer(self, value: SSAValue) -> Source | None:
         op = value.owner
         if isinstance(op, ttl.FillOp) and ops.CONSTANT_TILE in op.attributes and self._fuse:
-            return Source(Constant(ops.fill_value(op), "bf16"))
+            return Source(Constant(repr(ops.fill_value(op)), "bf16"))
         step = self.in_dst(value)
         return step.sources[0] if step.function == "copy_tile" else None
 

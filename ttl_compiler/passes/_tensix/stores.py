@@ -79,7 +79,7 @@ class Stores:
         """`values` maps the thread's scalars and buffers to their lowered forms, as those are made."""
         self._kernel, self._life, self._values = kernel, life, values
         self._wide, self._optimize = wide, optimize
-        self._constants: dict[DType, tuple[SSAValue, dict[str, float]]] = {}
+        self._constants: dict[DType, tuple[SSAValue, list[str]]] = {}
 
     def store(self, op: ttl.StoreOp, adds: SSAValue | bool) -> None:
         """`adds` says whether the packer adds to what the block holds."""
@@ -128,9 +128,9 @@ class Stores:
             ttkernel.BufferOp.of(buffer).resize(tiles)
             with kernel.inside(kernel.setup):
                 kernel.call("cb_reserve_back", buffer, tiles)
-                for tile, number in enumerate(numbers.values()):
+                for tile, number in enumerate(numbers):
                     kernel.call("tile_regs_acquire")
-                    kernel.call("fill_tile", 0, kernel.constant(number))
+                    kernel.call("fill_tile", 0, kernel.constant(float(number)))
                     self._hand_over()
                     kernel.call("pack_tile", 0, buffer, tile)
                     kernel.call("tile_regs_release")
@@ -167,13 +167,12 @@ class Stores:
 
     def _constant(self, constant: Constant) -> _Tiles:
         if constant.dtype not in self._constants:
-            self._constants[constant.dtype] = (
-                self._kernel.scratch("constants", 1, constant.dtype, direct=False),
-                {},
-            )
+            buffer = self._kernel.scratch("constants", 1, constant.dtype, direct=False)
+            self._constants[constant.dtype] = buffer, []
         buffer, numbers = self._constants[constant.dtype]
-        numbers.setdefault(repr(constant.value), constant.value)
-        return _Tiles(buffer, list(numbers).index(repr(constant.value)))
+        if constant.number not in numbers:
+            numbers.append(constant.number)
+        return _Tiles(buffer, numbers.index(constant.number))
 
     def _compute(self, job: _Job, section: Section) -> None:
         kernel = self._kernel

@@ -9,6 +9,7 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.dialects import ttkernel, ttl
 from ttl_compiler.passes._tensix.kernel import Axes, Index, Kernel, dot
+from ttl_compiler.passes._tensix.ops import FLUSH
 from ttl_compiler.passes._tensix.selection import row_major
 
 
@@ -26,6 +27,7 @@ class Transfers:
         """`values` maps the thread's scalars and buffers to their lowered forms, as those are made."""
         self._kernel, self._thread, self._life, self._values = kernel, thread, life, values
         self._names, self._hoist = tensor_names, hoist
+        self._flushes = False
         self._accessors: dict[int, SSAValue] = {}
         self._ring_starts: dict[tuple[int, ttl.Side], SSAValue] = {}
         acquires = (op for op in thread.func.walk() if isinstance(op, ttl.AcquireOp))
@@ -57,6 +59,19 @@ class Transfers:
             offset = dot(tile, walks[1]) * ttkernel.tile_bytes(ttl.dtype_of(view.tensor))
             function = "noc_async_write_page" if op.is_write else "noc_async_read_page"
             kernel.call(function, first + dot(tile, walks[0]), accessor, address + offset)
+
+    def wait(self, op: ttl.TransferWaitOp) -> None:
+        if op.transfer.type == ttl.TransferType("read"):
+            self._kernel.call("noc_async_read_barrier")
+        elif FLUSH in op.attributes:
+            self._kernel.call("noc_async_writes_flushed")
+            self._flushes = True
+        else:
+            self._kernel.call("noc_async_write_barrier")
+
+    def finish(self) -> None:
+        if self._flushes:
+            self._kernel.call("noc_async_write_barrier")
 
     def _name(self, tensor: SSAValue) -> str:
         return self._names[self._thread.tensor_of(tensor)]

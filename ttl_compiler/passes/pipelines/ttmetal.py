@@ -11,6 +11,7 @@ from ttl_compiler.passes.ttl_carry_in_buffers import CarryInBuffers
 from ttl_compiler.passes.ttl_cheapen_arithmetic import CheapenArithmetic
 from ttl_compiler.passes.ttl_copy_fpu_inputs import CopyFpuInputs
 from ttl_compiler.passes.ttl_fit_rings import FitRings
+from ttl_compiler.passes.ttl_flush_writes import FlushWrites
 from ttl_compiler.passes.ttl_place_values import PlaceValues
 from ttl_compiler.passes.ttl_sink_copy_waits import SinkCopyWaits
 
@@ -19,7 +20,7 @@ def lowering(options: Options) -> list[ModulePass]:
     optimize = options.optimize
     return [
         FitRings(chip=options.chip, grow=options.grow_rings),
-        *([SinkCopyWaits(), CheapenArithmetic()] if optimize else []),
+        *([SinkCopyWaits(), FlushWrites(), CheapenArithmetic()] if optimize else []),
         CarryInBuffers(optimize),
         PlaceValues(optimize),
         CopyFpuInputs(),

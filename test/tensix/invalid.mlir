@@ -1,0 +1,130 @@
+// RUN: ttl-opt %s --split-input-file --verify-diagnostics --convert-ttl-to-ttkernel --ttkernel-share-buffers
+!T = !ttcore.tile<32x32, bf16>
+!B = tensor<2x2x!T>
+!CB = !ttl.cb<[2, 2], !T, 2>
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  %in = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
+  %out = ttl.bind_cb {cb_index = 1, block_count = 2} : !CB
+  // expected-error @below {{run ttl-insert-cb-sync first}}
+  %a = ttl.cb_wait %in : !CB -> !B
+  return
+}
+
+// -----
+!T = !ttcore.tile<32x32, bf16>
+!B = tensor<2x2x!T>
+!CB = !ttl.cb<[2, 2], !T, 2>
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  %in = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
+  %out = ttl.bind_cb {cb_index = 1, block_count = 2} : !CB
+  %a = ttl.cb_wait %in : !CB -> !B
+  %o = ttl.cb_reserve %out : !CB -> !B
+  // expected-error @below {{run ttl-place-values first}}
+  %e = ttl.exp %a : !B -> !B
+  %t = ttl.transpose %e : !B -> !B
+  ttl.store %t, %o : !B, !B
+  ttl.cb_pop %in : !CB
+  ttl.cb_push %out : !CB
+  return
+}
+
+// -----
+!T = !ttcore.tile<32x32, f32>
+!B = tensor<2x2x!T>
+!CB = !ttl.cb<[2, 2], !T, 2>
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  %in = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
+  %out = ttl.bind_cb {cb_index = 1, block_count = 2} : !CB
+  %a = ttl.cb_wait %in : !CB -> !B
+  %o = ttl.cb_reserve %out : !CB -> !B
+  // expected-error @below {{the FPU and the SFPU cannot share an f32 buffer}}
+  %m = ttl.matmul %a, %a : !B, !B -> !B
+  %s = ttl.add %m, %a : !B, !B -> !B
+  ttl.store %s, %o : !B, !B
+  ttl.cb_pop %in : !CB
+  ttl.cb_push %out : !CB
+  return
+}
+
+// -----
+// expected-error @below {{the grid is 9x1 cores, but wormhole has at most 8x9}}
+module attributes {ttl.launch_grid = [9, 1]} {
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  return
+}
+}
+
+// -----
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  // expected-error @below {{this is buffer 32, but wormhole has only 32}}
+  %cb = ttl.bind_cb {cb_index = 32, block_count = 1} : <[1, 1], !ttcore.tile<32x32, f32>, 1>
+  %0 = ttl.cb_reserve %cb : <[1, 1], !ttcore.tile<32x32, f32>, 1> -> tensor<1x1x!ttcore.tile<32x32, f32>>
+  ttl.cb_push %cb : <[1, 1], !ttcore.tile<32x32, f32>, 1>
+  return
+}
+
+// -----
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  ttl.signpost "outer"
+  // expected-warning @below {{this signpost is left out}}
+  ttl.signpost "never opened" {is_end}
+  ttl.signpost "outer" {is_end}
+  return
+}
+
+// -----
+module attributes {ttl.flat = #ttl.flat<name = "f", align = 16, tile_length = 1024>} {
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  // expected-error @below {{f16 is not supported on ttmetal}}
+  %cb = ttl.bind_cb {cb_index = 0, block_count = 1} : <[1024], f16, 1>
+  %0 = ttl.cb_reserve %cb : <[1024], f16, 1> -> tensor<1024xf16>
+  ttl.cb_push %cb : <[1024], f16, 1>
+  return
+}
+}
+
+// -----
+module attributes {ttl.flat = #ttl.flat<name = "f", align = 16, tile_length = 96>} {
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  // expected-error @below {{a flat block must be a multiple of 1024 elements}}
+  %cb = ttl.bind_cb {cb_index = 0, block_count = 1} : <[96], f32, 1>
+  %0 = ttl.cb_reserve %cb : <[96], f32, 1> -> tensor<96xf32>
+  ttl.cb_push %cb : <[96], f32, 1>
+  return
+}
+}
+
+// -----
+module attributes {ttl.flat = #ttl.flat<name = "f", align = 16, tile_length = 1024>} {
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  // expected-error @below {{may only add and compare multiples of 1024}}
+  %c1 = arith.constant 1 : index
+  %0 = arith.addi %c1, %c1 : index
+  return
+}
+}
+
+// -----
+func.func @call(%i: index) {
+  // expected-error @below {{its operands must be (!ttkernel.cb, index)}}
+  ttkernel.cb_wait_front(%i, %i)
+  return
+}
+
+// -----
+func.func @call(%i: index) {
+  // expected-error @below {{"true" is not one of its template arguments}}
+  ttkernel.gelu_tile<"true">(%i)
+  return
+}
+
+// -----
+func.func @call(%cb: !ttkernel.cb) {
+  // expected-error @below {{a buffer must come straight from ttkernel.buffer}}
+  ttkernel.copy_tile_init(%cb)
+  return
+}
+
+// -----
+// expected-error @below {{the dtype is f16, but must be bf16 or f32}}
+%0 = ttkernel.buffer "x" {index = 0 : i64, tiles = 1 : i64, dtype = "f16"}

@@ -1,0 +1,107 @@
+"""Proves that slices of a tensor do not overlap, from starts that are linear in loop counters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from xdsl.dialects import arith, scf
+from xdsl.ir import Operation, SSAValue
+
+from ttl_compiler.analysis.scalars import width
+from ttl_compiler.dialects import ttl
+from ttl_compiler.passes._tensix.ops import constant_of
+
+_DEEPEST_SUM = 8
+
+
+class Span(NamedTuple):
+    """On one axis: from `start` to before `stop`, both counted from a sum of multiples of values."""
+
+    terms: dict[SSAValue, int]
+    start: int
+    stop: int
+
+
+def spans(copy: ttl.CopyOp) -> list[Span]:
+    """What `copy` may touch of its tensor."""
+    view = copy.slice
+    if isinstance(view, ttl.TensorSliceOp):
+        starts, extent = view.indices, view.extent
+    else:
+        assert view is not None
+        block = copy.source if copy.is_write else copy.target
+        extent = block.type.shape if isinstance(block.type, ttl.BufferType) else ttl.shape_of(block)
+        starts = [view.offset]
+    forms = (_linear(start, _DEEPEST_SUM) for start in starts)
+    return [Span(terms, start, start + size) for (terms, start), size in zip(forms, extent, strict=True)]
+
+
+def _linear(index: SSAValue, depth: int) -> tuple[dict[SSAValue, int], int]:
+    op = index.owner
+    if (number := constant_of(index)) is not None:
+        return {}, number
+    if isinstance(op, arith.IndexCastOp) and width(op.input.type) == width(index.type):
+        return _linear(op.input, depth)
+    if isinstance(op, arith.AddiOp | arith.SubiOp | arith.MuliOp) and depth:
+        (left, a), (right, b) = _linear(op.lhs, depth - 1), _linear(op.rhs, depth - 1)
+        if not isinstance(op, arith.MuliOp):
+            sign = 1 if isinstance(op, arith.AddiOp) else -1
+            return {v: left.get(v, 0) + sign * right.get(v, 0) for v in left | right}, a + sign * b
+        if not left or not right:
+            return {value: n * (b if left else a) for value, n in (left or right).items()}, a * b
+    return {index: 1}, 0
+
+
+def are_apart(first: Sequence[Span], second: Sequence[Span]) -> bool:
+    """Whether two copies of one iteration share no tile."""
+    pairs = zip(first, second, strict=True)
+    return any(a.terms == b.terms and (a.stop <= b.start or b.stop <= a.start) for a, b in pairs)
+
+
+def loops_around(op: Operation) -> list[scf.ForOp]:
+    """From the inside out."""
+    parent = op.parent_op()
+    outer = loops_around(parent) if parent else []
+    return [parent, *outer] if isinstance(parent, scf.ForOp) else outer
+
+
+def touch_once(copies: Sequence[ttl.CopyOp]) -> bool:
+    """Whether `copies`, in all their iterations, never touch a tile of their tensor twice."""
+    loops, touched = loops_around(copies[0]), [spans(copy) for copy in copies]
+    return (
+        all(loops_around(copy) == loops for copy in copies)
+        and all(are_apart(*pair) for pair in combinations(touched, 2))
+        and all(
+            _trips(loop) == 1 or any(_moves_on(loop, axis) for axis in zip(*touched, strict=True))
+            for loop in loops
+        )
+    )
+
+
+def _trips(loop: scf.ForOp) -> int | None:
+    start, stop, step = map(constant_of, (loop.lb, loop.ub, loop.step))
+    return None if start is None or stop is None or not step else max(-((start - stop) // step), 0)
+
+
+def _moves_on(loop: scf.ForOp, axis: Sequence[Span]) -> bool:
+    """Whether each iteration starts past all that the one before touched on this axis."""
+    terms = axis[0].terms
+    if any(span.terms != terms for span in axis):
+        return False
+    stride, reach = 0, max(span.stop for span in axis) - min(span.start for span in axis)
+    for value, factor in terms.items():
+        if not loop.is_ancestor(value.owner):
+            continue
+        counted = value.owner.parent_op()
+        if not isinstance(counted, scf.ForOp) or value is not counted.body.block.args[0]:
+            return False
+        step, trips = abs(factor * (constant_of(counted.step) or 0)), _trips(counted)
+        if counted is loop:
+            stride = step
+        elif trips is None:
+            return False
+        else:
+            reach += step * max(trips - 1, 0)
+    return stride >= reach
