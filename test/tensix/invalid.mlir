@@ -18,6 +18,20 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
   %in = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
   %out = ttl.bind_cb {cb_index = 1, block_count = 2} : !CB
   %a = ttl.cb_wait %in : !CB -> !B
+  // expected-error @below {{run ttl-resolve-blocks first}}
+  %b = ttl.attach_cb %a, %in : (!B, !CB) -> !B
+  ttl.cb_pop %in : !CB
+  return
+}
+
+// -----
+!T = !ttcore.tile<32x32, bf16>
+!B = tensor<2x2x!T>
+!CB = !ttl.cb<[2, 2], !T, 2>
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  %in = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
+  %out = ttl.bind_cb {cb_index = 1, block_count = 2} : !CB
+  %a = ttl.cb_wait %in : !CB -> !B
   %o = ttl.cb_reserve %out : !CB -> !B
   // expected-error @below {{run ttl-place-values first}}
   %e = ttl.exp %a : !B -> !B
@@ -43,23 +57,6 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
   ttl.store %s, %o : !B, !B
   ttl.cb_pop %in : !CB
   ttl.cb_push %out : !CB
-  return
-}
-
-// -----
-// expected-error @below {{the grid is 9x1 cores, but wormhole has at most 8x9}}
-module attributes {ttl.launch_grid = [9, 1]} {
-func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
-  return
-}
-}
-
-// -----
-func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
-  // expected-error @below {{this is buffer 32, but wormhole has only 32}}
-  %cb = ttl.bind_cb {cb_index = 32, block_count = 1} : <[1, 1], !ttcore.tile<32x32, f32>, 1>
-  %0 = ttl.cb_reserve %cb : <[1, 1], !ttcore.tile<32x32, f32>, 1> -> tensor<1x1x!ttcore.tile<32x32, f32>>
-  ttl.cb_push %cb : <[1, 1], !ttcore.tile<32x32, f32>, 1>
   return
 }
 
@@ -128,3 +125,7 @@ func.func @call(%cb: !ttkernel.cb) {
 // -----
 // expected-error @below {{the dtype is f16, but must be bf16 or f32}}
 %0 = ttkernel.buffer "x" {index = 0 : i64, tiles = 1 : i64, dtype = "f16"}
+
+// -----
+// expected-error @below {{expected flat or tiled}}
+module attributes {ttkernel.launch = #ttkernel.launch<wormhole, 1, 1, sharded, []>} {}

@@ -11,7 +11,6 @@ from xdsl.rewriter import Rewriter
 from ttl_compiler.analysis.chips import tensix_chip
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
-from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttkernel
 from ttl_compiler.passes._tensix.lowering import Shared, ThreadLowering
 from ttl_compiler.passes._tensix.naming import buffer_names, tensor_names
@@ -31,22 +30,23 @@ class ConvertToTTKernel(ModulePass):
                                     scf.for %t { ttkernel.pack_tile<"true">(%t, %o_buf, %t) }
                                     ttkernel.tile_regs_release()
 
-    Without `optimize` a section makes one tile, and no call does the work of two ops.
+    Without `optimize` a section makes one tile, and no call does the work of two ops. With `checks` a
+    slice out of bounds traps.
     """
 
     name = "convert-ttl-to-ttkernel"
     chip: str | None = None
     optimize: bool = True
+    checks: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         program, chip = Program.of(op), tensix_chip(self.chip)
-        if any(size > most for size, most in zip(program.grid, chip.grid, strict=True)):
-            asked, most = ("x".join(map(str, grid)) for grid in (program.grid, chip.grid))
-            raise error(op, f"the grid is {asked} cores, but {chip.name} has at most {most}")
         lives = [(thread, Lifetimes.of(thread.func)) for thread in program.threads]
         tensors = tensor_names(program)
         free_indices = count(max(program.buffers, default=-1) + 1)
-        shared = Shared(program, tensors, buffer_names(program, tensors, lives), free_indices, self.optimize)
+        shared = Shared(
+            program, tensors, buffer_names(program, tensors, lives), free_indices, self.optimize, self.checks
+        )
         for thread, life in lives:
             lowered = ThreadLowering(shared, thread, life).lower()
             if thread.noc_index is not None:

@@ -37,9 +37,6 @@ class ShareBuffers(ModulePass):
         chip = tensix_chip(ttkernel.launch_of(op).chip)
         buffers = [o for thread in op.ops for o in thread.walk() if isinstance(o, BufferOp)]
         declared = {buffer.index.value.data: buffer for buffer in buffers if buffer.scratch is None}
-        for index, buffer in declared.items():
-            if index >= chip.buffer_count:
-                raise error(buffer, f"this is buffer {index}, but {chip.name} has only {chip.buffer_count}")
         thread = compute_thread(op)
         taken = sum(buffer.bytes for buffer in declared.values())
         tried: list[list[Home]] = []

@@ -18,7 +18,9 @@ from ttl_compiler.passes._tensix.scratch import Scratch, compute_thread, pop_aft
 
 @dataclass(frozen=True)
 class CarryInBuffers(ModulePass):
-    """Needs every release written. Leaves only scalars and acquired blocks in loop and branch results.
+    """Gives a buffer to each computed block that a loop carries or a branch yields.
+
+    Needs every release written. Leaves only scalars and acquired blocks in loop and branch results.
 
     %r = scf.for iter_args(%x = %a) {          store %a in %cb
       %y = ttl.exp %x                          scf.for {

@@ -17,7 +17,9 @@ from ttl_compiler.passes._tensix.unpacking import direct_buffers, f32_reads
 
 @dataclass(frozen=True)
 class CopyFpuInputs(ModulePass):
-    """Needs `ttl-place-values`. Afterwards no f32 buffer is read in both ways.
+    """Copies the f32 blocks that both the SFPU and the FPU read.
+
+    Needs `ttl-place-values`. Afterwards no f32 buffer is read in both ways.
 
     The launch fixes how each buffer is unpacked: straight to DST with every bit, or cut to 10 bits into
     the FPU's registers. Elementwise ops need the first, and matmul, reduce and broadcast the second.

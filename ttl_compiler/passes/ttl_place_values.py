@@ -17,7 +17,9 @@ from ttl_compiler.passes._tensix.scratch import Scratch, compute_thread, pop_aft
 
 @dataclass(frozen=True)
 class PlaceValues(ModulePass):
-    """Needs `ttl-carry-in-buffers`. Afterwards every expression stands just before its one store.
+    """Moves arithmetic to the store that needs it, and puts what cannot move in a buffer.
+
+    Needs `ttl-carry-in-buffers`. Afterwards every expression stands just before its one store.
 
     %e = ttl.exp %x                        %r = ttl.cb_reserve %exp_cb
     %s = ttl.reduce %e                     ttl.store (ttl.exp %x), %r

@@ -89,6 +89,7 @@ def _unary(name: str) -> str:
 _ROWS = [
     *(Function(f"cb_{name}", "", "bi") for name in ("reserve_back", "push_back", "wait_front", "pop_front")),
     *(Function(f"get_absolute_logical_{axis}", "", result="i") for axis in "xy"),
+    Function("__builtin_trap", ""),
     Function("get_common_arg_val", "", "i", ("uint32_t",), result="i"),
     *(Function(f"get_{side}_ptr", _DATAFLOW, "b", result="i") for side in ("read", "write")),
     Function("get_noc_addr", _DATAFLOW, "i", result="n"),

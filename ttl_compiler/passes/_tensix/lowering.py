@@ -41,6 +41,7 @@ class Shared:
     buffer_names: Mapping[int, str]
     free_indices: Iterator[int]
     optimize: bool
+    checks: bool
 
 
 class ThreadLowering:
@@ -58,7 +59,13 @@ class ThreadLowering:
         self._in_dst: ttl.StoreOp | None = None
         self._stores = Stores(kernel, life, self._values, wide=self._wide, optimize=shared.optimize)
         self._transfers = Transfers(
-            kernel, thread, life, self._values, shared.tensor_names, hoist=shared.optimize
+            kernel,
+            thread,
+            life,
+            self._values,
+            shared.tensor_names,
+            hoist=shared.optimize,
+            checks=shared.checks,
         )
 
     def lower(self) -> func.FuncOp:
@@ -131,7 +138,7 @@ class ThreadLowering:
         elif not isinstance(
             op, ttl.BindOp | ttl.ArithmeticOp | ttl.TensorSliceOp | ttl.FlatSliceOp | func.ReturnOp
         ):
-            raise error(op, f"{op.name} is not supported on Tensix here: run ttl-insert-cb-sync first")
+            raise error(op, f"{op.name} is not supported on Tensix here: run ttl-resolve-blocks first")
 
     def _scalar(self, op: Operation) -> None:
         if op.results[0].first_use is not None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from xdsl.dialects import arith
-from xdsl.ir import SSAValue
+from xdsl.dialects import arith, scf
+from xdsl.ir import Block, Region, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.dialects import ttkernel, ttl
 from ttl_compiler.passes._tensix.kernel import Axes, Index, Kernel, dot
-from ttl_compiler.passes._tensix.ops import FLUSH
+from ttl_compiler.passes._tensix.ops import FLUSH, constant_of
 from ttl_compiler.passes._tensix.selection import row_major
 
 
@@ -23,10 +23,11 @@ class Transfers:
         tensor_names: list[str],
         *,
         hoist: bool,
+        checks: bool,
     ) -> None:
         """`values` maps the thread's scalars and buffers to their lowered forms, as those are made."""
         self._kernel, self._thread, self._life, self._values = kernel, thread, life, values
-        self._names, self._hoist = tensor_names, hoist
+        self._names, self._hoist, self._checks = tensor_names, hoist, checks
         self._flushes = False
         self._accessors: dict[int, SSAValue] = {}
         self._ring_starts: dict[tuple[int, ttl.Side], SSAValue] = {}
@@ -46,6 +47,8 @@ class Transfers:
             first = Index.of(self._values[view.offset])
             sizes, walks = [self._values[view.count]], [[1], [1]]
         else:
+            if self._checks:
+                self._check_bounds(view)
             strides = row_major(ttl.shape_of(view.tensor))
             first = dot([Index.of(self._values[start]) for start in view.indices], strides)
             sizes, walks = Axes.merged(view.extent, [strides, row_major(view.extent)])
@@ -72,6 +75,18 @@ class Transfers:
     def finish(self) -> None:
         if self._flushes:
             self._kernel.call("noc_async_write_barrier")
+
+    def _check_bounds(self, view: ttl.TensorSliceOp) -> None:
+        """ASSERT would vanish from a normal build."""
+        kernel = self._kernel
+        for start, size, whole in zip(view.indices, view.extent, ttl.shape_of(view.tensor), strict=True):
+            if (known := constant_of(start)) is None or not 0 <= known <= whole - size:
+                limit = kernel.constant(max(whole - size + 1, 0))
+                outside = kernel.value(arith.CmpiOp(self._values[start], limit, "uge"))
+                with kernel.inside(Block()) as body:
+                    kernel.call("__builtin_trap")
+                    kernel.add(scf.YieldOp())
+                kernel.add(scf.IfOp(outside, [], Region(body)))
 
     def _name(self, tensor: SSAValue) -> str:
         return self._names[self._thread.tensor_of(tensor)]
