@@ -80,6 +80,17 @@ def test_a_buffer_deeper_than_the_event_ids_becomes_a_pool():
     check(kernel, "ascendc", tolerance=0)
 
 
+def test_unused_blocks_of_pools_are_overwritten_in_order():
+    k = Kernel()
+    inputs, out, c = [k.buffer(count=1) for _ in range(9)], k.buffer(), k.compute
+    k.feed(*inputs, blocks=3)
+    k.drain(out, blocks=1)
+    for _ in range(3):
+        blocks = [c.wait(x) for x in inputs]
+    c.store(blocks[-1], c.reserve(out))
+    check(k, "ascendc", tolerance=0)
+
+
 def test_a_block_reserved_first_and_pushed_last_arrives_first():
     k = Kernel()
     x, out, c = k.buffer(), k.buffer(count=4), k.compute
@@ -155,6 +166,14 @@ def test_whole_matrices_of_a_batch_move_in_one_copy(optimize):
     k.writer.write(k.writer.wait(x), made, [0, 1, 1, 0])
     assert ("t0_gm[3072], 6144);" in source(k, optimize=optimize)) == optimize
     check(k, "ascendc", tolerance=0, optimize=optimize)
+
+
+def test_a_row_too_long_for_a_gap_is_refused():
+    k = Kernel()
+    x = k.buffer()
+    k.reader.read(k.tensor((32, 1 << 31)), [0, 0], k.reader.reserve(x))
+    k.drain(x, blocks=1)
+    assert "a row of this tensor has 4294967296 bytes" in refusal(k, "ascendc")
 
 
 def test_a_tensor_is_read_back_after_it_is_written():

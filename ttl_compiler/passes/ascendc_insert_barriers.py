@@ -39,7 +39,7 @@ class InsertBarriers(ModulePass):
     Add(t, t, u)         barrier; Add(t, t, u)
 
     The device compiler does the same unless `--cce-auto-sync` is off. A flag is dropped where its first
-    pipe has done nothing since the same flag.
+    pipe has neither worked nor waited since the same flag.
     """
 
     name = "ascendc-insert-barriers"
@@ -76,7 +76,10 @@ def _order(block: Block, *, is_entry: bool = False) -> None:
         elif isinstance(op, ascendc.SyncOp):
             if op.event.data in flags:
                 block.erase_op(op)
-            flags.add(op.event.data)
+            else:
+                # What the second pipe now waits for, its own flags have to pass on.
+                second = op.event.data.partition("_")[2]
+                flags = {flag for flag in flags if not flag.startswith(f"{second}_")} | {op.event.data}
         elif isinstance(op, ascendc.CopyOp | ascendc.CopyRowsOp):
             pipe = "MTE3_" if isinstance(op.target.type, ascendc.GlobalType) else "MTE2_"
             flags = {flag for flag in flags if not flag.startswith(pipe)}

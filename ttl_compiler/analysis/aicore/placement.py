@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cache
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import TensorType
@@ -129,6 +130,7 @@ class Placement:
             last = [block.last_op for region in op.regions for block in region.blocks if block.last_op]
             self._end[op] = max((self._end[inner] for inner in last), default=self._start[op])
         self._carried_buffers = {block.buffer for block in life.uses.blocks if block.is_carried}
+        self._first_store = cache(_first_store)
         self._heads = _heads(self._ops)
         self._deadlines = pop_deadlines(function, self._ops)
         self._keep_expiring()
@@ -255,7 +257,7 @@ class Placement:
         if isinstance(op, ttl.ArithmeticOp) and op.result in self.homes:
             self._add(op, op.result, self.homes[op.result].view)
         elif isinstance(op, ttl.StoreOp):
-            accumulate = op.accumulate is not None and not is_first_store(op)
+            accumulate = op.accumulate is not None and self._first_store(op.block.owner) is not op
             self._add(op, op.value, self.view_of(op.block)).accumulate = accumulate
         elif isinstance(op, scf.IfOp):
             for result in filter(self._is_value, op.results):
@@ -323,12 +325,6 @@ class Placement:
         self.evaluations = [evaluation for evaluation in self.evaluations if evaluation not in needless]
 
 
-def is_first_store(store: ttl.StoreOp) -> bool:
-    """Whether `store` always runs once after its reserve, and before any other store to the block."""
-    reserve = store.block.owner
-    return isinstance(reserve, ttl.ReserveOp) and _first_store(reserve) is store
-
-
 def needs_zeros(reserve: ttl.ReserveOp) -> bool:
     """Whether an accumulating store might be the first that a block gets. It then starts as zeros."""
     users = [use.operation for use in reserve.block.uses]
@@ -336,7 +332,10 @@ def needs_zeros(reserve: ttl.ReserveOp) -> bool:
     return may_add and _first_store(reserve) is None
 
 
-def _first_store(reserve: ttl.ReserveOp) -> ttl.StoreOp | None:
+def _first_store(reserve: object) -> ttl.StoreOp | None:
+    """The store that always runs once after a reserve, before any other use of its block."""
+    if not isinstance(reserve, ttl.ReserveOp):
+        return None
     users = {use.operation for use in reserve.block.uses}
     enclosing: set[Operation] = set()
     for user in users:

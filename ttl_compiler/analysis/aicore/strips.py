@@ -27,6 +27,8 @@ Part: TypeAlias = Literal["rows", "column"]
 
 _FLOATS_PER_BLOCK = BLOCK_BYTES // 4
 _MOST_REPEATS = 255
+_MOST_ROWS = 4096
+"""More than UB holds."""
 _FOLDS = {"sum": ("Add", 0.0), "max": ("Max", -math.inf)}
 
 
@@ -46,7 +48,7 @@ def strip_heights(evaluation: Evaluation, placement: Placement) -> list[int]:
     """The numbers of rows that a strip may have, most first. Even ones make whole repeats."""
     entries, rows, _ = placement.shape(_walked(evaluation))
     structured = [op for op in evaluation.ops if isinstance(op, StructuredOp)]
-    total, most = (rows, _MOST_REPEATS) if structured else (entries * rows, entries * rows)
+    total, most = (rows, _MOST_REPEATS) if structured else (entries * rows, _MOST_ROWS)
     return [height for height in range(min(total, most) // 2 * 2, 0, -2) if total % height == 0] or [1]
 
 

@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.scalars import constant
+from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ascendc
 from ttl_compiler.passes._aicore.folding import Folder, Int
 from ttl_compiler.tensors import ELEMENT_BYTES, TILE_SIDE, TensorSpec
@@ -121,6 +122,11 @@ class Transfer:
     def _matrix(
         self, far: SSAValue, near: SSAValue, rows: SSAValue, columns: SSAValue, width: int, pitch: int
     ) -> None:
+        if pitch * self._size >= 1 << 32:
+            raise error(
+                self.build.source,
+                f"a row of this tensor has {pitch * self._size} bytes, and an AICore's limit is 2^32",
+            )
         calculate, per_block = self.build.calculate, ascendc.BLOCK_BYTES // self._size
         missing = calculate(width, "-", columns)
         gaps = calculate(calculate(pitch, "-", columns), "*", self._size), calculate(missing, "/", per_block)
