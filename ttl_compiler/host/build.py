@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache as remembered
@@ -29,6 +29,8 @@ class Library:
     text: str
     """C++ that includes files of the compiled folder and exports an entry with default visibility."""
     flags: tuple[str, ...] = ("-O2",)
+    inspect: Callable[[Path], None] | None = None
+    """Is given the compiler's working folder after a build. Raising keeps the library out of the cache."""
 
 
 def build(model: str, folder: Path, libraries: Sequence[Library]) -> tuple[Path, list[Path]]:
@@ -62,6 +64,8 @@ def build(model: str, folder: Path, libraries: Sequence[Library]) -> tuple[Path,
             (main := scratch / "main.cpp").write_bytes(library.text.encode())
             options = [*flags, *library.flags, *LIBRARY_FLAGS, "-fvisibility=hidden", "-iquote", "."]
             compiler.call([*options, main, "-o", scratch / "out"], copies, library.name, folder)
+            if library.inspect:
+                library.inspect(copies)
             return scratch / "out"
 
         return cache.fetch(name(library.text, *library.flags, *files, *files.values()) + ".so", make)

@@ -1,0 +1,4 @@
+#pragma once
+
+#include "api/compute/common_globals.h"
+#include "tensix/buffer_calls.h"

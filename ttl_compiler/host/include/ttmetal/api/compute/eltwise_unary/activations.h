@@ -1,0 +1,6 @@
+#pragma once
+
+#include "tensix/sfpu_calls.h"
+
+TTL_SFPU_UNARY(softsign)
+TTL_SFPU_UNARY(hardsigmoid)

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "tensix/sfpu_calls.h"
+
+TTL_SFPU_UNARY(recip)

@@ -1,0 +1,96 @@
+// Circular buffers. The hardware keeps two counters and checks nothing. The model also remembers how
+// many tiles each end has secured, and refuses whatever goes beyond them.
+#include <algorithm>
+
+#include "core.h"
+
+namespace ttl::tensix {
+namespace {
+
+struct Words {
+    const char *acquire, *release, *secured, *role;
+};
+constexpr Words kProducer{"cb_reserve_back", "cb_push_back", "reserved", "producer"};
+constexpr Words kConsumer{"cb_wait_front", "cb_pop_front", "waited for", "consumer"};
+
+End& own_end(Buffer& buffer, bool producer, Site site) {
+    End& end = producer ? buffer.producer : buffer.consumer;
+    if (!end.owner) end.owner = this_core->kernel;
+    TTL_REQUIRE(end.owner == this_core->kernel, site,
+                "%s already has %s as its %s: each kernel has private pointers, so a buffer can have only one",
+                buffer.name(), end.owner->file, (producer ? kProducer : kConsumer).role);
+    return end;
+}
+
+// Counts from the pointer every time: a second call does not add to the first.
+void acquire(uint32_t id, uint32_t tiles, bool producer, Site site) {
+    Buffer& cb = buffer(id, site);
+    End& end = own_end(cb, producer, site);
+    TTL_REQUIRE(tiles <= cb.capacity, site, "%s(%u) on %s would hang: the buffer holds %u tiles",
+                (producer ? kProducer : kConsumer).acquire, tiles, cb.name(), cb.capacity);
+    if (cb.available(producer) < tiles) block({&cb, producer, tiles, site});
+    end.held = std::max(end.held, tiles);
+    Cycles& clock = end.owner->clock_of(producer);
+    if (tiles > 0) clock = std::max(clock, cb.handed_over[(end.slot + tiles - 1) % cb.capacity]);
+    clock += cost::kCall;
+    ++this_core->counts.cb_calls;
+}
+
+void release(uint32_t id, uint32_t tiles, bool producer, Site site) {
+    Buffer& cb = buffer(id, site);
+    End& end = own_end(cb, producer, site);
+    const Words& words = producer ? kProducer : kConsumer;
+    TTL_REQUIRE(tiles <= end.held, site, "%s(%u) on %s releases more than the %u tiles %s", words.release,
+                tiles, cb.name(), end.held, words.secured);
+    TTL_REQUIRE(end.slot + tiles <= cb.capacity, site,
+                "%s(%u) on %s passes the ring's end, from slot %u of %u: the releases of one lap must add up "
+                "to the buffer's size",
+                words.release, tiles, cb.name(), end.slot, cb.capacity);
+    const Cycles now = end.owner->clock_of(producer) += cost::kCall;
+    for (uint32_t i = 0; i < tiles; ++i) {
+        const Traffic traffic = cb.traffic[end.slot + i];
+        TTL_REQUIRE(!traffic.landing && !traffic.leaving, site,
+                    "%s(%u) on %s while a transfer %s tile %u is in flight: its barrier must come first",
+                    words.release, tiles, cb.name(), traffic.landing ? "into" : "out of", i);
+        cb.handed_over[end.slot + i] = now;
+    }
+    end.held -= tiles;
+    end.slot = end.slot + tiles == cb.capacity ? 0 : end.slot + tiles;
+    cb.filled = producer ? cb.filled + tiles : cb.filled - tiles;
+    if (producer) cb.pack_cursor = 0;
+    ++this_core->counts.cb_calls;
+}
+
+uint32_t pointer(uint32_t id, bool producer, Site site) {
+    const Buffer& cb = buffer(id, site);
+    TTL_REQUIRE(!this_core->kernel->is_compute, site,
+                "a compute kernel takes a pointer of %s: there it is no byte address", cb.name());
+    const End& end = producer ? cb.producer : cb.consumer;
+    // A kernel's private pointer stays at the base unless that kernel moves it.
+    return cb.address(end.owner == this_core->kernel ? end.slot : 0);
+}
+
+}  // namespace
+
+void reserve_back(uint32_t cb, uint32_t tiles, Site site) { acquire(cb, tiles, true, site); }
+void wait_front(uint32_t cb, uint32_t tiles, Site site) { acquire(cb, tiles, false, site); }
+void push_back(uint32_t cb, uint32_t tiles, Site site) { release(cb, tiles, true, site); }
+void pop_front(uint32_t cb, uint32_t tiles, Site site) { release(cb, tiles, false, site); }
+uint32_t write_pointer(uint32_t cb, Site site) { return pointer(cb, true, site); }
+uint32_t read_pointer(uint32_t cb, Site site) { return pointer(cb, false, site); }
+uint32_t tile_bytes(uint32_t cb, Site site) { return buffer(cb, site).page_bytes; }
+
+std::byte* window_page(Buffer& cb, bool reserved, uint32_t index, Site site) {
+    const End& end = reserved ? cb.producer : cb.consumer;
+    const uint32_t held = end.owner == this_core->kernel ? end.held : 0;
+    const char* verb = reserved ? "packs" : "reads";
+    const Words& words = reserved ? kProducer : kConsumer;
+    TTL_REQUIRE(index < held, site, "%s tile %u of %s, beyond the %u tiles %s: %s counts from the pointer", verb,
+                index, cb.name(), held, words.secured, words.acquire);
+    TTL_REQUIRE(end.slot + index < cb.capacity, site,
+                "%s tile %u of %s past the ring's end, from slot %u of %u: addresses never wrap", verb, index,
+                cb.name(), end.slot, cb.capacity);
+    return cb.page(end.slot + index);
+}
+
+}  // namespace ttl::tensix

@@ -1,0 +1,177 @@
+// The state of one Tensix core. A worker thread keeps one, and resets it for each core that it runs.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "costs.h"
+#include "fiber.h"
+#include "tensix/calls.h"
+
+namespace ttl::tensix {
+
+constexpr uint32_t kMaxBuffers = 64;
+constexpr uint32_t kTileElements = 1024;
+
+// Each buffer has a range of L1 addresses to itself, so a stray address still says which buffer was meant.
+constexpr uint32_t kBufferShift = 24, kBufferStart = 1 << 22;
+// A tensor's base address is its index plus one, shifted by this.
+constexpr uint32_t kTensorAddressShift = 20;
+
+struct Tensor {
+    std::byte* data;
+    uint32_t pages, page_bytes;
+};
+
+struct BufferSpec {
+    std::string label;
+    uint32_t id, capacity, page_bytes;
+    bool direct;  // Unpacked straight to a 32-bit DST.
+};
+
+struct KernelSpec {
+    const char* file;
+    void (*main)();
+    bool is_compute;
+    uint8_t noc;
+    std::vector<uint32_t> common_arguments;
+};
+
+struct Program {
+    const Chip* chip;
+    uint32_t grid_x, grid_y;
+    bool wide_dst, full_sync;
+    std::vector<Tensor> tensors;
+    std::byte* written;  // A flag for each tensor.
+    std::vector<BufferSpec> buffers;
+    std::vector<KernelSpec> kernels;
+};
+
+// How many unfinished transfers touch a page.
+struct Traffic {
+    uint32_t landing = 0, leaving = 0;
+};
+
+struct Kernel;
+
+// The producer's or the consumer's view of a buffer.
+struct End {
+    Kernel* owner = nullptr;
+    uint32_t slot = 0;  // Where its pointer stands.
+    uint32_t held = 0;  // Tiles from there on that a reserve or a wait has secured.
+};
+
+struct Buffer : BufferSpec {
+    struct alignas(64) Line {
+        std::byte bytes[64];
+    };
+
+    std::vector<Line> memory;
+    std::vector<Traffic> traffic;
+    std::vector<Cycles> handed_over;  // When each page was last pushed or popped.
+    End producer, consumer;
+    uint32_t filled = 0;
+    uint32_t pack_cursor = 0;
+
+    std::byte* page(uint32_t slot) { return memory.data()->bytes + size_t{slot} * page_bytes; }
+    uint32_t address(uint32_t slot) const { return (id << kBufferShift) + kBufferStart + slot * page_bytes; }
+    uint32_t available(bool to_producer) const { return to_producer ? capacity - filled : filled; }
+    const char* name() const { return label.c_str(); }
+};
+
+// One end of a transfer, and the pages under it.
+struct Range {
+    std::byte* data;
+    Traffic* traffic;
+    uint32_t pages;
+};
+
+struct Transfer {
+    Range from, to;
+    uint32_t bytes;
+    Cycles sent, done;
+    Site site;
+};
+
+// A kernel's unfinished transfers on one NoC. The first `flushed` writes have left their source.
+struct Noc {
+    std::vector<Transfer> reads, writes;
+    size_t flushed = 0;
+};
+
+struct Kernel : KernelSpec {
+    struct Wait {
+        const Buffer* buffer = nullptr;  // Null while the kernel can run.
+        bool for_room;
+        uint32_t tiles;
+        Site site;
+    };
+
+    Fiber fiber;
+    bool finished;
+    Wait wait;
+    Noc nocs[2];
+    // On compute, `clock` is that of UNPACK.
+    Cycles clock, math_clock, pack_clock;
+
+    Cycles& clock_of(bool producer) { return is_compute && producer ? pack_clock : clock; }
+};
+
+// A core's share of the DRAM bandwidth. Kernels do not reach it in the order of their clocks, so a
+// transfer fills the earliest gaps that are still free.
+class Link {
+public:
+    void reset() { busy_.clear(); }
+    // When a transfer that is ready at `start` has had `length` cycles.
+    Cycles occupy(Cycles start, Cycles length);
+
+private:
+    struct Span {
+        Cycles start, end;
+    };
+    std::vector<Span> busy_;
+};
+
+struct Counts {
+    uint64_t cb_calls = 0, noc_barriers = 0, inits = 0, dst_sections = 0;
+};
+
+struct Core {
+    explicit Core(const Program& program);
+    void run(unsigned number);
+
+    const Program& program;
+    uint32_t x, y;
+    std::array<Buffer, kMaxBuffers> buffers{};  // By id. An undeclared one has no capacity.
+    std::deque<Kernel> kernels;
+    Kernel* kernel;  // The one that is running.
+    std::vector<std::vector<Traffic>> tensor_traffic;
+    Link link;
+    double dram_rate;
+    Cycles local_link_free;
+    Counts counts;
+};
+
+extern thread_local Core* this_core;
+
+inline Buffer& buffer(uint32_t id, Site site) {
+    TTL_REQUIRE(id < kMaxBuffers && this_core->buffers[id].capacity, site,
+                "buffer %u is not declared in program.json", id);
+    return this_core->buffers[id];
+}
+
+// Lets the core's other kernels run until the wait can end.
+void block(Kernel::Wait wait);
+
+// The page of tile `index` of the compute kernel's waited or reserved window.
+std::byte* window_page(Buffer& buffer, bool reserved, uint32_t index, Site site);
+
+// A kernel's last checks, and the compute engine's first state.
+void finish_transfers(Kernel& kernel);
+void finish_engine();
+void reset_engine();
+
+}  // namespace ttl::tensix

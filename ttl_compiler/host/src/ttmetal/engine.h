@@ -1,0 +1,77 @@
+// The compute engine of a core: DST, and what the inits have left in the unpacker, the math unit and
+// the packer.
+#pragma once
+
+#include <optional>
+
+#include "core.h"
+#include "ttl/floats.h"
+
+namespace ttl::tensix {
+
+constexpr uint32_t kSide = 32, kFace = 16;
+
+// Four faces of 16x16, as in L1.
+struct alignas(64) Tile {
+    float values[kTileElements];
+
+    static constexpr uint32_t at(uint32_t row, uint32_t column) {
+        return row / kFace * 512 + column / kFace * 256 + row % kFace * kFace + column % kFace;
+    }
+    float& operator[](uint32_t i) { return values[i]; }
+    float operator[](uint32_t i) const { return values[i]; }
+};
+
+struct Slot {
+    Tile tile;
+    bool defined;
+    bool crossed_init;                          // It was live at a full init.
+    std::optional<ckernel::ReduceDim> reduced;  // Only the result of this reduction means anything.
+};
+
+enum class Format { kUnset, kBf16, kF32, kDirectF32 };
+
+struct Engine {
+    enum class Phase { kFree, kAcquired, kCommitted, kPacking };
+
+    struct Settings {
+        Phase phase = Phase::kFree;
+        Site acquired_at;
+        Format formats[3] = {};  // By Port.
+        FpuMode mode;
+        bool accumulates = false, loads_directly = false;
+        const char* sfpu_init = "no SFPU init";
+        std::optional<ckernel::ReduceDim> mask;
+        bool adds_to_l1 = false;
+        Cycles section_free[2] = {}, math_started = 0;
+    } state;
+    bool wide;
+    uint32_t capacity;
+    Slot slots[16];
+};
+
+extern thread_local Engine engine;
+
+// A slot that MATH is about to use, between acquire and commit.
+Slot& math_slot(uint32_t index, Site site);
+// The same, for an op that reads it. A cleared slot is given the value `cleared`.
+Slot& accumulator(uint32_t index, float cleared, Site site);
+void check_survived(const Slot& slot, uint32_t index, Site site);
+
+// Faults unless `port` is configured for the buffer.
+void check_format(Port port, const Buffer& cb, Site site);
+void check_mode(const FpuMode& wanted, Site site);
+
+// Sets every element of a slot to `element(i)`, narrowed to DST's width.
+template <typename Element>
+void store(Slot& slot, Element element) {
+    if (engine.wide) {
+        for (uint32_t i = 0; i < kTileElements; ++i) slot.tile[i] = element(i);
+    } else {
+        for (uint32_t i = 0; i < kTileElements; ++i) slot.tile[i] = round_to_bf16(element(i));
+    }
+    slot.defined = true;
+    slot.crossed_init = false;
+}
+
+}  // namespace ttl::tensix

@@ -1,0 +1,68 @@
+// Reads the launch that host/ttmetal.py describes, and answers a kernel's questions about it.
+#include <cstring>
+
+#include "core.h"
+#include "ttl/runner.h"
+
+namespace ttl::tensix {
+namespace {
+
+Program read_program(Launch& launch) {
+    Program program{};
+    const char* chip_name = launch.text();
+    for (const Chip& chip : kChips) {
+        if (std::strcmp(chip.name, chip_name) == 0) program.chip = &chip;
+    }
+    TTL_REQUIRE(program.chip, {}, "the cycle model has no figures for the chip %s", chip_name);
+    program.grid_x = launch.number();
+    program.grid_y = launch.number();
+    program.wide_dst = launch.number();
+    program.full_sync = launch.number();
+    for (const uint32_t page_bytes : launch.words()) {
+        const Region& region = launch.regions[program.tensors.size()];
+        program.tensors.push_back({region.data, static_cast<uint32_t>(region.size / page_bytes), page_bytes});
+    }
+    program.written = launch.regions.back().data;
+    program.buffers.resize(launch.number());
+    for (BufferSpec& buffer : program.buffers) {
+        buffer.label = launch.text();
+        buffer.id = launch.number();
+        buffer.capacity = launch.number();
+        buffer.page_bytes = launch.number();
+        buffer.direct = launch.number();
+    }
+    program.kernels.resize(launch.number());
+    uint8_t next_noc = 0;
+    for (KernelSpec& kernel : program.kernels) {
+        running.kernel = kernel.file = launch.text();
+        kernel.main = reinterpret_cast<void (*)()>(find_symbol(launch.text(), "ttl_kernel_entry"));
+        kernel.is_compute = launch.number();
+        kernel.noc = kernel.is_compute ? 0 : next_noc++;
+        kernel.common_arguments = launch.words();
+    }
+    return program;
+}
+
+}  // namespace
+
+uint32_t core_x() { return this_core->x; }
+uint32_t core_y() { return this_core->y; }
+uint8_t own_noc() { return this_core->kernel->noc; }
+
+uint32_t runtime_argument(size_t index, bool common, Site site) {
+    TTL_REQUIRE(common, site, "get_arg_val(%zu): the launch has only common runtime arguments", index);
+    const std::vector<uint32_t>& arguments = this_core->kernel->common_arguments;
+    TTL_REQUIRE(index < arguments.size(), site,
+                "get_common_arg_val(%zu): the kernel has %zu common runtime arguments", index, arguments.size());
+    return arguments[index];
+}
+
+}  // namespace ttl::tensix
+
+void ttl::run_model(Launch& launch) {
+    static const tensix::Program program = tensix::read_program(launch);
+    run_cores(program.grid_x * program.grid_y, [](unsigned number) {
+        thread_local tensix::Core core(program);
+        core.run(number);
+    });
+}
