@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ttl_compiler.passes._elementwise.threads import Kernel
 
 _TENSIX_GRID = (8, 7)
-"""The worker grid that every Wormhole and Blackhole board has, however it was harvested."""
+"""The workers of a Wormhole with two rows harvested and a row for dispatch (core_descriptors/*.yaml)."""
 _TENSIX_BLOCK_TILES = 4
 """The f32 tiles that DST holds while it is double-buffered."""
 _GM_LINE_UNITS = 16
