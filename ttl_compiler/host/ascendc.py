@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ttl_compiler.analysis.chips import ASCEND_CHIPS, AscendChip, ascend_chip
 from ttl_compiler.arrays import Array
+from ttl_compiler.host.ascendc_scalars import check_dump, dump_flags
 from ttl_compiler.host.build import Library, build
 from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.process import launch
@@ -22,11 +24,14 @@ _EXPORT = 'extern "C" [[gnu::visibility("default")]]'
 class AscendProgram(Program):
     chip: AscendChip
     file: str
+    tiling_file: str | None
     source: str
     """C++ that includes the kernel and exports the two functions that src/ascendc/launch.cpp calls."""
 
     def run(self, arrays: Sequence[Array]) -> Outcome:
-        runner, (library,) = build("ascendc", self.folder, [Library(self.file, self.source)])
+        inspect = partial(check_dump, self.folder, self.tiling_file)
+        kernel = Library(self.file, self.source, ("-O2", *dump_flags()), inspect)
+        runner, (library,) = build("ascendc", self.folder, [kernel])
         pairs = list(zip(self.tensors, arrays, strict=True))
         regions = [
             encode(array, spec.dtype) if spec.shape else array.astype(np.float32) for spec, array in pairs
@@ -45,13 +50,14 @@ def load(manifest: Manifest) -> AscendProgram:
     kernels = manifest["kernels"].items(1)
     if not kernels:
         manifest["kernels"].refuse("is empty")
-    chip, tiling = manifest.get("chip"), manifest.get("tiling")
+    chip, tiling, host_tiling = map(manifest.get, ("chip", "tiling", "host_tiling"))
     return AscendProgram(
         manifest.folder,
         "ascendc",
         tensors,
         ascend_chip(chip and chip.choice(*(row.name for row in ASCEND_CHIPS))),
         kernels[0]["file"].file(),
+        host_tiling["file"].file() if host_tiling else None,
         _source(manifest, kernels[0], tensors),
         length=tiling["totalLength"].integer() if tiling and _has_open_shape(tensors) else None,
     )
