@@ -11,10 +11,11 @@ from typing import NoReturn, TypeVar, cast
 
 from ttl_compiler.diagnostics import InputError, Position
 from ttl_compiler.limits import MAX_FILE_BYTES, MAX_RANK, MAX_TENSORS
-from ttl_compiler.tensors import TensorSpec
+from ttl_compiler.tensors import Access, TensorSpec
 
 FORMAT = 1
 
+_ACCESSES: tuple[Access, ...] = ("read", "write", "readwrite", "none")
 _Choice = TypeVar("_Choice", bound=str)
 
 
@@ -118,11 +119,12 @@ class Manifest:
         return TensorSpec(
             shape,
             self["dtype"].choice("bf16", "f16", "f32"),
-            access.choice("read", "write", "readwrite", "none") if access else None,
+            access.choice(*_ACCESSES) if access else None,
         )
 
     def _expected(self, wanted: str) -> NoReturn:
-        shown = {list: "a list", dict: "an object"}.get(type(self.value)) or json.dumps(self.value)[:80]
+        containers: dict[type, str] = {list: "a list", dict: "an object"}
+        shown = containers.get(type(self.value)) or json.dumps(self.value)[:80]
         self.refuse(f"is {shown}, but must be {wanted}")
 
 

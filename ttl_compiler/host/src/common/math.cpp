@@ -150,8 +150,10 @@ bool has_large_angle(const float* in, size_t count) {
 
 }  // namespace
 
-#define TTL_MAP(name, expression) \
-    void name(const float* in, float* out, size_t count) { map(in, out, count, [](float x) { return expression; }); }
+#define TTL_MAP(name, expression)                                \
+    void name(const float* in, float* out, size_t count) {       \
+        map(in, out, count, [](float x) { return expression; }); \
+    }
 
 TTL_MAP(exp, exp_of(x))
 TTL_MAP(exp2, exp2_of(x))

@@ -92,7 +92,7 @@ void catch_crashes() {
     stack.ss_sp = memory.get();
     stack.ss_size = kStackBytes;
     sigaltstack(&stack, nullptr);
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_handler = on_crash;
     action.sa_flags = SA_ONSTACK | SA_RESETHAND;
     for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT}) {

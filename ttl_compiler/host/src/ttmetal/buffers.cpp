@@ -16,9 +16,10 @@ constexpr Words kConsumer{"cb_wait_front", "cb_pop_front", "waited for", "consum
 End& own_end(Buffer& buffer, bool producer, Site site) {
     End& end = producer ? buffer.producer : buffer.consumer;
     if (!end.owner) end.owner = this_core->kernel;
-    TTL_REQUIRE(end.owner == this_core->kernel, site,
-                "%s already has %s as its %s: each kernel has private pointers, so a buffer can have only one",
-                buffer.name(), end.owner->file, (producer ? kProducer : kConsumer).role);
+    TTL_REQUIRE(
+        end.owner == this_core->kernel, site,
+        "%s already has %s as its %s: each kernel has private pointers, so a buffer can have only one",
+        buffer.name(), end.owner->file, (producer ? kProducer : kConsumer).role);
     return end;
 }
 
@@ -85,8 +86,8 @@ std::byte* window_page(Buffer& cb, bool reserved, uint32_t index, Site site) {
     const uint32_t held = end.owner == this_core->kernel ? end.held : 0;
     const char* verb = reserved ? "packs" : "reads";
     const Words& words = reserved ? kProducer : kConsumer;
-    TTL_REQUIRE(index < held, site, "%s tile %u of %s, beyond the %u tiles %s: %s counts from the pointer", verb,
-                index, cb.name(), held, words.secured, words.acquire);
+    TTL_REQUIRE(index < held, site, "%s tile %u of %s, beyond the %u tiles %s: %s counts from the pointer",
+                verb, index, cb.name(), held, words.secured, words.acquire);
     TTL_REQUIRE(end.slot + index < cb.capacity, site,
                 "%s tile %u of %s past the ring's end, from slot %u of %u: addresses never wrap", verb, index,
                 cb.name(), end.slot, cb.capacity);

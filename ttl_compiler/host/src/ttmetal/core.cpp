@@ -33,8 +33,8 @@ bool can_run(const Kernel& kernel) {
         }
         first = first ? first : &kernel;
         note(site, "%s is in %s(%u) on %s, which has %s%u of its %u tiles", kernel.file,
-             for_room ? "cb_reserve_back" : "cb_wait_front", tiles, buffer->name(), for_room ? "room for " : "",
-             buffer->available(for_room), buffer->capacity);
+             for_room ? "cb_reserve_back" : "cb_wait_front", tiles, buffer->name(),
+             for_room ? "room for " : "", buffer->available(for_room), buffer->capacity);
     }
     running.kernel = first->file;
     fault(first->wait.site, "deadlock: it waits on %s, and no kernel of this core can go on",

@@ -13,7 +13,7 @@ using Cycles = uint64_t;
 namespace cost {
 
 // Assumptions: no published figure was found.
-constexpr Cycles kCall = 20;  // A buffer call that does not block, an idle barrier, a DST hand-over.
+constexpr Cycles kCall = 20;   // A buffer call that does not block, an idle barrier, a DST hand-over.
 constexpr Cycles kIssue = 30;  // Starting a transfer, or building a TensorAccessor.
 constexpr Cycles kDramLatency = 500;
 constexpr Cycles kShortInit = 30;  // Also a format switch.

@@ -19,8 +19,8 @@ const char* word(const char* const (&words)[N], Enum value) {
 
 TTL_COLD_CODE std::string describe(const FpuMode& mode) {
     using std::string, std::to_string;
-    const char* broadcast = word({"", " with COL broadcast", " with ROW broadcast", " with SCALAR broadcast"},
-                                 mode.broadcast);
+    const char* broadcast =
+        word({"", " with COL broadcast", " with ROW broadcast", " with SCALAR broadcast"}, mode.broadcast);
     switch (mode.family) {
         case FpuMode::kNone: return "no op";
         case FpuMode::kCopy: return "copy_tile";
@@ -80,8 +80,9 @@ Cycles& section_free() {
 }
 
 Slot& slot_at(uint32_t index, Site site) {
-    TTL_REQUIRE(index < engine.capacity, site, "DST slot %u does not exist: an acquire gives %u tiles of %d bits",
-                index, engine.capacity, engine.wide ? 32 : 16);
+    TTL_REQUIRE(index < engine.capacity, site,
+                "DST slot %u does not exist: an acquire gives %u tiles of %d bits", index, engine.capacity,
+                engine.wide ? 32 : 16);
     return engine.slots[index];
 }
 
@@ -96,8 +97,9 @@ void clear_dst() {
 const Tile& packed_view(const Slot& slot, Tile& scratch, Site site) {
     std::optional<ReduceDim> mask = engine.state.mask;
     if (TTL_PREDICT_FALSE(slot.reduced && !mask)) {
-        warning(site, "a reduce result is packed after reduce_uninit: its zeros come from the packer's mask, so "
-                      "on a device the rest of the tile may be garbage");
+        warning(site,
+                "a reduce result is packed after reduce_uninit: its zeros come from the packer's mask, so "
+                "on a device the rest of the tile may be garbage");
         mask = slot.reduced;
     }
     if (slot.defined && !mask) return slot.tile;
@@ -140,7 +142,8 @@ void reset_engine() {
 
 void finish_engine() {
     TTL_REQUIRE(engine.state.phase == Phase::kFree, engine.state.acquired_at,
-                "the kernel ends with this DST section open: %s never came", word(kHandOver, engine.state.phase));
+                "the kernel ends with this DST section open: %s never came",
+                word(kHandOver, engine.state.phase));
 }
 
 void full_init(uint32_t src_a, uint32_t src_b, uint32_t out, FpuMode mode, Site site) {
@@ -198,11 +201,12 @@ void set_l1_accumulation(bool on) {
 
 void check_format(Port port, const Buffer& cb, Site site) {
     constexpr const char* kNames[] = {"nothing", "bf16", "f32", "f32 unpacked to DST"};
-    TTL_REQUIRE(configured(port) == format_of(port, cb), site,
-                "stale format: %s holds %s, but %s is configured for %s; call %s first", cb.name(),
-                word(kNames, format_of(port, cb)), word({"SrcA", "SrcB", "the packer"}, port),
-                word(kNames, configured(port)),
-                word({"reconfig_data_format_srca", "reconfig_data_format_srcb", "pack_reconfig_data_format"}, port));
+    TTL_REQUIRE(
+        configured(port) == format_of(port, cb), site,
+        "stale format: %s holds %s, but %s is configured for %s; call %s first", cb.name(),
+        word(kNames, format_of(port, cb)), word({"SrcA", "SrcB", "the packer"}, port),
+        word(kNames, configured(port)),
+        word({"reconfig_data_format_srca", "reconfig_data_format_srcb", "pack_reconfig_data_format"}, port));
 }
 
 void check_mode(const FpuMode& wanted, Site site) {
@@ -215,8 +219,10 @@ void check_mode(const FpuMode& wanted, Site site) {
 
 void check_survived(const Slot& slot, uint32_t index, Site site) {
     if (TTL_PREDICT_TRUE(!slot.crossed_init)) return;
-    warning(site, "DST slot %u was live at a full init, which restarts the DST hand-over: on a device its "
-                  "value may be lost", index);
+    warning(site,
+            "DST slot %u was live at a full init, which restarts the DST hand-over: on a device its "
+            "value may be lost",
+            index);
 }
 
 Slot& math_slot(uint32_t index, Site site) {

@@ -62,6 +62,10 @@ void check_survived(const Slot& slot, uint32_t index, Site site);
 void check_format(Port port, const Buffer& cb, Site site);
 void check_mode(const FpuMode& wanted, Site site);
 
+// Both pass NaN on, so that a tile that was never written shows.
+inline float larger(float a, float b) { return (a > b) | (a != a) ? a : b; }
+inline float smaller(float a, float b) { return (a < b) | (a != a) ? a : b; }
+
 // Sets every element of a slot to `element(i)`, narrowed to DST's width.
 template <typename Element>
 void store(Slot& slot, Element element) {

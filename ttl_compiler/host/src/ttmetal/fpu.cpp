@@ -16,7 +16,8 @@ using namespace ckernel;
 float to_source_width(float value) { return round_mantissa<10>(value); }
 
 // Returns the bytes read.
-uint32_t unpack(Port port, uint32_t id, uint32_t index, Tile& __restrict tile, Site site, bool to_dst = false) {
+uint32_t unpack(Port port, uint32_t id, uint32_t index, Tile& __restrict tile, Site site,
+                bool to_dst = false) {
     Buffer& cb = buffer(id, site);
     const std::byte* page = window_page(cb, false, index, site);
     TTL_REQUIRE(to_dst || !cb.direct, site,
@@ -47,7 +48,9 @@ void broadcast(BroadcastType type, Tile& tile) {
     if (type == BroadcastType::NONE) return;
     float line[kSide];
     for (uint32_t i = 0; i < kSide; ++i) {
-        line[i] = tile[type == BroadcastType::COL ? Tile::at(i, 0) : type == BroadcastType::ROW ? Tile::at(0, i) : 0];
+        line[i] = tile[type == BroadcastType::COL   ? Tile::at(i, 0)
+                       : type == BroadcastType::ROW ? Tile::at(0, i)
+                                                    : 0];
     }
     for (uint32_t row = 0; row < kSide; ++row) {
         for (const uint32_t half : {0u, kFace}) {
@@ -79,14 +82,17 @@ void combine(EltwiseBinaryType type, const Tile& a, const Tile& b, Slot& slot, b
     apply(std::multiplies{});
 }
 
-Cycles price(EltwiseBinaryType type) { return type == EltwiseBinaryType::ELWMUL ? cost::kMultiply : cost::kAdd; }
+Cycles price(EltwiseBinaryType type) {
+    return type == EltwiseBinaryType::ELWMUL ? cost::kMultiply : cost::kAdd;
+}
 
 float scale_factor(const Tile& scaler, uint32_t id, Site site) {
     unsigned differs = 0;
     for (uint32_t face = 0; face < kTileElements; face += kFace * kFace) {
         for (uint32_t i = 0; i < kFace; ++i) differs |= scaler[face + i] != scaler[0];
     }
-    TTL_REQUIRE(!differs, site, "the scaler in %s must have one factor across the first row of all four faces",
+    TTL_REQUIRE(!differs, site,
+                "the scaler in %s must have one factor across the first row of all four faces",
                 buffer(id, site).name());
     return scaler[0];
 }
@@ -125,7 +131,9 @@ void fold(ReduceDim dim, Tile& in, float factor, Slot& slot, Op op) {
 
 // Makes everything but a reduction's results NaN, since the device leaves garbage there.
 void start_reduction(Slot& slot, ReduceDim dim, float identity) {
-    const auto at = [=](uint32_t i) { return dim == ReduceDim::REDUCE_ROW ? Tile::at(i, 0) : Tile::at(0, i); };
+    const auto at = [=](uint32_t i) {
+        return dim == ReduceDim::REDUCE_ROW ? Tile::at(i, 0) : Tile::at(0, i);
+    };
     const uint32_t count = dim == ReduceDim::REDUCE_SCALAR ? 1 : kSide;
     float results[kSide];
     for (uint32_t i = 0; i < count; ++i) results[i] = slot.defined ? slot.tile[at(i)] : identity;
@@ -154,7 +162,8 @@ void load(FpuMode mode, uint32_t id, uint32_t index, uint32_t slot_index, Site s
     charge(bytes / cost::kUnpackRate, cost::kCopy);
 }
 
-void binary(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t index, Site site) {
+void binary(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t index,
+            Site site) {
     check_mode(mode, site);
     Slot& slot = math_slot(index, site);
     Tile left, right;
@@ -162,7 +171,8 @@ void binary(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_ti
     bytes += unpack(Port::kSrcB, b, b_tile, right, site);
     broadcast(mode.broadcast, right);
     // The multiply instruction always adds to DST.
-    const bool accumulate = slot.defined && (mode.op == EltwiseBinaryType::ELWMUL || engine.state.accumulates);
+    const bool accumulate =
+        slot.defined && (mode.op == EltwiseBinaryType::ELWMUL || engine.state.accumulates);
     accumulate ? check_survived(slot, index, site) : slot.reduced.reset();
     combine(mode.op, left, right, slot, accumulate);
     charge(bytes / cost::kDualUnpackRate, price(mode.op));
@@ -179,8 +189,8 @@ void binary_with_dst(FpuMode mode, uint32_t cb, uint32_t tile, uint32_t index, S
     charge(bytes / cost::kUnpackRate, cost::kCopy + price(mode.op));
 }
 
-void reduce(FpuMode mode, uint32_t cb, uint32_t scaler_cb, uint32_t tile, uint32_t scaler_tile, uint32_t index,
-            Site site) {
+void reduce(FpuMode mode, uint32_t cb, uint32_t scaler_cb, uint32_t tile, uint32_t scaler_tile,
+            uint32_t index, Site site) {
     check_mode(mode, site);
     Slot& slot = math_slot(index, site);
     check_survived(slot, index, site);
@@ -191,21 +201,24 @@ void reduce(FpuMode mode, uint32_t cb, uint32_t scaler_cb, uint32_t tile, uint32
     bytes += unpack(swapped ? Port::kSrcA : Port::kSrcB, scaler_cb, scaler_tile, scaler, site);
     const float factor = scale_factor(scaler, scaler_cb, site);
     if (slot.reduced != mode.dim) {
-        TTL_REQUIRE(!(slot.defined && is_max && by_row), site,
-                    "a MAX with REDUCE_ROW cannot resume from the tile in DST slot %u: it keeps its running value "
-                    "in another layout", index);
+        TTL_REQUIRE(
+            !(slot.defined && is_max && by_row), site,
+            "a MAX with REDUCE_ROW cannot resume from the tile in DST slot %u: it keeps its running value "
+            "in another layout",
+            index);
         start_reduction(slot, mode.dim, is_max ? -INFINITY : 0);
     }
     if (is_max) {
         const float exponent_only = float_of(bits_of(factor) & 0x7F800000);
-        fold(mode.dim, in, exponent_only, slot, [](float a, float b) { return (a > b) | (a != a) ? a : b; });
+        fold(mode.dim, in, exponent_only, slot, [](float a, float b) { return larger(a, b); });
     } else {
         fold(mode.dim, in, factor, slot, std::plus{});
     }
     charge(bytes / cost::kDualUnpackRate, is_max ? cost::kReduceMax : cost::kReduceSum);
 }
 
-void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t first, Site site) {
+void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t first,
+            Site site) {
     check_mode(mode, site);
     TTL_REQUIRE(mode.rows - 1 < engine.capacity && mode.columns - 1 < engine.capacity, site,
                 "a matmul block of %ux%u tiles does not fit the %u tiles of DST", mode.rows, mode.columns,

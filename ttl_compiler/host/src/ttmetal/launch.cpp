@@ -53,7 +53,8 @@ uint32_t runtime_argument(size_t index, bool common, Site site) {
     TTL_REQUIRE(common, site, "get_arg_val(%zu): the launch has only common runtime arguments", index);
     const std::vector<uint32_t>& arguments = this_core->kernel->common_arguments;
     TTL_REQUIRE(index < arguments.size(), site,
-                "get_common_arg_val(%zu): the kernel has %zu common runtime arguments", index, arguments.size());
+                "get_common_arg_val(%zu): the kernel has %zu common runtime arguments", index,
+                arguments.size());
     return arguments[index];
 }
 
@@ -62,7 +63,8 @@ uint32_t runtime_argument(size_t index, bool common, Site site) {
 void ttl::run_model(Launch& launch) {
     static const tensix::Program program = tensix::read_program(launch);
     run_cores(program.grid_x * program.grid_y, [](unsigned number) {
-        thread_local tensix::Core core(program);
+        // Never freed: a kernel that calls exit would unmap the stack that it stands on.
+        thread_local tensix::Core& core = *new tensix::Core(program);
         core.run(number);
     });
 }

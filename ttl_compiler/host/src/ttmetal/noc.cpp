@@ -45,12 +45,13 @@ Range remote_range(uint64_t address, uint32_t bytes, Site site) {
     TTL_REQUIRE(index < this_core->program.tensors.size(), site,
                 "a transfer uses the NoC address %#llx, which is in no tensor", (unsigned long long)address);
     const Tensor& tensor = this_core->program.tensors[index];
-    TTL_REQUIRE(page < tensor.pages, site, "a transfer uses page %u of arg%u, which has %u pages", page, index,
-                tensor.pages);
+    TTL_REQUIRE(page < tensor.pages, site, "a transfer uses page %u of arg%u, which has %u pages", page,
+                index, tensor.pages);
     TTL_REQUIRE(uint64_t{offset} + bytes <= tensor.page_bytes, site,
-                "a transfer of %u bytes leaves page %u of arg%u: the next page is in another DRAM bank", bytes,
-                page, index);
-    return {tensor.data + size_t{page} * tensor.page_bytes + offset, &this_core->tensor_traffic[index][page], 1};
+                "a transfer of %u bytes leaves page %u of arg%u: the next page is in another DRAM bank",
+                bytes, page, index);
+    return {tensor.data + size_t{page} * tensor.page_bytes + offset, &this_core->tensor_traffic[index][page],
+            1};
 }
 
 TTL_COLD_CODE std::string describe(const std::byte* data) {
@@ -68,7 +69,8 @@ void check_clashes(const Transfer& next, const Noc* ordered_writes) {
     const auto check = [&](const Range& mine, const Transfer& earlier, const Range& theirs) {
         if (mine.data >= theirs.data + earlier.bytes || theirs.data >= mine.data + next.bytes) return;
         note(earlier.site, "the earlier transfer starts here");
-        fault(next.site, "a transfer touches bytes of %s that an earlier one is still %s: its barrier must come first",
+        fault(next.site,
+              "a transfer touches bytes of %s that an earlier one is still %s: its barrier must come first",
               describe(mine.data).c_str(), &theirs == &earlier.to ? "writing" : "reading");
     };
     const auto check_all = [&](const Transfer& earlier, bool has_left, bool lands_first) {
@@ -152,7 +154,8 @@ Cycles Link::occupy(Cycles start, Cycles length) {
     // Spans this far back are forgotten, which bounds the memory and the cost of an insertion.
     constexpr size_t kRemembered = 4096;
     if (busy_.size() > 2 * kRemembered) busy_.erase(busy_.begin(), busy_.end() - kRemembered);
-    const auto first = std::partition_point(busy_.begin(), busy_.end(), [&](Span s) { return s.end < start; });
+    const auto first =
+        std::partition_point(busy_.begin(), busy_.end(), [&](Span s) { return s.end < start; });
     Span merged{start, start};
     auto last = first;
     for (; last != busy_.end() && last->start < merged.end + length; ++last) {

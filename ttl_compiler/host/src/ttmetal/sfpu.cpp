@@ -18,30 +18,32 @@ namespace rows {
 
 // A row in terms of the elements x, y and z of its operands and of its scalar s.
 #define TTL_ROW(name, operands, cycles, expression)                                                      \
-    extern const SfpuOp name##_row{                                                                      \
-        #name, operands, cycles, [](const float* const in[3], [[maybe_unused]] float s, float* out) {    \
-            const float *xs = in[0], *ys = in[1], *zs = in[2];                                           \
-            for (uint32_t i = 0; i < kTileElements; ++i) {                                               \
-                [[maybe_unused]] const float x = xs[i], y = ys[i], z = zs[i];                            \
-                out[i] = expression;                                                                     \
-            }                                                                                            \
-        }};
+    extern const SfpuOp name##_row{#name, operands, cycles,                                              \
+                                   [](const float* const in[3], [[maybe_unused]] float s, float* out) {  \
+                                       const float *xs = in[0], *ys = in[1], *zs = in[2];                \
+                                       for (uint32_t i = 0; i < kTileElements; ++i) {                    \
+                                           [[maybe_unused]] const float x = xs[i], y = ys[i], z = zs[i]; \
+                                           out[i] = expression;                                          \
+                                       }                                                                 \
+                                   }};
 
-#define TTL_MATH_ROW(name, cycles)                                                                \
+#define TTL_MATH_ROW(name, cycles)                                                                     \
     extern const SfpuOp name##_row{#name, 1, cycles, [](const float* const in[3], float, float* out) { \
-                                       math::name(in[0], out, kTileElements);                     \
+                                       math::name(in[0], out, kTileElements);                          \
                                    }};
 
 // The device's approximations are not reproduced. Keeping 6 mantissa bits stands for their loss.
-#define TTL_FAST_ROW(name, cycles)                                                                       \
-    extern const SfpuOp fast_##name##_row{#name, 1, cycles, [](const float* const in[3], float, float* out) { \
-        math::name(in[0], out, kTileElements);                                                           \
-        for (uint32_t i = 0; i < kTileElements; ++i) out[i] = round_mantissa<6>(out[i]);                 \
-    }};
+#define TTL_FAST_ROW(name, cycles)                                                          \
+    extern const SfpuOp fast_##name##_row{#name, 1, cycles,                                 \
+                                          [](const float* const in[3], float, float* out) { \
+                                              math::name(in[0], out, kTileElements);        \
+                                              for (uint32_t i = 0; i < kTileElements; ++i)  \
+                                                  out[i] = round_mantissa<6>(out[i]);       \
+                                          }};
 
-#define TTL_COMPARISON(name, op)                \
-    TTL_ROW(name##z, 1, SIMPLE, x op 0)         \
-    TTL_ROW(unary_##name, 1, SIMPLE, x op s)    \
+#define TTL_COMPARISON(name, op)             \
+    TTL_ROW(name##z, 1, SIMPLE, x op 0)      \
+    TTL_ROW(unary_##name, 1, SIMPLE, x op s) \
     TTL_ROW(name##_binary, 2, SIMPLE, x op y)
 
 // Cycles for a tile on Wormhole and on Blackhole. The numbers were measured in tt-metal's pull requests
@@ -50,10 +52,6 @@ namespace rows {
 #define SIMPLE CYCLES(kSimple, kSimple)
 #define OTHER CYCLES(kOther, kOther)
 constexpr Cycles kSimple = cost::kSimpleSfpu, kOther = cost::kOtherSfpu;
-
-// Both pass NaN on, so that a tile that was never written shows.
-inline float larger(float a, float b) { return (a > b) | (a != a) ? a : b; }
-inline float smaller(float a, float b) { return (a < b) | (a != a) ? a : b; }
 
 TTL_MATH_ROW(exp, OTHER)
 TTL_MATH_ROW(exp2, CYCLES(863, kOther))
@@ -76,7 +74,7 @@ TTL_FAST_ROW(gelu, CYCLES(kOther, 221))
 
 TTL_ROW(abs, 1, CYCLES(kSimple, 146), std::fabs(x))
 TTL_ROW(negative, 1, SIMPLE, -x)
-TTL_ROW(square, 1, SIMPLE, x * x)
+TTL_ROW(square, 1, SIMPLE, x* x)
 TTL_ROW(relu, 1, SIMPLE, larger(x, 0))
 TTL_ROW(sign, 1, SIMPLE, x > 0 ? 1 : x < 0 ? -1 : x == 0 ? 0 : x)
 TTL_ROW(signbit, 1, CYCLES(kSimple, 180), static_cast<int32_t>(bits_of(x) >> 31))
@@ -98,15 +96,15 @@ TTL_ROW(where, 3, SIMPLE, x != 0 ? y : z)
 TTL_ROW(add_unary, 1, SIMPLE, x + s)
 TTL_ROW(sub_unary, 1, SIMPLE, x - s)
 TTL_ROW(rsub_unary, 1, SIMPLE, s - x)
-TTL_ROW(mul_unary, 1, SIMPLE, x * s)
-TTL_ROW(div_unary, 1, SIMPLE, x * s)  // The caller passes the reciprocal.
+TTL_ROW(mul_unary, 1, SIMPLE, x* s)
+TTL_ROW(div_unary, 1, SIMPLE, x* s)  // The caller passes the reciprocal.
 TTL_ROW(unary_max, 1, SIMPLE, larger(x, s))
 TTL_ROW(unary_min, 1, SIMPLE, smaller(x, s))
 
 TTL_ROW(add_binary, 2, SIMPLE, x + y)
 TTL_ROW(sub_binary, 2, SIMPLE, x - y)
 TTL_ROW(rsub_binary, 2, SIMPLE, y - x)
-TTL_ROW(mul_binary, 2, SIMPLE, x * y)
+TTL_ROW(mul_binary, 2, SIMPLE, x* y)
 TTL_ROW(div_binary, 2, CYCLES(1347, kOther), x / y)
 TTL_ROW(power_binary, 2, OTHER, std::pow(x, y))
 TTL_ROW(binary_max, 2, SIMPLE, larger(x, y))
@@ -130,8 +128,8 @@ void sfpu(const SfpuOp& op, const char* init, const SfpuOperands& operands, Site
     for (uint32_t i = 0; i < op.operands; ++i) {
         const Slot& slot = math_slot(operands.in[i], site);
         TTL_REQUIRE(slot.defined, site,
-                    "the SFPU op %s reads DST slot %u, which holds nothing: no value survives a release", op.name,
-                    operands.in[i]);
+                    "the SFPU op %s reads DST slot %u, which holds nothing: no value survives a release",
+                    op.name, operands.in[i]);
         check_survived(slot, operands.in[i], site);
         in[i] = slot.tile.values;
         if (slot.reduced) reduced = slot.reduced;

@@ -8,9 +8,9 @@
     extern const SfpuOp row##_row; \
     }
 
-#define TTL_SFPU_INIT(init)                                  \
-    namespace ckernel {                                      \
-    inline void init() { ttl::tensix::sfpu_init(#init); }    \
+#define TTL_SFPU_INIT(init)                               \
+    namespace ckernel {                                   \
+    inline void init() { ttl::tensix::sfpu_init(#init); } \
     }
 
 // `parameters` is in brackets and ends with TTL_SITE. The rest makes the SfpuOperands.
@@ -23,29 +23,33 @@
     }
 
 #define TTL_SFPU_UNARY_WITH(row, init) TTL_SFPU_CALL(row, init, (uint32_t d, TTL_SITE), d, {d})
-#define TTL_SFPU_UNARY(row) TTL_SFPU_INIT(row##_tile_init) TTL_SFPU_UNARY_WITH(row, row##_tile_init)
+#define TTL_SFPU_UNARY(row)        \
+    TTL_SFPU_INIT(row##_tile_init) \
+    TTL_SFPU_UNARY_WITH(row, row##_tile_init)
 
 #define TTL_SFPU_SCALAR_WITH(row, init) \
     TTL_SFPU_CALL(row, init, (uint32_t d, uint32_t bits, TTL_SITE), d, {d}, bits)
-#define TTL_SFPU_SCALAR(row) TTL_SFPU_INIT(row##_tile_init) TTL_SFPU_SCALAR_WITH(row, row##_tile_init)
+#define TTL_SFPU_SCALAR(row)       \
+    TTL_SFPU_INIT(row##_tile_init) \
+    TTL_SFPU_SCALAR_WITH(row, row##_tile_init)
 
 #define TTL_SFPU_BINARY(row)       \
     TTL_SFPU_INIT(row##_tile_init) \
     TTL_SFPU_CALL(row, row##_tile_init, (uint32_t a, uint32_t b, uint32_t out, TTL_SITE), out, {a, b})
 
 // An op with a fast approximation, chosen by a template argument that its init must share.
-#define TTL_SFPU_APPROXIMABLE(row, by_default)                                                \
-    TTL_SFPU_ROW(row)                                                                         \
-    TTL_SFPU_ROW(fast_##row)                                                                  \
-    namespace ckernel {                                                                       \
-    template <bool Fast = by_default>                                                         \
-    void row##_tile_init() {                                                                  \
-        ttl::tensix::sfpu_init(Fast ? #row "_tile_init<true>" : #row "_tile_init<false>");    \
-    }                                                                                         \
-    template <bool Fast = by_default>                                                         \
-    void row##_tile(uint32_t d, TTL_SITE) {                                                   \
-        using namespace ttl::tensix::rows;                                                    \
-        const char* init = Fast ? #row "_tile_init<true>" : #row "_tile_init<false>";         \
-        ttl::tensix::sfpu(Fast ? fast_##row##_row : row##_row, init, {d, {d}}, site);         \
-    }                                                                                         \
+#define TTL_SFPU_APPROXIMABLE(row, by_default)                                             \
+    TTL_SFPU_ROW(row)                                                                      \
+    TTL_SFPU_ROW(fast_##row)                                                               \
+    namespace ckernel {                                                                    \
+    template <bool Fast = by_default>                                                      \
+    void row##_tile_init() {                                                               \
+        ttl::tensix::sfpu_init(Fast ? #row "_tile_init<true>" : #row "_tile_init<false>"); \
+    }                                                                                      \
+    template <bool Fast = by_default>                                                      \
+    void row##_tile(uint32_t d, TTL_SITE) {                                                \
+        using namespace ttl::tensix::rows;                                                 \
+        const char* init = Fast ? #row "_tile_init<true>" : #row "_tile_init<false>";      \
+        ttl::tensix::sfpu(Fast ? fast_##row##_row : row##_row, init, {d, {d}}, site);      \
+    }                                                                                      \
     }

@@ -8,12 +8,12 @@ inline void binary_op_init_common(uint32_t a, uint32_t b, uint32_t out, TTL_SITE
     ttl::tensix::full_init(a, b, out, {}, site);
 }
 
-#define TTL_FPU_BINARY(name, op)                                                                           \
-    inline void name##_tiles_init(uint32_t a, uint32_t, bool acc_to_dest = false, TTL_SITE) {              \
-        ttl::tensix::short_init({ttl::tensix::FpuMode::kBinary, op}, a, acc_to_dest, site);                \
-    }                                                                                                      \
-    inline void name##_tiles(uint32_t a, uint32_t b, uint32_t i, uint32_t j, uint32_t slot, TTL_SITE) {    \
-        ttl::tensix::binary({ttl::tensix::FpuMode::kBinary, op}, a, b, i, j, slot, site);                  \
+#define TTL_FPU_BINARY(name, op)                                                                        \
+    inline void name##_tiles_init(uint32_t a, uint32_t, bool acc_to_dest = false, TTL_SITE) {           \
+        ttl::tensix::short_init({ttl::tensix::FpuMode::kBinary, op}, a, acc_to_dest, site);             \
+    }                                                                                                   \
+    inline void name##_tiles(uint32_t a, uint32_t b, uint32_t i, uint32_t j, uint32_t slot, TTL_SITE) { \
+        ttl::tensix::binary({ttl::tensix::FpuMode::kBinary, op}, a, b, i, j, slot, site);               \
     }
 
 TTL_FPU_BINARY(add, EltwiseBinaryType::ELWADD)

@@ -5,17 +5,19 @@
 namespace ckernel {
 
 // The form with an old buffer does nothing if that has the new one's format, whatever is configured.
-#define TTL_FORMAT_SWITCH(name, port)                                                                    \
-    inline void name(uint32_t cb, TTL_SITE) { switch_format(ttl::tensix::Port::port, cb, site); }        \
-    inline void name(uint32_t old_cb, uint32_t cb, TTL_SITE) {                                           \
-        if (!same_format(ttl::tensix::Port::port, old_cb, cb, site)) name(cb, site);                     \
+#define TTL_FORMAT_SWITCH(name, port)                                                             \
+    inline void name(uint32_t cb, TTL_SITE) { switch_format(ttl::tensix::Port::port, cb, site); } \
+    inline void name(uint32_t old_cb, uint32_t cb, TTL_SITE) {                                    \
+        if (!same_format(ttl::tensix::Port::port, old_cb, cb, site)) name(cb, site);              \
     }
 
 TTL_FORMAT_SWITCH(reconfig_data_format_srca, kSrcA)
 TTL_FORMAT_SWITCH(reconfig_data_format_srcb, kSrcB)
 TTL_FORMAT_SWITCH(pack_reconfig_data_format, kPack)
 
-inline void reconfig_data_format(uint32_t a, uint32_t b, TTL_SITE) { ttl::tensix::switch_formats(a, b, site); }
+inline void reconfig_data_format(uint32_t a, uint32_t b, TTL_SITE) {
+    ttl::tensix::switch_formats(a, b, site);
+}
 
 inline void reconfig_data_format(uint32_t old_a, uint32_t a, uint32_t old_b, uint32_t b, TTL_SITE) {
     reconfig_data_format_srca(old_a, a, site);

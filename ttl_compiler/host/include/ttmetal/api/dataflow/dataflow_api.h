@@ -27,7 +27,8 @@ inline void noc_async_write(uint32_t from, uint64_t to, uint32_t bytes, TTL_NOC,
 }
 
 inline void noc_async_read_page(uint32_t page, const TensorAccessor& tensor, uint32_t to, TTL_SITE) {
-    noc_async_read(tensor.get_noc_addr(page), to, tensor.get_aligned_page_size(), ttl::tensix::own_noc(), site);
+    noc_async_read(tensor.get_noc_addr(page), to, tensor.get_aligned_page_size(), ttl::tensix::own_noc(),
+                   site);
 }
 
 inline void noc_async_write_page(uint32_t page, const TensorAccessor& tensor, uint32_t from, TTL_SITE) {

@@ -5,8 +5,9 @@
 // An interleaved tensor takes two compile-time arguments: flags, and the page size.
 template <size_t CompileTimeOffset, size_t RuntimeOffset = 0>
 struct TensorAccessorArgs {
-    static_assert(get_compile_time_arg_val(CompileTimeOffset) == 2,
-                  "these are not the arguments of an interleaved DRAM tensor, the only kind in the host model");
+    static_assert(
+        get_compile_time_arg_val(CompileTimeOffset) == 2,
+        "these are not the arguments of an interleaved DRAM tensor, the only kind in the host model");
     static constexpr uint32_t AlignedPageSize = get_compile_time_arg_val(CompileTimeOffset + 1);
 
     static constexpr uint32_t next_compile_time_args_offset() { return CompileTimeOffset + 2; }

@@ -1,0 +1,218 @@
+"""What the tt-metal model computes, and what its cycle model charges."""
+
+import math
+
+import numpy as np
+import pytest
+
+from support.metal import Bench
+from ttl_compiler.arrays import round_to
+
+erf, erfc = np.vectorize(math.erf), np.vectorize(math.erfc)
+
+UNARY = {
+    **{
+        name: getattr(np, name)
+        for name in ["exp", "exp2", "expm1", "log", "tanh", "sin", "cos", "tan", "sqrt", "abs"]
+    },
+    **{
+        name: getattr(np, name)
+        for name in ["floor", "ceil", "trunc", "sign", "signbit", "square", "negative"]
+    },
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "erf": erf,
+    "gelu": lambda x: x * erfc(-x / math.sqrt(2)) / 2,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "silu": lambda x: x / (1 + np.exp(-x)),
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "recip": lambda x: 1 / x,
+    "relu": lambda x: np.maximum(x, 0),
+    "frac": lambda x: x - np.trunc(x),
+    "softsign": lambda x: x / (1 + abs(x)),
+    "hardsigmoid": lambda x: np.clip(x / 6 + 0.5, 0, 1),
+    "gez": lambda x: x >= 0,
+}
+
+
+def unary_case(name):
+    exact = "<false>" * (name in ("gelu", "erf"))
+    init = "rounding_op" if name in ("floor", "ceil", "trunc", "frac") else name
+    loop = f"for (int i = 0; i < 4; ++i) {{ copy_tile(DIRECT, i, i); {name}_tile{exact}(i); }}"
+    compute = f"begin(DIRECT, FOUT, 4); {init}_tile_init{exact}(); {loop} end(FOUT, 4);"
+    return "load(DIRECT, f, 4);", compute, "save(FOUT, fout, 4);"
+
+
+def only(values, where):
+    result = np.zeros((32, 32))
+    result[where] = values
+    return result
+
+
+def reduction(pool, dim):
+    """Reduces tiles 0 and 1 with a scaler of 2, made in OUT."""
+    form = f"<PoolType::{pool}, ReduceDim::REDUCE_{dim}>"
+    return (
+        "fill_tile_init(); fill_tile(0, 2); pack_reconfig_data_format(OUT); end(OUT); cb_wait_front(OUT, 1);"
+        f"pack_reconfig_data_format(FOUT); tile_regs_acquire(); reduce_init{form}(X, OUT, FOUT);"
+        f"reduce_tile{form}(X, OUT, 0, 0, 0); reduce_tile{form}(X, OUT, 1, 0, 0);"
+    )
+
+
+REUSE = "<EltwiseBinaryType::ELWSUB, EltwiseBinaryReuseDestType::DEST_TO_SRCB>"
+COPY_TWO = "copy_tile(X, 0, 0); copy_tile(X, 1, 1);"
+
+# Code that leaves its result in slot 0, and that result in terms of the first three tiles of x.
+TILE_OPS = {
+    "add overwrites": (COPY_TWO + "add_tiles_init(X, X); add_tiles(X, X, 1, 2, 0);", lambda a, b, c: b + c),
+    "add to dest": (
+        COPY_TWO + "add_tiles_init(X, X, true); add_tiles(X, X, 1, 2, 0);",
+        lambda a, b, c: a + b + c,
+    ),
+    "mul accumulates": (
+        COPY_TWO + "mul_tiles_init(X, X); mul_tiles(X, X, 1, 2, 0);",
+        lambda a, b, c: a + b * c,
+    ),
+    "dest reuse": (
+        COPY_TWO + f"binary_dest_reuse_tiles_init{REUSE}(X); binary_dest_reuse_tiles{REUSE}(X, 1, 0);",
+        lambda a, b, c: b - a,
+    ),
+    "columns": (
+        "sub_bcast_cols_init_short(X, X); sub_tiles_bcast<BroadcastType::COL>(X, X, 0, 1, 0);",
+        lambda a, b, c: a - b[:, :1],
+    ),
+    "rows": (
+        "unary_bcast_init<BroadcastType::ROW>(X, FOUT); unary_bcast<BroadcastType::ROW>(X, 1, 0);",
+        lambda a, b, c: 0 * a + b[:1],
+    ),
+    "transpose": ("transpose_init(X); transpose_tile(X, 2, 0);", lambda a, b, c: c.T),
+    "matmul": (COPY_TWO + "matmul_init(X, X, 1); matmul_tiles(X, X, 1, 2, 0);", lambda a, b, c: a + b @ c.T),
+    "block row stride": (
+        "matmul_block_init(X, X, 0, 1, 2, 2); matmul_block(X, X, 0, 1, 0, 0, 1, 2, 2);"
+        "copy_dest_values_init(); copy_dest_values<DataFormat::Float32>(1, 0);",
+        lambda a, b, c: c @ b,
+    ),
+    "row sums": (reduction("SUM", "ROW"), lambda a, b, c: only(2 * (a + b).sum(1), np.s_[:, 0])),
+    "column maxima": (reduction("MAX", "COL"), lambda a, b, c: only(2 * np.maximum(a, b).max(0), 0)),
+    "scaled twice": (reduction("SUM", "SCALAR"), lambda a, b, c: only(4 * (a + b).sum(), (0, 0))),
+    "div multiplies": (
+        COPY_TWO + "binop_with_scalar_tile_init(); div_unary_tile(0, 0x40000000);",
+        lambda a, b, c: 2 * a,
+    ),
+    "where": (
+        COPY_TWO + "copy_tile(X, 2, 2); gtz_tile_init(); gtz_tile(0); where_tile_init();"
+        "where_tile<DataFormat::Float32>(0, 1, 2, 0);",
+        lambda a, b, c: np.where(a > 0, b, c),
+    ),
+    "a cleared slot packs zeros": ("", lambda a, b, c: 0 * a),
+}
+
+OTHERS = {
+    "source width": (
+        "load(F, f, 1);",
+        "begin(F, FOUT); copy_tile(F, 0, 0); end(FOUT);",
+        "save(FOUT, fout, 1);",
+    ),
+    "l1 accumulation": (
+        "load(X, x, 1);",
+        "begin(X, OUT); copy_tile(X, 0, 0); hand_over(); cb_reserve_back(OUT, 2);"
+        "pack_tile<true>(0, OUT, 0); pack_reconfig_l1_acc(1); pack_tile(0, OUT, 1);"
+        "tile_regs_release(); cb_push_back(OUT, 2);",
+        "save(OUT, out, 2);",
+    ),
+    "local copy": (
+        "load(X, x, 1); cb_wait_front(X, 1); cb_reserve_back(OUT, 1);"
+        "noc_async_read(get_noc_addr(get_read_ptr(X)), get_write_ptr(OUT), 2048);"
+        "noc_async_read_barrier(); cb_push_back(OUT, 1);",
+        "",
+        "CircularBuffer cb(OUT); Noc noc; cb.wait_front(1); noc.async_write(cb, out, 2048, {}, {.page_id = 3});"
+        "noc.async_writes_flushed(); cb.pop_front(1);",
+    ),
+    "one read": ("load(X, x, 1);",),
+    "four reads": ("load(X, x, 4);",),
+    "two readers": ("load(X, x, 4);", "", "load(OUT, x, 4);"),
+    "one section": (
+        "load(X, x, 1);",
+        "begin(X, OUT); copy_tile(X, 0, 0); tanh_tile_init(); tanh_tile(0); end(OUT);",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    cases = {name: unary_case(name) for name in UNARY} | OTHERS
+    for name, (code, _) in TILE_OPS.items():
+        cases[name] = ("load(X, x, 4);", f"begin(X, FOUT, 4); {code} end(FOUT);", "save(FOUT, fout, 1);")
+    return Bench(tmp_path_factory.mktemp("values"), cases, fp32_dest_acc_en=True, unpack_to_dest_fp32=[4])
+
+
+@pytest.mark.parametrize("name", UNARY)
+def test_sfpu_ops_have_f32_accuracy(bench, name):
+    sizes = np.concatenate([np.geomspace(1e-30, 6e4, 1022), np.linspace(0, 12, 1024), [np.inf, np.nan]])
+    if name in ("sin", "cos"):
+        sizes[-2] = 1e20
+    x = np.concatenate([sizes, -sizes]).astype(np.float32).reshape(32, 128)
+    got = bench.run(name, x).written[3]
+    with np.errstate(all="ignore"):
+        want = np.asarray(UNARY[name](x.astype(np.float64)), np.float32)
+    checked = ~np.isnan(x) if name == "signbit" else np.s_[:]
+    # gelu's far tail loses accuracy to the rounding of x squared, and hardsigmoid to a cancellation.
+    rtol, atol = {"gelu": (1e-5, 1e-35), "hardsigmoid": (1e-6, 1e-7)}.get(name, (1e-6, 1e-37))
+    np.testing.assert_allclose(got[checked], want[checked], rtol=rtol, atol=atol)
+
+
+def integers():
+    return np.random.default_rng(0).integers(-9, 10, (32, 128)).astype(np.float32)
+
+
+@pytest.mark.parametrize("name", TILE_OPS)
+def test_tile_ops(bench, name):
+    x = integers()
+    want = TILE_OPS[name][1](*np.hsplit(x, 4)[:3])
+    np.testing.assert_array_equal(bench.run(name, x).written[3][:, :32], want)
+
+
+def test_f32_keeps_ten_bits_through_the_source_registers(bench):
+    assert bench.run("source width", 1 + 2**-10 + 2**-12).written[3][0, 0] == 1 + 2**-10
+
+
+def test_a_16_bit_dst_narrows_each_result(tmp_path):
+    narrow = Bench(tmp_path, {"exp": unary_case("exp")})
+    assert narrow.run("exp", 1.0).written[3][0, 0] == round_to(math.e, "bf16")
+
+
+def test_l1_accumulation_adds_and_an_unwritten_tile_is_nan(bench):
+    got = bench.run("l1 accumulation", 3.0).written[1]
+    assert (got[:, :32] == 6).all() and np.isnan(got[:, 32:64]).all()
+
+
+def test_a_local_copy_and_the_object_api(bench):
+    written = bench.run("local copy", integers()).written
+    assert list(written) == [1]
+    np.testing.assert_array_equal(written[1][:, 96:], integers()[:, :32])
+
+
+# Accessor, reserve, issue and latency. A bf16 tile then takes 73 cycles, and the push 20.
+FIRST_BYTE = 30 + 20 + 30 + 500
+
+
+@pytest.mark.parametrize(
+    "name, cycles",
+    [
+        ("one read", FIRST_BYTE + 73 + 20),
+        ("four reads", FIRST_BYTE + 4 * 73 + 20),
+        ("two readers", FIRST_BYTE + 8 * 73 + 20),
+        # Wait, full init, unpack; copy, init, tanh, commit; wait, reserve, pack, release, push.
+        ("one section", FIRST_BYTE + 73 + 20 + (20 + 100 + 32) + (8 + 30 + 767 + 20) + (4 * 20 + 32)),
+    ],
+)
+def test_modelled_cycles(bench, name, cycles):
+    assert bench.run(name).stats["model_cycles"] == cycles
+
+
+def test_cores_share_dram_and_counts_are_summed(tmp_path):
+    stats = Bench(tmp_path, OTHERS, grid=(8, 8)).run("one section").stats
+    assert stats.pop("run_seconds") > 0
+    assert stats.pop("model_cycles") == FIRST_BYTE + math.ceil(2048 / (288 / 64)) + 20 + 152 + 825 + 112
+    assert stats == {"cb_calls": 5 * 64, "noc_barriers": 64, "inits": 2 * 64, "dst_sections": 64}
