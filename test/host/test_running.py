@@ -22,8 +22,8 @@ CASES = {
     "full stack": (
         "struct A { static void go() { volatile char a[999]; a[0] = 0; go(); a[1] = 0; } }; A::go();",
     ),
-    "exit": ("__builtin_exit(0);",),
-    "spin": ('__builtin_printf("%d\\n", getpid()); fflush(nullptr); for (volatile int i = 1; i;) {}',),
+    "exit": ("exit(0);",),
+    "spin": ('printf("%d\\n", getpid()); fflush(nullptr); for (volatile int i = 1; i;) {}',),
 }
 
 
@@ -31,7 +31,7 @@ CASES = {
 def bench(tmp_path):
     (folder := tmp_path / "a folder").mkdir()
     made = Bench(folder, CASES)
-    prepend(made, "#include <stdio.h>\n#include <unistd.h>\n")
+    prepend(made, "#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n")
     return made
 
 

@@ -126,8 +126,8 @@ OTHERS = {
         "noc_async_read(get_noc_addr(get_read_ptr(X)), get_write_ptr(OUT), 2048);"
         "noc_async_read_barrier(); cb_push_back(OUT, 1);",
         "",
-        "CircularBuffer cb(OUT); Noc noc; cb.wait_front(1); noc.async_write(cb, out, 2048, {}, {.page_id = 3});"
-        "noc.async_writes_flushed(); cb.pop_front(1);",
+        "CircularBuffer cb(OUT); Noc noc; cb.wait_front(1);"
+        "noc.async_write(cb, out, 2048, {}, {.page_id = 3}); noc.async_writes_flushed(); cb.pop_front(1);",
     ),
     "one read": ("load(X, x, 1);",),
     "four reads": ("load(X, x, 4);",),
