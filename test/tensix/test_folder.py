@@ -13,6 +13,7 @@ import ttl_compiler as ttl
 from support.builder import Kernel
 from support.running import CASES, check, command, module_of
 from ttl_compiler.dialects import ttl as dialect
+from ttl_compiler.emit import ttmetal
 from ttl_compiler.passes._tensix.ops import SUPPORT
 
 SCALED = """
@@ -65,16 +66,17 @@ def test_lowered_ir_parses_again_and_prints_the_same_kernels(tmp_path):
     assert command("ttl-opt", tmp_path / "lowered.mlir", "-t", "ttmetal", check=True).stdout == direct
 
 
-def test_checks_stop_a_slice_that_would_slip_into_the_next_row():
+def test_checks_stop_a_slice_that_would_slip_into_the_next_row(tmp_path):
     k = Kernel()
     x, r = k.buffer(), k.reader
-    with r.loop(10**7, carry=[r.index(1)]) as loop:
-        mixed = r.arith("addi", r.arith("muli", loop.carried[0], 1103515245), loop.index)
-        loop.yields = [r.arith("remsi", mixed, 65537)]
-    r.read(k.tensor((64, 64)), [0, r.arith("addi", r.arith("remsi", loop.results[0], 2), 2)], r.reserve(x))
+    r.read(k.tensor((64, 64)), [0, r.arith("addi", r.core("x"), 2)], r.reserve(x))
+    r.push(x)
     k.drain(x, blocks=1)
-    with ttl.collect_diagnostics(), pytest.raises(ttl.RunError, match=r"reader\.cpp"):
-        ttl.run(ttl.compile(module_of(k), "ttmetal", checks=True))
+    module = ttl.run_passes(module_of(k), "convert-ttl-to-ttkernel{checks=true}")
+    for name, text in ttmetal.files(module).items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(ttl.RunError, match=r"reader\.cpp"):
+        ttl.run(tmp_path)
 
 
 def test_launch_passes_what_program_json_describes(tmp_path):
