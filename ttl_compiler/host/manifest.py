@@ -7,7 +7,7 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn, TypeVar, cast
+from typing import NoReturn, TypeVar, cast, get_args
 
 from ttl_compiler.diagnostics import InputError, Position
 from ttl_compiler.limits import MAX_FILE_BYTES, MAX_RANK, MAX_TENSORS
@@ -15,7 +15,6 @@ from ttl_compiler.tensors import Access, TensorSpec
 
 FORMAT = 1
 
-_ACCESSES: tuple[Access, ...] = ("read", "write", "readwrite", "none")
 _Choice = TypeVar("_Choice", bound=str)
 
 
@@ -119,7 +118,7 @@ class Manifest:
         return TensorSpec(
             shape,
             self["dtype"].choice("bf16", "f16", "f32"),
-            access.choice(*_ACCESSES) if access else None,
+            cast(Access, access.choice(*get_args(Access))) if access else None,
         )
 
     def _expected(self, wanted: str) -> NoReturn:
