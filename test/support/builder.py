@@ -254,7 +254,8 @@ class Thread:
             f"%cb{b.index} = ttl.bind_cb{{cb_index = {b.index}, block_count = {b.count}}} : {b.type}"
             for b in self.buffers.values()
         ]
-        head = f"func.func @{self.name}({arguments}) attributes {{ttl.crta_indices = [{indices}], {self.attributes}}} {{"
+        attributes = f"ttl.crta_indices = [{indices}], {self.attributes}"
+        head = f"func.func @{self.name}({arguments}) attributes {{{attributes}}} {{"
         return "\n".join([head, *binds, *self.lines, "return", "}"])
 
 

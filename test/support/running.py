@@ -30,13 +30,18 @@ def assert_close(got, want, tolerance):
         np.testing.assert_allclose(got[key], values, rtol=tolerance, atol=tolerance * scale, err_msg=key)
 
 
+def assert_same(result, reference, tolerance):
+    """Two runs leave every tensor alike. One may not list an output that no core ever writes."""
+    assert_close({**result.inputs, **result.outputs}, {**reference.inputs, **reference.outputs}, tolerance)
+
+
 def check(source, target, inputs=None, tolerance=2e-2, **options):
-    """Compiles, runs the C++ and compares with the interpreter. Gives the messages, none of them a warning."""
+    """Compiles, runs the C++ and compares with the interpreter. Gives the messages; none may warn."""
     module = module_of(source)
     with ttl.collect_diagnostics() as messages:
         result = ttl.run(ttl.compile(module, target, **options), inputs)
     assert not [str(message) for message in messages if message.severity == "warning"]
-    assert_close(result.outputs, ttl.run(module, result.inputs).outputs, tolerance)
+    assert_same(result, ttl.run(module, result.inputs), tolerance)
     return messages
 
 

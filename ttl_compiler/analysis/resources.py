@@ -26,7 +26,7 @@ def check_tensix(program: Program, chip: TensixChip) -> None:
         largest, *others = sorted(program.buffers.values(), key=lambda buffer: -buffer.bytes)
         raise error(
             largest.bind,
-            f"the buffers need {chip.buffer_bytes - free} bytes of L1, but {chip.name} has {chip.buffer_bytes}; "
+            f"the buffers need {chip.buffer_bytes - free} bytes, but {chip.name} has {chip.buffer_bytes}; "
             f"buffer {largest.index} takes {largest.bytes}",
             *(
                 note(buffer.bind, f"buffer {buffer.index} takes {buffer.bytes} bytes")

@@ -29,7 +29,8 @@ class RingWalk:
 
         def step(item: Event | Repeat | AtLaunch, front: int) -> set[int]:
             if isinstance(item, Event):
-                assert isinstance(op := item.op, ttl.SyncOp)
+                op = item.op
+                assert isinstance(op, ttl.SyncOp)
                 size = op.buffer_type.block_size
                 wraps = isinstance(op, ttl.AcquireOp) and op.wraps is not None
                 if front + max(op.tiles, op.offset + size) // size > depth and not wraps:

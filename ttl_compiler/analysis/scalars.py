@@ -36,50 +36,53 @@ def _whole(value: float) -> int:
     return int(value)
 
 
-_SIGNED: dict[str, Callable[..., Number]] = {
-    "arith.addi": operator.add,
-    "arith.subi": operator.sub,
-    "arith.muli": operator.mul,
+_SIGNED: dict[str, Callable[[Any, Any], Number]] = {
+    "arith.addi": lambda a, b: a + b,
+    "arith.subi": lambda a, b: a - b,
+    "arith.muli": lambda a, b: a * b,
     "arith.divsi": _quotient,
     "arith.remsi": lambda a, b: a - b * _quotient(a, b),
     "arith.floordivsi": lambda a, b: a // _divisor(b),
     "arith.ceildivsi": lambda a, b: -(-a // _divisor(b)),
     "arith.minsi": min,
     "arith.maxsi": max,
-    "arith.andi": operator.and_,
-    "arith.ori": operator.or_,
-    "arith.xori": operator.xor,
-    "arith.shli": operator.lshift,
-    "arith.shrsi": operator.rshift,
-    "arith.index_cast": int,
-    "arith.extsi": int,
-    "arith.trunci": int,
-    "arith.select": lambda condition, a, b: a if condition else b,
-    "arith.addf": operator.add,
-    "arith.subf": operator.sub,
-    "arith.mulf": operator.mul,
+    "arith.andi": lambda a, b: a & b,
+    "arith.ori": lambda a, b: a | b,
+    "arith.xori": lambda a, b: a ^ b,
+    "arith.shli": lambda a, b: a << b,
+    "arith.shrsi": lambda a, b: a >> b,
+    "arith.addf": lambda a, b: a + b,
+    "arith.subf": lambda a, b: a - b,
+    "arith.mulf": lambda a, b: a * b,
     "arith.divf": _float_quotient,
-    "arith.negf": operator.neg,
-    "arith.extf": float,
-    "arith.truncf": float,
-    "arith.sitofp": float,
-    "arith.fptosi": _whole,
-    "emitc.unary_minus": operator.neg,
-    "emitc.unary_plus": operator.pos,
-    "emitc.bitwise_not": operator.invert,
-    "emitc.logical_not": operator.not_,
 }
-_UNSIGNED: dict[str, Callable[..., Number]] = {
+_UNSIGNED: dict[str, Callable[[Any, Any], Number]] = {
     "arith.divui": lambda a, b: a // _divisor(b),
     "arith.remui": lambda a, b: a % _divisor(b),
     "arith.minui": min,
     "arith.maxui": max,
-    "arith.shrui": operator.rshift,
+    "arith.shrui": lambda a, b: a >> b,
+}
+_UNARY: dict[str, Callable[[Any], Number]] = {
+    "arith.index_cast": int,
+    "arith.extsi": int,
     "arith.extui": int,
+    "arith.trunci": int,
+    "arith.negf": lambda a: -a,
+    "arith.extf": float,
+    "arith.truncf": float,
+    "arith.sitofp": float,
+    "arith.fptosi": _whole,
+    "emitc.unary_minus": lambda a: -a,
+    "emitc.unary_plus": lambda a: a,
+    "emitc.bitwise_not": lambda a: ~a,
+    "emitc.logical_not": lambda a: not a,
 }
 _SHIFTS = ("arith.shli", "arith.shrsi", "arith.shrui")
 
-SCALAR_OPS = frozenset({"arith.constant", "arith.cmpi", "arith.cmpf", *_SIGNED, *_UNSIGNED})
+SCALAR_OPS = frozenset(
+    {"arith.constant", "arith.cmpi", "arith.cmpf", "arith.select", *_SIGNED, *_UNSIGNED, *_UNARY}
+)
 """The names of the ops that a thread may use on scalars."""
 
 
@@ -89,7 +92,7 @@ def is_scalar(type: Attribute) -> bool:
 
 def width(type: Attribute) -> int:
     """The bits of an integer type; `index` has 64."""
-    return type.width.data if isinstance(type, IntegerType) else 64
+    return type.bitwidth if isinstance(type, IntegerType) else 64
 
 
 def predicate(op: arith.CmpiOp | arith.CmpfOp) -> str:
@@ -117,10 +120,14 @@ def evaluate(op: Operation, operands: Sequence[Number]) -> Number:
     bits = width(op.operands[0].type)
     if op.name in _SHIFTS and not 0 <= operands[1] < bits:
         raise UndefinedError(f"a shift by {operands[1]} bits")
-    if op.name in _UNSIGNED:
-        result = _UNSIGNED[op.name](*(value % (1 << bits) for value in operands))
+    if op.name == "arith.select":
+        return operands[1 if operands[0] else 2]
+    unsigned = op.name in _UNSIGNED or op.name == "arith.extui"
+    values = [value % (1 << bits) for value in operands] if unsigned else _signed(operands, bits)
+    if op.name in _UNARY:
+        result = _UNARY[op.name](values[0])
     else:
-        result = _SIGNED[op.name](*(_signed(operands, bits) if op.name != "arith.select" else operands))
+        result = (_UNSIGNED if unsigned else _SIGNED)[op.name](values[0], values[1])
     return _fit(result, op.results[0].type)
 
 

@@ -51,7 +51,7 @@ def _mend(program: Program, lives: Sequence[Lifetimes], options: dict[Group, lis
 
 
 def _blame(chosen: dict[Group, Plan], stuck: Sequence[Operation]) -> Group | None:
-    """A group that asks for more than the program does where a thread is stuck; failing that, one that lags there."""
+    """A group that waits early where a thread is stuck; failing that, one that releases late there."""
     hoisting = (group for group, plan in chosen.items() if plan.hoists and group.ops[0] in stuck)
     lagging = (
         g

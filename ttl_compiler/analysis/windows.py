@@ -16,6 +16,8 @@ from ttl_compiler.analysis.blocks import Block, End
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 
+_NO_CHANGE: dict[End, int] = {}
+
 
 class Count(NamedTuple):
     """One call, in blocks."""
@@ -127,7 +129,7 @@ class _Survey:
         growing: dict[End, Group] = {}
         held = Counter[End]()
         for op in scope.ops:
-            changes = {end: n for end, n in self.changes.get(op, {}).items() if end not in outer}
+            changes = {end: n for end, n in self.changes.get(op, _NO_CHANGE).items() if end not in outer}
             for end, change in changes.items():
                 if change or end in growing:
                     growing.setdefault(end, Group(self.life, end)).ops.append(op)

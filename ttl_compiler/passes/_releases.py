@@ -17,25 +17,22 @@ from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._variables import region_block
 
 
-def write_releases(program: Program) -> list[Lifetimes | None]:
-    """Adds the missing releases, and drops the loose ones that they replace.
-
-    Gives the lifetimes of each thread that needed no change.
-    """
+def write_releases(program: Program) -> list[Lifetimes]:
+    """Adds the missing releases, drops the loose ones that they replace, and gives the new lifetimes."""
     lives = [resolve(thread.func) for thread in program.threads]
     if any(life.loose for life in lives):
         _check_loose(program, lives)
-    for life in lives:
+    return [_complete(life) for life in lives]
+
+
+def _complete(life: Lifetimes) -> Lifetimes:
+    # A new release can pair with a spent block that a later written one had, and leave that one loose.
+    while life.missing or life.loose:
         _add_missing(life)
         for release in life.loose:
             Rewriter.erase_op(release)
-    return [None if life.missing or life.loose else life for life in lives]
-
-
-def explicit_lifetimes(program: Program) -> list[Lifetimes]:
-    """The lifetimes of each thread, after writing any release that is missing."""
-    kept = zip(write_releases(program), program.threads, strict=True)
-    return [life or Lifetimes.of(thread.func) for life, thread in kept]
+        life = Lifetimes.of(life.uses.func)
+    return life
 
 
 def _check_loose(program: Program, lives: Sequence[Lifetimes]) -> None:
@@ -55,10 +52,10 @@ def _add_missing(life: Lifetimes) -> None:
             builder = Builder.at_start(region_block(point.parent, point.first_block), point.parent)
         for block in blocks:
             builder.source = block.acquire
-            builder.add(ttl.RELEASES[block.side](buffer_at(block, builder)))
+            builder.add(ttl.RELEASES[block.side](_buffer_at(block, builder)))
 
 
-def buffer_at(block: Block, builder: Builder) -> SSAValue:
+def _buffer_at(block: Block, builder: Builder) -> SSAValue:
     """The block's buffer, bound again if the block has been carried out of the region that bound it."""
     bind = block.acquire.cb.owner
     assert isinstance(bind, ttl.BindOp) and bind.parent is not None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from xdsl.dialects import func, scf
-from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues
 
 from ttl_compiler.passes._builder import Builder
 
@@ -58,8 +58,8 @@ class Variable:
                 return self._after[op]
             op.operands = (*op.operands, initial)
             self._arguments[op] = op.body.block.insert_arg(self._type, len(op.body.block.args))
-        self._after[op] = OpResult(self._type, op, len(op.results))
-        op.results = (*op.results, self._after[op])  # pyright: ignore[reportAttributeAccessIssue]
+        self._after[op] = result = OpResult(self._type, op, len(op.results))
+        op.results = SSAValues((*op.results, result))
         for region in op.regions:
             end = region_block(op, region.first_block).last_op
             assert end is not None

@@ -10,7 +10,7 @@ from ttl_compiler.passes.ttl_insert_cb_sync import InsertSync
 
 @dataclass(frozen=True)
 class AutoSync(ModulePass):
-    """`ttl-insert-cb-sync` and then `ttl-coalesce-dfb-acquires`, under the name that tt-lang gives the pair."""
+    """Run `ttl-insert-cb-sync` and then `ttl-coalesce-dfb-acquires`, under tt-lang's name for the pair."""
 
     name = "ttl-auto-sync"
 

@@ -10,7 +10,7 @@ from ttl_compiler.analysis.blocks import Block
 from ttl_compiler.analysis.chips import TensixChip, tensix_chip
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
-from ttl_compiler.analysis.protocol.events import UnprovenError
+from ttl_compiler.analysis.protocol.events import UnprovenError, events_of
 from ttl_compiler.analysis.protocol.stories import deadlock
 from ttl_compiler.analysis.resources import check_tensix, free_bytes
 from ttl_compiler.analysis.rings import RingWalk
@@ -20,9 +20,9 @@ from ttl_compiler.diagnostics import error, note, remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._blocks import is_compute
 from ttl_compiler.passes._buffers import set_block_counts
-from ttl_compiler.passes._releases import explicit_lifetimes
+from ttl_compiler.passes._releases import write_releases
 from ttl_compiler.passes._rings import copies
-from ttl_compiler.passes._rings.straightening import straighten
+from ttl_compiler.passes._rings.straightening import remove_unreached, straighten
 from ttl_compiler.passes._windows import apply_plan, forget_plans
 from ttl_compiler.passes.ttl_resolve_blocks import ResolveBlocks
 
@@ -61,7 +61,7 @@ class _Round:
     def __init__(self, module: ModuleOp, chip: TensixChip, grow: bool) -> None:
         self.module = module
         self.program = Program.of(module)
-        self.lives = explicit_lifetimes(self.program)
+        self.lives = write_releases(self.program)
         self.groups = [group for life in self.lives for group in find_groups(life)]
         # The other half is left for the buffers that lowering adds.
         self.room = free_bytes(self.program, chip) // 2 if grow else 0
@@ -71,7 +71,7 @@ class _Round:
             plans = choose_plans(self.program, self.lives, pooled)
             for plan in plans.values():
                 apply_plan(plan)
-            if not plans:
+            if not plans and not self._pruned(pooled):
                 self._make_fifo([group for group in pooled if group.end == pooled[0].end])
             return False
         try:
@@ -81,6 +81,21 @@ class _Round:
         except UnprovenError:
             protocol = None
         return all(self._fits(index, protocol) for index in sorted({group.end[0] for group in self.groups}))
+
+    def _pruned(self, groups: list[Group]) -> bool:
+        """Removes a region of the groups that no core enters: nothing has checked what it holds."""
+        try:
+            protocol = Protocol(self.program, self.lives)
+        except UnprovenError:
+            return False
+        for fault in (run.faults[-1] for cores in protocol.grid for run in cores.runs if not run.finished):
+            raise fault
+        reached = {event.op for kind in protocol.kinds for trace in kind for event in events_of(trace)}
+        calls = (call for group in groups for call in group.calls if isinstance(call, ttl.AcquireOp))
+        region = next((call.parent_region() for call in calls if call not in reached), None)
+        if region is not None:
+            remove_unreached(region)
+        return region is not None
 
     def _make_fifo(self, groups: list[Group]) -> None:
         """For blocks that the program releases in an order that a FIFO cannot follow."""
@@ -94,7 +109,7 @@ class _Round:
             len(queues) == len(groups)
             and 0 < (lag := max(plan.lag for plan in queues)) <= self.room // ring.block_bytes
         ):
-            # The FIFO holds at most `lag` slots more than the program does, so this many more cannot deadlock.
+            # The FIFO holds at most `lag` slots more than the program does, so this cannot deadlock.
             self._grow(
                 first,
                 ring.block_count + lag,
@@ -160,13 +175,11 @@ class _Round:
 
     def _straighten(self, group: Group) -> None:
         """A consumer gets blocks in reserve order, so a producer's later blocks must queue in the ring."""
-        holder = group.divergence
-        assert holder is not None
-        if not straighten(holder):
+        if group.divergence is None or not straighten(group.divergence, group.ops[0].parent):
             raise error(
-                holder,
-                f"not supported on Tensix: an earlier block of buffer {group.end[0]} is still reserved, and how many "
-                "queue behind it here is not a small constant; push that block first",
+                group.divergence or group.ops[-1],
+                f"not supported on Tensix: an earlier block of buffer {group.end[0]} is still reserved, "
+                "and how many queue behind it here is not a small constant; push that block first",
                 note(group.ops[0], "the earlier block is reserved here"),
             )
         remark(

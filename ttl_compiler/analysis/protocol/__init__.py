@@ -51,7 +51,7 @@ class Protocol:
         return all(run.finished for cores in self.grid for run in cores.runs)
 
     def deadlock(self, amounts: Mapping[Operation, int] | None = None) -> tuple[Cores, Outcome] | None:
-        """The first deadlock, with the amounts of some acquires and releases replaced. Raises UnprovenError."""
+        """The first deadlock, with the amounts of some calls replaced. Raises UnprovenError."""
         outcomes = (
             (cores, simulate(traces, self.depths, amounts or {})) for traces, cores in self.kinds.items()
         )

@@ -40,7 +40,7 @@ class OverfullError(Exception):
 
 
 class Holdings:
-    """Turns the ops that touch blocks into events. `state` is replaced entry by entry, never changed inside."""
+    """Turns the ops that touch blocks into events. The entries of `state` are immutable."""
 
     def __init__(self, life: Lifetimes, depths: Mapping[int, int]) -> None:
         self.life, self.depths = life, depths

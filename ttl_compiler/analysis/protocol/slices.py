@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from ttl_compiler.analysis.protocol import affine
@@ -127,7 +128,7 @@ def _by_core(
 
 def _clashes(tensor: int, by_core: Mapping[tuple[int, int], list[_Write]]) -> Iterable[Diagnostic]:
     spans = sorted((min(w.first for w in writes), max(w.last for w in writes)) for writes in by_core.values())
-    if all(end < start for (_, end), (start, _) in zip(spans, spans[1:], strict=False)):
+    if all(end < start for (_, end), (start, _) in pairwise(spans)):
         return []
     if max(end for _, end in spans) * sum(map(len, by_core.values())) > _BITS:
         copy = next(iter(by_core.values()))[0].copy

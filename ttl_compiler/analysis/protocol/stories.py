@@ -20,18 +20,16 @@ def deadlock(program: Program, core: tuple[int, int], outcome: Outcome) -> Compi
         ring, other = outcome.rings[event.buffer], peer(event)
         if event.kind == "wait":
             role, did = "producer", f"pushing {plural(ring.waited + ring.ready, 'block')}"
-            wants = f"waits for {plural(event.amount, 'block')} of buffer {event.buffer}, which has {ring.ready} ready"
+            wanted, there = plural(event.amount, "block"), f"{ring.ready} ready"
         else:
             role, did = "consumer", f"taking {plural(ring.waited, 'block')}"
-            wants = (
-                f"waits for {plural(event.amount, 'free slot')} of buffer {event.buffer}, "
-                f"which has {ring.depth - ring.used} free of its block_count of {ring.depth}"
-            )
+            wanted = plural(event.amount, "free slot")
+            there = f"{ring.depth - ring.used} free of its block_count of {ring.depth}"
         if other is None or other is thread:
-            return f"@{thread.name} {wants}; " + (
-                f"it is its own {role}" if other else f"the buffer has no {role}"
-            )
-        return f"@{thread.name} {wants}; @{other.name} {'is stuck' if other in stuck else 'has finished'} after {did}"
+            cause = f"it is its own {role}" if other else f"the buffer has no {role}"
+        else:
+            cause = f"@{other.name} {'is stuck' if other in stuck else 'has finished'} after {did}"
+        return f"@{thread.name} waits for {wanted} of buffer {event.buffer}, which has {there}; {cause}"
 
     thread, event = min(
         stuck.items(), key=lambda item: peer(item[1]) in stuck and peer(item[1]) is not item[0]
@@ -46,5 +44,6 @@ def leftovers(program: Program, core: tuple[int, int], outcome: Outcome) -> Iter
     """A warning for each buffer that still has blocks at the end."""
     for index, ring in outcome.rings.items():
         if ring.ready > 0:
-            text = f"buffer {index} ends with {plural(ring.ready, 'block')} pushed and never consumed on core {core}"
+            left = plural(ring.ready, "block")
+            text = f"buffer {index} ends with {left} pushed and never consumed on core {core}"
             yield index, diagnostic("warning", program.buffers[index].bind, text)

@@ -241,7 +241,7 @@ class _Checkpoint:
         self._set(self.carried)
 
     def steps(self) -> list[int] | None:
-        """How far each carried scalar has moved since; None if anything has changed by more than a constant."""
+        """How far each carried scalar has moved since; None if the state has changed in any other way."""
         moved = [
             now - then
             if isinstance(now, int | Affine) and isinstance(then, int | Affine)

@@ -271,8 +271,9 @@ class FlatAttr(ParametrizedAttribute):
 
 def tensor_type(value: SSAValue) -> Tensor:
     """The type of a value that is known to be a block or a tensor."""
-    assert isinstance(value.type, TensorType)
-    return cast(Tensor, value.type)
+    found = cast(Tensor, value.type)
+    assert isinstance(found, TensorType)
+    return found
 
 
 def shape_of(value: SSAValue) -> tuple[int, ...]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.blocks import Block
 from ttl_compiler.analysis.windows import Group
+from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._shadows import shadow, stores_into
@@ -20,8 +22,14 @@ def snapshot(block: Block) -> None:
 
 
 def move_aside(block: Block, index: int) -> None:
-    """In a data-movement thread: a waited block is copied at once into a new buffer, `index`, of one block."""
+    """In a data-movement thread: a waited block goes at once into a new buffer, `index`, of one block."""
     users = list(block.value.uses)
+    for carrier in (use.operation for use in users if isinstance(use.operation, scf.ForOp | scf.YieldOp)):
+        raise error(
+            carrier,
+            f"not supported on Tensix: a data-movement thread carries this block of buffer {block.buffer}, "
+            "and holds it while later ones come and go; copy it out before taking those",
+        )
     builder, ring = _at_definition(block), block.acquire.buffer_type
     private = builder.value(ttl.BindOp(index, ttl.BufferType.of(ring.shape, ring.element, 1)), "private")
     copy = builder.value(ttl.CopyOp(block.value, builder.value(ttl.ReserveOp(private))))
@@ -33,7 +41,7 @@ def move_aside(block: Block, index: int) -> None:
 
 
 def store_late(group: Group) -> None:
-    """In the compute thread: each block is kept as a value, and reserved, stored and pushed at its release."""
+    """In the compute thread: each block is a value until its release, and only then is reserved."""
     releases = [op for op in group.calls if isinstance(op, ttl.ReleaseOp)]
     blocks = {block: None for release in releases for block in group.life.ends(release)}
     contents = {block: shadow(block, block.acquire) for block in blocks}

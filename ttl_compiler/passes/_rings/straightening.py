@@ -12,8 +12,18 @@ from ttl_compiler.passes._variables import region_block
 _MOST_OPS = 20_000
 
 
-def straighten(op: Operation) -> bool:
-    """Unrolls a loop, or moves what follows a branch into its arms. False where that cannot be done."""
+def straighten(divergence: Operation, scope: ir.Block | None) -> bool:
+    """One step towards no join of paths between `divergence` and the end of `scope`, which holds it.
+
+    The outermost loop on the way is unrolled, or what follows the outermost branch moves into its arms.
+    False where that cannot be done.
+    """
+    nest = [divergence]
+    while nest[0].parent is not scope and (parent := nest[0].parent_op()):
+        nest.insert(0, parent)
+    op = next((op for op in nest if isinstance(op, scf.ForOp) or op.next_op is not _last_beside(op)), None)
+    if op is None:
+        return False
     room = _MOST_OPS - sum(1 for _ in (op.parent_op() or op).walk())
     if isinstance(op, scf.ForOp):
         start, stop, step = (_known(bound) for bound in (op.lb, op.ub, op.step))
@@ -24,15 +34,30 @@ def straighten(op: Operation) -> bool:
         builder, carried = Builder.before(op), list(op.iter_args)
         for index in indices:
             value = builder.integer(index, op.lb.type)  # pyright: ignore[reportArgumentType]
-            carried = _copy(op.body.block, builder, [value, *carried])
+            carried = _copy(
+                op.body.block, builder, dict(zip(op.body.block.args, [value, *carried], strict=True))
+            )
         Rewriter.replace_op(op, [], carried)
         return True
     assert isinstance(op, scf.IfOp)
     if (condition := _known(op.cond)) is not None:
-        arm = (op.true_region if condition else op.false_region).first_block
-        Rewriter.replace_op(op, [], _copy(arm, Builder.before(op), []) if arm else [])
+        remove_unreached(op.false_region if condition else op.true_region)
         return True
     return sum(1 for _ in op.get_toplevel_object().walk()) < _MOST_OPS and _absorb_rest(op)
+
+
+def remove_unreached(region: ir.Region) -> None:
+    """Removes a loop whose body never runs, or leaves only the other arm of a branch."""
+    op = region.parent
+    if isinstance(op, scf.ForOp):
+        Rewriter.replace_op(op, [], list(op.iter_args))
+    elif isinstance(op, scf.IfOp):
+        arm = (op.false_region if region is op.true_region else op.true_region).first_block
+        Rewriter.replace_op(op, [], _copy(arm, Builder.before(op), {}) if arm else [])
+
+
+def _last_beside(op: Operation) -> Operation | None:
+    return op.parent and op.parent.last_op
 
 
 def _known(value: SSAValue) -> scalars.Number | None:
@@ -45,12 +70,15 @@ def _known(value: SSAValue) -> scalars.Number | None:
         return None
 
 
-def _copy(scope: ir.Block, builder: Builder, arguments: list[SSAValue]) -> list[SSAValue]:
-    """Inserts the ops of `scope`, and gives what it yields."""
-    names: dict[SSAValue, SSAValue] = dict(zip(scope.args, arguments, strict=True))
+def _copy(scope: ir.Block, builder: Builder, names: dict[SSAValue, SSAValue]) -> list[SSAValue]:
+    """Inserts the ops of `scope`, without the arms that a constant rules out, and gives what it yields."""
     *body, end = scope.ops
     for op in body:
-        builder.add(op.clone(names))
+        condition = _known(names.get(op.cond, op.cond)) if isinstance(op, scf.IfOp) else None
+        if condition is None:
+            builder.add(op.clone(names))
+        elif arm := op.regions[not condition].first_block:
+            names.update(zip(op.results, _copy(arm, builder, names), strict=True))
     return [names.get(value, value) for value in end.operands]
 
 
@@ -67,8 +95,8 @@ def _absorb_rest(op: scf.IfOp) -> bool:
         for later in rest:
             Builder.before(old).add(later.clone(names))
         old.operands = [names.get(value, value) for value in end.operands]
-    arms = [op.detach_region(region) for region in op.regions]
-    end.operands = Builder.before(op).add(scf.IfOp(op.cond, end.operand_types, *arms)).results
+    first, second = [op.detach_region(region) for region in op.regions]
+    end.operands = Builder.before(op).add(scf.IfOp(op.cond, end.operand_types, first, second)).results
     for old in reversed([op, *rest]):
         Rewriter.erase_op(old)
     return True

@@ -1,0 +1,49 @@
+# Each target first makes .venv and installs the project in it, if that has not been done.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DEMO := build/demo
+
+.PHONY: demo test lint package-check clean
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e .
+	touch $@
+
+$(VENV)/.dev-installed: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev]'
+	touch $@
+
+demo: $(VENV)/.installed
+	@printf '\n== The compute thread waits for two blocks and uses the second first. Coalesced:\n'
+	@$(BIN)/ttl-opt examples/swap_pairs.mlir --ttl-auto-sync | sed -n '/@compute/,/return/p' \
+		| grep -E 'cb_wait|cb_pop|store' | sed 's/ : [<t].*//'
+	@printf '\n== Tensix\n'
+	$(BIN)/ttl-compile examples/swap_pairs.mlir --target ttmetal -o $(DEMO)/ttmetal
+	@cat $(DEMO)/ttmetal/compute.cpp
+	$(BIN)/ttl-run $(DEMO)/ttmetal --check
+	@printf '\n== AICore\n'
+	$(BIN)/ttl-compile examples/swap_pairs.mlir --target ascendc -o $(DEMO)/ascendc
+	$(BIN)/ttl-run $(DEMO)/ascendc --check
+	@printf '\nBoth ran on host models, not on a device. The kernels are in $(DEMO).\n'
+
+test: $(VENV)/.dev-installed
+	$(BIN)/pytest -q -n auto
+
+lint: $(VENV)/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright --pythonpath $(BIN)/python
+
+# Installs a wheel built from the sdist into a clean environment, and uses it from another folder.
+package-check: $(VENV)/.dev-installed
+	rm -rf build/package && mkdir -p build/package
+	$(BIN)/python -m build --outdir build/package . > build/package/log
+	$(PYTHON) -m venv build/package/venv
+	build/package/venv/bin/pip install --quiet --disable-pip-version-check build/package/*.whl
+	cd build/package && for target in ttmetal ascendc; do \
+		venv/bin/ttl-run ../../examples/swap_pairs.mlir --target $$target --check || exit 1; done
+
+clean:
+	rm -rf build $(VENV)
