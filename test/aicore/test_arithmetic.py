@@ -159,3 +159,14 @@ def test_what_cannot_fit_is_refused_with_a_table():
     assert "bytes of UB, and Ascend910B1 has 188160" in text
     assert "65536 bytes: buffer 1, 1 slot of 65536" in text
     assert "bytes: scratch for intermediate values" in text
+
+
+def test_a_loop_counter_becomes_a_float():
+    k = Kernel()
+    out, c = k.buffer(dtype="f32"), k.compute
+    k.drain(out, blocks=3)
+    with c.loop(3) as loop:
+        number = c.op(f"arith.index_cast {loop.index} : index to i64", "i64")
+        scalar = c.op(f"arith.sitofp {number} : i64 to f32", "f32")
+        c.store(c.block_op(f"ttl.splat {scalar} : {{}}", (1, 1), "f32"), c.reserve(out))
+    check(k, "ascendc", tolerance=0)

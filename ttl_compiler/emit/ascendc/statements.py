@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from xdsl.dialects import arith
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ttl_compiler.analysis.aicore.bounds import known_range
@@ -12,6 +13,8 @@ from ttl_compiler.analysis.ranges import Range
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ascendc
 from ttl_compiler.emit.cpp import Printer
+from ttl_compiler.emit.cpp_expr import cast
+from ttl_compiler.emit.cpp_scalars import scalar_expression
 from ttl_compiler.emit.cpp_text import comment
 
 ELEMENT_TYPES: dict[ascendc.Element, str] = {
@@ -80,6 +83,17 @@ class Statements(Printer):
 
     def target_type(self, value: SSAValue) -> str:
         return tensor_class(value.type)
+
+    def print_ops(self, ops: Iterable[Operation]) -> None:
+        """The device's compiler does not convert an unsigned integer to a float."""
+        for op in ops:
+            if isinstance(op, arith.SIToFPOp) and self.is_used(op.result):
+                signed = cast(
+                    self[op.input], "int32_t" if self.ranges[op.input].magnitude < 1 << 31 else "int64_t"
+                )
+                self.declare(op.result, scalar_expression(op, [signed], self.ranges), "scalar")
+            else:
+                super().print_ops([op])
 
     def target_op(self, op: Operation) -> None:
         if isinstance(op, ascendc.SpanOp):
