@@ -21,10 +21,12 @@
 // EIGHT: return
 
 // CPP-LABEL: // compute.cpp
-// CPP-NOT: cb_wait_front
+// CPP-NOT: _front({{.*}}, 1);
 // CPP: cb_wait_front({{.*}}, 8);
-// CPP-NOT: {{cb_wait_front|cb_pop_front}}
+// CPP-NOT: {{cb_wait_front|cb_pop_front.*, 1}}
 // CPP: cb_pop_front({{.*}}, 8);
+// CPP-NOT: _front
+// CPP: // writer.cpp
 
 // SQUARE: ttl.cb_wait %{{[0-9]+}} {num_tiles = 8 : i64}
 // SQUARE: ttl.cb_wait %{{[0-9]+}} {num_tiles = 0 : i64, tile_offset = 4 : i64}

@@ -148,6 +148,8 @@ def _noc_index(op: func.FuncOp, earlier: list[Thread]) -> int:
 
 
 def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
+    if isinstance(op, ttl.SyncOp | ttl.AttachOp):
+        return
     if op.name in SCALAR_OPS:
         if not all(is_scalar(value.type) for value in (*op.operands, *op.results)):
             raise error(

@@ -16,10 +16,8 @@ from ttl_compiler.passes._blocks import resolved
 
 
 def run_kernel(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:
-    program = Program.of(module)
-    if (plain := resolved(module)) is not module:
-        program = Program.of(plain)
-    plans = [Plan.of(thread) for thread in program.threads]
+    program, lives = resolved(module)
+    plans = [Plan.of(thread, life) for thread, life in zip(program.threads, lives, strict=True)]
     memory, budget = Memory(program, arrays), Budget(program)
     for number, span in enumerate(_spans(program, arrays)):
         y, x = divmod(number, program.grid[0])

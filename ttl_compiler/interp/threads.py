@@ -49,7 +49,7 @@ class Plan:
     """The computed blocks that nothing reads after an op. Forgetting them bounds a long thread's memory."""
 
     @staticmethod
-    def of(thread: Thread) -> Plan:
+    def of(thread: Thread, life: Lifetimes) -> Plan:
         last: dict[SSAValue, Operation | None] = {}
         for op in thread.func.walk():
             for value in op.operands:
@@ -59,7 +59,7 @@ class Plan:
         for value, op in last.items():
             if op is not None and not isinstance(op, scf.YieldOp):
                 dead.setdefault(op, []).append(value)
-        return Plan(thread, Lifetimes.of(thread.func), dead)
+        return Plan(thread, life, dead)
 
 
 @dataclass(frozen=True, slots=True)

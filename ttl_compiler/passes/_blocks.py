@@ -9,30 +9,30 @@ from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.blocks import BlockUses, End, handovers
 from ttl_compiler.analysis.lifetimes import Lifetimes
-from ttl_compiler.analysis.program import thread_functions
+from ttl_compiler.analysis.program import Program
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._variables import UnsetError, Variable
 
 
-def resolved(module: ModuleOp) -> ModuleOp:
-    """`module` if `Lifetimes.of` can read its threads as they are; otherwise a copy that it can read."""
-    if all(_is_plain(thread) for thread in thread_functions(module)):
-        return module
-    copy = module.clone()
-    for thread in thread_functions(copy):
-        resolve(thread)
-    return copy
+def resolved(module: ModuleOp) -> tuple[Program, list[Lifetimes]]:
+    """The program and its threads' lifetimes: of `module` if it can be read as it is, or else of a copy."""
+    program = Program.of(module)
+    if not any(_wide_ops(thread.func) for thread in program.threads):
+        found = [BlockUses.of(thread.func) for thread in program.threads]
+        if not any(uses.by_value or uses.varying_copies for uses in found):
+            return program, [Lifetimes.of(uses.func, uses) for uses in found]
+    program = Program.of(module.clone())
+    return program, [Lifetimes.of(thread.func, resolve(thread.func)) for thread in program.threads]
 
 
-def resolve(thread: func.FuncOp) -> Lifetimes:
+def resolve(thread: func.FuncOp) -> BlockUses:
     """Splits wide acquires, names the blocks that depend on the path, and copies those carried by value."""
-    for op in list(thread.walk()):
-        if isinstance(op, ttl.AcquireOp) and op.is_wide:
+    for op in _wide_ops(thread):
+        if isinstance(op, ttl.AcquireOp):
             _split_wide(op)
-    for op in thread.walk():
-        if op.name == "tensor.extract_slice":
+        elif op.parent is not None:
             raise error(op, "tensor.extract_slice is supported only on the result of a coalesced acquire")
     uses = BlockUses.of(thread)
     if uses.varying_copies:
@@ -42,21 +42,19 @@ def resolve(thread: func.FuncOp) -> Lifetimes:
         for op, value, to in uses.by_value:
             _snapshot(thread, op, value, to)
         uses = BlockUses.of(thread)
-    return Lifetimes.of(thread, uses)
+    return uses
 
 
 def is_compute(thread: func.FuncOp) -> bool:
     return thread.attributes["ttl.kernel_thread"] == ttl.ThreadAttr("compute")
 
 
-def _is_plain(thread: func.FuncOp) -> bool:
-    if any(
-        op.name == "tensor.extract_slice" or (isinstance(op, ttl.AcquireOp) and op.is_wide)
+def _wide_ops(thread: func.FuncOp) -> list[Operation]:
+    return [
+        op
         for op in thread.walk()
-    ):
-        return False
-    uses = BlockUses.of(thread)
-    return not uses.by_value and not uses.varying_copies
+        if op.name == "tensor.extract_slice" or (isinstance(op, ttl.AcquireOp) and op.is_wide)
+    ]
 
 
 def _split_wide(op: ttl.AcquireOp) -> None:

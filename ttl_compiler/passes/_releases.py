@@ -19,7 +19,7 @@ from ttl_compiler.passes._variables import region_block
 
 def write_releases(program: Program) -> list[Lifetimes]:
     """Adds the missing releases, drops the loose ones that they replace, and gives the new lifetimes."""
-    lives = [resolve(thread.func) for thread in program.threads]
+    lives = [Lifetimes.of(thread.func, resolve(thread.func)) for thread in program.threads]
     if any(life.loose for life in lives):
         _check_loose(program, lives)
     return [_complete(life) for life in lives]

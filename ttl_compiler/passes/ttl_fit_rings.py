@@ -4,6 +4,7 @@ from itertools import count
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.blocks import Block
@@ -49,7 +50,8 @@ class FitRings(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip = tensix_chip(self.chip)
-        ResolveBlocks().apply(ctx, op)
+        if any(map(_names_no_block, op.walk())):
+            ResolveBlocks().apply(ctx, op)
         while not _Round(op, chip, self.grow).is_done():
             pass
         check_tensix(Program.of(op), chip)
@@ -186,6 +188,13 @@ class _Round:
             group.ops[0],
             f"control flow is unrolled, because blocks of buffer {group.end[0]} queue behind this one",
         )
+
+
+def _names_no_block(op: Operation) -> bool:
+    """A private copy takes over the uses of a block, so each must name it."""
+    if isinstance(op, ttl.CopyOp):
+        return any(isinstance(end.owner, ttl.BindOp) for end in op.operands)
+    return isinstance(op, ttl.AttachOp)
 
 
 def _wraps(group: Group) -> bool:

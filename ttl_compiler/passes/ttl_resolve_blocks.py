@@ -32,7 +32,7 @@ class ResolveBlocks(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for thread in Program.of(op).threads:
-            uses = resolve(thread.func).uses
+            uses = resolve(thread.func)
             _name_directly(thread.func, uses)
             if thread.is_compute:
                 _forward_stores(thread.func, uses)

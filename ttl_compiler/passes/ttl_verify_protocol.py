@@ -5,7 +5,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.chips import tensix_chip
-from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Findings, Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.analysis.resources import check_tensix
@@ -31,11 +30,11 @@ class VerifyProtocol(ModulePass):
     checks: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        program = Program.of(resolved(op))
+        program, lives = resolved(op)
         if self.target == "ttmetal":
             check_tensix(program, tensix_chip(self.chip))
         try:
-            found = Protocol(program).findings()
+            found = Protocol(program, lives).findings()
         except UnprovenError as problem:
             found = Findings(unproven=[problem])
         for problem in found.unproven:

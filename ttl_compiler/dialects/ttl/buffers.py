@@ -26,6 +26,7 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
+from ttl_compiler.dialects.ttl.base import TTLOp
 from ttl_compiler.dialects.ttl.types import BufferType, tensor_type
 
 Side: TypeAlias = Literal["producer", "consumer"]
@@ -51,7 +52,7 @@ def _count(value: int | None) -> IntegerAttr[I64] | None:
 
 
 @irdl_op_definition
-class BindOp(IRDLOperation):
+class BindOp(TTLOp):
     """Names a buffer of this core. Threads that bind one index share one buffer, which starts empty.
 
     %0 = ttl.bind_cb {cb_index = 1, block_count = 2} : <[2, 3], T, 2>
@@ -74,7 +75,7 @@ class BindOp(IRDLOperation):
 
     @property
     def index(self) -> int:
-        return self.cb_index.value.data
+        return cast(IntegerAttr, self.properties["cb_index"]).value.data
 
     def verify_(self) -> None:
         if self.index < 0:
@@ -85,12 +86,12 @@ class BindOp(IRDLOperation):
 
 def buffer_index(cb: SSAValue) -> int:
     """The index that a buffer value was bound to."""
-    if not isinstance(cb.owner, BindOp):
+    if not isinstance(bind := cb.owner, BindOp):
         raise VerifyException("a buffer must come straight from ttl.bind_cb")
-    return cb.owner.index
+    return bind.index
 
 
-class SyncOp(IRDLOperation):
+class SyncOp(TTLOp):
     """An acquire or a release. It has no effect trait: dce would delete an unused read-only wait."""
 
     cb = operand_def(BufferType)
@@ -106,11 +107,11 @@ class SyncOp(IRDLOperation):
     @property
     def buffer(self) -> int:
         """The buffer's index."""
-        return buffer_index(self.cb)
+        return buffer_index(self._operands[0])  # xDSL's named accessor would be a tenth of a compile.
 
     @property
     def buffer_type(self) -> BufferType:
-        return cast(BufferType, self.cb.type)
+        return cast(BufferType, self._operands[0].type)
 
     @property
     def tiles(self) -> int:
@@ -125,7 +126,7 @@ class SyncOp(IRDLOperation):
     @property
     def is_counted(self) -> bool:
         """Whether it has `num_tiles` or `tile_offset`, and so counts from the front of the FIFO."""
-        return self.num_tiles is not None or self.tile_offset is not None
+        return "num_tiles" in self.properties or "tile_offset" in self.properties
 
     def set_counts(self, num_tiles: int | None, tile_offset: int | None = None) -> None:
         for key, value in (("num_tiles", _count(num_tiles)), ("tile_offset", _count(tile_offset))):
@@ -164,7 +165,7 @@ class AcquireOp(SyncOp):
     @property
     def is_wide(self) -> bool:
         """Whether this is tt-lang's coalesced form: one result for a row of blocks, cut up by slices."""
-        return tensor_type(self.block).get_shape() != self.buffer_type.shape
+        return self.is_counted and tensor_type(self.block).get_shape() != self.buffer_type.shape
 
     def verify_(self) -> None:
         super().verify_()
@@ -235,7 +236,7 @@ RELEASES: dict[Side, type[ReleaseOp]] = {"producer": PushOp, "consumer": PopOp}
 
 
 @irdl_op_definition
-class AttachOp(IRDLOperation):
+class AttachOp(TTLOp):
     """The identity. tt-lang prints one after each acquire.
 
     %2 = ttl.attach_cb %1, %0 : (B, !ttl.cb<[2, 3], T, 2>) -> B
