@@ -104,7 +104,7 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
 // -----
 func.func @call(%i: index) {
   // expected-error @below {{its operands must be (!ttkernel.cb, index)}}
-  ttkernel.cb_wait_front(%i, %i)
+  "ttkernel.cb_wait_front"(%i, %i) : (index, index) -> ()
   return
 }
 

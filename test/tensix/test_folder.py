@@ -103,3 +103,32 @@ def test_launch_passes_what_program_json_describes(tmp_path):
 def test_the_table_of_support_has_every_arithmetic_op():
     ops = dialect.DIALECT.operations
     assert SUPPORT.keys() == {op.name for op in ops if issubclass(op, dialect.ArithmeticOp | dialect.StoreOp)}
+
+
+BUFFER = '%cb = ttkernel.buffer "x" {index = 0 : i64, tiles = 1 : i64, dtype = "f32"'
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (BUFFER + ", scratch = 1 : i64}", "run ttkernel-share-buffers first"),
+        ('ttkernel.zone "open"', "this zone does not begin and end in one block"),
+        ("%x = ttl.core_x : index", "'ttl.core_x' cannot be printed as C"),
+        (BUFFER + "}\nttkernel.copy_tile(%cb, %c0, %c0)", "nothing is packed after this call"),
+    ],
+)
+def test_half_lowered_ir_is_refused(body, message):
+    text = f"""module attributes {{ttkernel.launch = #ttkernel.launch<wormhole, 1, 1, tiled, []>}} {{
+      func.func @compute() attributes {{ttl.kernel_thread = #ttkernel.thread<compute>}} {{
+        %c0 = arith.constant 0 : index
+        {body}
+        return
+      }}
+    }}"""
+    with pytest.raises(ttl.Error, match=rf":[45]:\d+: error: .*{message}"):
+        ttmetal.source(ttl.run_passes(ttl.parse(text), "ttkernel-insert-inits"))
+
+
+def test_only_a_lowered_module_is_printed():
+    with pytest.raises(ttl.Error, match="run convert-ttl-to-ttkernel first"):
+        ttmetal.source(module_of(CASES / "sync/one_at_a_time.mlir"))

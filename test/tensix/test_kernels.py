@@ -267,3 +267,32 @@ def test_too_many_buffers_are_refused():
     k = mapped(function, *[(1, 1)] * 31)
     assert "needs 32 buffers and 1 more for intermediates (2048 bytes), but wormhole has 32" in refusal(k)
     assert files(k, chip="blackhole")
+
+
+def test_a_constant_takes_no_buffer_where_none_is_left():
+    k = Kernel()
+    *inputs, out = (k.buffer((2, 2)) for _ in range(32))
+    k.feed(*inputs, blocks=1)
+    k.drain(out, blocks=1)
+    c = k.compute
+    block = c.reserve(out)
+    c.store(c.binary("add", fold(c, "max", [*map(c.wait, inputs)]), c.fill(1.0, (2, 2))), block)
+    assert len(buffers(k)) == 32
+
+
+@pytest.mark.parametrize("holds_first", [False, True], ids=["wrapping window", "private copy"])
+def test_a_writer_addresses_blocks_that_no_window_can_hold(holds_first):
+    k = Kernel()
+    x, w = k.buffer((1, 2), count=3), k.writer
+    k.feed(x, blocks=8)
+    out = k.row_of(x, 8)
+    if holds_first:
+        first = w.wait(x)
+        with w.loop(8, start=1) as loop:
+            w.write(w.wait(x), out, k.starts(w, x, loop.index))
+        w.write(first, out, [0, 0])
+    else:
+        with w.loop(8, step=2) as loop:
+            for offset, block in enumerate([w.wait(x), w.wait(x)][::-1]):
+                w.write(block, out, k.starts(w, x, w.arith("addi", loop.index, offset)))
+    check(k, "ttmetal", tolerance=0, grow_rings=False)

@@ -19,6 +19,8 @@ from ttl_compiler.passes._tensix.selection import tile_shape
 
 _STEPS = frozenset({"floor", "ceil", "trunc", "frac", *api.COMPARISONS})
 _MOST_CONSTANT_TILES = 8
+_MOST_BUFFERS = 24
+"""Constant tiles take a buffer, which a kernel with more than this may not be able to spare."""
 _TILES_TO_REPAY = 4
 """A constant tile takes about as long to make as the FPU saves on this many tiles."""
 
@@ -48,7 +50,8 @@ class CheapenArithmetic(ModulePass):
             if isinstance(old, ttl.ArithmeticOp) and (new := _cheaper(old, exact=old in sensitive)):
                 old.result.replace_all_uses_with(new)
                 Rewriter.erase_op(old)
-        _mark_constants(thread)
+        if len({bind.index for bind in op.walk() if isinstance(bind, ttl.BindOp)}) <= _MOST_BUFFERS:
+            _mark_constants(thread)
 
 
 def _before_steps(thread: func.FuncOp) -> set[Operation]:

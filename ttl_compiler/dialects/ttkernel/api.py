@@ -8,7 +8,7 @@ class Function(NamedTuple):
     header: str
     """Below `api/`."""
     parameters: str = ""
-    """A letter each: `b` a buffer, `t` a tensor accessor, `i` an integer, `f` a float, `h` a float's bits."""
+    """A letter each: `b` buffer, `t` tensor accessor, `i` integer, `c` bool, `f` float, `h` float as bits."""
     templates: tuple[str, ...] = ("",)
     """The template arguments that it may have."""
     result: str = ""
@@ -104,7 +104,7 @@ _ROWS = [
     Function("reconfig_data_format", _COMMON, "bb"),
     *(Function(f"reconfig_data_format_src{side}", _COMMON, "b") for side in "ab"),
     Function("pack_reconfig_data_format", _COMMON, "b"),
-    Function("pack_reconfig_l1_acc", _COMMON, "i"),
+    Function("pack_reconfig_l1_acc", _COMMON, "c"),
     Function("pack_tile", _COMMON, "ibi", ("true",), unit="pack"),
     *_fpu("copy_tile", "compute/tile_move_copy.h", "bii", "copy_tile_init"),
     *_fpu("transpose_tile", "compute/transpose.h", "bii", "transpose_init"),

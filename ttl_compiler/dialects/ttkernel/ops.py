@@ -49,13 +49,14 @@ class NocAddressType(ParametrizedAttribute, TypeAttribute):
     name = "ttkernel.noc_address"
 
 
-_TYPES: dict[str, tuple[Attribute, ...]] = {
-    "b": (BufferType(),),
-    "t": (AccessorType(),),
-    "n": (NocAddressType(),),
-    "i": (IndexType(), i1),
-    "f": (f32,),
-    "h": (f32,),
+_TYPES: dict[str, Attribute] = {
+    "b": BufferType(),
+    "t": AccessorType(),
+    "n": NocAddressType(),
+    "i": IndexType(),
+    "c": i1,
+    "f": f32,
+    "h": f32,
 }
 
 
@@ -188,7 +189,7 @@ class CallOp(Operation):
         template = template or cls.function.templates[0]
         return cls(
             operands=operands,
-            result_types=_TYPES[cls.function.result][:1] if cls.function.result else (),
+            result_types=[_TYPES[kind] for kind in cls.function.result],
             properties={"template": StringAttr(template)} if template else {},
         )
 
@@ -209,9 +210,9 @@ class CallOp(Operation):
         if parser.parse_optional_punctuation("<"):
             template = parser.parse_str_literal()
             parser.parse_punctuation(">")
-        return cls.of(
-            parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_operand), template
-        )
+        named = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_unresolved_operand)
+        types = [_TYPES[kind] for kind in cls.function.parameters]
+        return cls.of(parser.resolve_operands(named, types, parser.pos), template)
 
     def print(self, printer: Printer) -> None:
         if self.template:
@@ -225,11 +226,9 @@ class CallOp(Operation):
             ("operands", self.operands, function.parameters),
             ("results", self.results, function.result),
         ):
-            if len(values) != len(kinds) or any(
-                v.type not in _TYPES[k] for v, k in zip(values, kinds, strict=True)
-            ):
-                wanted = ", ".join(str(_TYPES[kind][0]) for kind in kinds)
-                raise VerifyException(f"its {role} must be ({wanted})")
+            wanted = [_TYPES[kind] for kind in kinds]
+            if [value.type for value in values] != wanted:
+                raise VerifyException(f"its {role} must be ({', '.join(map(str, wanted))})")
         if self.template not in function.templates:
             raise VerifyException(f'"{self.template}" is not one of its template arguments')
         for buffer in self.buffers:

@@ -220,11 +220,11 @@ class Stores:
         (slot,) = job.sections[-1].packs.values()
         self._hand_over()
         if adds is not False:
-            kernel.call("pack_reconfig_l1_acc", 1 if adds is True else adds)
+            kernel.call("pack_reconfig_l1_acc", kernel.constant(True) if adds is True else adds)
         with kernel.loops(job.extent) as tile:
             kernel.call("pack_tile", job.slot(slot, tile), *job.locate(job.target, tile))
         if adds is not False:
-            kernel.call("pack_reconfig_l1_acc", 0)
+            kernel.call("pack_reconfig_l1_acc", kernel.constant(False))
         kernel.call("tile_regs_release")
 
     def _spill(self, job: _Job, section: Section) -> None:

@@ -115,7 +115,7 @@ class Transfers:
                     self._ring_starts[block.end] = kernel.ask(pointer, buffer, name=f"{stem}_ring")
             start = self._ring_starts[block.end]
             offset = kernel.arithmetic(
-                arith.RemUIOp, kernel.arithmetic(arith.SubiOp, address, start), declared.bytes
+                arith.RemSIOp, kernel.arithmetic(arith.SubiOp, address, start), declared.bytes
             )
             return Index.of(kernel.arithmetic(arith.AddiOp, start, offset, f"{stem}_address"))
         return address
