@@ -21,11 +21,11 @@ module attributes {ttl.launch_grid = [1, 1]} {
     %c3 = arith.constant 3 : index
     %gain_block = ttl.cb_reserve %gain_buf : !ring -> !block
     %gain_slice = ttl.tensor_slice %gain[%c0, %c0] : !row -> !row
-    %gain_copy = ttl.copy %gain_slice, %gain_block : (!row, !block) -> !ttl.transfer_handle<read>
+    %gain_copy = ttl.copy %gain_slice, %gain_buf : (!row, !ring) -> !ttl.transfer_handle<read>
     scf.for %i = %c0 to %c3 step %c1 {
       %x_block = ttl.cb_reserve %x_buf : !ring -> !block
       %x_slice = ttl.tensor_slice %x[%i, %c0] : !matrix -> !slice
-      %x_copy = ttl.copy %x_slice, %x_block : (!slice, !block) -> !ttl.transfer_handle<read>
+      %x_copy = ttl.copy %x_slice, %x_buf : (!slice, !ring) -> !ttl.transfer_handle<read>
     }
     return
   }
@@ -74,7 +74,7 @@ module attributes {ttl.launch_grid = [1, 1]} {
     scf.for %i = %c0 to %c3 step %c1 {
       %block = ttl.cb_wait %out_buf : !ring -> !block
       %slice = ttl.tensor_slice %out[%i, %c0] : !matrix -> !slice
-      %copy = ttl.copy %block, %slice : (!block, !slice) -> !ttl.transfer_handle<write>
+      %copy = ttl.copy %out_buf, %slice : (!ring, !slice) -> !ttl.transfer_handle<write>
     }
     return
   }

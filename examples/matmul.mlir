@@ -24,10 +24,10 @@ module attributes {ttl.launch_grid = [2, 2]} {
     scf.for %k = %c0 to %c4 step %c2 {
       %a_block = ttl.cb_reserve %a_buf : !ring -> !block
       %a_slice = ttl.tensor_slice %a[%row, %k] : !matrix -> !slice
-      %a_copy = ttl.copy %a_slice, %a_block : (!slice, !block) -> !ttl.transfer_handle<read>
+      %a_copy = ttl.copy %a_slice, %a_buf : (!slice, !ring) -> !ttl.transfer_handle<read>
       %b_block = ttl.cb_reserve %b_buf : !ring -> !block
       %b_slice = ttl.tensor_slice %b[%k, %column] : !matrix -> !slice
-      %b_copy = ttl.copy %b_slice, %b_block : (!slice, !block) -> !ttl.transfer_handle<read>
+      %b_copy = ttl.copy %b_slice, %b_buf : (!slice, !ring) -> !ttl.transfer_handle<read>
     }
     return
   }
@@ -59,7 +59,7 @@ module attributes {ttl.launch_grid = [2, 2]} {
     %column = arith.muli %x, %c2 : index
     %block = ttl.cb_wait %out_buf : !ring -> !block
     %slice = ttl.tensor_slice %out[%row, %column] : !matrix -> !slice
-    %copy = ttl.copy %block, %slice : (!block, !slice) -> !ttl.transfer_handle<write>
+    %copy = ttl.copy %out_buf, %slice : (!ring, !slice) -> !ttl.transfer_handle<write>
     return
   }
 }

@@ -17,7 +17,7 @@ module attributes {ttl.launch_grid = [1, 4]} {
     %row = ttl.core_y : index
     %x_block = ttl.cb_reserve %x_buf : !ring -> !block
     %x_slice = ttl.tensor_slice %x[%row, %c0] : !matrix -> !slice
-    %x_copy = ttl.copy %x_slice, %x_block : (!slice, !block) -> !ttl.transfer_handle<read>
+    %x_copy = ttl.copy %x_slice, %x_buf : (!slice, !ring) -> !ttl.transfer_handle<read>
     return
   }
 
@@ -49,7 +49,7 @@ module attributes {ttl.launch_grid = [1, 4]} {
     %row = ttl.core_y : index
     %block = ttl.cb_wait %out_buf : !ring -> !block
     %slice = ttl.tensor_slice %out[%row, %c0] : !matrix -> !slice
-    %copy = ttl.copy %block, %slice : (!block, !slice) -> !ttl.transfer_handle<write>
+    %copy = ttl.copy %out_buf, %slice : (!ring, !slice) -> !ttl.transfer_handle<write>
     return
   }
 }
