@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeAlias
 
 from xdsl import ir
@@ -43,7 +44,7 @@ class Block:
     def is_carried(self) -> bool:
         return self.value is not self.acquire.block
 
-    @property
+    @cached_property
     def scope(self) -> ir.Block | None:
         owner = self.value.owner
         return owner if isinstance(owner, ir.Block) else owner.parent
@@ -165,7 +166,7 @@ class _Naming:
         for op in scope.ops:
             self.uses._order[op] = len(self.uses._order)
             if isinstance(op, ttl.AcquireOp):
-                end = op.buffer, op.side
+                end = op.end
                 latest[end] = self._name(op.block, op, end)
             elif isinstance(op, ttl.AttachOp):
                 if op.block in self.names:
@@ -225,7 +226,7 @@ class _Naming:
         self._use(op, blocks)
 
     def _regions(self, op: scf.ForOp | scf.IfOp, latest: _Latest) -> None:
-        varying: _Latest = {(o.buffer, o.side): None for o in op.walk() if isinstance(o, ttl.AcquireOp)}
+        varying: _Latest = {o.end: None for o in op.walk() if isinstance(o, ttl.AcquireOp)}
         if isinstance(op, scf.IfOp):
             for region in op.regions:
                 for scope in region.blocks:

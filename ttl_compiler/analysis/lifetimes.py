@@ -80,10 +80,8 @@ class _Pairing:
                 raise error(
                     op, f"buffer {end[0]} has num_tiles, so each path must release the same held blocks"
                 )
-        loose = [op for op in self.pairs if (op.buffer, op.side) in self.loose]
-        return {
-            op: blocks for op, blocks in self.pairs.items() if (op.buffer, op.side) not in self.loose
-        }, loose
+        loose = [op for op in self.pairs if op.end in self.loose]
+        return {op: blocks for op, blocks in self.pairs.items() if op.end not in self.loose}, loose
 
     def walk(self, scope: ir.Block, held: _Held) -> None:
         for op in scope.ops:
@@ -92,9 +90,9 @@ class _Pairing:
                 if isinstance(op, ttl.CopyOp):
                     self._copy(op, block)
             if isinstance(op, ttl.AcquireOp):
-                self._acquire(op, held.setdefault((op.buffer, op.side), []))
+                self._acquire(op, held.setdefault(op.end, []))
             elif isinstance(op, ttl.ReleaseOp):
-                self._release(op, held.setdefault((op.buffer, op.side), []))
+                self._release(op, held.setdefault(op.end, []))
             elif isinstance(op, scf.ForOp):
                 self._loop(op, held)
             elif isinstance(op, scf.IfOp):
@@ -117,7 +115,7 @@ class _Pairing:
         self.untouched.setdefault(block.end, {})[block] = None
 
     def _release(self, op: ttl.ReleaseOp, queue: list[Block]) -> None:
-        end = op.buffer, op.side
+        end = op.end
         if op.is_counted:
             self.counted.add(end)
             count = op.tiles // op.buffer_type.block_size

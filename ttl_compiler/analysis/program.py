@@ -188,8 +188,8 @@ def _record_buffer(op: ttl.BindOp | ttl.SyncOp, thread: Thread, buffers: dict[in
     if owner is None:
         buffers[buffer.index] = replace(buffer, **{op.side: thread})
     elif owner is not thread:
-        key = (op.buffer, op.side)
-        rival = next(o for o in owner.func.walk() if isinstance(o, ttl.SyncOp) and (o.buffer, o.side) == key)
+        key = op.end
+        rival = next(o for o in owner.func.walk() if isinstance(o, ttl.SyncOp) and o.end == key)
         raise error(
             op,
             f"buffer {op.buffer} has two {op.side}s, @{owner.name} and @{thread.name}, and may have only one",

@@ -16,8 +16,6 @@ from ttl_compiler.analysis.blocks import Block, End
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 
-_NO_CHANGE: dict[End, int] = {}
-
 
 class Count(NamedTuple):
     """One call, in blocks."""
@@ -76,8 +74,13 @@ class Group:
 
     @property
     def calls(self) -> list[ttl.SyncOp]:
-        inside = (call for op in self.ops for call in op.walk() if isinstance(call, ttl.SyncOp))
-        return [call for call in inside if (call.buffer, call.side) == self.end]
+        inside = (
+            call
+            for op in self.ops
+            for call in (op.walk() if op.regions else (op,))
+            if isinstance(call, ttl.SyncOp)
+        )
+        return [call for call in inside if call.end == self.end]
 
     @property
     def is_fifo(self) -> bool:
@@ -93,7 +96,7 @@ def find_groups(life: Lifetimes) -> list[Group]:
 class _Survey:
     def __init__(self, life: Lifetimes) -> None:
         self.life = life
-        self.changes: dict[Operation, Counter[End]] = {}
+        self.changes: dict[Operation, dict[End, int]] = {}
         """How the number of held blocks changes over an op. An end that it does not touch is absent."""
         self.releases_before: dict[Operation, int] = {}
         self.acquires_before: dict[Operation, int] = {}
@@ -106,14 +109,16 @@ class _Survey:
         )
         self.groups = [group for group in map(self._plan, found) if group.most_held > 1]
 
-    def _measure(self, scope: ir.Block) -> Counter[End]:
-        total, releases, acquires = Counter[End](), 0, 0
+    def _measure(self, scope: ir.Block) -> dict[End, int]:
+        total, releases, acquires = dict[End, int](), 0, 0
         for op in scope.ops:
-            change = Counter[End]()
+            change: dict[End, int] = {}
             if isinstance(op, ttl.SyncOp):
-                change[op.buffer, op.side] = -len(self.life.ends(op)) if isinstance(op, ttl.ReleaseOp) else 1
-            for number, inner in enumerate(inner for region in op.regions for inner in region.blocks):
-                change.update({end: n * (number == 0) for end, n in self._measure(inner).items()})
+                change[op.end] = -len(self.life.ends(op)) if isinstance(op, ttl.ReleaseOp) else 1
+            elif op.regions:
+                # The arms of a branch agree, so the first to touch an end speaks for both.
+                for inner in (inner for region in op.regions for inner in region.blocks):
+                    change = self._measure(inner) | change
             if change:
                 self.changes[op], self.releases_before[op], self.acquires_before[op] = (
                     change,
@@ -122,17 +127,19 @@ class _Survey:
                 )
                 releases += not isinstance(op, ttl.AcquireOp)
                 acquires += not isinstance(op, ttl.ReleaseOp)
-                total.update(change)
+                total |= {end: total.get(end, 0) + n for end, n in change.items()}
         return total
 
     def _split(self, scope: ir.Block, outer: set[End]) -> Iterator[Group]:
         growing: dict[End, Group] = {}
         held = Counter[End]()
-        for op in scope.ops:
-            changes = {end: n for end, n in self.changes.get(op, _NO_CHANGE).items() if end not in outer}
+        for op in filter(self.changes.__contains__, scope.ops):
+            changes = {end: n for end, n in self.changes[op].items() if end not in outer}
             for end, change in changes.items():
                 if change or end in growing:
-                    growing.setdefault(end, Group(self.life, end)).ops.append(op)
+                    if end not in growing:
+                        growing[end] = Group(self.life, end)
+                    growing[end].ops.append(op)
                     held[end] += change
             for inner in (inner for region in op.regions for inner in region.blocks) if changes else ():
                 yield from self._split(inner, outer | growing.keys())
@@ -141,7 +148,7 @@ class _Survey:
     def _plan(self, group: Group) -> Group:
         walk = _QueueWalk(self, group)
         walk.ops(group.ops, [], 0)
-        if group.divergence:
+        if group.divergence or group.is_fifo:
             return group
         # The consumer cannot see a block until those before it are pushed, so a producer never lags.
         queue = Plan("queue", walk.counts, False, walk.lag * (group.end[1] == "consumer"))

@@ -87,11 +87,7 @@ def _name_latest_blocks(thread: func.FuncOp, copies: list[ttl.CopyOp]) -> None:
                 continue
             end = cast(End, (value.owner.index, side))
             if end not in latest:
-                acquires = [
-                    op
-                    for op in thread.walk()
-                    if isinstance(op, ttl.AcquireOp) and (op.buffer, op.side) == end
-                ]
+                acquires = [op for op in thread.walk() if isinstance(op, ttl.AcquireOp) and op.end == end]
                 latest[end] = Variable(value.owner.cb.type.block_type(), acquires, lambda op: op.results[0])
             try:
                 block = latest[end].before(copy)

@@ -17,20 +17,32 @@ from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._variables import region_block
 
 
-def write_releases(program: Program) -> list[Lifetimes]:
-    """Adds the missing releases, drops the loose ones that they replace, and gives the new lifetimes."""
+def write_releases(program: Program) -> list[Lifetimes | None]:
+    """Adds the missing releases, and drops the loose ones that they replace.
+
+    Gives each thread's new lifetimes where they are known without a further analysis.
+    """
     lives = [Lifetimes.of(thread.func, resolve(thread.func)) for thread in program.threads]
     if any(life.loose for life in lives):
         _check_loose(program, lives)
     return [_complete(life) for life in lives]
 
 
-def _complete(life: Lifetimes) -> Lifetimes:
-    # A new release can pair with a spent block that a later written one had, and leave that one loose.
+def explicit_lifetimes(program: Program) -> list[Lifetimes]:
+    """The lifetimes of each thread, once every release is written."""
+    known = zip(write_releases(program), program.threads, strict=True)
+    return [life or Lifetimes.of(thread.func) for life, thread in known]
+
+
+def _complete(life: Lifetimes) -> Lifetimes | None:
     while life.missing or life.loose:
         _add_missing(life)
         for release in life.loose:
             Rewriter.erase_op(release)
+        # A new release can pair with a spent block that a later written one had, and leave that one loose.
+        added = {block.end for blocks in life.missing.values() for block in blocks}
+        if added.isdisjoint(op.end for op in life.written):
+            return None
         life = Lifetimes.of(life.uses.func)
     return life
 

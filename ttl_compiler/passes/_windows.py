@@ -20,7 +20,7 @@ def apply_plan(plan: Plan) -> None:
 def forget_plans(thread: func.FuncOp, end: End) -> None:
     """Leaves one end of a buffer with plain acquires and no releases."""
     for op in list(thread.walk()):
-        if isinstance(op, ttl.SyncOp) and (op.buffer, op.side) == end:
+        if isinstance(op, ttl.SyncOp) and op.end == end:
             op.set_counts(None)
             if isinstance(op, ttl.ReleaseOp):
                 Rewriter.erase_op(op)

@@ -8,7 +8,7 @@ from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.window_choice import choose_plans
 from ttl_compiler.analysis.windows import Group, Plan, find_groups
 from ttl_compiler.diagnostics import remark
-from ttl_compiler.passes._releases import write_releases
+from ttl_compiler.passes._releases import explicit_lifetimes
 from ttl_compiler.passes._windows import apply_plan
 
 
@@ -32,7 +32,7 @@ class CoalesceAcquires(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         program = Program.of(op)
-        lives = write_releases(program)
+        lives = explicit_lifetimes(program)
         groups = [group for life in lives for group in find_groups(life) if not group.is_fifo]
         for group, plan in choose_plans(program, lives, groups).items():
             if plan.kind != "window":

@@ -21,7 +21,7 @@ from ttl_compiler.diagnostics import error, note, remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._blocks import is_compute
 from ttl_compiler.passes._buffers import set_block_counts
-from ttl_compiler.passes._releases import write_releases
+from ttl_compiler.passes._releases import explicit_lifetimes
 from ttl_compiler.passes._rings import copies
 from ttl_compiler.passes._rings.straightening import remove_unreached, straighten
 from ttl_compiler.passes._windows import apply_plan, forget_plans
@@ -63,7 +63,7 @@ class _Round:
     def __init__(self, module: ModuleOp, chip: TensixChip, grow: bool) -> None:
         self.module = module
         self.program = Program.of(module)
-        self.lives = write_releases(self.program)
+        self.lives = explicit_lifetimes(self.program)
         self.groups = [group for life in self.lives for group in find_groups(life)]
         # The other half is left for the buffers that lowering adds.
         self.room = free_bytes(self.program, chip) // 2 if grow else 0

@@ -8,7 +8,7 @@ import importlib
 import pkgutil
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
@@ -34,6 +34,7 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.locations import with_origin
 from ttl_compiler.limits import MAX_NESTING
 from ttl_compiler.tools.files import clean
+from ttl_compiler.tools.repeats import Repeats, line_at
 from ttl_compiler.tools.verifying import first_line, verify
 
 _NOT_SUPPORTED = {
@@ -47,6 +48,9 @@ _NESTED = r"[^<>\n]*+(?:<{}>[^<>\n]*+)*+"
 _REPEATED_TYPE = re.compile(
     r"(?:tensor|!ttl\.\w+|)<" + _NESTED.format(_NESTED.format(_NESTED.format(r"[^<>\n]*+"))) + ">"
 )
+
+
+_number = lru_cache(maxsize=256)(IntAttr[int])
 
 
 def own_dialect_names() -> list[str]:
@@ -92,6 +96,7 @@ class _LocatingParser(Parser):
         self._location_aliases = {match[1]: match.end() for match in _LOCATION_ALIAS.finditer(text)}
         self._locations: dict[str, LocationAttr] = {}
         self._types: dict[str, TypeAttribute] = {}
+        self._repeats = Repeats()
         self._open_ops: list[int] = []
         try:
             super().__init__(context, text, name)
@@ -117,7 +122,17 @@ class _LocatingParser(Parser):
     def parse_operation(self) -> Operation:
         start = self.pos
         self._open_ops.append(start)
-        op = super().parse_operation()
+        line = line_at(self._text, start)
+        op = line and self._repeats.make(line, self.ssa_values)
+        if line and op:
+            if line.result is not None:
+                self._register_ssa_definition(line.result, op.results, self._current_token.span)
+            self._resume_from(line.end)
+            op.location = self.parse_optional_location() or op.location
+        else:
+            op = super().parse_operation()
+            if line and self.pos >= line.end and self._text[line.end : self.pos].lstrip()[:3] in ("", "loc"):
+                self._repeats.learn(line, op, self.ssa_values)
         self._open_ops.pop()
         op.location = with_origin(self._location(start), op.location)
         return op
@@ -191,7 +206,10 @@ class _LocatingParser(Parser):
 
     def _location(self, offset: int) -> FileLineColLoc:
         at = self._position(offset)
-        return FileLineColLoc(self._file, IntAttr(at.line), IntAttr(at.column))
+        # Made field by field: the constructor would check each, and take as long as the rest of a known op.
+        location = object.__new__(FileLineColLoc)
+        vars(location).update(filename=self._file, line=_number(at.line), column=_number(at.column))
+        return location
 
     def _error(self, offset: int, message: str) -> InputError:
         return InputError.at(self._position(offset), message)

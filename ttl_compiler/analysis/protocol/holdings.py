@@ -44,9 +44,9 @@ class Holdings:
 
     def __init__(self, life: Lifetimes, depths: Mapping[int, int]) -> None:
         self.life, self.depths = life, depths
-        ends = [*(block.end for block in life.uses.blocks), *((op.buffer, op.side) for op in life.loose)]
+        ends = [*(block.end for block in life.uses.blocks), *(op.end for op in life.loose)]
         self.state: dict[End, _Holding] = dict.fromkeys(ends, _Holding())
-        self.spent: dict[End, Integer] = {(op.buffer, op.side): 0 for op in life.loose}
+        self.spent: dict[End, Integer] = {op.end: 0 for op in life.loose}
         self.events: list[Event | Repeat | AtLaunch] = []
         self.faults: list[CompileError] = []
 
@@ -65,7 +65,7 @@ class Holdings:
         self.events.append(Event("reserve" if block.side == "producer" else "wait", block.buffer, wanted, op))
 
     def written_release(self, op: ttl.ReleaseOp) -> None:
-        end = op.buffer, op.side
+        end = op.end
         if end not in self.spent:
             self.release(op, self.life.ends(op))
         elif is_negative(-self.spent[end]):

@@ -26,7 +26,6 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
-from ttl_compiler.dialects.ttl.base import TTLOp
 from ttl_compiler.dialects.ttl.types import BufferType, tensor_type
 
 Side: TypeAlias = Literal["producer", "consumer"]
@@ -52,7 +51,7 @@ def _count(value: int | None) -> IntegerAttr[I64] | None:
 
 
 @irdl_op_definition
-class BindOp(TTLOp):
+class BindOp(IRDLOperation):
     """Names a buffer of this core. Threads that bind one index share one buffer, which starts empty.
 
     %0 = ttl.bind_cb {cb_index = 1, block_count = 2} : <[2, 3], T, 2>
@@ -75,7 +74,7 @@ class BindOp(TTLOp):
 
     @property
     def index(self) -> int:
-        return cast(IntegerAttr, self.properties["cb_index"]).value.data
+        return self.cb_index.value.data
 
     def verify_(self) -> None:
         if self.index < 0:
@@ -91,7 +90,7 @@ def buffer_index(cb: SSAValue) -> int:
     return bind.index
 
 
-class SyncOp(TTLOp):
+class SyncOp(IRDLOperation):
     """An acquire or a release. It has no effect trait: dce would delete an unused read-only wait."""
 
     cb = operand_def(BufferType)
@@ -107,11 +106,20 @@ class SyncOp(TTLOp):
     @property
     def buffer(self) -> int:
         """The buffer's index."""
-        return buffer_index(self._operands[0])  # xDSL's named accessor would be a tenth of a compile.
+        return self.end[0]
+
+    @property
+    def end(self) -> tuple[int, Side]:
+        """The buffer's index, and which end of it this op works on."""
+        # Every analysis asks this of every such op, so it is kept for as long as the operands stay.
+        known = self.__dict__.get("_end")
+        if known is None or known[0] is not self._operands:
+            known = self.__dict__["_end"] = self._operands, (buffer_index(self.cb), self.side)
+        return known[1]
 
     @property
     def buffer_type(self) -> BufferType:
-        return cast(BufferType, self._operands[0].type)
+        return cast(BufferType, self.cb.type)
 
     @property
     def tiles(self) -> int:
@@ -236,7 +244,7 @@ RELEASES: dict[Side, type[ReleaseOp]] = {"producer": PushOp, "consumer": PopOp}
 
 
 @irdl_op_definition
-class AttachOp(TTLOp):
+class AttachOp(IRDLOperation):
     """The identity. tt-lang prints one after each acquire.
 
     %2 = ttl.attach_cb %1, %0 : (B, !ttl.cb<[2, 3], T, 2>) -> B

@@ -4,15 +4,14 @@ from typing import TypeVar, cast
 
 from xdsl.dialects.builtin import Float32Type, FloatAttr, NoneAttr, TensorType, f32
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, prop_def, result_def, traits_def
+from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def, traits_def
 from xdsl.traits import MemoryReadEffect
 from xdsl.utils.exceptions import VerifyException
 
-from ttl_compiler.dialects.ttl.base import TTLOp
 from ttl_compiler.dialects.ttl.types import TileType, check_block, shape_of, tensor_type
 
 
-class ArithmeticOp(TTLOp):
+class ArithmeticOp(IRDLOperation):
     """Computes a block. The result is a value: it stays valid after its operands are popped."""
 
     result = result_def(TensorType)

@@ -6,6 +6,7 @@ from typing import cast
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, NoneAttr, StringAttr, TensorType, UnitAttr
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
+    IRDLOperation,
     ParsePropInAttrDict,
     base,
     irdl_op_definition,
@@ -19,12 +20,11 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
-from ttl_compiler.dialects.ttl.base import TTLOp
 from ttl_compiler.dialects.ttl.buffers import buffer_index
 from ttl_compiler.dialects.ttl.types import BufferType, Tensor, TransferType, shape_of, tensor_type
 
 
-class CoordinateOp(TTLOp):
+class CoordinateOp(IRDLOperation):
     result = result_def(IndexType)
     traits = traits_def(Pure())
     assembly_format = "attr-dict `:` type($result)"
@@ -54,7 +54,7 @@ class CoreYOp(CoordinateOp):
 
 
 @irdl_op_definition
-class CoreSpanOp(TTLOp):
+class CoreSpanOp(IRDLOperation):
     """The elements of a flat kernel that are this core's: where they start, and how many there are.
 
     %start, %length = ttl.core_span : index, index
@@ -71,7 +71,7 @@ class CoreSpanOp(TTLOp):
 
 
 @irdl_op_definition
-class TensorSliceOp(TTLOp):
+class TensorSliceOp(IRDLOperation):
     """A view of a tensor, with one start per axis; the last two count tiles. Its type gives its extent.
 
     %4 = ttl.tensor_slice %arg0[%row, %column] : tensor<4x6xT, L> -> tensor<2x3xT, L>
@@ -107,7 +107,7 @@ class TensorSliceOp(TTLOp):
 
 
 @irdl_op_definition
-class FlatSliceOp(TTLOp):
+class FlatSliceOp(IRDLOperation):
     """`count` elements of a flattened tensor. A copy moves them to or from the start of a block.
 
     %4 = ttl.flat_slice %arg0[%offset], %count : tensor<37x1001xf16> -> tensor<?xf16>
@@ -138,7 +138,7 @@ def is_slice(value: SSAValue) -> bool:
 
 
 @irdl_op_definition
-class CopyOp(TTLOp):
+class CopyOp(IRDLOperation):
     """Starts a copy between a slice and a block, or between two blocks.
 
     Where it names a buffer, it fills the thread's latest reserved block or drains its latest waited one.
@@ -192,7 +192,7 @@ def _bare(tensor: Tensor) -> Tensor:
 
 
 @irdl_op_definition
-class TransferWaitOp(TTLOp):
+class TransferWaitOp(IRDLOperation):
     """Blocks until a copy is complete.
 
     ttl.wait %5 : !ttl.transfer_handle<read>
@@ -207,7 +207,7 @@ class TransferWaitOp(TTLOp):
 
 
 @irdl_op_definition
-class SignpostOp(TTLOp):
+class SignpostOp(IRDLOperation):
     """Opens or closes a profiling region. It has no effect on values.
 
     ttl.signpost "ttl_load" {is_end}

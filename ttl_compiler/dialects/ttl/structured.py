@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import I32, I64, DenseArrayBase, IntegerAttr, TensorType, UnitAttr, i32, i64
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
+    IRDLOperation,
     ParsePropInAttrDict,
     irdl_op_definition,
     operand_def,
@@ -13,7 +14,6 @@ from xdsl.irdl import (
 )
 from xdsl.utils.exceptions import VerifyException
 
-from ttl_compiler.dialects.ttl.base import TTLOp
 from ttl_compiler.dialects.ttl.elementwise import ArithmeticOp, FillOp
 from ttl_compiler.dialects.ttl.types import Tensor, TileType, shape_of, tensor_type
 
@@ -175,7 +175,7 @@ class BroadcastOp(StructuredOp):
 
 
 @irdl_op_definition
-class StoreOp(TTLOp):
+class StoreOp(IRDLOperation):
     """Overwrites a reserved block. With `accumulate` it adds, unless it is the block's first store.
 
     ttl.store %9, %1 {accumulate} : B, B
