@@ -72,7 +72,8 @@ def test_checks_stop_a_slice_that_would_slip_into_the_next_row(tmp_path):
     r.read(k.tensor((64, 64)), [0, r.arith("addi", r.core("x"), 2)], r.reserve(x))
     r.push(x)
     k.drain(x, blocks=1)
-    module = ttl.run_passes(module_of(k), "convert-ttl-to-ttkernel{checks=true}")
+    unproven = k.text().replace("attributes {", 'attributes {ttl.unproven = ["slices"], ', 1)
+    module = ttl.run_passes(module_of(unproven), "convert-ttl-to-ttkernel")
     for name, text in ttmetal.files(module).items():
         (tmp_path / name).write_text(text)
     with pytest.raises(ttl.RunError, match=r"reader\.cpp"):

@@ -6,7 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, ArrayAttr, IntegerAttr, ModuleOp, TensorType
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    AnyFloat,
+    ArrayAttr,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+    TensorType,
+)
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
@@ -16,6 +24,8 @@ from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.limits import MAX_CORES, MAX_TENSORS
 from ttl_compiler.tensors import TILE_SIDE, Access, TensorSpec
+
+UNPROVEN = "ttl.unproven"
 
 _UNUSED_TENSOR = TensorSpec((TILE_SIDE, TILE_SIDE), "bf16", "none")
 _STRUCTURE = frozenset({"scf.for", "scf.if", "scf.yield", "func.return", "tensor.extract_slice"})
@@ -92,6 +102,12 @@ class Program:
 def thread_functions(module: ModuleOp) -> list[func.FuncOp]:
     """The functions of a module that are threads."""
     return [op for op in module.ops if isinstance(op, func.FuncOp) and "ttl.kernel_thread" in op.attributes]
+
+
+def unproven(module: ModuleOp) -> frozenset[str]:
+    """What the verifier has left to run-time checks: `slices`, `progress`, both or neither."""
+    found = module.attributes.get(UNPROVEN)
+    return frozenset(name.data for name in found) if isa(found, ArrayAttr[StringAttr]) else frozenset()
 
 
 def _integers(op: Operation, key: str) -> tuple[int, ...] | None:

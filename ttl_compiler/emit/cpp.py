@@ -10,6 +10,8 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ttl_compiler.analysis.ranges import Range, Ranges
 from ttl_compiler.diagnostics import error
+from ttl_compiler.dialects import fault
+from ttl_compiler.emit import cold
 from ttl_compiler.emit.cpp_expr import Expr, binary, cast, integer_type, promote
 from ttl_compiler.emit.cpp_scalars import (
     HELPERS,
@@ -39,6 +41,9 @@ class Printer:
     qualifiers = "inline"
     """What precedes the helper functions."""
 
+    unlikely = "TTL_PREDICT_FALSE"
+    """The macro around a condition that is true only on a failure."""
+
     def __init__(self, body: Block, reserved: Iterable[str] = ()) -> None:
         self.names = Names([*reserved, *HELPERS])
         self.ranges = Ranges(body, self.target_range)
@@ -51,6 +56,11 @@ class Printer:
     def target_op(self, op: Operation) -> None:
         """Print an op of the target, and `bind` or `declare` its results."""
         raise error(op, f"'{op.name}' cannot be printed as C++: it has not been lowered")
+
+    @staticmethod
+    def trap(reason: str) -> list[str]:
+        """The statements that stop the core."""
+        raise NotImplementedError
 
     def target_range(self, value: SSAValue) -> Range | None:
         """The range of an integer that the target makes. Called before `__init__` returns."""
@@ -136,6 +146,11 @@ class Printer:
                 self._loop(op)
             elif isinstance(op, scf.IfOp):
                 self._branch(op)
+            elif isinstance(op, fault.TrapOp | fault.CallOp):
+                for statement in (
+                    self.trap(op.reason.data) if isinstance(op, fault.TrapOp) else [cold.call(op)]
+                ):
+                    self.line(statement)
             elif not isinstance(op, scf.YieldOp | func.ReturnOp):
                 self.target_op(op)
 
@@ -179,7 +194,10 @@ class Printer:
             name = self.name(result, "chosen")
             self.line(f"{self.type_of(result)} {name};")
             self.bind(result, name)
-        self._body(f"if ({self[branch.cond]})", branch.true_region.block, branch.results)
+        condition = self[branch.cond].text
+        if fault.UNLIKELY in branch.attributes:
+            condition = f"{self.unlikely}({condition})"
+        self._body(f"if ({condition})", branch.true_region.block, branch.results)
         other = branch.false_region.first_block
         if other and (branch.results or other.first_op is not other.last_op):
             self._body("else", other, branch.results)

@@ -17,7 +17,7 @@ from ttl_compiler.analysis.aicore.queues import usable_ids
 from ttl_compiler.analysis.aicore.scratch import Scratch, plan_scratch
 from ttl_compiler.analysis.chips import AscendChip, ascend_chip
 from ttl_compiler.analysis.lifetimes import Lifetimes
-from ttl_compiler.analysis.program import thread_functions
+from ttl_compiler.analysis.program import thread_functions, unproven
 from ttl_compiler.diagnostics import error, note, plural, remark
 from ttl_compiler.dialects import ascendc, ttl
 from ttl_compiler.passes._aicore.arithmetic import SCRATCH
@@ -36,14 +36,13 @@ class ConvertToAscendC(ModulePass):
     ttl.store (ttl.exp %a), %b    ascendc.vector "Exp"(%b, %a, %count)
 
     An expression is computed where it is stored, in strips as tall as the UB left by the buffers allows.
-    Without `optimize` a strip is at most one tile tall, and copies are not merged. With `checks` the
-    kernel traps on a slice outside its tensor, and on a deadlock. It needs `ttl-merge-threads` first.
+    Without `optimize` a strip is at most one tile tall, and copies are not merged. What `ttl-verify-protocol`
+    left unproven is checked at run time. It needs `ttl-merge-threads` first.
     """
 
     name = "convert-ttl-to-ascendc"
 
     chip: str | None = None
-    checks: bool = False
     optimize: bool = True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
@@ -81,7 +80,7 @@ class ConvertToAscendC(ModulePass):
             {declared[index] for index in rewritten_tensors(functions, indices, grid)},
             storage,
             scratch,
-            self.checks,
+            unproven(op),
             self.optimize,
         )
         if matmul := next((inner for inner in mains[0].walk() if isinstance(inner, ttl.MatmulOp)), None):

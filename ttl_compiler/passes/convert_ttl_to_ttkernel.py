@@ -10,7 +10,7 @@ from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.chips import tensix_chip
 from ttl_compiler.analysis.lifetimes import Lifetimes
-from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.program import Program, unproven
 from ttl_compiler.dialects import ttkernel
 from ttl_compiler.passes._tensix.lowering import Shared, ThreadLowering
 from ttl_compiler.passes._tensix.naming import buffer_names, tensor_names
@@ -30,14 +30,13 @@ class ConvertToTTKernel(ModulePass):
                                     scf.for %t { ttkernel.pack_tile<"true">(%t, %o_buf, %t) }
                                     ttkernel.tile_regs_release()
 
-    Without `optimize` a section makes one tile, and no call does the work of two ops. With `checks` a
-    slice out of bounds traps.
+    Without `optimize` a section makes one tile, and no call does the work of two ops. What
+    `ttl-verify-protocol` left unproven is checked at run time.
     """
 
     name = "convert-ttl-to-ttkernel"
     chip: str | None = None
     optimize: bool = True
-    checks: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         program, chip = Program.of(op), tensix_chip(self.chip)
@@ -45,7 +44,7 @@ class ConvertToTTKernel(ModulePass):
         tensors = tensor_names(program)
         free_indices = count(max(program.buffers, default=-1) + 1)
         shared = Shared(
-            program, tensors, buffer_names(program, tensors, lives), free_indices, self.optimize, self.checks
+            program, tensors, buffer_names(program, tensors, lives), free_indices, self.optimize, unproven(op)
         )
         for thread, life in lives:
             lowered = ThreadLowering(shared, thread, life).lower()

@@ -1,26 +1,33 @@
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.chips import tensix_chip
-from ttl_compiler.analysis.protocol import Findings, Protocol
-from ttl_compiler.analysis.protocol.events import UnprovenError
+from ttl_compiler.analysis.program import UNPROVEN
+from ttl_compiler.analysis.protocol.findings import examine
 from ttl_compiler.analysis.resources import check_tensix
 from ttl_compiler.diagnostics import CompileError, diagnostic, report, warn
 from ttl_compiler.passes._blocks import resolved
 
+_CHECKS = {
+    (
+        "progress",
+        "ttmetal",
+    ): "a data-movement thread traps if it waits too long, but the compute thread cannot"
+}
+
 
 @dataclass(frozen=True)
 class VerifyProtocol(ModulePass):
-    """Prove, for every core, that the threads finish and use their blocks rightly. It changes nothing.
+    """Prove, for every core, that the threads finish and use their blocks rightly.
 
     Errors: deadlock, use after release, a release with nothing held, a read of a block that was never
     written, a release while a copy is in flight, two producers or consumers, a slice out of bounds,
     declarations that disagree, and for `target=ttmetal` a grid or buffers beyond `chip`. Warnings: blocks
     left unconsumed, and cores that write the same tile. What it cannot decide is an error that says
-    "unproven", or with `checks` a warning.
+    "unproven", or with `checks` a warning and a `ttl.unproven` on the module, for lowering to check.
     """
 
     name = "ttl-verify-protocol"
@@ -33,17 +40,23 @@ class VerifyProtocol(ModulePass):
         program, lives = resolved(op)
         if self.target == "ttmetal":
             check_tensix(program, tensix_chip(self.chip))
-        try:
-            found = Protocol(program, lives).findings()
-        except UnprovenError as problem:
-            found = Findings(unproven=[problem])
-        for problem in found.unproven:
-            if self.checks:
-                warn(problem.op, f"unproven: {problem.reason}")
-            else:
-                text = f"unproven: {problem.reason}; simplify it, or compile with --checks"
-                found.errors.append(diagnostic("error", problem.op, text))
-        if found.errors:
-            raise CompileError(*found.errors)
-        for message in found.advice:
+        found = examine(program, lives)
+        errors = list(found.errors.values())
+        for kind, problem in found.unproven.items():
+            text = f"unproven: {problem.reason}"
+            if program.flat and kind == "slices":
+                errors.append(diagnostic("error", problem.op, text))
+            elif not self.checks:
+                errors.append(
+                    diagnostic("error", problem.op, f"{text}; simplify it, or compile with --checks")
+                )
+            elif not errors:
+                warn(
+                    problem.op, f"{text}; {_CHECKS.get((kind, self.target), 'the kernel checks at run time')}"
+                )
+        if errors:
+            raise CompileError(*errors)
+        for message in found.advice.values():
             report(message)
+        if found.unproven:
+            op.attributes[UNPROVEN] = ArrayAttr(StringAttr(kind) for kind in sorted(found.unproven))

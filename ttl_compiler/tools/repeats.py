@@ -47,7 +47,7 @@ class Repeats:
             self._templates[line.shape] = template
 
     def make(self, line: Line, values: Mapping[str, Sequence[SSAValue]]) -> Operation | None:
-        """The op on that line; None unless a like one is known, and its operands are defined with like types."""
+        """The op on that line; None unless one with the same text and operand types is known."""
         template = self._templates.get(line.shape)
         operands = template and _named(line, values)
         if template is None or operands is None or len(template.result_types) != (line.result is not None):

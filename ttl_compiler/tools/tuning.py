@@ -19,7 +19,7 @@ _item = tuple[Any, ...].__getitem__
 
 
 class _PlainInstances(ABCMeta):
-    """ABCMeta answers `isinstance` in Python, for the sake of virtual subclasses, which IR classes never have."""
+    """ABCMeta answers `isinstance` in Python, for the sake of virtual subclasses. IR classes have none."""
 
     __instancecheck__ = type.__instancecheck__  # pyright: ignore[reportAssignmentType]
 

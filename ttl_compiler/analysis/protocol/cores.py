@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
@@ -43,9 +43,11 @@ class Cores:
         return tuple(run.trace for run in self.runs)
 
 
-def trace_cores(program: Program, lives: Sequence[Lifetimes], depths: Mapping[int, int]) -> list[Cores]:
-    """Rectangles that cover the grid, in row order. Raises UnprovenError."""
-    relevances = [Relevance(life) for life in lives]
+def trace_cores(
+    program: Program, lives: Sequence[Lifetimes], depths: Mapping[int, int], copies: Container[ttl.CopyOp]
+) -> list[Cores]:
+    """Rectangles that cover the grid, in row order, with the accesses of `copies`. Raises UnprovenError."""
+    relevances = [Relevance(life, copies) for life in lives]
     size = sum(len(steps) for relevance in relevances for steps in relevance.steps.values())
     budget = Budget(_STEPS + 4 * size * program.cores)
     everywhere: dict[Thread, ThreadRun] = {}

@@ -1,5 +1,7 @@
 """The ops of a thread that bear on its protocol: those that touch blocks, and what steers them."""
 
+from collections.abc import Container
+
 from xdsl import ir
 from xdsl.dialects import scf
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
@@ -9,7 +11,9 @@ from ttl_compiler.dialects import ttl
 
 
 class Relevance:
-    def __init__(self, life: Lifetimes) -> None:
+    def __init__(self, life: Lifetimes, copies: Container[ttl.CopyOp]) -> None:
+        self.copies = copies
+        """Those whose places in their tensors must be worked out."""
         self.values: set[SSAValue] = set()
         """The scalars that must be worked out."""
         self._ops: set[Operation] = set()
@@ -34,7 +38,7 @@ class Relevance:
                 self._work += (op.lb, op.ub, op.step)
             elif isinstance(op, scf.IfOp):
                 self._work.append(op.cond)
-            elif isinstance(op, ttl.CopyOp) and (view := op.slice):
+            elif isinstance(op, ttl.CopyOp) and op in self.copies and (view := op.slice):
                 self._work += view.operands[1:]
             op = op.parent_op()
 

@@ -5,16 +5,44 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from xdsl.ir import SSAValue
+
+from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.analysis.protocol import affine
 from ttl_compiler.analysis.protocol.affine import Affine, Counter, Integer
 from ttl_compiler.analysis.protocol.cores import Cores
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.analysis.protocol.tracer import Access, Launch
+from ttl_compiler.analysis.ranges import Range, Ranges
 from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic, error, note
 from ttl_compiler.dialects import ttl
 
+NO_SHARED_TILE = "that no two cores write the same tile"
+
 _BITS = 1 << 31
 """The most tiles times cores for which each core's tiles are listed, a bit to a tile."""
+
+
+def doubtful_copies(program: Program, thread: Thread) -> list[ttl.CopyOp]:
+    """The copies of a thread that the ranges of their starts do not show to be in bounds."""
+
+    def coordinate(value: SSAValue) -> Range | None:
+        is_core = isinstance(value.owner, ttl.CoreXOp | ttl.CoreYOp)
+        return Range(0, program.grid[isinstance(value.owner, ttl.CoreYOp)] - 1) if is_core else None
+
+    def is_inside(view: ttl.TensorSliceOp | ttl.FlatSliceOp) -> bool:
+        if isinstance(view, ttl.FlatSliceOp):
+            return False
+        axes = zip(view.indices, view.extent, ttl.shape_of(view.tensor), strict=True)
+        return all(Range(0, size - extent).holds(ranges[start]) for start, extent, size in axes)
+
+    ranges = Ranges(thread.func.body.block, coordinate)
+    return [op for op in tensor_copies(thread) if op.slice and not is_inside(op.slice)]
+
+
+def tensor_copies(thread: Thread) -> list[ttl.CopyOp]:
+    ops = () if thread.is_compute else thread.func.walk()
+    return [op for op in ops if isinstance(op, ttl.CopyOp) and op.slice]
 
 
 def out_of_bounds(access: Access, cores: Cores) -> CompileError | None:
@@ -132,9 +160,7 @@ def _clashes(tensor: int, by_core: Mapping[tuple[int, int], list[_Write]]) -> It
         return []
     if max(end for _, end in spans) * sum(map(len, by_core.values())) > _BITS:
         copy = next(iter(by_core.values()))[0].copy
-        return [
-            diagnostic("remark", copy, f"unproven: that no two cores write the same tile of tensor {tensor}")
-        ]
+        return [diagnostic("remark", copy, f"unproven: {NO_SHARED_TILE} of tensor {tensor}")]
     taken = 0
     for core, writes in by_core.items():
         mine = 0

@@ -109,7 +109,7 @@ class Tracer:
             self.values.update({op.start: Launch("start"), op.length: Launch("length")})
         else:
             self.holdings.use(op)
-            if isinstance(op, ttl.CopyOp) and (view := op.slice):
+            if isinstance(op, ttl.CopyOp) and op in self.relevance.copies and (view := op.slice):
                 self.accesses.append(Access(op, tuple(self.values[start] for start in view.operands[1:])))
 
     def _scalar(self, op: Operation) -> Value:

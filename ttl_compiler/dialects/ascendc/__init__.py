@@ -20,8 +20,8 @@ from ttl_compiler.dialects.ascendc.members import (
 from ttl_compiler.dialects.ascendc.ops import (
     AllocOp,
     BarrierOp,
+    BlockedOp,
     BlockIndexOp,
-    CheckOp,
     CopyOp,
     CopyRowsOp,
     DequeOp,
@@ -42,7 +42,6 @@ from ttl_compiler.dialects.ascendc.ops import (
     StoreOp,
     SyncOp,
     ToMemberOp,
-    TrapOp,
     ViewOp,
 )
 from ttl_compiler.dialects.ascendc.types import (
@@ -72,8 +71,8 @@ __all__ = [
     "ArgumentOp",
     "BarrierOp",
     "BlockIndexOp",
+    "BlockedOp",
     "BufferOp",
-    "CheckOp",
     "CopyOp",
     "CopyRowsOp",
     "DequeOp",
@@ -104,7 +103,6 @@ __all__ = [
     "TaskOp",
     "TensorType",
     "ToMemberOp",
-    "TrapOp",
     "VariableOp",
     "VectorOp",
     "ViewOp",
@@ -120,7 +118,7 @@ DIALECT = Dialect(
         *(AllocOp, EnqueOp, DequeOp, FreeOp, DrainOp),
         *(CopyOp, CopyRowsOp, VectorOp, SetValueOp, SyncOp, BarrierOp),
         *(MoveDataOp, PauseOp, NextOp, LoadOp, StoreOp),
-        *(CheckOp, TrapOp, SignpostOp),
+        *(BlockedOp, SignpostOp),
     ],
     [GlobalType, LocalType, SlotType],
 )

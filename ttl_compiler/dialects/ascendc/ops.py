@@ -124,10 +124,10 @@ class PauseOp(MemberUseOp):
 
 
 @irdl_op_definition
-class CheckOp(MemberUseOp):
-    """Stops the core unless the queue or pool has room, or `for_block`, a block."""
+class BlockedOp(FromMemberOp):
+    """Whether the queue or pool has no room or, `for_block`, no block."""
 
-    name = "ascendc.check"
+    name = "ascendc.blocked"
     for_block = opt_prop_def(UnitAttr)
 
 
@@ -242,11 +242,3 @@ class SignpostOp(IRDLOperation):
     is_end = opt_prop_def(UnitAttr)
     irdl_options = (ParsePropInAttrDict(),)
     assembly_format = "$label attr-dict"
-
-
-@irdl_op_definition
-class TrapOp(IRDLOperation):
-    """`Trap()`: stops the core."""
-
-    name = "ascendc.trap"
-    assembly_format = "attr-dict"

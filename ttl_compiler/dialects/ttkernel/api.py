@@ -86,10 +86,16 @@ def _unary(name: str) -> str:
     return f"compute/eltwise_unary/{name}.h"
 
 
+WATCHDOGS = {
+    "wait_times_out": "cb_pages_available_at_front",
+    "reserve_times_out": "cb_pages_reservable_at_back",
+}
+"""Functions that the emitter defines, and the call that each polls."""
+
 _ROWS = [
     *(Function(f"cb_{name}", "", "bi") for name in ("reserve_back", "push_back", "wait_front", "pop_front")),
     *(Function(f"get_absolute_logical_{axis}", "", result="i") for axis in "xy"),
-    Function("__builtin_trap", ""),
+    *(Function(name, _DATAFLOW, "bi", result="c") for name in WATCHDOGS),
     Function("get_common_arg_val", "", "i", ("uint32_t",), result="i"),
     *(Function(f"get_{side}_ptr", _DATAFLOW, "b", result="i") for side in ("read", "write")),
     Function("get_noc_addr", _DATAFLOW, "i", result="n"),

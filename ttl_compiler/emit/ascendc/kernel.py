@@ -13,6 +13,7 @@ from xdsl.ir import Block, Operation
 from ttl_compiler.analysis.ranges import Range, width
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ascendc
+from ttl_compiler.emit import cold
 from ttl_compiler.emit.ascendc.statements import (
     ELEMENT_TYPES,
     LOCAL_NAMES,
@@ -88,7 +89,8 @@ class KernelClass:
         classes = "".join(Path(__file__).with_name(name).read_text() + "\n" for name in support)
         body = re.sub(r"(?m)^ +(public:|private:)$", r"\1", out.text()).rstrip()
         head = f"namespace {NAMESPACE} {{\n\nusing namespace AscendC;\n\n"
-        return f"{head}{out.helpers()}{classes}{body};\n\n}}  // namespace {NAMESPACE}\n"
+        stops = cold.helpers(self._module, f"__attribute__((noinline)) {_INLINE}", out.trap)
+        return f"{head}{out.helpers()}{stops}{classes}{body};\n\n}}  // namespace {NAMESPACE}\n"
 
     def _uses(self, kind: type[Operation]) -> bool:
         return any(isinstance(op, kind) for op in self._module.walk())

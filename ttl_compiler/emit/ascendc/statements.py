@@ -26,7 +26,7 @@ ELEMENT_TYPES: dict[ascendc.Element, str] = {
 }
 _CLASSES = {ascendc.GlobalType: "GlobalTensor", ascendc.LocalType: "LocalTensor", ascendc.SlotType: "Slot"}
 _FROM_FLOAT = {"bfloat16_t": "ToBfloat16({})", "half": "static_cast<half>({})"}
-LOCAL_NAMES = ("pipe", "tiling", "moved", "half", "to", "from", "given", "kernel")
+LOCAL_NAMES = ("pipe", "tiling", "moved", "half", "to", "from", "given", "kernel", "unlikely")
 _WIDTH = 96
 
 
@@ -66,6 +66,12 @@ class Statements(Printer):
     """`step` is the variable that holds the next step, in a task."""
 
     qualifiers = "__aicore__ inline"
+    unlikely = "unlikely"
+    """Ascend C's own macro. Its compiler is not known to take `[[gnu::cold]]`."""
+
+    @staticmethod
+    def trap(reason: str) -> list[str]:
+        return [f"Trap();  {comment(reason)}"]
 
     def __init__(self, body: Block, members: Members, step: str = "") -> None:
         self._members, self._step = members, step
@@ -121,8 +127,6 @@ class Statements(Printer):
         elif isinstance(op, ascendc.MoveDataOp):
             self.line("MoveData();")
             self.blank()
-        elif isinstance(op, ascendc.TrapOp):
-            self.line("Trap();")
         elif isinstance(op, ascendc.NextOp):
             self.line(f"{self._step} = {self[op.step]};")
             self.line("break;")
@@ -157,9 +161,12 @@ class Statements(Printer):
             self.declare(op.result, name, name.partition("_")[2], prefix="" if is_tensor else "const ")
         elif isinstance(op, ascendc.StoreOp):
             self.line(f"{name} = {self[op.value]};")
-        elif isinstance(op, ascendc.PauseOp | ascendc.CheckOp):
-            otherwise = "return moved" if isinstance(op, ascendc.PauseOp) else "Trap()"
-            self.line(f"if (!{name}.{'HasRoom' if op.for_block is None else 'HasBlock'}()) {otherwise};")
+        elif isinstance(op, ascendc.PauseOp | ascendc.BlockedOp):
+            blocked = f"!{name}.{'HasRoom' if op.for_block is None else 'HasBlock'}()"
+            if isinstance(op, ascendc.PauseOp):
+                self.line(f"if ({blocked}) return moved;")
+            else:
+                self.declare(op.results[0], blocked, "blocked")
         else:
             self.line(f"{name}.Drain();")
 

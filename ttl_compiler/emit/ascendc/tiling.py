@@ -4,6 +4,7 @@ from string import Template
 
 from ttl_compiler.analysis.tiling import MAX_LENGTH, compute_tiling
 from ttl_compiler.diagnostics import plural
+from ttl_compiler.emit import cold
 
 HOST_TILING = {"file": "tiling.h", "struct": "TilingData", "function": "ComputeTiling"}
 """The "host_tiling" of program.json."""
@@ -43,15 +44,8 @@ _HOST = Template("""\
 
 #include "tiling_data.h"
 
-#if defined(__GNUC__) || defined(__clang__)
-#define TILING_COLD [[gnu::cold, gnu::noinline]]
-#define TILING_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
-#else
-#define TILING_COLD
-#define TILING_UNLIKELY(condition) (condition)
-#endif
-
-TILING_COLD static bool RefuseTiling(const char* reason, uint64_t totalLength) {
+$cold
+TTL_COLD_CODE static bool RefuseTiling(const char* reason, uint64_t totalLength) {
   std::fprintf(stderr, "cannot tile %llu elements: %s\\n",
                static_cast<unsigned long long>(totalLength), reason);
   return false;
@@ -64,8 +58,10 @@ static inline bool ComputeTiling(uint64_t totalLength, TilingData* tiling) {
   constexpr uint64_t kTileLength = $tile_length;  // The kernel's buffers hold this many elements.
   constexpr uint64_t kMaxLength = uint64_t{1} << $max_bits;  // Keeps byte offsets within int64_t.
 
-  if (TILING_UNLIKELY(tiling == nullptr)) return RefuseTiling("tiling is null", totalLength);
-  if (TILING_UNLIKELY(totalLength > kMaxLength)) return RefuseTiling("the limit is 2^$max_bits", totalLength);
+  if (TTL_PREDICT_FALSE(tiling == nullptr)) return RefuseTiling("tiling is null", totalLength);
+  if (TTL_PREDICT_FALSE(totalLength > kMaxLength)) {
+    return RefuseTiling("the limit is 2^$max_bits", totalLength);
+  }
 
   *tiling = TilingData{};
   if (totalLength == 0) return true;
@@ -89,14 +85,18 @@ static inline bool ComputeTiling(uint64_t totalLength, TilingData* tiling) {
 }
 
 #undef TILING_COLD
-#undef TILING_UNLIKELY
+#undef TTL_PREDICT_FALSE
 """)
 
 
 def files(*, cores: int, align: int, tile_length: int) -> dict[str, str]:
     """tiling_data.h, which the host and the kernel share, and tiling.h, which is for the host alone."""
     host = _HOST.substitute(
-        cores=cores, align=align, tile_length=tile_length, max_bits=MAX_LENGTH.bit_length() - 1
+        cold=cold.macros(),
+        cores=cores,
+        align=align,
+        tile_length=tile_length,
+        max_bits=MAX_LENGTH.bit_length() - 1,
     )
     return {"tiling_data.h": _DATA, "tiling.h": host}
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import StringAttr, TensorType, f64
+from xdsl.dialects.builtin import StringAttr, TensorType, f64, i1
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ttl_compiler.analysis.aicore.placement import needs_zeros
@@ -20,6 +20,7 @@ from ttl_compiler.passes._aicore.arithmetic import Arithmetic
 from ttl_compiler.passes._aicore.buffers import Storage, integer, unit
 from ttl_compiler.passes._aicore.copies import Transfer, clear, sync, view
 from ttl_compiler.passes._aicore.folding import INDEX, Folder, erase_unused
+from ttl_compiler.passes._traps import trap
 
 _NO_CODE = (ttl.ArithmeticOp, ttl.StoreOp, ttl.BindOp, ttl.TransferWaitOp, ttl.TensorSliceOp, ttl.FlatSliceOp)
 
@@ -34,7 +35,7 @@ class Kernel:
     """The tensors that a core may write twice in one place."""
     storage: Mapping[int, Storage]
     scratch: Scratch
-    checks: bool
+    unproven: frozenset[str]
     optimize: bool
 
 
@@ -118,9 +119,12 @@ class _Lowering:
 
     def _acquire(self, op: ttl.AcquireOp) -> None:
         place = self.kernel.storage[op.buffer]
-        if place.is_counted and (self.is_task or self.kernel.checks):
-            kind = ascendc.PauseOp if self.is_task else ascendc.CheckOp
-            self.build.make(kind, member=place.member, for_block=unit(op.side == "consumer"))
+        wanted = {"member": place.member, "for_block": unit(op.side == "consumer")}
+        if place.is_counted and self.is_task:
+            self.build.make(ascendc.PauseOp, result=None, **wanted)
+        elif place.is_counted and "progress" in self.kernel.unproven:
+            with self.build.branch(self.build.make(ascendc.BlockedOp, result=i1, **wanted).results[0]):
+                self.build.add(trap("deadlock", op))
         first, part = place.windows.parts[op.block] if place.windows else (op.block, 0)
         if part == 0:
             self.new[first] = place.acquire(self.build, op.side)
@@ -156,7 +160,7 @@ class _Lowering:
             transfer.flat(self.new[part.offset], self.new[part.count])
         else:
             starts = [self.new[index] for index in part.indices]
-            if self.kernel.checks:
+            if "slices" in self.kernel.unproven:
                 self._check_bounds(starts, part)
             busy = ["MTE2"] * is_refill + ["MTE3"] * (self.kernel.storage[block.buffer].route == "through")
             transfer.tiles(starts, part.extent, busy, merge=self.kernel.optimize)
@@ -170,7 +174,7 @@ class _Lowering:
             room = build.calculate(start, "min", build.calculate(size - extent, "-", start))
             if constant(outside := build.less(room, 0)) != 0:
                 with build.branch(outside):
-                    build.make(ascendc.TrapOp)
+                    build.add(trap("slice out of bounds", part))
 
     def _block_index(self) -> SSAValue:
         index = self.build.pure(

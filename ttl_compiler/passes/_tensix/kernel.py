@@ -13,6 +13,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ttl_compiler.dialects import ttkernel
 from ttl_compiler.passes._builder import Builder
+from ttl_compiler.passes._traps import trap
 from ttl_compiler.tensors import DType
 
 _INDEX = IndexType()
@@ -169,6 +170,12 @@ class Kernel:
         result = self.call(function, *operands).results[0]
         result.name_hint = name
         return result
+
+    def trap_if(self, condition: SSAValue, what: str, op: Operation) -> None:
+        with self.inside(Block()) as body:
+            self.add(trap(what, op))
+            self.add(scf.YieldOp())
+        self.add(scf.IfOp(condition, [], Region(body)))
 
     @contextmanager
     def loop(self, stop: Operand, name: str, step: int = 1) -> Generator[Index]:

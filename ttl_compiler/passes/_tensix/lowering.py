@@ -41,7 +41,7 @@ class Shared:
     buffer_names: Mapping[int, str]
     free_indices: Iterator[int]
     optimize: bool
-    checks: bool
+    unproven: frozenset[str]
 
 
 class ThreadLowering:
@@ -65,7 +65,7 @@ class ThreadLowering:
             self._values,
             shared.tensor_names,
             hoist=shared.optimize,
-            checks=shared.checks,
+            checks="slices" in shared.unproven,
         )
 
     def lower(self) -> func.FuncOp:
@@ -159,6 +159,11 @@ class ThreadLowering:
         if op.buffer not in self._buffers:
             self._buffers[op.buffer] = self._declare(op.buffer)
         buffer = self._values[op.cb] = self._buffers[op.buffer]
+        watched = "progress" in self._shared.unproven and not self._thread.is_compute
+        if op.tiles and watched and isinstance(op, ttl.AcquireOp):
+            watchdog = "wait_times_out" if op.side == "consumer" else "reserve_times_out"
+            late = self._kernel.call(watchdog, buffer, op.tiles // self._unit).results[0]
+            self._kernel.trap_if(late, "deadlock", op)
         if op.tiles:
             self._kernel.call(_SYNC_CALLS[type(op)], buffer, op.tiles // self._unit)
         if isinstance(op, ttl.ReserveOp):

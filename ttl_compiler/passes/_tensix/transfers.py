@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from xdsl.dialects import arith, scf
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.dialects import arith
+from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Thread
@@ -77,16 +77,12 @@ class Transfers:
             self._kernel.call("noc_async_write_barrier")
 
     def _check_bounds(self, view: ttl.TensorSliceOp) -> None:
-        """ASSERT would vanish from a normal build."""
         kernel = self._kernel
         for start, size, whole in zip(view.indices, view.extent, ttl.shape_of(view.tensor), strict=True):
             if (known := constant_of(start)) is None or not 0 <= known <= whole - size:
                 limit = kernel.constant(max(whole - size + 1, 0))
                 outside = kernel.value(arith.CmpiOp(self._values[start], limit, "uge"))
-                with kernel.inside(Block()) as body:
-                    kernel.call("__builtin_trap")
-                    kernel.add(scf.YieldOp())
-                kernel.add(scf.IfOp(outside, [], Region(body)))
+                kernel.trap_if(outside, "slice out of bounds", view)
 
     def _name(self, tensor: SSAValue) -> str:
         return self._names[self._thread.tensor_of(tensor)]

@@ -26,6 +26,7 @@ class Options:
 
 def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
     """Every pass from the input, TTL threads or an `elementwise` function, to the target's dialect."""
+    from ttl_compiler.passes.fault_outline import OutlineFailures
     from ttl_compiler.passes.ttl_coalesce_dfb_acquires import CoalesceAcquires
     from ttl_compiler.passes.ttl_insert_cb_sync import InsertSync
     from ttl_compiler.passes.ttl_insert_copy_wait import InsertCopyWait
@@ -40,6 +41,7 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
         InsertSync(),
         CoalesceAcquires(),
         *importlib.import_module(f"{__name__}.{options.target}").lowering(options),
+        *([OutlineFailures()] if options.checks else []),
     ]
 
 

@@ -14,7 +14,7 @@ def lowering(options: Options) -> list[ModulePass]:
     return [
         FitUB(options.chip, overlap=options.optimize),
         MergeThreads(),
-        ConvertToAscendC(options.chip, options.checks, options.optimize),
+        ConvertToAscendC(options.chip, options.optimize),
         InsertBarriers(),
         SplitTasks(),
     ]

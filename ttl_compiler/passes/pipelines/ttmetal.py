@@ -24,7 +24,7 @@ def lowering(options: Options) -> list[ModulePass]:
         CarryInBuffers(optimize),
         PlaceValues(optimize),
         CopyFpuInputs(),
-        ConvertToTTKernel(options.chip, optimize, options.checks),
+        ConvertToTTKernel(options.chip, optimize),
         ShareBuffers(),
         InsertInits(optimize),
         *([MergeBarriers()] if optimize else []),
