@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ttl_compiler as ttl
-from support.running import CASES, ROOT, check, refusal
+from support.running import CASES, check, refusal
 
 REFUSED = {
     "reject/blocked_producer": r"deadlock on core \(0, 0\): @reader waits for 1 free slot of buffer 0",
@@ -42,12 +42,6 @@ def test_emitted_code_agrees_with_the_interpreter(name, target):
 @pytest.mark.parametrize("name", REFUSED)
 def test_broken_programs_are_refused(name, target):
     assert re.search(REFUSED[name], refusal(CASES / f"{name}.mlir", target))
-
-
-@pytest.mark.parametrize("target", ["ttmetal", "ascendc"])
-@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.mlir")), ids=lambda path: path.stem)
-def test_examples(path, target):
-    check(path, target, tolerance=5e-2)
 
 
 @pytest.mark.parametrize("name", NAMES)

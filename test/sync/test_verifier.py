@@ -229,6 +229,10 @@ def test_the_chip_limits_buffers_memory_and_grid():
     assert "the grid is [13, 1], but wormhole has at most [8, 9]" in verdict(fed(0, grid=(13, 1))[0])
 
 
+def test_an_unknown_target():
+    assert "the target is 'gpu', but must be ttmetal or ascendc" in verdict(fed(0)[0], "{target=gpu}")
+
+
 def test_unconsumed_blocks_are_a_warning():
     assert "warning: buffer 0 ends with 2 blocks pushed and never consumed" in verdict(fed(2)[0])
 

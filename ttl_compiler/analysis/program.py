@@ -172,7 +172,8 @@ def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
                 op, f"{op.name} is not supported on {op.results[0].type} in a thread, only on scalars"
             )
     elif op.name not in _STRUCTURE and not op.name.startswith("ttl."):
-        raise error(op, f"{op.name} is not supported in a thread")
+        advice = ": drop the annotation from the Python variable" * (op.name == "memref.alloca")
+        raise error(op, f"{op.name} is not supported in a thread{advice}")
     elif isinstance(op, ttl.ArithmeticOp | ttl.StoreOp) and not thread.is_compute:
         raise error(op, f"{op.name} needs the compute thread, and @{thread.name} only moves data")
     elif isinstance(op, ttl.CopyOp) and thread.is_compute:

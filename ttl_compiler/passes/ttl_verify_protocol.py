@@ -8,8 +8,9 @@ from ttl_compiler.analysis.chips import tensix_chip
 from ttl_compiler.analysis.program import UNPROVEN
 from ttl_compiler.analysis.protocol.findings import examine
 from ttl_compiler.analysis.resources import check_tensix
-from ttl_compiler.diagnostics import CompileError, diagnostic, report, warn
+from ttl_compiler.diagnostics import CompileError, diagnostic, error, report, warn
 from ttl_compiler.passes._blocks import resolved
+from ttl_compiler.passes.pipelines import TARGETS
 
 _CHECKS = {
     (
@@ -37,6 +38,8 @@ class VerifyProtocol(ModulePass):
     checks: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if self.target not in TARGETS:
+            raise error(op, f"the target is '{self.target}', but must be {' or '.join(TARGETS)}")
         program, lives = resolved(op)
         if self.target == "ttmetal":
             check_tensix(program, tensix_chip(self.chip))

@@ -1,4 +1,4 @@
-"""Text to IR. The only module that overrides private methods of xDSL's parser."""
+"""Text to IR. This module and `guards` are the only ones that override private methods of xDSL's parser."""
 
 # pyright: reportPrivateUsage=false
 
@@ -7,6 +7,7 @@ import difflib
 import importlib
 import pkgutil
 import re
+from array import array
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
@@ -34,6 +35,7 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.locations import with_origin
 from ttl_compiler.limits import MAX_NESTING
 from ttl_compiler.tools.files import clean
+from ttl_compiler.tools.guards import GuardedParser
 from ttl_compiler.tools.repeats import Repeats, line_at
 from ttl_compiler.tools.verifying import first_line, verify
 
@@ -44,6 +46,7 @@ _NOT_SUPPORTED = {
     r"ttl\.(compute|tile_|dst_|accumulation_scope).*": "ops from inside tt-lang's own pipeline",
 }
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\s*\()", re.MULTILINE)
+_OP_NAME = re.compile(r'(?:%[^=\n]*+=)?\s*"?([\w.]+)')
 _NESTED = r"[^<>\n]*+(?:<{}>[^<>\n]*+)*+"
 _REPEATED_TYPE = re.compile(
     r"(?:tensor|!ttl\.\w+|)<" + _NESTED.format(_NESTED.format(_NESTED.format(r"[^<>\n]*+"))) + ">"
@@ -86,13 +89,12 @@ def parse(text: str, name: str, context: Context) -> ModuleOp:
     return module
 
 
-class _LocatingParser(Parser):
+class _LocatingParser(GuardedParser):
     """Stamps each op with its place, reads MLIR's location forms, and parses a repeated type once."""
 
     def __init__(self, context: Context, text: str, name: str) -> None:
-        self._text = text
         self._file = StringAttr(SourceName.of(name, text))
-        self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        self._line_starts = array("q", (match.end() for match in re.finditer(r"\A|\n", text)))
         self._location_aliases = {match[1]: match.end() for match in _LOCATION_ALIAS.finditer(text)}
         self._locations: dict[str, LocationAttr] = {}
         self._types: dict[str, TypeAttribute] = {}
@@ -106,7 +108,7 @@ class _LocatingParser(Parser):
     def parse_file(self) -> ModuleOp:
         try:
             module = self.parse_module() if self._current_token.kind != MLIRTokenKind.EOF else ModuleOp([])
-        except InputError:
+        except (InputError, MemoryError):
             raise
         except ParseError as problem:
             raise self._error(problem.span.start, _reworded(problem.msg)) from None
@@ -114,7 +116,8 @@ class _LocatingParser(Parser):
             raise self._error(self.pos, "the text nests too deeply") from None
         except Exception as problem:  # xDSL lets constraints, asserts and conversions escape from its parser.
             start = self._open_ops[-1] if self._open_ops else self.pos
-            raise self._error(start, first_line(problem)) from None
+            name = _OP_NAME.match(self._text, start) if self._open_ops else None
+            raise self._error(start, (f"{name[1]}: " if name else "") + first_line(problem)) from None
         if isinstance(module.location, UnknownLoc):
             module.location = self._location(0)
         return module
