@@ -104,6 +104,21 @@ def test_a_writer_keeps_its_first_block_for_last():
     assert "gets a private copy" in remarks(k)
 
 
+def test_a_larger_ring_is_a_warning_where_a_tensor_is_updated_in_place():
+    k = Kernel()
+    x, w = k.buffer(count=3), k.writer
+    (tensor,) = k.feed(x, blocks=6)
+    with w.loop(6, step=2) as loop:
+        first, second = w.wait(x), w.wait(x)
+        w.write(second, tensor, [0, loop.index])
+        w.write(first, tensor, [0, w.arith("addi", loop.index, 1)])
+    with ttl.collect_diagnostics() as messages:
+        result = ttl.run(ttl.compile(module_of(k), "ttmetal"))
+    assert any("tensor 0 is updated in place" in m.message and m.severity == "warning" for m in messages)
+    tiles = np.hsplit(result.inputs["arg0"], 6)
+    np.testing.assert_array_equal(result.outputs["arg0"], np.hstack([tiles[i ^ 1] for i in range(6)]))
+
+
 def header_first(trips):
     k, c, x, out = streams(3, 4, out_count=4)
     total = c.reserve(out)
@@ -118,8 +133,30 @@ def test_a_reserved_block_is_filled_after_those_behind_it():
     assert "control flow is unrolled" in remarks(header_first(lambda c: 3))
 
 
-def test_blocks_behind_a_reserved_one_must_be_countable_on_tensix():
-    k = header_first(lambda c: c.arith("addi", c.core("x"), 3))
+def test_so_it_is_where_their_number_depends_on_the_core():
+    k = Kernel((4, 1))
+    x, out, c, w = k.buffer(dtype="f32"), k.buffer(dtype="f32", count=4), k.compute, k.writer
+    k.feed(x, blocks=4)
+    total = c.reserve(out)
+    c.store(c.wait(x), total)
+    with c.loop(c.core("x")):
+        a = c.wait(x)
+        c.store(a, c.reserve(out))
+        c.store(a, total, accumulate=True)
+    with c.loop(3, start=c.core("x")):
+        c.wait(x)
+    result = k.tensor((128, 128), "f32")
+    with w.loop(w.arith("addi", w.core("x"), 1)) as loop:
+        w.write(w.wait(out), result, [w.core("x"), loop.index])
+    assert "control flow is unrolled" in remarks(k)
+
+
+def test_a_long_loop_that_seldom_pushes_behind_a_reserved_block_is_refused_on_tensix():
+    k, c, x, out = streams(1, 3, out_count=4)
+    first = c.reserve(out)
+    with c.loop(10_000) as loop, c.branch(c.compare("eq", c.arith("remsi", loop.index, 5000), 0)):
+        c.store(c.fill(1, (1, 1), "f32"), c.reserve(out))
+    c.store(c.wait(x), first)
     assert "an earlier block of buffer 1 is still reserved" in refusal(k)
     check(k, "ascendc", tolerance=1e-5)
 

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -7,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from ttl_compiler.analysis.blocks import Block
+from ttl_compiler.analysis.blocks import Block, End
 from ttl_compiler.analysis.chips import TensixChip, tensix_chip
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
@@ -17,7 +18,7 @@ from ttl_compiler.analysis.resources import check_tensix, free_bytes
 from ttl_compiler.analysis.rings import RingWalk
 from ttl_compiler.analysis.window_choice import choose_plans
 from ttl_compiler.analysis.windows import Group, find_groups
-from ttl_compiler.diagnostics import error, note, remark
+from ttl_compiler.diagnostics import error, note, remark, warn
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._blocks import is_compute
 from ttl_compiler.passes._buffers import set_block_counts
@@ -28,6 +29,7 @@ from ttl_compiler.passes._windows import apply_plan, forget_plans
 from ttl_compiler.passes.ttl_resolve_blocks import ResolveBlocks
 
 _MOST_EXTRA_BLOCKS = 64
+_MOST_STRAIGHTENING_STEPS = 64
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class FitRings(ModulePass):
         chip = tensix_chip(self.chip)
         if any(map(_names_no_block, op.walk())):
             ResolveBlocks().apply(ctx, op)
-        while not _Round(op, chip, self.grow).is_done():
+        straightened = Counter[End]()
+        while not _Round(op, chip, self.grow, straightened).is_done():
             pass
         check_tensix(Program.of(op), chip)
 
@@ -60,8 +63,8 @@ class FitRings(ModulePass):
 class _Round:
     """Looks at the program afresh, and mends the first kind of thing that is wrong."""
 
-    def __init__(self, module: ModuleOp, chip: TensixChip, grow: bool) -> None:
-        self.module = module
+    def __init__(self, module: ModuleOp, chip: TensixChip, grow: bool, straightened: Counter[End]) -> None:
+        self.module, self.straightened = module, straightened
         self.program = Program.of(module)
         self.lives = explicit_lifetimes(self.program)
         self.groups = [group for life in self.lives for group in find_groups(life)]
@@ -160,10 +163,12 @@ class _Round:
         index = group.end[0]
         before = self.program.buffers[index].type.block_count
         remark(group.ops[0], f"buffer {index} grows from {before} to {depth} blocks, because {reason}")
+        self._warn_of_running_ahead(group)
         set_block_counts(self.module, {index: depth})
 
     def _copy(self, group: Group, blocks: Sequence[Block], reason: str) -> None:
         thread = group.life.uses.func
+        self._warn_of_running_ahead(group)
         forget_plans(thread, group.end)
         free_indices = (index for index in count() if index not in self.program.buffers)
         for block in blocks:
@@ -175,19 +180,31 @@ class _Round:
             else:
                 copies.move_aside(block, next(free_indices))
 
+    def _warn_of_running_ahead(self, group: Group) -> None:
+        """A full buffer holds its producer back, and a program may count on that to order its copies."""
+        movers = [set(thread.tensors) for thread in self.program.threads if not thread.is_compute]
+        for index, spec in enumerate(self.program.tensors):
+            if spec.access == "readwrite" and sum(index in tensors for tensors in movers) > 1:
+                warn(
+                    group.ops[0],
+                    f"the producer of buffer {group.end[0]} can now run further ahead, and tensor {index} is "
+                    "updated in place: no read of it may count on block_count to come after a write",
+                )
+
     def _straighten(self, group: Group) -> None:
         """A consumer gets blocks in reserve order, so a producer's later blocks must queue in the ring."""
-        if group.divergence is None or not straighten(group.divergence, group.ops[0].parent):
+        self.straightened[group.end] += 1
+        is_hopeless = self.straightened[group.end] > _MOST_STRAIGHTENING_STEPS
+        if is_hopeless or group.divergence is None or not straighten(group.divergence, group.ops[0].parent):
             raise error(
                 group.divergence or group.ops[-1],
                 f"not supported on Tensix: an earlier block of buffer {group.end[0]} is still reserved, "
-                "and how many queue behind it here is not a small constant; push that block first",
+                "and too many paths lead to those that queue behind it; push that block first",
                 note(group.ops[0], "the earlier block is reserved here"),
             )
-        remark(
-            group.ops[0],
-            f"control flow is unrolled, because blocks of buffer {group.end[0]} queue behind this one",
-        )
+        if self.straightened[group.end] == 1:
+            reason = f"blocks of buffer {group.end[0]} queue behind this one"
+            remark(group.ops[0], f"control flow is unrolled, because {reason}")
 
 
 def _names_no_block(op: Operation) -> bool:

@@ -1,7 +1,7 @@
 """Removes a loop or a branch from between two calls, so that the offsets between them are constants."""
 
 from xdsl import ir
-from xdsl.dialects import scf
+from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.rewriter import Rewriter
 
@@ -15,7 +15,7 @@ _MOST_OPS = 20_000
 def straighten(divergence: Operation, scope: ir.Block | None) -> bool:
     """One step towards no join of paths between `divergence` and the end of `scope`, which holds it.
 
-    The outermost loop on the way is unrolled, or what follows the outermost branch moves into its arms.
+    The outermost loop on the way is unrolled or peeled, or what follows the outermost branch moves into its arms.
     False where that cannot be done.
     """
     nest = [divergence]
@@ -28,7 +28,8 @@ def straighten(divergence: Operation, scope: ir.Block | None) -> bool:
     if isinstance(op, scf.ForOp):
         start, stop, step = (_known(bound) for bound in (op.lb, op.ub, op.step))
         if not (isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)) or step <= 0:
-            return False
+            _peel(op)
+            return True
         if len(indices := range(start, stop, step)) * sum(1 for _ in op.walk()) > room:
             return False
         builder, carried = Builder.before(op), list(op.iter_args)
@@ -54,6 +55,22 @@ def remove_unreached(region: ir.Region) -> None:
     elif isinstance(op, scf.IfOp):
         arm = (op.false_region if region is op.true_region else op.true_region).first_block
         Rewriter.replace_op(op, [], _copy(arm, Builder.before(op), {}) if arm else [])
+
+
+def _peel(loop: scf.ForOp) -> None:
+    """A branch that runs the first turn and then the loop's others. Once no core gets to those, they go."""
+    builder, arms = Builder.before(loop), (ir.Block(), ir.Block())
+    runs = builder.value(arith.CmpiOp(loop.lb, loop.ub, "slt"))
+    branch = builder.add(scf.IfOp(runs, loop.result_types, ir.Region(arms[0]), ir.Region(arms[1])))
+    Builder.at_end(arms[1], loop).add(scf.YieldOp(*loop.iter_args))
+    builder = Builder.at_end(arms[0], loop)
+    carried = _copy(
+        loop.body.block, builder, dict(zip(loop.body.block.args, [loop.lb, *loop.iter_args], strict=True))
+    )
+    second = builder.value(arith.AddiOp(loop.lb, loop.step))
+    others = builder.add(scf.ForOp(second, loop.ub, loop.step, carried, loop.detach_region(loop.body)))
+    builder.add(scf.YieldOp(*others.results))
+    Rewriter.replace_op(loop, [], branch.results)
 
 
 def _last_beside(op: Operation) -> Operation | None:
