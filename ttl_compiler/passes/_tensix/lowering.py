@@ -15,8 +15,9 @@ from ttl_compiler.analysis.scalars import SCALAR_OPS, is_scalar
 from ttl_compiler.diagnostics import error, warn
 from ttl_compiler.dialects import ttkernel, ttl
 from ttl_compiler.passes._tensix import flat
-from ttl_compiler.passes._tensix.kernel import Kernel
-from ttl_compiler.passes._tensix.ops import has_wide_dst, needs_fpu
+from ttl_compiler.passes._tensix.batches import Batch, Turn
+from ttl_compiler.passes._tensix.kernel import Index, Kernel
+from ttl_compiler.passes._tensix.ops import BATCHED, has_wide_dst, needs_fpu
 from ttl_compiler.passes._tensix.scratch import SCRATCH
 from ttl_compiler.passes._tensix.stores import Stores
 from ttl_compiler.passes._tensix.sums import Place, Stored, matmul_sum
@@ -57,6 +58,7 @@ class ThreadLowering:
         self._direct = direct_buffers(thread.func, life)
         self._stored = Stored(thread.func, life)
         self._in_dst: ttl.StoreOp | None = None
+        self._turn = Turn()
         self._stores = Stores(kernel, life, self._values, wide=self._wide, optimize=shared.optimize)
         self._transfers = Transfers(
             kernel,
@@ -121,13 +123,17 @@ class ThreadLowering:
             if op is self._in_dst:
                 self._stores.add_to_dst(op)
             else:
-                self._stores.store(op, self._stored.store(op))
+                self._stores.store(op, self._stored.store(op), self._turn)
         elif isinstance(op, ttl.CopyOp):
-            self._transfers.copy(op)
+            self._transfers.copy(op, self._turn)
         elif isinstance(op, ttl.TransferWaitOp):
-            self._transfers.wait(op)
+            if BATCHED not in op.attributes:
+                self._transfers.wait(op)
         elif isinstance(op, scf.ForOp):
-            self._loop(op)
+            if batch := Batch.of(op):
+                self._batch(batch)
+            else:
+                self._loop(op)
         elif isinstance(op, scf.IfOp):
             self._branch(op)
         elif isinstance(op, ttl.CoreXOp | ttl.CoreYOp):
@@ -156,20 +162,29 @@ class ThreadLowering:
         return self._coordinates[axis]
 
     def _synchronise(self, op: ttl.SyncOp) -> None:
-        if op.buffer not in self._buffers:
-            self._buffers[op.buffer] = self._declare(op.buffer)
-        buffer = self._values[op.cb] = self._buffers[op.buffer]
-        watched = "progress" in self._shared.unproven and not self._thread.is_compute
-        if op.tiles and watched and isinstance(op, ttl.AcquireOp):
-            watchdog = "wait_times_out" if op.side == "consumer" else "reserve_times_out"
-            late = self._kernel.call(watchdog, buffer, op.tiles // self._unit).results[0]
-            self._kernel.trap_if(late, "deadlock", op)
-        if op.tiles:
-            self._kernel.call(_SYNC_CALLS[type(op)], buffer, op.tiles // self._unit)
+        if BATCHED not in op.attributes:
+            self._call(op, op.tiles)
+        elif not self._turn.blocks[op.end]:
+            raise error(op, f"{BATCHED} needs an acquire that has it, in the body of the same loop")
+        elif isinstance(op, ttl.ReleaseOp):
+            self._turn.released[op.end] += 1
         if isinstance(op, ttl.ReserveOp):
             self._stored.reserve(op)
         elif isinstance(op, ttl.PushOp):
             self._stored.push(op)
+
+    def _call(self, op: ttl.SyncOp, tiles: int) -> None:
+        self._kernel.source = op
+        if op.buffer not in self._buffers:
+            self._buffers[op.buffer] = self._declare(op.buffer)
+        buffer = self._values[op.cb] = self._buffers[op.buffer]
+        watched = "progress" in self._shared.unproven and not self._thread.is_compute
+        if tiles and watched and isinstance(op, ttl.AcquireOp):
+            watchdog = "wait_times_out" if op.side == "consumer" else "reserve_times_out"
+            late = self._kernel.call(watchdog, buffer, tiles // self._unit).results[0]
+            self._kernel.trap_if(late, "deadlock", op)
+        if tiles:
+            self._kernel.call(_SYNC_CALLS[type(op)], buffer, tiles // self._unit)
 
     def _declare(self, index: int) -> SSAValue:
         buffer, name = self._shared.program.buffers[index], self._shared.buffer_names[index]
@@ -197,7 +212,26 @@ class ThreadLowering:
         for place, flag in zip(places, new[len(new) - len(places) :], strict=True):
             self._stored.flags[place], flag.name_hint = flag, "started"
 
-    def _loop(self, op: scf.ForOp) -> None:
+    def _batch(self, batch: Batch) -> None:
+        for call, blocks in batch.acquires:
+            self._call(call, blocks * call.tiles)
+        outer, self._turn = self._turn, Turn(blocks=batch.blocks)
+        if batch.is_elementwise:
+            self._turn.width = batch.size
+            for op in batch.loop.body.ops:
+                if isinstance(op, ttl.SyncOp | ttl.StoreOp):
+                    self._kernel.source = op
+                    self._op(op)
+        else:
+            self._loop(batch.loop, is_batch=True)
+        self._turn = outer
+        for wait in batch.waits:
+            self._kernel.source = wait
+            self._transfers.wait(wait)
+        for call, blocks in batch.releases:
+            self._call(call, blocks * call.tiles)
+
+    def _loop(self, op: scf.ForOp, *, is_batch: bool = False) -> None:
         kernel, stored = self._kernel, self._stored
         total = matmul_sum(op, self._life) if self._shared.optimize else None
         self._in_dst = total = total if total and self._stores.fits_dst(total) else None
@@ -208,6 +242,8 @@ class ThreadLowering:
         operands = [*(self._values[value] for value in _scalars(op.operands)), *self._flags(places, before)]
         with kernel.inside(Block(arg_types=[value.type for value in operands[2:]])) as body:
             self._bind(op.body.block.args, places, body.args)
+            if is_batch:
+                self._turn.number = Index.of(body.args[0])
             yielded = self._block(op.body.block)
             kernel.add(scf.YieldOp.create(operands=[*yielded, *self._flags(places, stored.flags)]))
         kernel.source, stored.flags = op, before

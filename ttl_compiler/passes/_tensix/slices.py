@@ -34,18 +34,19 @@ def spans(copy: ttl.CopyOp) -> list[Span]:
         block = copy.source if copy.is_write else copy.target
         extent = block.type.shape if isinstance(block.type, ttl.BufferType) else ttl.shape_of(block)
         starts = [view.offset]
-    forms = (_linear(start, _DEEPEST_SUM) for start in starts)
+    forms = map(linear, starts)
     return [Span(terms, start, start + size) for (terms, start), size in zip(forms, extent, strict=True)]
 
 
-def _linear(index: SSAValue, depth: int) -> tuple[dict[SSAValue, int], int]:
+def linear(index: SSAValue, depth: int = _DEEPEST_SUM) -> tuple[dict[SSAValue, int], int]:
+    """`index` as multiples of values, and a constant."""
     op = index.owner
     if (number := constant_of(index)) is not None:
         return {}, number
     if isinstance(op, arith.IndexCastOp) and width(op.input.type) == width(index.type):
-        return _linear(op.input, depth)
+        return linear(op.input, depth)
     if isinstance(op, arith.AddiOp | arith.SubiOp | arith.MuliOp) and depth:
-        (left, a), (right, b) = _linear(op.lhs, depth - 1), _linear(op.rhs, depth - 1)
+        (left, a), (right, b) = linear(op.lhs, depth - 1), linear(op.rhs, depth - 1)
         if not isinstance(op, arith.MuliOp):
             sign = 1 if isinstance(op, arith.AddiOp) else -1
             return {v: left.get(v, 0) + sign * right.get(v, 0) for v in left | right}, a + sign * b
@@ -74,13 +75,14 @@ def touch_once(copies: Sequence[ttl.CopyOp]) -> bool:
         all(loops_around(copy) == loops for copy in copies)
         and all(are_apart(*pair) for pair in combinations(touched, 2))
         and all(
-            _trips(loop) == 1 or any(_moves_on(loop, axis) for axis in zip(*touched, strict=True))
+            trips(loop) == 1 or any(_moves_on(loop, axis) for axis in zip(*touched, strict=True))
             for loop in loops
         )
     )
 
 
-def _trips(loop: scf.ForOp) -> int | None:
+def trips(loop: scf.ForOp) -> int | None:
+    """How often `loop` runs, if its bounds are constants."""
     start, stop, step = map(constant_of, (loop.lb, loop.ub, loop.step))
     return None if start is None or stop is None or not step else max(-((start - stop) // step), 0)
 
@@ -97,11 +99,11 @@ def _moves_on(loop: scf.ForOp, axis: Sequence[Span]) -> bool:
         counted = value.owner.parent_op()
         if not isinstance(counted, scf.ForOp) or value is not counted.body.block.args[0]:
             return False
-        step, trips = abs(factor * (constant_of(counted.step) or 0)), _trips(counted)
+        step, turns = abs(factor * (constant_of(counted.step) or 0)), trips(counted)
         if counted is loop:
             stride = step
-        elif trips is None:
+        elif turns is None:
             return False
         else:
-            reach += step * max(trips - 1, 0)
+            reach += step * max(turns - 1, 0)
     return stride >= reach

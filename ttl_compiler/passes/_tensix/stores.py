@@ -15,6 +15,7 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttkernel, ttl
+from ttl_compiler.passes._tensix.batches import Turn
 from ttl_compiler.passes._tensix.kernel import Axes, Index, Kernel, Operand, axis_names, dot
 from ttl_compiler.passes._tensix.selection import (
     Constant,
@@ -33,7 +34,7 @@ class _Tiles(NamedTuple):
     """A block in a buffer."""
 
     buffer: SSAValue
-    first: int
+    first: Operand
 
 
 @dataclass
@@ -44,7 +45,7 @@ class _Job:
     blocks: dict[SSAValue | Constant | Step, _Tiles]
     target: Source
     sizes: list[int]
-    strides: dict[tuple[int, ...], list[int]]
+    strides: dict[Source, list[int]]
     """The strides of each source, on the axes of `sizes`."""
     box: list[int]
     origin: list[Index] = field(default_factory=list[Index])
@@ -62,7 +63,7 @@ class _Job:
         buffer, first = self.blocks[source.block]
         if isinstance(source.block, Step):
             return buffer, self.slot(0, tile)
-        strides = self.strides[source.strides]
+        strides = self.strides[source]
         return buffer, dot(self.origin, strides) + dot(tile, strides) + first
 
 
@@ -81,9 +82,9 @@ class Stores:
         self._wide, self._optimize = wide, optimize
         self._constants: dict[DType, tuple[SSAValue, list[str]]] = {}
 
-    def store(self, op: ttl.StoreOp, adds: SSAValue | bool) -> None:
+    def store(self, op: ttl.StoreOp, adds: SSAValue | bool, turn: Turn) -> None:
         """`adds` says whether the packer adds to what the block holds."""
-        kernel, job = self._kernel, self._plan(op)
+        kernel, job = self._kernel, self._plan(op, turn)
         last_readers = {
             s.block: section for section in job.sections for p in section.steps for s in p.step.sources
         }
@@ -139,31 +140,37 @@ class Stores:
             kernel.call("cb_pop_front", buffer, tiles)
 
     def _whole(self, op: ttl.StoreOp) -> _Job:
-        job = self._plan(op)
+        job = self._plan(op, Turn())
         job.extent = list(job.sizes)
         return job
 
-    def _plan(self, op: ttl.StoreOp) -> _Job:
+    def _plan(self, op: ttl.StoreOp, turn: Turn) -> _Job:
         shape = tile_shape(op.block)
         order = select(op, wide=self._wide, fuse=self._optimize)
-        sections = allocate(order, wide=self._wide, tiles=math.prod(shape))
+        sections = allocate(order, wide=self._wide, tiles=turn.width * math.prod(shape))
         steps = [placed.step for section in sections for placed in section.steps]
         target = Source(op.block, row_major(shape))
         sources = [target, *(source for step in steps for source in step.sources)]
         blocks: dict[SSAValue | Constant | Step, _Tiles] = {}
+        turn_strides: dict[SSAValue | Constant | Step, int] = {}
         for reader in (*expression_of(op), op):
             for block in self._life.uses.used_by(reader):
-                first = self._life.position(reader, block) * math.prod(tile_shape(block.value))
+                size = math.prod(tile_shape(block.value))
+                first = (turn.ahead_of(block) + self._life.position(reader, block)) * size
+                turn_strides[block.value] = turn.blocks[block.end] * size
                 blocks[block.value] = _Tiles(self._values[block.acquire.cb], first)
         blocks |= {s.block: self._constant(s.block) for s in sources if isinstance(s.block, Constant)}
         room = dst_capacity(self._wide) // max(section.slots for section in sections) if self._optimize else 1
-        walks = list(dict.fromkeys(source.strides for source in sources))
+        walks = [source.strides for source in sources]
+        if turn.width > 1:
+            shape = turn.width, *shape
+            walks = [s.strides and (turn_strides.get(s.block, 0), *s.strides) for s in sources]
         if any(step.function == "matmul_block" for step in steps):
             axes, box = Axes(list(shape), [list(walk) for walk in walks]), _matmul_box(shape, room)
         else:
             axes = Axes.merged(shape, walks)
             box = _box(axes.sizes, room)
-        return _Job(sections, blocks, target, axes.sizes, dict(zip(walks, axes.strides, strict=True)), box)
+        return _Job(sections, blocks, target, axes.sizes, dict(zip(sources, axes.strides, strict=True)), box)
 
     def _constant(self, constant: Constant) -> _Tiles:
         if constant.dtype not in self._constants:

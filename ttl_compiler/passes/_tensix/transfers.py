@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.dialects import ttkernel, ttl
+from ttl_compiler.passes._tensix.batches import Turn
 from ttl_compiler.passes._tensix.kernel import Axes, Index, Kernel, dot
 from ttl_compiler.passes._tensix.ops import FLUSH, constant_of
 from ttl_compiler.passes._tensix.selection import row_major
@@ -34,12 +35,12 @@ class Transfers:
         acquires = (op for op in thread.func.walk() if isinstance(op, ttl.AcquireOp))
         self._wrapping = {(op.buffer, op.side) for op in acquires if op.wraps is not None}
 
-    def copy(self, op: ttl.CopyOp) -> None:
+    def copy(self, op: ttl.CopyOp, turn: Turn) -> None:
         kernel, view = self._kernel, op.slice
         if view is None:
-            source = kernel.ask("get_noc_addr", self._address(op, 0), name="source")
+            source = kernel.ask("get_noc_addr", self._address(op, 0, turn), name="source")
             size = self._life.uses.used_by(op)[0].acquire.buffer_type.block_bytes
-            kernel.call("noc_async_read", source, self._address(op, 1), size)
+            kernel.call("noc_async_read", source, self._address(op, 1, turn), size)
             return
         accessor = self._accessor(view.tensor)
         if isinstance(view, ttl.FlatSliceOp):
@@ -52,7 +53,7 @@ class Transfers:
             strides = row_major(ttl.shape_of(view.tensor))
             first = dot([Index.of(self._values[start]) for start in view.indices], strides)
             sizes, walks = Axes.merged(view.extent, [strides, row_major(view.extent)])
-        address = self._address(op, 0)
+        address = self._address(op, 0, turn)
         if sizes:
             start = kernel.index(address)
             start.name_hint = f"{self._name(view.tensor)}_l1"
@@ -96,15 +97,15 @@ class Transfers:
                 self._accessors[index] = kernel.value(ttkernel.AccessorOp(name, index, address), name)
         return self._accessors[index]
 
-    def _address(self, op: ttl.CopyOp, which: int) -> Index:
+    def _address(self, op: ttl.CopyOp, which: int, turn: Turn) -> Index:
         """Where the first or second block of `op` starts in L1."""
         kernel, block = self._kernel, self._life.uses.used_by(op)[which]
         buffer = self._values[block.acquire.cb]
         declared = ttkernel.BufferOp.of(buffer)
         stem = declared.label.data.removesuffix("_buf")
         pointer = "get_write_ptr" if block.side == "producer" else "get_read_ptr"
-        ahead = self._life.position(op, block) * block.acquire.buffer_type.block_bytes
-        address = Index(ahead) + kernel.call(pointer, buffer).results[0]
+        ahead, size = self._life.position(op, block), block.acquire.buffer_type.block_bytes
+        address = Index.of(kernel.call(pointer, buffer).results[0]) + (turn.ahead_of(block) + ahead) * size
         if ahead and block.end in self._wrapping:
             if block.end not in self._ring_starts:
                 with kernel.inside(kernel.setup):

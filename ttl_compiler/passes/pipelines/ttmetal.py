@@ -7,6 +7,7 @@ from ttl_compiler.passes.pipelines import Options
 from ttl_compiler.passes.ttkernel_insert_inits import InsertInits
 from ttl_compiler.passes.ttkernel_merge_barriers import MergeBarriers
 from ttl_compiler.passes.ttkernel_share_buffers import ShareBuffers
+from ttl_compiler.passes.ttl_batch_loops import BatchLoops
 from ttl_compiler.passes.ttl_carry_in_buffers import CarryInBuffers
 from ttl_compiler.passes.ttl_cheapen_arithmetic import CheapenArithmetic
 from ttl_compiler.passes.ttl_copy_fpu_inputs import CopyFpuInputs
@@ -24,6 +25,7 @@ def lowering(options: Options) -> list[ModulePass]:
         CarryInBuffers(optimize),
         PlaceValues(optimize),
         CopyFpuInputs(),
+        *([BatchLoops(options.chip, options.grow_rings)] if optimize else []),
         ConvertToTTKernel(options.chip, optimize),
         ShareBuffers(),
         InsertInits(optimize),

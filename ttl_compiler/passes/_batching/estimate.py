@@ -1,0 +1,155 @@
+"""Estimates a core's cycles, closely enough to choose batch sizes.
+
+The constants are those of the cycle model, in host/src/ttmetal/costs.h.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+from xdsl.dialects import scf
+from xdsl.ir import Block, Operation
+
+from ttl_compiler.analysis.program import Program, Thread
+from ttl_compiler.dialects import ttkernel, ttl
+from ttl_compiler.passes._batching.streams import Stream, batches
+from ttl_compiler.passes._batching.traces import Choice, Traces
+from ttl_compiler.passes._tensix.ops import FLUSH
+from ttl_compiler.passes._tensix.slices import trips
+
+CALL, ISSUE, LATENCY = 20, 30, 500
+SIMPLE_SFPU, OTHER_SFPU, MATMUL = 150, 800, 64
+RATES = {"wormhole": (28.1, 288), "blackhole": (57.7, 512 / 1.35)}
+"""Bytes a cycle, for one core and for the chip's DRAM."""
+
+_FPU = 32
+"""Unpacking or packing a tile, which hides the FPU's own time."""
+_SIMPLE_UNARY = frozenset({"abs", "neg", "square", "relu", "sign", "signbit"})
+_CALL_WEIGHT = 0.05
+"""Of plans that are about as fast, the one with fewer calls wins."""
+
+
+class _Cost(NamedTuple):
+    work: float = 0
+    overhead: float = 0
+    """Calls and latencies: what a batch pays once."""
+
+
+class Load(NamedTuple):
+    """One thread, on the core where it has most to do."""
+
+    work: float = 0
+    overhead: float = 0
+    grain: float = 0
+    """The part of all this that it does between two hand-overs."""
+    in_lockstep: bool = False
+    """Its batch fills a ring, so that it and the other end take turns."""
+
+
+def cycles(first: Load, compute: Load, last: Load) -> float:
+    """The longest path through a pipeline: all of one thread, and a grain of those before and after it."""
+    loads = first, compute, last
+    a, b, c = (load.work + load.overhead for load in loads)
+    if any(load.in_lockstep for load in loads):
+        a, c = a + (b or c) * first.in_lockstep, c + (b or a) * last.in_lockstep
+        b += max(a, c) * compute.in_lockstep
+    before, after = max(first.grain, compute.grain), max(compute.grain, last.grain)
+    widest = max(before, after)
+    path = max(
+        a + b * before + c * after,
+        a + b * compute.grain + c * widest,
+        a * before + b + c * after,
+        a * widest + b * compute.grain + c,
+        a * before + b * after + c,
+    )
+    link = first.work + last.work + LATENCY
+    return max(path, link) + _CALL_WEIGHT * sum(load.overhead for load in loads)
+
+
+class Estimator:
+    def __init__(self, program: Program, traces: Traces, chip: str) -> None:
+        self._traces = traces
+        self._rate = min(RATES[chip][0], RATES[chip][1] / program.cores)
+        self._costs: dict[Block, _Cost] = {}
+        self._totals: dict[int, _Cost] = {}
+        for thread in program.threads:
+            self._measure(thread.func.body.block, thread)
+
+    def load(self, thread: Thread, choice: Choice) -> Load:
+        """`choice` has the thread's own streams."""
+        loads: list[Load] = []
+        for cores, run in ((c, run) for c in self._traces.grid for run in c.runs if run.thread is thread):
+            counts = self._traces.counts(run.trace)
+            (work, overhead), blocks = self._total(counts), self._traces.blocks_of(run.trace)
+            grain = 1 / max(blocks.values(), default=1)
+            for stream, stages in choice.items():
+                if turns := counts[stream.calls[0]]:
+                    entry = stream.nest.trips(cores.corner)
+                    made = batches(entry, stages)
+                    each = self._costs[stream.body].overhead
+                    per_entry = sum(n * (each if size == 1 else _batch_overhead(stream)) for size, n in made)
+                    overhead += turns // entry * per_entry - turns * each
+                    grain = max(grain, *(made[0][0] * n / blocks[i] for i, n in stream.blocks.items()))
+            loads.append(Load(work, overhead, grain))
+        return max(loads, key=lambda load: load.work + load.overhead)
+
+    def _total(self, counts: Counter[Operation]) -> _Cost:
+        if id(counts) not in self._totals:
+            runs = {op.parent: count for op, count in counts.items()}
+            costs = [(self._costs[block], count) for block, count in runs.items() if block]
+            total = _Cost(sum(c.work * n for c, n in costs), sum(c.overhead * n for c, n in costs))
+            self._totals[id(counts)] = total
+        return self._totals[id(counts)]
+
+    def _measure(self, block: Block, thread: Thread) -> _Cost:
+        """Records one run of a block that has calls. A block with none is left to its parent to count."""
+        work = overhead = calls = 0
+        for op in block.ops:
+            if isinstance(op, ttl.SyncOp):
+                calls += 1
+            elif isinstance(op, ttl.ArithmeticOp | ttl.StoreOp):
+                work += _math(op)
+            elif isinstance(op, ttl.CopyOp):
+                moved = op.source if op.is_write else op.target
+                tile = ttkernel.tile_bytes(ttl.dtype_of(moved))
+                work += math.prod(ttl.shape_of(moved)) * max(tile / self._rate, ISSUE)
+            elif isinstance(op, ttl.TransferWaitOp) and not isinstance(op.prev_op, ttl.TransferWaitOp):
+                overhead += _barrier(op)
+            for inner in (inner for region in op.regions for inner in region.blocks):
+                cost = self._measure(inner, thread)
+                times = (trips(op) if isinstance(op, scf.ForOp) else None) or 1
+                work, overhead = work + cost.work * times, overhead + cost.overhead * times
+        self._costs[block] = _Cost(work, overhead + calls * _call(thread))
+        return _Cost() if calls else self._costs[block]
+
+
+def _call(thread: Thread) -> float:
+    """The compute thread's calls are split between its unpacker and its packer."""
+    return CALL / 2 if thread.is_compute else CALL
+
+
+def _barrier(wait: ttl.TransferWaitOp) -> float:
+    return CALL if FLUSH in wait.attributes else ISSUE + LATENCY
+
+
+def _batch_overhead(stream: Stream) -> float:
+    barriers = (_barrier(op) for op in stream.body.ops if isinstance(op, ttl.TransferWaitOp))
+    return 2 * len(stream.blocks) * _call(stream.thread) + max(barriers, default=0)
+
+
+def _math(op: ttl.ArithmeticOp | ttl.StoreOp) -> float:
+    if isinstance(op, ttl.ReduceOp | ttl.StoreOp):
+        return math.prod(ttl.shape_of(op.operands[0])) * _FPU
+    each = _FPU
+    if isinstance(op, ttl.MatmulOp):
+        each = MATMUL * ttl.shape_of(op.lhs)[1]
+    elif isinstance(op, ttl.UnaryOp):
+        each = SIMPLE_SFPU if op.kind in _SIMPLE_UNARY else OTHER_SFPU
+    elif isinstance(op, ttl.BinaryOp):
+        on_fpu = op.kind in ttkernel.api.FPU_KINDS and ttl.dtype_of(op.result) == "bf16"
+        each = _FPU if on_fpu else OTHER_SFPU if op.kind == "div" else SIMPLE_SFPU
+    elif isinstance(op, ttl.ScaleOp | ttl.SelectOp):
+        each = SIMPLE_SFPU
+    return math.prod(ttl.shape_of(op.result)) * each

@@ -1,0 +1,131 @@
+"""The verifier's traces of a program, and what they would be with some loops batched."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+from xdsl.ir import Operation
+
+from ttl_compiler.analysis.protocol import Protocol
+from ttl_compiler.analysis.protocol.cores import Cores
+from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace
+from ttl_compiler.dialects import ttl
+from ttl_compiler.passes._batching.streams import Stages, Stream, batches, shared_buffers
+from ttl_compiler.passes._tensix.batches import batch_calls
+
+Choice: TypeAlias = Mapping[Stream, Stages]
+
+
+class Traces:
+    def __init__(self, protocol: Protocol) -> None:
+        self.module, self.grid = protocol.program.module, protocol.grid
+        self._shared = shared_buffers(protocol.program)
+        self._counts: dict[int, Counter[Operation]] = {}
+        self._blocks: dict[int, Counter[int]] = {}
+        self.blocks = Counter[int]()
+        """The most that pass through each buffer on any core."""
+        for trace in (trace for cores in self.grid for trace in cores.traces):
+            self.blocks |= self.blocks_of(trace)
+
+    def blocks_of(self, trace: Trace) -> Counter[int]:
+        """How many a thread takes of each buffer that it shares."""
+        if id(trace) not in self._blocks:
+            blocks = self._blocks[id(trace)] = Counter[int]()
+            for op, count in self.counts(trace).items():
+                if isinstance(op, ttl.AcquireOp) and op.buffer in self._shared:
+                    blocks[op.buffer] += count
+        return self._blocks[id(trace)]
+
+    def counts(self, trace: Trace) -> Counter[Operation]:
+        """How often each acquire and release is executed."""
+        if id(trace) not in self._counts:
+            counts = self._counts[id(trace)] = Counter[Operation]()
+            for item in trace:
+                if isinstance(item, Repeat):
+                    counts.update({op: n * item.times for op, n in self.counts(item.body).items()})
+                elif isinstance(item, Event) and item.kind != "read":
+                    counts[item.op] += 1
+        return self._counts[id(trace)]
+
+    def turns(self, stream: Stream, cores: Cores) -> int:
+        return sum(self.counts(trace)[stream.calls[0]] for trace in cores.traces)
+
+    def agree_with(self, stream: Stream) -> bool:
+        """Whether the nest's trip counts are the verifier's. They would not be if its integers overflowed."""
+        pairs = ((self.turns(stream, cores), stream.nest.trips(cores.corner)) for cores in self.grid)
+        return all(turns % trips == 0 if trips else not turns for turns, trips in pairs)
+
+    def batched(self, choice: Choice) -> list[tuple[Trace, ...]]:
+        """For each kind of core. A thread's own buffers are left out, as their calls keep their order."""
+        rewriter = _Rewriter(choice, self._shared)
+        kinds = (
+            tuple(rewriter.rewrite(trace, cores.corner) for trace in cores.traces) for cores in self.grid
+        )
+        return list(dict.fromkeys(kinds))
+
+
+class _Turns(NamedTuple):
+    stream: Stream
+    times: int
+
+
+class _Rewriter:
+    def __init__(self, choice: Choice, shared: set[int]) -> None:
+        self._choice, self._shared = choice, shared
+        self._streams = {call: stream for stream in choice for call in stream.calls}
+        self._batches: dict[tuple[Stream, int], Trace] = {}
+
+    def rewrite(self, trace: Trace, core: tuple[int, int]) -> Trace:
+        return self._expand(self._gather(trace, core), core)
+
+    def _gather(self, trace: Trace, core: tuple[int, int]) -> list[Event | Repeat | _Turns]:
+        """Counts the successive turns of each stream, however the verifier has folded them."""
+        items: list[Event | Repeat | _Turns] = []
+        for stream, found in groupby(
+            self._items(trace, core), lambda item: item.stream if isinstance(item, _Turns) else None
+        ):
+            run = list(found)
+            items += [_Turns(stream, sum(i.times for i in run if isinstance(i, _Turns)))] if stream else run
+        return items
+
+    def _items(self, trace: Trace, core: tuple[int, int]) -> Iterator[Event | Repeat | _Turns]:
+        for item in trace:
+            assert not isinstance(item, AtLaunch)
+            if isinstance(item, Repeat):
+                match self._gather(item.body, core):
+                    case [_Turns(stream, times)]:
+                        yield _Turns(stream, times * item.times)
+                    case body:
+                        yield from [Repeat(item.times, self._expand(body, core))] if body else ()
+            elif isinstance(item.op, ttl.SyncOp) and item.op in self._streams:
+                if item.op is (stream := self._streams[item.op]).calls[0]:
+                    yield _Turns(stream, 1)
+            elif item.kind != "read" and item.buffer in self._shared:
+                yield item
+
+    def _expand(self, items: list[Event | Repeat | _Turns], core: tuple[int, int]) -> Trace:
+        def entries(stream: Stream, turns: int) -> Repeat:
+            trips = stream.nest.trips(core)
+            stages = batches(trips, self._choice[stream])
+            return Repeat(turns // trips, tuple(Repeat(n, self._batch(stream, size)) for size, n in stages))
+
+        return tuple(entries(*item) if isinstance(item, _Turns) else item for item in items)
+
+    def _batch(self, stream: Stream, size: int) -> Trace:
+        """The calls of one batch, as windows. Their ops stand in no module."""
+        if (stream, size) not in self._batches:
+            events: list[Event] = []
+            for call, blocks in batch_calls(stream.calls, size):
+                cb = ttl.BindOp(call.buffer, call.buffer_type).cb
+                fills, tiles = call.side == "producer", blocks * call.tiles
+                if isinstance(call, ttl.AcquireOp):
+                    first = Event("reserve" if fills else "wait", call.buffer, blocks, type(call)(cb, tiles))
+                    events += [first, *[first._replace(amount=0)] * (blocks - 1)]
+                else:
+                    op = ttl.RELEASES[call.side](cb, tiles)
+                    events.append(Event("push" if fills else "pop", call.buffer, blocks, op))
+            self._batches[stream, size] = tuple(events)
+        return self._batches[stream, size]
