@@ -14,33 +14,43 @@ from ttl_compiler.diagnostics import (
     Position,
     RunError,
     collect_diagnostics,
+    note,
     remark,
     warn,
 )
 
 if TYPE_CHECKING:
     from ttl_compiler.analysis.tiling import CoreGroup, Tiling, compute_tiling
+    from ttl_compiler.passes._builder import Builder
+    from ttl_compiler.tensors import TensorSpec
     from ttl_compiler.tools.api import compile, load, parse, run, run_passes, to_text
     from ttl_compiler.tools.compiling import Compiled
+    from ttl_compiler.tools.queries import Analysis, Buffer, Lifetime
     from ttl_compiler.tools.running import Result
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Analysis",
+    "Buffer",
+    "Builder",
     "CompileError",
     "Compiled",
     "CoreGroup",
     "Diagnostic",
     "Error",
     "InputError",
+    "Lifetime",
     "Position",
     "Result",
     "RunError",
+    "TensorSpec",
     "Tiling",
     "collect_diagnostics",
     "compile",
     "compute_tiling",
     "load",
+    "note",
     "parse",
     "remark",
     "run",
@@ -51,8 +61,11 @@ __all__ = [
 
 _HOMES = {
     "analysis.tiling": ("CoreGroup", "Tiling", "compute_tiling"),
+    "passes._builder": ("Builder",),
+    "tensors": ("TensorSpec",),
     "tools.api": ("compile", "load", "parse", "run", "run_passes", "to_text"),
     "tools.compiling": ("Compiled",),
+    "tools.queries": ("Analysis", "Buffer", "Lifetime"),
     "tools.running": ("Result",),
 }
 

@@ -42,8 +42,8 @@ def complete(
     at zero. `length` is the element count wanted where the sizes are known only at launch.
     """
     keys = [f"arg{i}" for i in range(len(specs))]
-    arrays = {key: np.asarray(value) for key, value in (given or {}).items()}
-    for key in arrays.keys() - set(keys):
+    arrays = {key: _as_array(key, value, place) for key, value in (given or {}).items()}
+    for key in sorted(arrays.keys() - set(keys)):
         raise InputError.at(place, f"there is no tensor '{key}': the kernel has {', '.join(keys) or 'none'}")
     for key, spec in zip(keys, specs, strict=True):
         if key in arrays:
@@ -82,6 +82,13 @@ def describe(spec: TensorSpec) -> str:
     """`32x64 bf16`, `?x8 f32` or `a scalar f32`."""
     sizes = "x".join("?" if size is None else str(size) for size in spec.shape)
     return f"{sizes or 'a scalar'} {spec.dtype}"
+
+
+def _as_array(key: str, value: ArrayLike, place: Place) -> Array:
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError) as problem:
+        raise InputError.at(place, f"{key} is not an array: {problem}") from None
 
 
 def _check(key: str, spec: TensorSpec, array: Array, place: Place) -> None:

@@ -1,6 +1,7 @@
 """What the three commands share: options, exit statuses, and errors with no traceback."""
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -58,11 +59,20 @@ def wrong_call(parser: argparse.ArgumentParser) -> Generator[None]:
         parser.exit(2, f"{parser.prog}: {problem}\n")
 
 
+def tune_process() -> None:
+    """Settings that suit a command, and that the library must not force on its caller."""
+    # Nearly every object that a compile makes lives to its end, so collections find nothing.
+    gc.set_threshold(5_000_000, 20, 100)
+    atexit.register(gc.freeze)
+    from ttl_compiler.tools.tuning import tune_xdsl
+
+    tune_xdsl()
+
+
 def execute(parser: argparse.ArgumentParser, work: Callable[[], int]) -> int:
     """Runs a command's work, and gives its exit status."""
-    # Nearly every object that a compile makes lives to its end, so frequent collections find nothing.
-    gc.set_threshold(200_000, 20, 100)
     try:
+        tune_process()
         from ttl_compiler.tools.pass_runner import deep_recursion
 
         with deep_recursion():

@@ -14,6 +14,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder to write")
     add_compile_options(parser)
     args = parser.parse_args(argv)
+    if not args.output:
+        parser.error("the name of the folder is empty")
     return execute(parser, lambda: _compile(parser, args))
 
 

@@ -4,12 +4,13 @@ import codecs
 import json
 import os
 import re
+import shutil
 import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Generator, Mapping
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ _OTHER_FORMATS = {
     b"\x93NUMPY": "a NumPy array, not MLIR text: arrays go in an .npz file after --inputs",
     b"\x1f\x8b": "a gzip archive, not MLIR text: unpack it first",
 }
+_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/)")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _PYTHON = re.compile(r"^(import \w|from [\w.]+ import |@ttl\.|def \w+\()", re.MULTILINE)
 
 
@@ -52,7 +55,7 @@ def read_source(path: str) -> tuple[str, str]:
     name = "<stdin>" if path == "-" else path
     with (
         reported(name, "read it"),
-        open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file,
+        nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file,
     ):
         return decode(file.read(MAX_FILE_BYTES + 1), name), name
 
@@ -70,9 +73,9 @@ def decode(data: bytes, name: str) -> str:
 
 
 def clean(text: str, name: str) -> str:
-    """`text` with plain line ends and no byte-order mark. Refuses a Python kernel."""
-    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if "func.func" not in text and _PYTHON.search(text):
+    """`text` with plain line ends, and no byte-order mark or terminal colours. Refuses a Python kernel."""
+    text = _COLOUR.sub("", text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if (name.endswith(".py") or "func.func" not in text) and _PYTHON.search(text):
         raise InputError.at(
             whole_file(name),
             "this is Python, not MLIR text: have tt-lang print the kernel's TTL IR "
@@ -84,12 +87,15 @@ def clean(text: str, name: str) -> str:
 def write_file(path: str | os.PathLike[str], data: bytes) -> None:
     """Replaces a file in one step, so that a failure leaves the earlier one whole."""
     with reported(path, "write it"):
-        if os.path.exists(path) and not os.path.isfile(path):
-            Path(path).write_bytes(data)
+        if _DESCRIPTOR.match(os.fspath(path)) or (os.path.exists(path) and not os.path.isfile(path)):
+            with open(path, "ab") as stream:
+                stream.write(data)
             return
         target = Path(path).resolve()
         with tempfile.TemporaryDirectory(prefix=".ttl-", dir=target.parent) as staging:
             Path(staging, "new").write_bytes(data)
+            if target.exists():
+                shutil.copymode(target, Path(staging, "new"))
             os.replace(Path(staging, "new"), target)
 
 
@@ -111,27 +117,34 @@ def write_folder(folder: Path, files: Mapping[str, str]) -> None:
             folder.mkdir(parents=True, exist_ok=True)
             _swap_in(folder, files, stale=earlier - files.keys())
         except BaseException:
-            for path in made:
-                if path.is_dir() and not any(path.iterdir()):
-                    path.rmdir()
+            _remove_empty(made)
             raise
 
 
 def _swap_in(folder: Path, files: Mapping[str, str], stale: set[str]) -> None:
     with tempfile.TemporaryDirectory(prefix=".ttl-", dir=folder) as staging:
-        for number, (name, text) in enumerate(files.items()):
+        for number, text in enumerate(files.values()):
             Path(staging, str(number)).write_bytes(text.encode(errors="replace"))
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with _signals_held():
+            for name in files:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
             for number, name in enumerate(files):
                 os.replace(Path(staging, str(number)), folder / name)
             for name in stale:
                 if (folder / name).is_file():
                     (folder / name).unlink()
+                    _remove_empty(folder / parent for parent in Path(name).parents[:-1])
+
+
+def _remove_empty(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _is_inside(folder: Path, name: str) -> bool:
-    return (folder / name).parent.resolve().is_relative_to(folder.resolve())
+    plain = not Path(name).is_absolute() and ".." not in Path(name).parts
+    return plain and (folder / name).parent.resolve().is_relative_to(folder.resolve())
 
 
 def _earlier_files(folder: Path) -> set[str]:

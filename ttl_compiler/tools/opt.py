@@ -69,17 +69,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _opt(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
-    from ttl_compiler.tools.pass_runner import load_plugin, parse_passes, registry
+    from ttl_compiler.tools.pass_runner import parse_passes, registry
+    from ttl_compiler.tools.plugins import blamed, load_plugin
 
-    flags = re.findall(r"(?<![\w-])--[a-z-]{5,}", parser.format_help().partition("options:")[2])
+    flags = re.findall(r"(?<![\w-])--[a-z-]{4,}", parser.format_help().partition("options:")[2])
     # As with mlir-opt, a long flag may have one dash.
     words = ["-" + word if "-" + word.partition("=")[0] in flags else word for word in argv]
-    known = registry()
+    known, plugin_files = registry(), list[str]()
     with wrong_call(parser):
-        for plugin in parser.parse_known_args([w for w in words if not re.match(r"-\w[\w-]+", w)])[
-            0
-        ].load_pass_plugin:
-            known |= load_plugin(plugin)
+        # Plugins come first, since their passes are flags too.
+        early, _ = parser.parse_known_args([word for word in words if not re.match(r"-\w[\w-]+", word)])
+        for source in early.load_pass_plugin:
+            offered, file = load_plugin(source, known)
+            known |= offered
+            plugin_files.append(file)
         args = parser.parse_args(list(_as_pipelines(words, known, flags)))
         passes = [step for text in args.pass_pipeline for step in parse_passes(text, known)]
     if args.list_passes:
@@ -87,7 +90,8 @@ def _opt(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
         return 0
     text, name = read_source(args.file)
     run = _Run(args, passes, name)
-    outputs = [run.part(part) for part in _parts(clean(text, name), args.split_input_file)]
+    with blamed(plugin_files):
+        outputs = [run.part(part) for part in _parts(clean(text, name), args.split_input_file)]
     if args.mlir_timing:
         print(run.timing(), file=sys.stderr)
     printed = f"{_SPLIT}\n".join(outputs).encode(errors="replace")
@@ -109,7 +113,7 @@ def _as_pipelines(words: Sequence[str], known: Registry, flags: Sequence[str]) -
         if word.startswith("-") and flag.lstrip("-") in known:
             braced = f"{{{options.removeprefix('{').removesuffix('}')}}}" if options else ""
             yield f"--pass-pipeline={flag.lstrip('-')}{braced}"
-        elif re.fullmatch(r"--[\w-]+|-\w+-[\w-]+", flag) and flag not in (*flags, "--help"):
+        elif re.fullmatch(r"--[\w-]+|-\w+-[\w-]+", flag) and flag not in flags:
             names = [*flags, *(f"--{name}" for name in known)]
             raise InputError.at(None, f"unknown pass or option '{flag}'{suggestion(flag, names)}")
         else:
@@ -117,12 +121,12 @@ def _as_pipelines(words: Sequence[str], known: Registry, flags: Sequence[str]) -
 
 
 def _pass_list(known: Registry) -> str:
-    from dataclasses import fields
+    from ttl_compiler.tools.pass_runner import pass_options
 
     lines: list[str] = []
     for name, load in known.items():
         summary = (load().__doc__ or "").strip().partition("\n")[0]
-        options = " ".join(f"{option.name.replace('_', '-')}=" for option in fields(load()))
+        options = " ".join(f"{option}=" for option in pass_options(load()))
         lines += [f"--{name}" + (f"='{options}'" if options else ""), f"    {summary}"]
     return "\n".join(lines)
 

@@ -1,21 +1,18 @@
 """Finds passes by name, reads pipelines as mlir-opt and xDSL write them, and runs them."""
 
 import difflib
-import importlib
-import importlib.util
-import inspect
 import re
 import sys
 from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
+from dataclasses import fields
 from functools import partial
-from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, get_type_hints
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnknownLoc
 from xdsl.passes import ModulePass
-from xdsl.utils.arg_spec import parse_pipeline
+from xdsl.utils.arg_spec import ArgSpec, ParameterListType, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from ttl_compiler.diagnostics import CompileError, InputError, note
@@ -26,7 +23,8 @@ from ttl_compiler.tools.verifying import first_line, verify
 Registry: TypeAlias = dict[str, Callable[[], type[ModulePass]]]
 
 _GENERIC_PASSES = ("canonicalize", "cse", "dce", "licm")
-_NESTING = re.compile(r'("[^"]*"|\{[^}]*\})|(?:builtin\.module|func\.func|any)\s*\(|(\))|\s+')
+_KINDS: dict[type, str] = {bool: "true or false", int: "an integer", float: "a number", str: "one word"}
+_NESTING = re.compile(r'\{((?:"[^"]*"|[^"}])*+)\}|(?:builtin\.module|func\.func|any)\s*\(|\)|\s+')
 
 
 def registry() -> Registry:
@@ -41,24 +39,6 @@ def registry() -> Registry:
     return ours | {name: partial(generic, name) for name in _GENERIC_PASSES}
 
 
-def load_plugin(source: str) -> Registry:
-    """The passes that a Python file, or an importable module, defines."""
-    try:
-        spec = importlib.util.spec_from_file_location(f"_ttl_plugin_{Path(source).stem}", source)
-        if spec is None or spec.loader is None:
-            plugin = importlib.import_module(source)
-        else:
-            plugin = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(plugin)
-    except Exception as problem:
-        raise InputError.at(None, f"cannot load the plugin {source}: {first_line(problem)}") from None
-    classes = (found for _, found in inspect.getmembers(plugin, inspect.isclass))
-    passes = [found for found in classes if issubclass(found, ModulePass) and hasattr(found, "name")]
-    if not passes:
-        raise InputError.at(None, f"the plugin {source} defines no subclass of ModulePass with a name")
-    return {found.name: (lambda found=found: found) for found in passes}
-
-
 def suggestion(name: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(name, list(known), 1)
     return f"; did you mean '{close[0]}'?" if close else ""
@@ -66,22 +46,55 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def parse_passes(text: str, known: Registry) -> list[ModulePass]:
     """The passes of `a{option=1},b`, with or without `builtin.module(func.func(...))` around them."""
-    if text.count("(") != text.count(")"):
+    bare = re.sub(r'"[^"]*"', "", text)
+    if bare.count("(") != bare.count(")"):
         raise InputError.at(None, f"the brackets of the pipeline '{text}' do not match")
-    flat = _NESTING.sub(lambda match: match[1] or "", text)
+    flat = _NESTING.sub(lambda match: "{" + match[1].strip() + "}" if match[1] else "", text)
     try:
         specs = list(parse_pipeline(re.sub(r",(?=,|$)|^,", "", flat)))
     except ArgSpecParseError:
-        raise InputError.at(None, f"cannot read the pipeline '{text}': write it as a{{option=1}},b") from None
+        raise InputError.at(None, f"cannot read the pipeline '{text}': write it as a{{x=1 y=2}},b") from None
     passes: list[ModulePass] = []
     for spec in specs:
         if spec.name not in known:
             raise InputError.at(None, f"unknown pass '{spec.name}'{suggestion(spec.name, known)}")
-        try:
-            passes.append(known[spec.name]().from_spec(spec))
-        except ValueError as problem:
-            raise InputError.at(None, f"wrong options for {spec.name}: {first_line(problem)}") from None
+        passes.append(_configured(known[spec.name](), spec))
     return passes
+
+
+def pass_options(step: type[ModulePass]) -> dict[str, object]:
+    """The type of each option, by the name that a pipeline gives it."""
+    types = get_type_hints(step)
+    return {field.name.replace("_", "-"): types[field.name] for field in fields(step) if field.init}
+
+
+def _configured(step: type[ModulePass], spec: ArgSpec) -> ModulePass:
+    options = pass_options(step)
+    given: dict[str, ParameterListType] = {}
+    for key, values in spec.parameters.items():
+        key = key.replace("_", "-")
+        if key not in options:
+            offered = f"its options are {', '.join(options)}" if options else "it has none"
+            raise InputError.at(None, f"{step.name} has no option '{key}': {offered}")
+        given[key] = _converted(values, options[key], f"the option '{key}' of {step.name}")
+    try:
+        return step.from_spec(ArgSpec(spec.name, given))
+    except ValueError as problem:
+        raise InputError.at(None, f"wrong options for {step.name}: {first_line(problem)}") from None
+
+
+def _converted(values: ParameterListType, wanted: object, option: str) -> ParameterListType:
+    """Reads an option of one plain type as mlir-opt would. Any other is left to xDSL."""
+    kind = next((kind for kind in _KINDS if wanted in (kind, kind | None)), None)
+    match values:
+        case _ if kind is None:
+            return values
+        case () | (0,) | (1,) if kind is bool:
+            return (values != (0,),)
+        case (value,) if kind in (str, type(value)) or (kind, type(value)) == (float, int):
+            return (kind(value),)
+        case _:
+            raise InputError.at(None, f"{option} takes {_KINDS[kind]}")
 
 
 def apply_pass(step: ModulePass, context: Context, module: ModuleOp, *, checked: bool) -> None:
