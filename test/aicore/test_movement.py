@@ -250,3 +250,12 @@ def test_add_runs_within_a_tenth_of_the_memory_bound():
     assert (result.outputs["arg2"] == 2).all()
     bytes_per_cycle = 1.6e12 / 1.85e9
     assert result.stats["model_cycles"] <= 1.1 * 3 * ones.nbytes / bytes_per_cycle
+
+
+def test_a_buffer_that_nothing_fills_is_lowered_like_any_other():
+    k = Kernel()
+    unused, x = k.buffer((2, 2), "f32", count=8), k.buffer((2, 2), "f32", count=8)
+    k.feed(x, blocks=4)
+    k.drain(unused, blocks=0)
+    k.drain(x, blocks=4)
+    check(k, "ascendc", tolerance=0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import (
@@ -232,13 +233,22 @@ def _tensors(
                     note(owner.func, f"this one is {first.shape} {first.dtype}"),
                 )
 
+    shapes = {spec.shape: owner for spec, owner in found.values() if spec.shape and is_flat}
+    if any(
+        len(a) != len(b)
+        or any(None not in sizes and sizes[0] != sizes[1] for sizes in zip(a, b, strict=True))
+        for a, b in combinations(shapes, 2)
+    ):
+        raise error(list(shapes.values())[-1].func, "the tensors of a flat kernel must all have one shape")
+
     def with_access(index: int, spec: TensorSpec) -> TensorSpec:
         read, written = (index, False) in moves or not spec.shape, (index, True) in moves
         access: Access = ("readwrite" if read else "write") if written else ("read" if read else "none")
         return replace(spec, access=access)
 
     indices = range(max(found, default=-1) + 1)
-    return tuple(with_access(i, found[i][0]) if i in found else _UNUSED_TENSOR for i in indices)
+    unused = replace(_UNUSED_TENSOR, shape=()) if is_flat else _UNUSED_TENSOR
+    return tuple(with_access(i, found[i][0]) if i in found else unused for i in indices)
 
 
 def _spec(argument: SSAValue, is_flat: bool) -> TensorSpec:

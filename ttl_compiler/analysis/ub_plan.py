@@ -46,7 +46,9 @@ def choose_depths(
     Unless the declared depths fit UB and the queues' event ids, each is lowered as far as is safe. For the
     sake of `overlap` they then rise a step at a time while there is room.
     """
-    buffers = {index: buffer for index, buffer in program.buffers.items() if buffer.producer}
+    buffers = {
+        index: buffer for index, buffer in program.buffers.items() if buffer.producer or buffer.consumer
+    }
     declared = {index: buffer.type.block_count for index, buffer in buffers.items()}
     routes: dict[int, Route] = {index: route_of(buffer) for index, buffer in buffers.items()}
     sizes = {index: slot_bytes(buffer.type) for index, buffer in buffers.items()}

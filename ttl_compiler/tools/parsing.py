@@ -24,8 +24,8 @@ from xdsl.dialects.builtin import (
     StringAttr,
     UnknownLoc,
 )
-from xdsl.ir import Attribute, Dialect, Operation, Region, TypeAttribute
-from xdsl.parser import Parser
+from xdsl.ir import Attribute, AttributeInvT, Dialect, Operation, Region, SSAValue, TypeAttribute
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
@@ -139,6 +139,12 @@ class _LocatingParser(GuardedParser):
         self._open_ops.pop()
         op.location = with_origin(self._location(start), op.location)
         return op
+
+    def resolve_operand(self, operand: UnresolvedOperand, type: AttributeInvT) -> SSAValue[AttributeInvT]:
+        """No region of ours is a graph, so a use never comes before its definition."""
+        if operand.operand_name not in self.ssa_values:
+            self.raise_error(f"%{operand.operand_name} is not defined before this use", operand.span)
+        return super().resolve_operand(operand, type)
 
     def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
         if len(self._open_ops) > MAX_NESTING:

@@ -1,10 +1,20 @@
 """Arithmetic that treats every element of a block alike. The two families are rows of a table."""
 
+import struct
 from typing import TypeVar, cast
 
 from xdsl.dialects.builtin import Float32Type, FloatAttr, NoneAttr, TensorType, f32
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def, traits_def
+from xdsl.irdl.declarative_assembly_format import (
+    AttributeVariable,
+    CustomDirective,
+    ParsingState,
+    PrintingState,
+    irdl_custom_directive,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect
 from xdsl.utils.exceptions import VerifyException
 
@@ -161,6 +171,27 @@ class SnapshotOp(ElementwiseOp):
         super().__init__(operands=[input], result_types=[input.type])
 
 
+@irdl_custom_directive
+class Number(CustomDirective):
+    """An `f32` without its type: in decimal, or as bits, which is how MLIR prints infinities and others."""
+
+    number: AttributeVariable
+
+    def parse(self, parser: Parser, state: ParsingState) -> None:
+        start = parser.pos
+        value = parser.parse_number()
+        if isinstance(value, int):
+            if parser.lexer.input.slice(start, start + 2) != "0x" or value >> 32:
+                parser.raise_error(
+                    "expected an f32: a number with a decimal point, or its 32 bits in hex", start
+                )
+            (value,) = struct.unpack(">f", value.to_bytes(4))
+        self.number.set(state, FloatAttr(value, f32))
+
+    def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
+        self.number.print(printer, state, op)
+
+
 @irdl_op_definition
 class ScaleOp(ElementwiseOp):
     """Multiplies by an `f32` constant.
@@ -171,7 +202,8 @@ class ScaleOp(ElementwiseOp):
     name = "ttl.mul_unary_const"
     input = operand_def(TensorType)
     value = prop_def(FloatAttr[Float32Type])
-    assembly_format = "$input `,` $value attr-dict `:` type($input) `->` type($result)"
+    custom_directives = (Number,)
+    assembly_format = "$input `,` custom<Number>($value) attr-dict `:` type($input) `->` type($result)"
 
     def __init__(self, input: SSAValue, value: float) -> None:
         properties = {"value": FloatAttr(value, f32)}
@@ -187,7 +219,8 @@ class FillOp(ArithmeticOp):
 
     name = "ttl.fill"
     value = prop_def(FloatAttr[Float32Type])
-    assembly_format = "$value attr-dict `:` type($result)"
+    custom_directives = (Number,)
+    assembly_format = "custom<Number>($value) attr-dict `:` type($result)"
 
     def __init__(self, value: float, block: Attribute) -> None:
         super().__init__(properties={"value": FloatAttr(value, f32)}, result_types=[block])

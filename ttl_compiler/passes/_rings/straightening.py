@@ -15,7 +15,7 @@ _MOST_OPS = 20_000
 def straighten(divergence: Operation, scope: ir.Block | None) -> bool:
     """One step towards no join of paths between `divergence` and the end of `scope`, which holds it.
 
-    The outermost loop on the way is unrolled or peeled, or what follows the outermost branch moves into its arms.
+    The outermost loop on the way is unrolled or peeled, or what follows a branch moves into its arms.
     False where that cannot be done.
     """
     nest = [divergence]
