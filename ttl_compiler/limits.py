@@ -8,3 +8,5 @@ MAX_RANK = 16
 MAX_BLOCK_COUNT = 65535
 MAX_TENSOR_BYTES = 512 << 20
 """All tensors of one run on this computer, counted as float32. Compiling has no such limit."""
+MAX_PROFILE_RECORDS = 1 << 23
+"""Past about this many, a profile loses records and says so."""

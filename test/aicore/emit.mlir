@@ -11,9 +11,9 @@
 // ADD:      TQue<TPosition::VECIN, 1> x_queue;
 // ADD:      extern "C" __global__ __vector__ void add_kernel(GM_ADDR x, GM_ADDR y, GM_ADDR out, TilingData tiling)
 
-// SIGNPOSTS: // Begin ttl_load.
+// SIGNPOSTS: TTL_SIGNPOST_BEGIN("ttl_load");
 // SIGNPOSTS: DataCopyPad
-// SIGNPOSTS: // End ttl_load.
+// SIGNPOSTS: TTL_SIGNPOST_END("ttl_load");
 
 // MISSING: error: the kernel has no member "absent"
 module attributes {ascendc.chip = "Ascend910B1"} {

@@ -48,6 +48,8 @@ class Printer:
         self.names = Names([*reserved, *HELPERS])
         self.ranges = Ranges(body, self.target_range)
         self._values: dict[SSAValue, Expr] = {}
+        self.origins: list[tuple[str, Operation]] = []
+        """The lines that ops of the target printed, for lines.json."""
         self._lines: list[str] = []
         self._depth = 0
         self._uses: Counter[SSAValue] = Counter()
@@ -152,7 +154,9 @@ class Printer:
                 ):
                     self.line(statement)
             elif not isinstance(op, scf.YieldOp | func.ReturnOp):
+                first = len(self._lines)
                 self.target_op(op)
+                self.origins += ((line.strip(), op) for line in self._lines[first:])
 
     def _count_uses(self, body: Block) -> None:
         for op in reversed(list(body.walk())):

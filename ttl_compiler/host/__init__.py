@@ -7,8 +7,9 @@ from pathlib import Path
 from ttl_compiler.arrays import Array
 from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.program import Outcome, Program
+from ttl_compiler.host.recording import Profiling
 
-__all__ = ["Outcome", "Program", "load", "run"]
+__all__ = ["Outcome", "Profiling", "Program", "load", "run"]
 
 
 def load(folder: Path) -> Program:
@@ -18,6 +19,6 @@ def load(folder: Path) -> Program:
     return import_module(f"{__name__}.{target}").load(manifest)
 
 
-def run(program: Program, arrays: Sequence[Array]) -> Outcome:
+def run(program: Program, arrays: Sequence[Array], profiling: Profiling | None = None) -> Outcome:
     """Run on one checked and rounded array per tensor. Raises RunError if a kernel breaks a rule."""
-    return program.run(arrays)
+    return program.run(arrays, profiling)

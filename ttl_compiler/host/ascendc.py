@@ -13,10 +13,12 @@ from ttl_compiler.host.build import Library, build
 from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.process import launch
 from ttl_compiler.host.program import Outcome, Program, decode, encode
+from ttl_compiler.host.recording import Lane, Layout, Profiling
 from ttl_compiler.limits import MAX_TENSORS
 from ttl_compiler.tensors import TensorSpec
 
 _MAX_BLOCKS = 65535
+_PIPES = (("scalar", "S", False), ("compute", "V", False), ("reader", "MTE2", True), ("writer", "MTE3", True))
 _EXPORT = 'extern "C" [[gnu::visibility("default")]]'
 
 
@@ -28,7 +30,7 @@ class AscendProgram(Program):
     source: str
     """C++ that includes the kernel and exports the two functions that src/ascendc/launch.cpp calls."""
 
-    def run(self, arrays: Sequence[Array]) -> Outcome:
+    def run(self, arrays: Sequence[Array], profiling: Profiling | None) -> Outcome:
         inspect = partial(check_dump, self.folder, self.tiling_file)
         kernel = Library(self.file, self.source, ("-O2", *dump_flags()), inspect)
         runner, (library,) = build("ascendc", self.folder, [kernel])
@@ -39,9 +41,14 @@ class AscendProgram(Program):
         length = next((array.size for spec, array in pairs if spec.shape), 0)
         writable = [int(bool(spec.shape) and spec.access not in ("read", "none")) for spec in self.tensors]
         chip = (self.chip.vector_cores, self.chip.megahertz, self.chip.ub_bytes)
-        after, stats = launch(runner, [library, self.file, *chip, length, *writable], regions, self.folder)
+        arguments = [library, self.file, *chip, length, *writable]
+        after, stats, recording = launch(runner, arguments, regions, self.folder, profiling)
         written = {i: decode(after[i], spec.dtype) for i, spec in enumerate(self.tensors) if writable[i]}
-        return Outcome(written, stats)
+        return Outcome(written, stats, recording)
+
+    def layout(self, wall_clock: bool) -> Layout:
+        lanes = [Lane(self.file, "kernel")] if wall_clock else [Lane(self.file, *pipe) for pipe in _PIPES]
+        return Layout(self.chip.name, [f"core {core}" for core in range(self.chip.vector_cores)], lanes, {})
 
 
 def load(manifest: Manifest) -> AscendProgram:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache as remembered
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from ttl_compiler.diagnostics import InputError
 from ttl_compiler.host import cache
@@ -15,6 +16,8 @@ from ttl_compiler.host.manifest import is_inside
 from ttl_compiler.host.progress import Progress
 from ttl_compiler.host.toolchain import COMPILE_FLAGS, LIBRARY_FLAGS, RUNNER_FLAGS, Compiler, worker_count
 from ttl_compiler.limits import MAX_FILE_BYTES
+
+_Item = TypeVar("_Item")
 
 _HERE = Path(__file__).parent
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
@@ -34,22 +37,12 @@ class Library:
 
 
 def build(model: str, folder: Path, libraries: Sequence[Library]) -> tuple[Path, list[Path]]:
-    """The runner made from src/common and src/MODEL, and the built `libraries`."""
+    """The runner made from the model's `objects`, and the built `libraries`."""
     compiler = Compiler.find()
-    sources = [source for part in ("common", model) for source in sorted(_HERE.glob(f"src/{part}/*.cpp"))]
-    flags = (*COMPILE_FLAGS, f"-I{_HERE / 'include'}", f"-I{_HERE / 'include' / model}")
-
-    def name(*parts: str | bytes) -> str:
-        return cache.key([compiler.identity, *COMPILE_FLAGS, _model_key(model), *parts])
-
-    def make_object(source: Path, scratch: Path) -> Path:
-        compiler.call([*flags, "-O3", "-c", source, "-o", "out"], scratch, "the host model", folder)
-        return scratch / "out"
+    flags, name = _flags(model), partial(_entry_name, compiler, model)
 
     def make_runner(scratch: Path) -> Path:
-        names = [name(str(source.relative_to(_HERE))) + ".o" for source in sources]
-        objects = list(pool.map(cache.fetch, names, [partial(make_object, source) for source in sources]))
-        compiler.call([*objects, *RUNNER_FLAGS, "-o", "out"], scratch, "the host model", folder)
+        compiler.call([*objects(model), *RUNNER_FLAGS, "-o", "out"], scratch, "the host model", folder)
         return scratch / "out"
 
     def fetch_library(library: Library) -> Path:
@@ -70,21 +63,52 @@ def build(model: str, folder: Path, libraries: Sequence[Library]) -> tuple[Path,
 
         return cache.fetch(name(library.text, *library.flags, *files, *files.values()) + ".so", make)
 
+    with Progress(f"building the {model} host model, once") as progress:
+        runner = cache.fetch(name("runner"), make_runner)
+        progress.text = "building the kernels"
+        return runner, _in_parallel(fetch_library, libraries)
+
+
+def objects(model: str) -> list[Path]:
+    """An optimised object file for each source of the model, and of what the models share."""
+    compiler = Compiler.find()
+
+    def fetch_object(source: Path) -> Path:
+        def make(scratch: Path) -> Path:
+            arguments = [*_flags(model), "-O3", "-c", source, "-o", "out"]
+            compiler.call(arguments, scratch, "the host model", _HERE)
+            return scratch / "out"
+
+        return cache.fetch(_entry_name(compiler, model, str(source.relative_to(_HERE))) + ".o", make)
+
+    return _in_parallel(fetch_object, [file for file in model_files(model) if file.suffix == ".cpp"])
+
+
+def model_files(model: str) -> list[Path]:
+    """A model's own C++, and what the models share."""
+    parts = ("include/ttl", "src/common", "src/swimlane", f"include/{model}", f"src/{model}")
+    return sorted(file for part in parts for file in (_HERE / part).rglob("*.*"))
+
+
+def _in_parallel(make: Callable[[_Item], Path], items: Sequence[_Item]) -> list[Path]:
     pool = ThreadPoolExecutor(worker_count())
     try:
-        with Progress(f"building the {model} host model, once") as progress:
-            runner = cache.fetch(name("runner"), make_runner)
-            progress.text = "building the kernels"
-            return runner, list(pool.map(fetch_library, libraries))
+        return list(pool.map(make, items))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
+def _flags(model: str) -> tuple[str, ...]:
+    return (*COMPILE_FLAGS, f"-I{_HERE / 'include'}", f"-I{_HERE / 'include' / model}")
+
+
+def _entry_name(compiler: Compiler, model: str, *parts: str | bytes) -> str:
+    return cache.key([compiler.identity, *COMPILE_FLAGS, _model_key(model), *parts])
+
+
 @remembered
 def _model_key(model: str) -> str:
-    """A hash of a model's own C++ and of what the models share."""
-    parts = ("include/ttl", "src/common", f"include/{model}", f"src/{model}")
-    files = sorted(file for part in parts for file in (_HERE / part).rglob("*.*"))
+    files = model_files(model)
     return cache.key(part for file in files for part in (str(file.relative_to(_HERE)), file.read_bytes()))
 
 

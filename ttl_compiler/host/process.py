@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -17,15 +18,20 @@ import numpy as np
 from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import Diagnostic, Position, RunError, diagnostic, warn
 from ttl_compiler.host.progress import Progress
+from ttl_compiler.host.recording import Profiling, Recording
 from ttl_compiler.host.toolchain import worker_count
 
 _ALIGNMENT = 4096
 
 
 def launch(
-    runner: Path, arguments: Iterable[str | int | Path], regions: Sequence[Array], folder: Path
-) -> tuple[list[Array], dict[str, int | float]]:
-    """The regions as the run left them, and its statistics.
+    runner: Path,
+    arguments: Iterable[str | int | Path],
+    regions: Sequence[Array],
+    folder: Path,
+    profiling: Profiling | None,
+) -> tuple[list[Array], dict[str, int | float], Recording | None]:
+    """The regions as the run left them, its statistics, and what the profiler recorded.
 
     `arguments` and `regions` arrive as `ttl::Launch`. Messages are placed at the files of `folder`.
     """
@@ -35,7 +41,7 @@ def launch(
     size = offsets.pop() + _ALIGNMENT
     layout = [n for offset, region in zip(offsets, regions, strict=True) for n in (offset, region.nbytes)]
     try:
-        with _shared_file() as file:
+        with _shared_file() as file, _shared_file() if profiling else nullcontext() as records:
             for offset, region in zip(offsets, regions, strict=True):
                 file.seek(offset)
                 file.write(
@@ -43,29 +49,33 @@ def launch(
                 )
             file.truncate(size)
             file.flush()
-            head = [worker_count(), file.fileno(), size, len(regions), *layout]
-            stats = _supervise(runner, [*head, *arguments], file.fileno(), folder)
+            profiler = [*profiling.arguments(), records.fileno()] if profiling and records else [0]
+            head = [worker_count(), *profiler, file.fileno(), size, len(regions), *layout]
+            shared = [each.fileno() for each in (file, records) if each]
+            stats = _supervise(runner, [*head, *arguments], shared, folder)
+            recording = Recording.read(records, profiling) if profiling and records else None
             memory = mmap.mmap(file.fileno(), size)
     except OSError as problem:
         raise RunError.at(None, f"cannot run the host model: {problem.strerror}") from None
-    return [np.ndarray(r.shape, r.dtype, memory, at) for at, r in zip(offsets, regions, strict=True)], stats
+    after = [np.ndarray(r.shape, r.dtype, memory, at) for at, r in zip(offsets, regions, strict=True)]
+    return after, stats, recording
 
 
 def _shared_file() -> IO[bytes]:
     if sys.platform == "linux":
-        return open(os.memfd_create("tensors"), "w+b")
+        return open(os.memfd_create("ttl-run"), "w+b")
     return tempfile.TemporaryFile()
 
 
 def _supervise(
-    runner: Path, arguments: Sequence[object], memory: int, folder: Path
+    runner: Path, arguments: Sequence[object], shared: Sequence[int], folder: Path
 ) -> dict[str, int | float]:
     report = _Report(folder)
     reading, writing = os.pipe()
     with open(reading, encoding="utf-8", errors="replace") as lines, Progress("running") as progress:
         try:
             command = [runner, str(writing), *map(str, arguments)]
-            process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=(writing, memory))
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=(writing, *shared))
         finally:
             os.close(writing)
         with process:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ttl_compiler.arrays import Array
+from ttl_compiler.host.recording import Layout, Profiling, Recording
 from ttl_compiler.tensors import DType, TensorSpec
 
 
@@ -18,6 +19,7 @@ class Outcome:
     written: dict[int, Array]
     """The tensors that the kernels write, by index, in their logical shapes."""
     stats: dict[str, int | float]
+    recording: Recording | None
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,12 @@ class Program(ABC):
     """The element count that the kernel was compiled for, where its shapes leave that open."""
 
     @abstractmethod
-    def run(self, arrays: Sequence[Array]) -> Outcome:
+    def run(self, arrays: Sequence[Array], profiling: Profiling | None) -> Outcome:
         """Build what is not cached, and run."""
+
+    @abstractmethod
+    def layout(self, wall_clock: bool) -> Layout:
+        """What the numbers in a recording stand for."""
 
 
 def encode(array: Array, dtype: DType) -> Array:

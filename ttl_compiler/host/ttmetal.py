@@ -13,19 +13,26 @@ from ttl_compiler.host.build import Library, build
 from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.process import launch
 from ttl_compiler.host.program import Outcome, Program, decode, encode
+from ttl_compiler.host.recording import Lane, Layout, Profiling
 from ttl_compiler.limits import MAX_CORES, MAX_TENSORS
 from ttl_compiler.tensors import ELEMENT_BYTES, TILE_ELEMENTS, TILE_SIDE, DType, TensorSpec
 
 _TENSOR_ADDRESS_SHIFT = 20  # As in src/ttmetal/core.h.
 _FACE = TILE_SIDE // 2
+_UNITS = ("UNPACK", "MATH", "PACK")
 
 
 @dataclass(frozen=True)
 class Buffer:
-    label: str
+    name: str
+    """Empty if program.json gives none."""
     index: int
     tiles: int
     dtype: DType
+
+    @property
+    def label(self) -> str:
+        return f"buffer {self.index} ({self.name})" if self.name else f"buffer {self.index}"
 
 
 @dataclass(frozen=True)
@@ -65,20 +72,32 @@ class TensixProgram(Program):
     kernels: tuple[Kernel, ...]
     config: ComputeConfig
 
-    def run(self, arrays: Sequence[Array]) -> Outcome:
+    def run(self, arrays: Sequence[Array], profiling: Profiling | None) -> Outcome:
         check_size(sum(math.prod(self._padded(array.shape)) for array in arrays), None)
         runner, libraries = build("ttmetal", self.folder, [kernel.library() for kernel in self.kernels])
         pages = [self._to_pages(encode(a, spec.dtype)) for a, spec in zip(arrays, self.tensors, strict=True)]
         flags = np.array([spec.access in ("write", "readwrite") for spec in self.tensors], np.bool_)
-        (*pages, flags), stats = launch(
-            runner, self._arguments(arrays, libraries), [*pages, flags], self.folder
+        (*pages, flags), stats, recording = launch(
+            runner, self._arguments(arrays, libraries), [*pages, flags], self.folder, profiling
         )
         written = {
             i: decode(self._from_pages(pages[i], arrays[i].shape), spec.dtype)
             for i, spec in enumerate(self.tensors)
             if flags[i] and spec.shape
         }
-        return Outcome(written, stats)
+        return Outcome(written, stats, recording)
+
+    def layout(self, wall_clock: bool) -> Layout:
+        lanes: list[Lane] = []
+        for kernel in self.kernels:
+            if kernel.is_compute:
+                lanes += [Lane(kernel.file, "compute", "" if wall_clock else unit) for unit in _UNITS]
+            else:
+                lanes.append(Lane(kernel.file, Path(kernel.file).stem))
+        width, height = self.grid
+        cores = [f"core ({x}, {y})" for y in range(height) for x in range(width)]
+        names = {buffer.index: buffer.name or buffer.label for buffer in self.buffers}
+        return Layout(self.chip.name, cores, lanes, names)
 
     def _arguments(self, arrays: Sequence[Array], libraries: Sequence[Path]) -> list[str | int | Path]:
         """What src/ttmetal/launch.cpp reads."""
@@ -167,8 +186,8 @@ def _buffers(field: Manifest, chip: TensixChip) -> tuple[Buffer, ...]:
         index, name = entry["index"].integer(0, chip.buffer_count - 1), entry.get("name")
         if index in buffers:
             entry.refuse(f"declares buffer {index} again")
-        label = f"buffer {index} ({name.text()[:80]})" if name else f"buffer {index}"
-        buffers[index] = Buffer(label, index, entry["tiles"].integer(1), entry["dtype"].choice("bf16", "f32"))
+        text = name.text()[:80] if name else ""
+        buffers[index] = Buffer(text, index, entry["tiles"].integer(1), entry["dtype"].choice("bf16", "f32"))
     total = sum(buffer.tiles * _page_bytes(buffer.dtype) for buffer in buffers.values())
     if total > chip.buffer_bytes:
         field.refuse(f"take {total} bytes of L1, but {chip.name} has {chip.buffer_bytes} for them")

@@ -78,10 +78,13 @@ def compile(
 def run(
     kernel: ModuleOp | Compiled | str | os.PathLike[str],
     inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike] | None = None,
+    *,
+    profile: bool = False,
 ) -> Result:
     """Runs a module in the interpreter, or the C++ of a compiled kernel or folder on its host model.
 
     `inputs` are arrays by key (`arg0`, `arg1`, ...) or in that order. Without them, inputs are seeded noise.
+    With `profile`, a compiled kernel's result has a profile in modelled cycles.
     """
     from ttl_compiler.tools import running
 
@@ -89,15 +92,20 @@ def run(
         inputs = {f"arg{index}": array for index, array in enumerate(inputs)}
     given = running.Inputs(inputs)
     if isinstance(kernel, ModuleOp):
+        if profile:
+            raise InputError.at(None, "the interpreter has no profiler: compile() the module first")
         verify(kernel)
         return running.interpret(kernel, given)
+    from ttl_compiler.host import Profiling
+
+    profiling = Profiling() if profile else None
     if isinstance(kernel, Compiled):
-        return running.run_compiled(kernel, given)
+        return running.run_compiled(kernel, given, profiling)
     if Path(kernel).is_file():
         raise InputError.at(
             files.whole_file(kernel), "this is a file, not a compiled folder: load() it first"
         )
-    return running.run_folder(Path(kernel), given)
+    return running.run_folder(Path(kernel), given, profiling)
 
 
 def _checked_copy(module: ModuleOp) -> ModuleOp:

@@ -16,6 +16,7 @@ from ttl_compiler.tools.files import read_source, whole_file, write_file
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
+    from ttl_compiler.host import Profiling
     from ttl_compiler.tools.running import Inputs, Result
 
 
@@ -32,9 +33,45 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("-o", "--output", metavar="OUT.npz", help="gets every tensor that the kernel writes")
     parser.add_argument("--check", action="store_true", help="compare the result with the interpreter's")
     parser.add_argument("--stats", metavar="S.json", help="gets run time, call counts and modelled cycles")
+    _add_profile_options(parser)
     add_compile_options(parser)
     args = parser.parse_args(argv)
+    if not _is_profiled(args) and (args.clock or args.profile_level or args.lossy):
+        parser.error("--clock, --profile-level and --lossy need --profile, --trace or --timeline")
+    if _is_profiled(args) and _is_interpreted(args):
+        parser.error(f"the interpreter has no profiler: give --target {' or '.join(TARGETS)}")
     return execute(parser, lambda: _run(parser, args))
+
+
+def _add_profile_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("profiling").add_argument
+    add("--profile", action="store_true", help="print busy and stalled time, and the likely bottleneck")
+    add("--trace", metavar="T.json", help="gets a trace for Perfetto")
+    add("--timeline", metavar="T.svg", help="gets a picture of the lanes")
+    add("--clock", choices=("model", "wall"), help="modelled cycles (the default), or this computer's time")
+    add(
+        "--profile-level",
+        type=int,
+        choices=(1, 2, 3, 4),
+        help="record tasks (1, the default), also their dispatch (2), scheduler phases (3), the launch (4)",
+    )
+    add("--lossy", action="store_true", help="lose records rather than wait for their collector")
+
+
+def _is_profiled(args: argparse.Namespace) -> bool:
+    return bool(args.profile or args.trace or args.timeline)
+
+
+def _is_interpreted(args: argparse.Namespace) -> bool:
+    return args.target == "interp" or (args.target is None and not Path(args.file).is_dir())
+
+
+def _profiling(args: argparse.Namespace) -> Profiling | None:
+    from ttl_compiler.host import Profiling
+
+    return (
+        Profiling(args.profile_level or 1, args.clock == "wall", args.lossy) if _is_profiled(args) else None
+    )
 
 
 def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
@@ -47,7 +84,14 @@ def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
         npz.write_arrays(args.output, result.outputs)
     if args.stats:
         write_file(args.stats, (json.dumps(result.stats, indent=1) + "\n").encode())
-    if not (args.output or args.stats or args.check):
+    if profile := result.profile:
+        if args.trace:
+            write_file(args.trace, profile.trace().encode())
+        if args.timeline:
+            write_file(args.timeline, profile.timeline().encode())
+        if args.profile:
+            print(profile.report(), end="")
+    elif not (args.output or args.stats or args.check):
         for key, array in result.outputs.items():
             first = " ".join(f"{value:.4g}" for value in array.flat[:4])
             print(f"{key}: {'x'.join(map(str, array.shape))}: {first}{' ...' * (array.size > 4)}")
@@ -65,9 +109,8 @@ def _run_module(parser: argparse.ArgumentParser, args: argparse.Namespace, input
         return result
     options = compile_options(parser, args)
     module, text = _parse(args.file)
-    result = running.run_compiled(
-        compile_in_place(module.clone() if args.check else module, text, options), inputs
-    )
+    compiled = compile_in_place(module.clone() if args.check else module, text, options)
+    result = running.run_compiled(compiled, inputs, _profiling(args))
     if args.check:
         print(*running.compare(module, result), sep="\n")
     return result
@@ -85,7 +128,7 @@ def _run_folder(parser: argparse.ArgumentParser, args: argparse.Namespace, input
     if args.target not in (None, "interp", target):
         parser.error(f"{folder} was compiled for {target}, not {args.target}")
     if not args.check and args.target != "interp":
-        return running.run_folder(folder, inputs)
+        return running.run_folder(folder, inputs, _profiling(args))
     if not (folder / SOURCE_FILE).is_file():
         raise InputError.at(
             whole_file(folder), f"the folder has no {SOURCE_FILE}, so there is nothing to interpret"
@@ -93,7 +136,7 @@ def _run_folder(parser: argparse.ArgumentParser, args: argparse.Namespace, input
     module, _ = _parse(str(folder / SOURCE_FILE))
     if args.target == "interp":
         return running.interpret(module, inputs)
-    result = running.run_folder(folder, inputs)
+    result = running.run_folder(folder, inputs, _profiling(args))
     print(*running.compare(module, result), sep="\n")
     return result
 

@@ -1,10 +1,13 @@
 """Runs a module or a compiled folder on NumPy arrays, and compares a result with the interpreter's."""
 
+from __future__ import annotations
+
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +19,10 @@ from ttl_compiler.diagnostics import Diagnostic, Place, RunError, SourceName
 from ttl_compiler.dialects import ttl
 from ttl_compiler.tensors import TensorSpec
 from ttl_compiler.tools.compiling import Compiled
+
+if TYPE_CHECKING:
+    from ttl_compiler.host import Profiling
+    from ttl_compiler.profile import Profile
 
 _TOLERANCES = {"bf16": 5e-2, "f16": 1e-2, "f32": 2e-4}
 _TF32_TOLERANCE = 1e-2
@@ -31,6 +38,8 @@ class Result:
     """The tensors that the kernel wrote."""
     stats: Mapping[str, float]
     """What `ttl-run --stats` writes."""
+    profile: Profile | None = None
+    """Where the time went, if that was asked for."""
 
 
 @dataclass(frozen=True)
@@ -54,20 +63,25 @@ def interpret(module: ModuleOp, inputs: Inputs) -> Result:
     return _result(arrays, written, {"run_seconds": time.perf_counter() - start})
 
 
-def run_folder(folder: Path, inputs: Inputs) -> Result:
+def run_folder(folder: Path, inputs: Inputs, profiling: Profiling | None = None) -> Result:
     from ttl_compiler import host
 
     program = host.load(folder)
     arrays = inputs.for_tensors(program.tensors)
-    outcome = host.run(program, arrays)
-    return _result(arrays, outcome.written, outcome.stats)
+    outcome = host.run(program, arrays, profiling)
+    result = _result(arrays, outcome.written, outcome.stats)
+    if outcome.recording is None:
+        return result
+    from ttl_compiler.profile import profile_of
+
+    return replace(result, profile=profile_of(program, outcome.recording))
 
 
-def run_compiled(compiled: Compiled, inputs: Inputs) -> Result:
+def run_compiled(compiled: Compiled, inputs: Inputs, profiling: Profiling | None = None) -> Result:
     with tempfile.TemporaryDirectory(prefix="ttl-run-") as folder:
         compiled.save(folder)
         try:
-            return run_folder(Path(folder), inputs)
+            return run_folder(Path(folder), inputs, profiling)
         except RunError as fault:
             raise RunError(*(_rehomed(message, folder, compiled) for message in fault.diagnostics)) from None
 

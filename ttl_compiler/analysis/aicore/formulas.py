@@ -138,6 +138,6 @@ SUPPORT: dict[str, str] = {
     "ttl.cb_push": "EnQue",
     "ttl.cb_wait": "DeQue",
     "ttl.cb_pop": "FreeTensor",
-    "ttl.signpost": "a comment",
+    "ttl.signpost": "a region in the host profile",
 }
 """What each TTL op that leaves a trace in the kernel becomes."""

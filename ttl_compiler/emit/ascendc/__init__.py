@@ -12,6 +12,7 @@ from ttl_compiler.dialects import ascendc, ttl
 from ttl_compiler.emit.ascendc import direct_launch
 from ttl_compiler.emit.ascendc.kernel import NAMESPACE, KernelClass
 from ttl_compiler.emit.cpp_text import identifier
+from ttl_compiler.emit.lines import Listing, line_table
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -50,6 +51,8 @@ def files(module: ModuleOp) -> dict[str, str]:
         program["host_tiling"] = tiling.HOST_TILING
         if flat.total_length is not None:
             program["tiling"] = compute_tiling(flat.total_length, **rule).to_json()
+    body = "kernel_body.h" if flat else "kernel.cpp"
+    made |= line_table(module, {body: Listing(made[body], kernel.origins)})
     made |= direct_launch.files(_entry(flat), tensors, parameters, None if flat else cores, chip.name)
     return made | {"program.json": json.dumps(program, indent=2) + "\n"}
 

@@ -33,6 +33,14 @@ _QUEUES = {
     "through": "TQueBind<TPosition::VECIN, TPosition::VECOUT, {}>",
 }
 _INLINE = "__aicore__ inline"
+_NO_SIGNPOSTS = """\
+// Regions for ttl-run's profiler, whose kernel_operator.h defines these. On a device they are nothing.
+#ifndef TTL_SIGNPOST_BEGIN
+#define TTL_SIGNPOST_BEGIN(name)
+#define TTL_SIGNPOST_END(name)
+#endif
+
+"""
 NAMESPACE = "ttl_aicore"
 
 
@@ -62,6 +70,8 @@ class KernelClass:
             {op.symbol: self._names[op] for op in self.arguments},
         )
         self._out = Statements(Block(), self._members)
+        self.origins = self._out.origins
+        """Filled by `text()`."""
 
     def signature(self) -> list[str]:
         kinds = ("GM_ADDR" if op.spec.shape else "float" for op in self.arguments)
@@ -88,7 +98,10 @@ class KernelClass:
         support = ["counted_queue.inc"] * is_counted + ["pool.inc"] * self._uses(ascendc.PoolOp)
         classes = "".join(Path(__file__).with_name(name).read_text() + "\n" for name in support)
         body = re.sub(r"(?m)^ +(public:|private:)$", r"\1", out.text()).rstrip()
-        head = f"namespace {NAMESPACE} {{\n\nusing namespace AscendC;\n\n"
+        head = (
+            _NO_SIGNPOSTS * self._uses(ascendc.SignpostOp)
+            + f"namespace {NAMESPACE} {{\n\nusing namespace AscendC;\n\n"
+        )
         stops = cold.helpers(self._module, f"__attribute__((noinline)) {_INLINE}", out.trap)
         return f"{head}{out.helpers()}{stops}{classes}{body};\n\n}}  // namespace {NAMESPACE}\n"
 
@@ -98,6 +111,7 @@ class KernelClass:
     def _statements(self, block: Block, step: str = "") -> None:
         printer = Statements(block, self._members, step)
         printer.print_ops(block.ops)
+        self._out.origins += printer.origins
         for line in printer.text().strip("\n").splitlines():
             self._out.line(line) if line else self._out.blank()
 
@@ -118,7 +132,8 @@ class KernelClass:
                 if isinstance(op, ascendc.QueueOp):
                     size = f"{op.length.value.data} * sizeof({element_of(op.tensor)})"
                     queue = f"{names[op]}.queue" if op.counted else names[op]
-                    out.line(f"pipe.InitBuffer({queue}, {op.slots.value.data}, {size});")
+                    out.line(call := f"pipe.InitBuffer({queue}, {op.slots.value.data}, {size});")
+                    out.origins.append((call, op))
                 elif isinstance(op, ascendc.BufferOp):
                     out.line(f"pipe.InitBuffer({names[op]}, {op.bytes.value.data});")
                 elif isinstance(op, ascendc.PoolOp):

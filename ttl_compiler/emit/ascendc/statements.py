@@ -15,7 +15,7 @@ from ttl_compiler.dialects import ascendc
 from ttl_compiler.emit.cpp import Printer
 from ttl_compiler.emit.cpp_expr import cast
 from ttl_compiler.emit.cpp_scalars import scalar_expression
-from ttl_compiler.emit.cpp_text import comment
+from ttl_compiler.emit.cpp_text import comment, string_literal
 
 ELEMENT_TYPES: dict[ascendc.Element, str] = {
     "bf16": "bfloat16_t",
@@ -123,7 +123,9 @@ class Statements(Printer):
         elif isinstance(op, ascendc.BarrierOp):
             self.line(f"PipeBarrier<PIPE_{op.pipe.data}>();")
         elif isinstance(op, ascendc.SignpostOp):
-            self.line(comment(f"{'Begin' if op.is_end is None else 'End'} {op.label.data}."))
+            self.line(
+                f"TTL_SIGNPOST_{'BEGIN' if op.is_end is None else 'END'}({string_literal(op.label.data)});"
+            )
         elif isinstance(op, ascendc.MoveDataOp):
             self.line("MoveData();")
             self.blank()

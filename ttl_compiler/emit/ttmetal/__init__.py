@@ -13,6 +13,7 @@ from ttl_compiler.analysis.program import thread_functions
 from ttl_compiler.diagnostics import error, plural
 from ttl_compiler.dialects import ttkernel
 from ttl_compiler.dialects.ttkernel import BufferOp
+from ttl_compiler.emit.lines import Listing, line_table
 from ttl_compiler.emit.ttmetal.kernels import kernel_source
 
 _COMPUTE = "compute.cpp"
@@ -44,7 +45,7 @@ class _Folder(NamedTuple):
             names.reverse()
         return _Folder(launch, dict(zip(names, threads, strict=True)), dict(sorted(buffers.items())))
 
-    def sources(self) -> dict[str, str]:
+    def sources(self) -> dict[str, Listing]:
         return {
             file: kernel_source(thread, self.launch, len(self.buffers), is_compute=file == _COMPUTE)
             for file, thread in self.threads.items()
@@ -79,7 +80,7 @@ def _reads_tensors(thread: func.FuncOp | None) -> bool:
 
 def source(module: ModuleOp) -> str:
     """The three kernels as one text."""
-    return "\n".join(f"// {file}\n{text}" for file, text in _Folder.of(module).sources().items())
+    return "\n".join(f"// {file}\n{text}" for file, (text, _) in _Folder.of(module).sources().items())
 
 
 def files(module: ModuleOp) -> dict[str, str]:
@@ -100,7 +101,9 @@ def files(module: ModuleOp) -> dict[str, str]:
         "kernels": [folder.kernel(file) for file in folder.threads],
     }
     launcher = resources.files(__name__).joinpath("launch.py.inc").read_text()
-    return folder.sources() | {"program.json": json.dumps(program, indent=2) + "\n", "launch.py": launcher}
+    sources = folder.sources()
+    made = {file: text for file, (text, _) in sources.items()} | line_table(module, sources)
+    return made | {"program.json": json.dumps(program, indent=2) + "\n", "launch.py": launcher}
 
 
 def summary(module: ModuleOp) -> str:

@@ -19,6 +19,10 @@
 #define likely(x) TTL_PREDICT_TRUE(x)
 #define unlikely(x) TTL_PREDICT_FALSE(x)
 
+// Not the vendor's: a region in a profile. A kernel for a device defines both as nothing if they are missing.
+#define TTL_SIGNPOST_BEGIN(name) ::ttl::ascend::signpost("" name, true)
+#define TTL_SIGNPOST_END(name) ::ttl::ascend::signpost("" name, false)
+
 // The device's compiler has no double, and being Clang it refuses narrowing in braces, where GCC only warns.
 #pragma GCC diagnostic error "-Wdouble-promotion"
 #pragma GCC diagnostic error "-Wnarrowing"

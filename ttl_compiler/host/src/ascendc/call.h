@@ -19,12 +19,12 @@ constexpr uint32_t size_of(Type type) {
                                                                               : 2;
 }
 
-const char* name_of(Type);
+TTL_COLD_CODE const char* name_of(Type);
 
 // Out of line, so that the hundreds of messages cost little to build.
-void append(std::string& text, const char* piece);
-void append(std::string& text, const std::string& piece);
-void append(std::string& text, int64_t piece);
+TTL_COLD_CODE void append(std::string& text, const char* piece);
+TTL_COLD_CODE void append(std::string& text, const std::string& piece);
+TTL_COLD_CODE void append(std::string& text, int64_t piece);
 
 template <typename... Pieces>
 std::string join(const Pieces&... pieces) {
@@ -51,6 +51,12 @@ public:
 
     Core& core;
     const Site site;
+
+    // This call as a profile shows it.
+    Event event(Act act) const { return {act, name_, site}; }
+    Event event(Act act, const Queue& queue) const {
+        return {act, name_, site, queue.number, queue.declared};
+    }
 
     // Stops the run. `rule` is one of the names in docs/ascend-model.md.
     [[noreturn]] TTL_COLD_CODE void fail(const char* rule, const std::string& problem, Site other = {},
@@ -109,9 +115,9 @@ public:
         if (const auto conflict = core.ub_hazards.access<kind>(core.order, buffer.newest, begin, end, site)) {
             refuse_hazard(span.role, UbHazards::kPipeOf[kind], UbHazards::writes(kind), *conflict);
         }
-        const uint64_t done = core.timeline.done(UbHazards::kPipeOf[kind]);
-        buffer.used_at = std::max(buffer.used_at, done);
-        if (UbHazards::writes(kind)) buffer.written_at = done;
+        const Buffer::Access access{core.timeline.done(UbHazards::kPipeOf[kind]), UbHazards::kPipeOf[kind]};
+        if (access.done > buffer.used.done) buffer.used = access;
+        if (UbHazards::writes(kind)) buffer.written = access;
         return data;
     }
 
@@ -137,7 +143,7 @@ public:
     // Comes before the call's reads and writes.
     void charge(uint64_t cycles) const {
         ++core.counts.vector_calls;
-        core.timeline.vector(cycles);
+        core.timeline.vector(cycles, site);
     }
 
     template <typename T = uint8_t>

@@ -56,7 +56,7 @@ bool begin_transfer(const Call& call, pipe_t pipe, Local local, const Rows& rows
     call.require(local.buffer == nullptr || local.buffer->position != TPosition::VECCALC, "position",
                  "copies from and to GM use VECIN and VECOUT buffers, not VECCALC");
     ++call.core.counts.copies;
-    call.core.timeline.transfer(pipe, rows.count * round_up(rows.length, kBlock));
+    call.core.timeline.transfer(pipe, rows.count * round_up(rows.length, kBlock), call.site);
     return true;
 }
 
@@ -167,7 +167,10 @@ const void* scalar_read(Global view, uint32_t bytes, Site site) {
 void* scalar_access(Local view, uint32_t bytes, bool writes, Site site) {
     const Call call(writes ? "SetValue" : "GetValue", site);
     uint8_t* data = call.locate({"the element", view, bytes}, bytes);
-    call.core.timeline.hold(PIPE_S, writes ? view.buffer->used_at : view.buffer->written_at);
+    const Buffer::Access last = writes ? view.buffer->used : view.buffer->written;
+    Event event = call.event(Act::kJoin);
+    event.other = last.pipe;
+    call.core.timeline.join(PIPE_S, last.done, event);
     call.core.timeline.scalar(cost::kScalarAccess);
     return data;
 }

@@ -32,6 +32,10 @@ struct Chip {
 
 struct Buffer {
     enum class State { Held, Enqueued, Free, Gone };
+    struct Access {
+        uint64_t done;
+        pipe_t pipe;
+    };
 
     uint32_t begin;
     uint32_t end;
@@ -42,14 +46,14 @@ struct Buffer {
     HardEvent ready{};
     int event_id = kNoId;  // Of `ready` while it is enqueued, and of the queue's `freed` while it is free.
     UbHazards::Summary newest = {};
-    uint64_t written_at = 0;
-    uint64_t used_at = 0;
+    Access written = {}, used = {};  // The ones that finish last.
 };
 
 struct Queue {
     HardEvent freed;
     size_t depth;
     Site declared;
+    int number;
     std::vector<Buffer*> buffers = {};
     std::deque<Buffer*> enqueued = {};
     size_t cursor = 0;
@@ -63,7 +67,7 @@ struct Flag {
     bool was_fetched = false;
     bool is_set = false;
     Order::Clock clock;
-    uint64_t time;
+    Signal signal;
     Site site;
 };
 
@@ -104,7 +108,7 @@ inline thread_local Core* this_core = nullptr;
 
 constexpr pipe_t source(HardEvent event) { return static_cast<pipe_t>(static_cast<int>(event) / kPipes); }
 constexpr pipe_t target(HardEvent event) { return static_cast<pipe_t>(static_cast<int>(event) % kPipes); }
-inline std::string event_name(pipe_t from, pipe_t to) {
+TTL_COLD_CODE [[gnu::noinline]] inline std::string event_name(pipe_t from, pipe_t to) {
     return std::string(kPipeNames[from]) + "_" + kPipeNames[to];
 }
 inline std::string event_name(HardEvent event) { return event_name(source(event), target(event)); }

@@ -16,7 +16,7 @@ int free_id(const Call& call, HardEvent event) {
     call.refuse("event-budget", "all ", kEventIds, " ids of the event ", event_name(event), " are taken");
 }
 
-void set(const Call& call, HardEvent event, int id) {
+void set(const Call& call, HardEvent event, int id, const Event& shown) {
     Flag& flag = flag_of(call.core, event, id);
     if (TTL_PREDICT_FALSE(flag.is_set)) {
         call.fail("flag-set-twice",
@@ -25,11 +25,11 @@ void set(const Call& call, HardEvent event, int id) {
     }
     flag.is_set = true;
     flag.clock = call.core.order.signal(source(event));
-    flag.time = call.core.timeline.done(source(event));
+    flag.signal = call.core.timeline.signal(source(event), shown);
     flag.site = call.site;
 }
 
-void wait(const Call& call, HardEvent event, int id) {
+void wait(const Call& call, HardEvent event, int id, const Event& shown) {
     Flag& flag = flag_of(call.core, event, id);
     if (TTL_PREDICT_FALSE(!flag.is_set)) {
         call.refuse("flag-not-set", "flag ", id, " of ", event_name(event),
@@ -37,7 +37,7 @@ void wait(const Call& call, HardEvent event, int id) {
     }
     flag.is_set = false;
     call.core.order.wait(target(event), flag.clock);
-    call.core.timeline.hold(target(event), flag.time);
+    call.core.timeline.hold(target(event), flag.signal, shown);
 }
 
 void require_own_id(const Call& call, HardEvent event, int id) {
@@ -58,15 +58,15 @@ bool is_copy_pipe(pipe_t pipe) { return pipe == PIPE_MTE2 || pipe == PIPE_MTE3; 
 
 }  // namespace
 
-int post(const Call& call, HardEvent event) {
+int post(const Call& call, HardEvent event, const Event& shown) {
     const int id = free_id(call, event);
-    set(call, event, id);
+    set(call, event, id, shown);
     flag_of(call.core, event, id).owner = Flag::Owner::Queue;
     return id;
 }
 
-void collect(const Call& call, HardEvent event, int id) {
-    wait(call, event, id);
+void collect(const Call& call, HardEvent event, int id, const Event& shown) {
+    wait(call, event, id, shown);
     flag_of(call.core, event, id).owner = Flag::Owner::None;
 }
 
@@ -106,7 +106,7 @@ void set_flag(HardEvent event, int id, Site site) {
     const Call call("SetFlag", site);
     require_own_id(call, event, id);
     call.core.timeline.scalar(cost::kIssue);
-    set(call, event, id);
+    set(call, event, id, call.event(Act::kSetFlag));
 }
 
 void wait_flag(HardEvent event, int id, Site site) {
@@ -114,24 +114,31 @@ void wait_flag(HardEvent event, int id, Site site) {
     require_own_id(call, event, id);
     call.core.counts.copy_waits += is_copy_pipe(source(event));
     call.core.timeline.scalar(cost::kIssue);
-    wait(call, event, id);
+    wait(call, event, id, call.event(Act::kWaitFlag));
 }
 
-void drain(Core& core, pipe_t pipe) {
+void drain(const Call& call, pipe_t pipe) {
+    Core& core = call.core;
     const pipe_t waiter = pipe == PIPE_ALL ? PIPE_S : pipe;
     for (pipe_t drained : {PIPE_V, PIPE_MTE2, PIPE_MTE3}) {
         if (pipe != drained && pipe != PIPE_ALL) continue;
         core.order.wait(waiter, core.order.signal(drained));
-        core.timeline.hold(waiter, core.timeline.done(drained));
+        Event event = call.event(waiter == drained ? Act::kTransfer : Act::kJoin);
+        event.other = drained;
+        core.timeline.join(waiter, core.timeline.done(drained), event);
     }
 }
 
-void pipe_barrier(pipe_t pipe) {
+void pipe_barrier(pipe_t pipe, Site site) {
     Core& core = *this_core;
     core.timeline.scalar(cost::kIssue);
     if (pipe == PIPE_V) return;  // Vector calls are ordered already, and priced so.
     ++core.counts.copy_waits;
-    drain(core, pipe);
+    drain(Call("PipeBarrier", site), pipe);
+}
+
+void signpost(const char* name, bool begins, Site site) {
+    this_core->timeline.pass({begins ? Act::kSignpostBegin : Act::kSignpostEnd, name, site});
 }
 
 }  // namespace ttl::ascend

@@ -51,12 +51,17 @@ void run(Launch& launch) {
 
     std::vector<uint64_t> cycles(blocks);
     run_cores(blocks, [&](unsigned block) {
-        const std::string name = join("core ", block);
+        const std::string name = "core " + std::to_string(block);
         running = {file, name.c_str()};
         const auto core = std::make_unique<Core>(chip, block);
         this_core = core.get();
+        if (recorder) recorder->begin(0, kPipes);
         entry(addresses.data(), scalars.data());
         require_flags_clear(*core);
+        const Call end("the end", {file});
+        drain(end, PIPE_ALL);
+        core->timeline.pass(end.event(Act::kEnd));
+        if (recorder) recorder->dispatched(1, 0);
         cycles[block] = core->timeline.end();
         report(core->counts);
     });

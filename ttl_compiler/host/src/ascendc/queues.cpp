@@ -82,7 +82,7 @@ void claim_event_ids(const Call& call, Queue& queue) {
 void return_event_ids(const Call& call, Queue& queue) {
     for (Buffer* buffer : queue.buffers) {
         if (buffer->state != State::Free || buffer->event_id == kNoId) continue;
-        collect(call, queue.freed, buffer->event_id);
+        collect(call, queue.freed, buffer->event_id, call.event(Act::kWaitFlag, queue));
         buffer->event_id = kNoId;
     }
     queue.in_use = false;
@@ -95,7 +95,8 @@ Queue* init_queue(const Queue* earlier, TPosition position, HardEvent freed, int
     const Call call("InitBuffer", site);
     begin_init(call, earlier != nullptr ? earlier->buffers[0] : nullptr);
     call.require(buffers > 0, "buffer-size", "a queue cannot have 0 buffers");
-    Queue& queue = call.core.queues.emplace_back(Queue{freed, static_cast<size_t>(depth), site});
+    const int number = call.core.queues.size();
+    Queue& queue = call.core.queues.emplace_back(Queue{freed, static_cast<size_t>(depth), site, number});
     for (int i = 0; i < buffers; ++i) queue.buffers.push_back(&add_buffer(call, position, bytes, &queue));
     return &queue;
 }
@@ -121,7 +122,12 @@ Local alloc_tensor(Queue* handle, Site site) {
     for (size_t tried = 0; tried < queue.buffers.size(); ++tried) {
         Buffer& buffer = *queue.buffers[queue.cursor++ % queue.buffers.size()];
         if (buffer.state != State::Free) continue;
-        if (buffer.event_id != kNoId) collect(call, queue.freed, buffer.event_id);
+        const Event shown = call.event(Act::kReserve, queue);
+        if (buffer.event_id != kNoId) {
+            collect(call, queue.freed, buffer.event_id, shown);
+        } else {
+            call.core.timeline.hold(target(queue.freed), {0}, shown);
+        }
         change(call, buffer, State::Held, kNoId);
         return fresh_view(call.core, buffer);
     }
@@ -139,7 +145,7 @@ void enqueue(Queue* handle, Local tensor, HardEvent ready, Site site) {
                  queue.depth);
     queue.enqueued.push_back(&buffer);
     buffer.ready = ready;
-    change(call, buffer, State::Enqueued, post(call, ready));
+    change(call, buffer, State::Enqueued, post(call, ready, call.event(Act::kPush, queue)));
 }
 
 Local dequeue(Queue* handle, HardEvent ready, Site site) {
@@ -152,7 +158,7 @@ Local dequeue(Queue* handle, HardEvent ready, Site site) {
                   "enqueued here");
     }
     queue.enqueued.pop_front();
-    collect(call, ready, buffer.event_id);
+    collect(call, ready, buffer.event_id, call.event(Act::kWait, queue));
     change(call, buffer, State::Held, kNoId);
     return {&buffer, buffer.begin, buffer.end};
 }
@@ -161,7 +167,7 @@ void free_tensor(Queue* handle, Local tensor, Site site) {
     const Call call("FreeTensor", site);
     Queue& queue = begin_queue_call(call, handle);
     Buffer& buffer = held_buffer(call, queue, tensor);
-    change(call, buffer, State::Free, post(call, queue.freed));
+    change(call, buffer, State::Free, post(call, queue.freed, call.event(Act::kPop, queue)));
 }
 
 void free_all_events(Queue* handle, Site site) {
@@ -187,7 +193,7 @@ TPipe::~TPipe() {
     const Call call("~TPipe", {});
     for (Queue& queue : call.core.queues) return_event_ids(call, queue);
     for (Buffer& buffer : call.core.buffers) buffer.state = State::Gone;
-    drain(call.core, PIPE_ALL);
+    drain(call, PIPE_ALL);
     call.core.ub_used = 0;
     call.core.pipe = nullptr;
 }

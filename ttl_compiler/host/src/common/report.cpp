@@ -45,7 +45,7 @@ TTL_COLD_CODE std::string quoted(const std::string& text) {
     return result + '"';
 }
 
-TTL_COLD_CODE std::string context() {
+TTL_COLD_CODE [[gnu::noinline]] std::string context() {
     if (!running.core) return "";
     return (running.kernel ? std::string(running.kernel) + " on " : "") + running.core + ": ";
 }

@@ -3,6 +3,8 @@
 
 #include <string>
 
+#include "ttl/cold.h"
+
 namespace ttl {
 
 void open_report(int descriptor);
@@ -10,12 +12,12 @@ void send(const std::string& lines);
 void send_warnings();
 
 // Reports a fatal signal on this thread as a crash of the running kernel, a full stack included.
-void catch_crashes();
+TTL_COLD_CODE void catch_crashes();
 
 // The number of the core that this thread is running, or 0 outside `run_cores`.
-unsigned current_core();
+TTL_COLD_CODE unsigned current_core();
 
 // Starts no more cores, and returns when all cores before this thread's have finished without a fault.
-void wait_for_earlier_cores();
+TTL_COLD_CODE void wait_for_earlier_cores();
 
 }  // namespace ttl

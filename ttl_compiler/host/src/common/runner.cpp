@@ -14,6 +14,7 @@
 #include <set>
 #include <thread>
 
+#include "../swimlane/session.h"
 #include "report.h"
 
 namespace ttl {
@@ -44,7 +45,7 @@ public:
         return next_ - active_.size();
     }
 
-    void stop_at(unsigned core) {
+    TTL_COLD_CODE [[gnu::noinline]] void stop_at(unsigned core) {
         std::unique_lock guard(lock_);
         count_ = 0;
         changed_.wait(guard, [&] { return active_.empty() || *active_.begin() >= core; });
@@ -62,11 +63,14 @@ using Clock = std::chrono::steady_clock;
 CoreQueue cores;
 thread_local unsigned this_core;
 unsigned worker_limit;
+swimlane::Settings profile;
 Clock::duration run_time;
 std::mutex stats_lock;
 std::map<std::string, uint64_t> stats;
 
-void work(unsigned count, const std::function<void(unsigned)>& run_core) {
+using RunCore = std::function<void(unsigned)>;
+
+void work(unsigned count, const RunCore& run_core) {
     catch_crashes();
     for (auto reported = Clock::now(); cores.take(this_core);) {
         run_core(this_core);
@@ -76,6 +80,29 @@ void work(unsigned count, const std::function<void(unsigned)>& run_core) {
         reported = Clock::now();
         send("[\"progress\"," + std::to_string(finished) + "," + std::to_string(count) + "]\n");
     }
+}
+
+// Calls `each` with the numbers below `count`, 0 on this thread once the others have started.
+void on_workers(unsigned count, const std::function<void(unsigned)>& each) {
+    std::vector<std::thread> others;
+    for (unsigned worker = 1; worker < count; ++worker) others.emplace_back(each, worker);
+    each(0);
+    for (std::thread& worker : others) worker.join();
+}
+
+void work_profiled(unsigned workers, unsigned count, const RunCore& run_core) {
+    swimlane::Session session(profile, workers);
+    on_workers(workers, [&](unsigned worker) {
+        if (worker == 0) session.submitted();
+        session.record(worker, [&](swimlane::Scheduler& scheduler) {
+            work(count, [&](unsigned core) {
+                scheduler.begin_core(core);
+                run_core(core);
+                scheduler.end_core();
+            });
+        });
+    });
+    session.finish();
 }
 
 // Python holds the other end of standard input, so a runner never outlives it, however it ends.
@@ -107,6 +134,13 @@ void send_stats() {
 Launch::Launch(char** arguments) : next_(arguments) {
     open_report(number());
     worker_limit = number();
+    profile.level = static_cast<swimlane::Level>(number());
+    if (profile.level != swimlane::kOff) {
+        profile.wall_clock = number();
+        profile.blocking = number();
+        profile.record_limit = number();
+        profile.descriptor = number();
+    }
     const int descriptor = number();
     std::byte* memory = map_shared(descriptor, number());
     regions.resize(number());
@@ -136,13 +170,15 @@ void* find_symbol(const char* library, const char* name) {
     return symbol;
 }
 
-void run_cores(unsigned count, const std::function<void(unsigned)>& run_core) {
+void run_cores(unsigned count, const RunCore& run_core) {
     const auto start = Clock::now();
     cores.reset(count);
-    std::vector<std::thread> others;
-    for (unsigned i = 1; i < std::min(count, worker_limit); ++i) others.emplace_back(work, count, run_core);
-    work(count, run_core);
-    for (std::thread& worker : others) worker.join();
+    const unsigned workers = std::clamp(count, 1u, worker_limit);
+    if (profile.level == swimlane::kOff) {
+        on_workers(workers, [&](unsigned) { work(count, run_core); });
+    } else {
+        work_profiled(std::min(workers, swimlane::kMaxThreads), count, run_core);
+    }
     run_time += Clock::now() - start;
 }
 

@@ -27,13 +27,20 @@ End& own_end(Buffer& buffer, bool producer, Site site) {
 void acquire(uint32_t id, uint32_t tiles, bool producer, Site site) {
     Buffer& cb = buffer(id, site);
     End& end = own_end(cb, producer, site);
-    TTL_REQUIRE(tiles <= cb.capacity, site, "%s(%u) on %s would hang: the buffer holds %u tiles",
-                (producer ? kProducer : kConsumer).acquire, tiles, cb.name(), cb.capacity);
+    const char* call = (producer ? kProducer : kConsumer).acquire;
+    TTL_REQUIRE(tiles <= cb.capacity, site, "%s(%u) on %s would hang: the buffer holds %u tiles", call, tiles,
+                cb.name(), cb.capacity);
     if (cb.available(producer) < tiles) block({&cb, producer, tiles, site});
     end.held = std::max(end.held, tiles);
-    Cycles& clock = end.owner->clock_of(producer);
-    if (tiles > 0) clock = std::max(clock, cb.handed_over[(end.slot + tiles - 1) % cb.capacity]);
-    clock += cost::kCall;
+    const Unit unit = end.owner->unit_of(producer);
+    Cycles& clock = end.owner->clock_of(unit);
+    const auto last = tiles > 0 ? cb.handed_over[(end.slot + tiles - 1) % cb.capacity] : Buffer::Release{};
+    const Cycles ready = std::max(clock, last.time);
+    if (recorder) {
+        const swimlane::Event event{producer ? Act::kReserve : Act::kWait, call, site, static_cast<int>(id)};
+        recorder->wait(end.owner->lane + unit, event, clock, ready, last.handover);
+    }
+    clock = ready + cost::kCall;
     ++this_core->counts.cb_calls;
 }
 
@@ -47,7 +54,13 @@ void release(uint32_t id, uint32_t tiles, bool producer, Site site) {
                 "%s(%u) on %s passes the ring's end, from slot %u of %u: the releases of one lap must add up "
                 "to the buffer's size",
                 words.release, tiles, cb.name(), end.slot, cb.capacity);
-    const Cycles now = end.owner->clock_of(producer) += cost::kCall;
+    const Unit unit = end.owner->unit_of(producer);
+    Buffer::Release now{end.owner->clock_of(unit) += cost::kCall, 0};
+    if (recorder) {
+        const swimlane::Event event{producer ? Act::kPush : Act::kPop, words.release, site,
+                                    static_cast<int>(id)};
+        now.handover = recorder->release(end.owner->lane + unit, event, now.time);
+    }
     for (uint32_t i = 0; i < tiles; ++i) {
         const Traffic traffic = cb.traffic[end.slot + i];
         TTL_REQUIRE(!traffic.landing && !traffic.leaving, site,
@@ -60,6 +73,14 @@ void release(uint32_t id, uint32_t tiles, bool producer, Site site) {
     cb.filled = producer ? cb.filled + tiles : cb.filled - tiles;
     if (producer) cb.pack_cursor = 0;
     ++this_core->counts.cb_calls;
+}
+
+// Secures nothing, and leaves it to the acquire that follows to join the clocks.
+bool poll(uint32_t id, uint32_t tiles, bool producer, Site site) {
+    Buffer& cb = buffer(id, site);
+    own_end(cb, producer, site).owner->clock += cost::kCall;
+    if (cb.available(producer) < tiles) block({&cb, producer, tiles, site, true});
+    return cb.available(producer) >= tiles;
 }
 
 uint32_t pointer(uint32_t id, bool producer, Site site) {
@@ -77,6 +98,8 @@ void reserve_back(uint32_t cb, uint32_t tiles, Site site) { acquire(cb, tiles, t
 void wait_front(uint32_t cb, uint32_t tiles, Site site) { acquire(cb, tiles, false, site); }
 void push_back(uint32_t cb, uint32_t tiles, Site site) { release(cb, tiles, true, site); }
 void pop_front(uint32_t cb, uint32_t tiles, Site site) { release(cb, tiles, false, site); }
+bool can_reserve(uint32_t cb, uint32_t tiles, Site site) { return poll(cb, tiles, true, site); }
+bool can_wait(uint32_t cb, uint32_t tiles, Site site) { return poll(cb, tiles, false, site); }
 uint32_t write_pointer(uint32_t cb, Site site) { return pointer(cb, true, site); }
 uint32_t read_pointer(uint32_t cb, Site site) { return pointer(cb, false, site); }
 uint32_t tile_bytes(uint32_t cb, Site site) { return buffer(cb, site).page_bytes; }

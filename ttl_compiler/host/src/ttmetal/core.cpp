@@ -1,5 +1,5 @@
 // The scheduler of one core. It resumes each kernel in turn until that blocks on a buffer, so a run is
-// the same every time, and a pass in which none can go on is a deadlock.
+// the same every time, and a deadlock shows as passes in which none can go on.
 #include "core.h"
 
 #include <algorithm>
@@ -10,10 +10,21 @@
 namespace ttl::tensix {
 namespace {
 
+// Passes in a row that may do nothing but answer polls with false.
+constexpr unsigned kMostIdlePasses = 1000;
+
+void record_on_each_unit(const swimlane::Event& event) {
+    const Kernel& kernel = *this_core->kernel;
+    if (!kernel.is_compute) return recorder->pass(kernel.lane, event, {kernel.clock});
+    recorder->pass(kernel.lane, event, {kernel.clock, kernel.math_clock, kernel.pack_clock});
+}
+
 [[noreturn]] void start_kernel() {
     Kernel& kernel = *this_core->kernel;
+    if (recorder) recorder->begin(kernel.lane, kernel.is_compute ? kUnits : 1);
     kernel.main();
     kernel.is_compute ? finish_engine() : finish_transfers(kernel);
+    if (recorder) record_on_each_unit({Act::kEnd, "the end", {kernel.file}});
     kernel.finished = true;
     for (;;) kernel.fiber.suspend();
 }
@@ -23,18 +34,18 @@ bool can_run(const Kernel& kernel) {
     return !kernel.finished && (!wait.buffer || wait.buffer->available(wait.for_room) >= wait.tiles);
 }
 
-[[noreturn]] TTL_COLD_CODE void report_deadlock(const Core& core) {
+[[noreturn, gnu::noinline]] TTL_COLD_CODE void report_deadlock(const Core& core) {
     const Kernel* first = nullptr;
     for (const Kernel& kernel : core.kernels) {
-        const auto& [buffer, for_room, tiles, site] = kernel.wait;
+        const auto& [buffer, for_room, tiles, site, polls] = kernel.wait;
         if (kernel.finished) {
             note({kernel.file}, "%s has finished", kernel.file);
             continue;
         }
         first = first ? first : &kernel;
-        note(site, "%s is in %s(%u) on %s, which has %s%u of its %u tiles", kernel.file,
-             for_room ? "cb_reserve_back" : "cb_wait_front", tiles, buffer->name(),
-             for_room ? "room for " : "", buffer->available(for_room), buffer->capacity);
+        note(site, "%s %s %s(%u) on %s, which has %s%u of its %u tiles", kernel.file,
+             polls ? "polls for" : "is in", for_room ? "cb_reserve_back" : "cb_wait_front", tiles,
+             buffer->name(), for_room ? "room for " : "", buffer->available(for_room), buffer->capacity);
     }
     running.kernel = first->file;
     fault(first->wait.site, "deadlock: it waits on %s, and no kernel of this core can go on",
@@ -44,7 +55,7 @@ bool can_run(const Kernel& kernel) {
 void reset(Buffer& buffer) {
     // All ones is NaN in both formats, so a tile that was never written shows in the result.
     std::memset(buffer.page(0), 0xFF, size_t{buffer.capacity} * buffer.page_bytes);
-    buffer.handed_over.assign(buffer.capacity, 0);
+    buffer.handed_over.assign(buffer.capacity, {});
     buffer.producer = buffer.consumer = {};
     buffer.filled = buffer.pack_cursor = 0;
 }
@@ -53,22 +64,31 @@ void reset(Kernel& kernel) {
     kernel.fiber.reset(start_kernel);
     kernel.finished = false;
     kernel.wait = {};
-    kernel.clock = kernel.math_clock = kernel.pack_clock = 0;
+    kernel.clock = kernel.math_clock = kernel.pack_clock = kernel.link_free_alone = 0;
 }
 
+// A poll that would fail blocks too, and is told so only after a pass in which no kernel could run.
 void schedule(Core& core) {
-    for (size_t left = core.kernels.size(); left > 0;) {
-        bool moved = false;
+    bool stuck = false;
+    for (size_t left = core.kernels.size(), idle_passes = 0; left > 0;) {
+        unsigned resumed = 0, blocked = 0;
         for (Kernel& kernel : core.kernels) {
-            if (!can_run(kernel)) continue;
+            if (can_run(kernel)) {
+                idle_passes = 0;
+            } else if (!stuck || !kernel.wait.polls) {
+                blocked += !kernel.finished;
+                continue;
+            }
             core.kernel = &kernel;
             running.kernel = kernel.file;
             kernel.wait = {};
             kernel.fiber.resume();
             left -= kernel.finished;
-            moved = true;
+            ++resumed;
         }
-        if (TTL_PREDICT_FALSE(!moved)) report_deadlock(core);
+        stuck = resumed == 0;
+        if (TTL_PREDICT_FALSE(stuck && ++idle_passes > kMostIdlePasses)) report_deadlock(core);
+        if (recorder && !stuck) recorder->dispatched(resumed, blocked);
     }
 }
 
@@ -116,7 +136,12 @@ void Core::run(unsigned number) {
 void block(Kernel::Wait wait) {
     Kernel& kernel = *this_core->kernel;
     kernel.wait = wait;
+    if (recorder) recorder->suspend(kernel.lane);
     kernel.fiber.suspend();
+}
+
+void signpost(const char* name, bool begins, Site site) {
+    if (recorder) record_on_each_unit({begins ? Act::kSignpostBegin : Act::kSignpostEnd, name, site});
 }
 
 }  // namespace ttl::tensix

@@ -1,6 +1,7 @@
 // The state of one Tensix core. A worker thread keeps one, and resets it for each core that it runs.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <deque>
@@ -10,8 +11,11 @@
 #include "costs.h"
 #include "fiber.h"
 #include "tensix/calls.h"
+#include "ttl/recorder.h"
 
 namespace ttl::tensix {
+
+using swimlane::Act, swimlane::recorder;
 
 constexpr uint32_t kMaxBuffers = 64;
 constexpr uint32_t kTileElements = 1024;
@@ -37,6 +41,7 @@ struct KernelSpec {
     void (*main)();
     bool is_compute;
     uint8_t noc;
+    unsigned lane;  // Its first in a profile.
     std::vector<uint32_t> common_arguments;
 };
 
@@ -68,10 +73,14 @@ struct Buffer : BufferSpec {
     struct alignas(64) Line {
         std::byte bytes[64];
     };
+    struct Release {
+        Cycles time;
+        swimlane::Handover handover;
+    };
 
     std::vector<Line> memory;
     std::vector<Traffic> traffic;
-    std::vector<Cycles> handed_over;  // When each page was last pushed or popped.
+    std::vector<Release> handed_over;  // The last push or pop of each page.
     End producer, consumer;
     uint32_t filled = 0;
     uint32_t pack_cursor = 0;
@@ -92,7 +101,9 @@ struct Range {
 struct Transfer {
     Range from, to;
     uint32_t bytes;
+    int buffer;  // The one at its near end.
     Cycles sent, done;
+    Cycles delay;  // How much of both is owed to the other kernel's use of the link.
     Site site;
 };
 
@@ -102,12 +113,16 @@ struct Noc {
     size_t flushed = 0;
 };
 
+// The processors of a compute kernel. A data-movement kernel has one, which counts as the first.
+enum Unit : unsigned { kUnpack, kMath, kPack, kUnits };
+
 struct Kernel : KernelSpec {
     struct Wait {
         const Buffer* buffer = nullptr;  // Null while the kernel can run.
         bool for_room;
         uint32_t tiles;
         Site site;
+        bool polls = false;
     };
 
     Fiber fiber;
@@ -116,8 +131,19 @@ struct Kernel : KernelSpec {
     Noc nocs[2];
     // On compute, `clock` is that of UNPACK.
     Cycles clock, math_clock, pack_clock;
+    Cycles link_free_alone;  // When its transfers would have been sent, had it the link to itself.
 
-    Cycles& clock_of(bool producer) { return is_compute && producer ? pack_clock : clock; }
+    Unit unit_of(bool producer) const { return is_compute && producer ? kPack : kUnpack; }
+    Cycles& clock_of(Unit unit) { return unit == kUnpack ? clock : unit == kMath ? math_clock : pack_clock; }
+
+    // `unit` starts nothing before `time`, which `other` has reached.
+    void join(Unit unit, Unit other, Cycles time, const char* call, Site site) {
+        Cycles& own = clock_of(unit);
+        if (recorder && time > own) {
+            recorder->wait(lane + unit, {Act::kJoin, call, site, -1, {}, lane + other}, own, time);
+        }
+        own = std::max(own, time);
+    }
 };
 
 // A core's share of the DRAM bandwidth. Kernels do not reach it in the order of their clocks, so a

@@ -155,7 +155,7 @@ void full_init(uint32_t src_a, uint32_t src_b, uint32_t out, FpuMode mode, Site 
     engine.state.adds_to_l1 = false;
     for (Slot& slot : engine.slots) slot.crossed_init = slot.defined;
     Kernel& kernel = *this_core->kernel;
-    kernel.math_clock = std::max(kernel.math_clock, kernel.pack_clock);
+    kernel.join(kMath, kPack, kernel.pack_clock, "a full init", site);
     charge_init(cost::kFullInit, cost::kFullInit, cost::kFullInit);
 }
 
@@ -242,8 +242,9 @@ Slot& accumulator(uint32_t index, float cleared, Site site) {
 void acquire_dst(Site site) {
     hand_over(Phase::kFree, site);
     engine.state.acquired_at = site;
-    Cycles& clock = this_core->kernel->math_clock;
-    clock = std::max(clock, section_free()) + cost::kCall;
+    Kernel& kernel = *this_core->kernel;
+    kernel.join(kMath, kPack, section_free(), "tile_regs_acquire", site);
+    kernel.math_clock += cost::kCall;
 }
 
 void commit_dst(Site site) {
@@ -254,7 +255,8 @@ void commit_dst(Site site) {
 void wait_dst(Site site) {
     hand_over(Phase::kCommitted, site);
     Kernel& kernel = *this_core->kernel;
-    kernel.pack_clock = std::max(kernel.pack_clock, kernel.math_clock) + cost::kCall;
+    kernel.join(kPack, kMath, kernel.math_clock, "tile_regs_wait", site);
+    kernel.pack_clock += cost::kCall;
 }
 
 void release_dst(Site site) {

@@ -36,12 +36,14 @@ uint32_t unpack(Port port, uint32_t id, uint32_t index, Tile& __restrict tile, S
 }
 
 // The source registers have two banks, so UNPACK may start once MATH has begun the op before.
-void charge(Cycles unpack, Cycles math) {
+void charge(Cycles unpack, Cycles math, Site site) {
     Kernel& kernel = *this_core->kernel;
     Cycles& started = engine.state.math_started;
-    kernel.clock = std::max(kernel.clock, started) + unpack;
-    started = std::max(kernel.math_clock, kernel.clock);
-    kernel.math_clock = started + math;
+    kernel.join(kUnpack, kMath, started, "wait for a source register", site);
+    kernel.clock += unpack;
+    kernel.join(kMath, kUnpack, kernel.clock, "wait for operands", site);
+    started = kernel.math_clock;
+    kernel.math_clock += math;
 }
 
 void broadcast(BroadcastType type, Tile& tile) {
@@ -159,7 +161,7 @@ void load(FpuMode mode, uint32_t id, uint32_t index, uint32_t slot_index, Site s
     slot.defined = true;
     slot.crossed_init = false;
     slot.reduced.reset();
-    charge(bytes / cost::kUnpackRate, cost::kCopy);
+    charge(bytes / cost::kUnpackRate, cost::kCopy, site);
 }
 
 void binary(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t index,
@@ -175,7 +177,7 @@ void binary(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_ti
         slot.defined && (mode.op == EltwiseBinaryType::ELWMUL || engine.state.accumulates);
     accumulate ? check_survived(slot, index, site) : slot.reduced.reset();
     combine(mode.op, left, right, slot, accumulate);
-    charge(bytes / cost::kDualUnpackRate, price(mode.op));
+    charge(bytes / cost::kDualUnpackRate, price(mode.op), site);
 }
 
 void binary_with_dst(FpuMode mode, uint32_t cb, uint32_t tile, uint32_t index, Site site) {
@@ -186,7 +188,7 @@ void binary_with_dst(FpuMode mode, uint32_t cb, uint32_t tile, uint32_t index, S
     const uint32_t bytes = unpack(dst_first ? Port::kSrcB : Port::kSrcA, cb, tile, read, site);
     for (uint32_t i = 0; i < kTileElements; ++i) held[i] = to_source_width(slot.tile[i]);
     combine(mode.op, dst_first ? held : read, dst_first ? read : held, slot, false);
-    charge(bytes / cost::kUnpackRate, cost::kCopy + price(mode.op));
+    charge(bytes / cost::kUnpackRate, cost::kCopy + price(mode.op), site);
 }
 
 void reduce(FpuMode mode, uint32_t cb, uint32_t scaler_cb, uint32_t tile, uint32_t scaler_tile,
@@ -214,7 +216,7 @@ void reduce(FpuMode mode, uint32_t cb, uint32_t scaler_cb, uint32_t tile, uint32
     } else {
         fold(mode.dim, in, factor, slot, std::plus{});
     }
-    charge(bytes / cost::kDualUnpackRate, is_max ? cost::kReduceMax : cost::kReduceSum);
+    charge(bytes / cost::kDualUnpackRate, is_max ? cost::kReduceMax : cost::kReduceSum, site);
 }
 
 void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t first,
@@ -237,7 +239,7 @@ void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_ti
             if (!engine.wide) store(slot, [&](uint32_t i) { return slot.tile[i]; });
         }
     }
-    charge(bytes / cost::kDualUnpackRate, mode.rows * mode.columns * cost::kMatmul);
+    charge(bytes / cost::kDualUnpackRate, mode.rows * mode.columns * cost::kMatmul, site);
 }
 
 void matmul_tile(uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t slot, Site site) {

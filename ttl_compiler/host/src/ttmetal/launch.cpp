@@ -33,11 +33,14 @@ Program read_program(Launch& launch) {
     }
     program.kernels.resize(launch.number());
     uint8_t next_noc = 0;
+    unsigned next_lane = 0;
     for (KernelSpec& kernel : program.kernels) {
         running.kernel = kernel.file = launch.text();
         kernel.main = reinterpret_cast<void (*)()>(find_symbol(launch.text(), "ttl_kernel_entry"));
         kernel.is_compute = launch.number();
         kernel.noc = kernel.is_compute ? 0 : next_noc++;
+        kernel.lane = next_lane;
+        next_lane += kernel.is_compute ? kUnits : 1;
         kernel.common_arguments = launch.words();
     }
     return program;

@@ -104,6 +104,9 @@ void schedule(Transfer& transfer, bool is_read, bool local) {
         transfer.sent = core.local_link_free = std::max(ready, core.local_link_free) + length;
     } else {
         transfer.sent = core.link.occupy(ready, length);
+        Cycles& alone = core.kernel->link_free_alone;
+        alone = std::min(std::max(alone, ready) + length, transfer.sent);
+        transfer.delay = transfer.sent - alone;
     }
     transfer.done = is_read ? transfer.sent : transfer.sent + latency;
 }
@@ -116,7 +119,8 @@ void start(bool is_read, uint64_t remote, uint32_t local, uint32_t bytes, Noc& n
     TTL_REQUIRE((remote | local) % alignment == 0, site,
                 "a transfer between %s and %s has an address that is not aligned to %u bytes",
                 describe(far.data).c_str(), describe(near.data).c_str(), alignment);
-    Transfer transfer{is_read ? far : near, is_read ? near : far, bytes, 0, 0, site};
+    const int buffer = local >> kBufferShift;
+    Transfer transfer{is_read ? far : near, is_read ? near : far, bytes, buffer, 0, 0, 0, site};
     const auto &from = transfer.from, &to = transfer.to;
     bool busy = false;
     for (uint32_t i = 0; i < from.pages; ++i) busy |= from.traffic[i].landing;
@@ -143,9 +147,37 @@ void land(std::vector<Transfer>& transfers, Cycles& clock) {
     transfers.clear();
 }
 
-Cycles& enter_barrier() {
+void send_writes(Noc& noc, Cycles& clock) {
+    while (noc.flushed < noc.writes.size()) send(noc.writes[noc.flushed++], clock);
+}
+
+// A stall from `start` until now, which is put down to the last transfer. The part by which the other kernel
+// delayed that transfer is a stall of its own.
+void record_stall(const Transfer& last, Cycles start, const char* call, Site site) {
+    const Kernel& kernel = *this_core->kernel;
+    const Cycles alone = kernel.clock - std::min(last.delay, kernel.clock - start);
+    recorder->wait(kernel.lane, {Act::kTransfer, call, site, last.buffer, {}, kernel.lane}, start, alone);
+    for (const Kernel& other : this_core->kernels) {
+        if (alone == kernel.clock || other.is_compute || &other == &kernel) continue;
+        recorder->wait(kernel.lane, {Act::kTransfer, call, site, last.buffer, {}, other.lane}, alone,
+                       kernel.clock);
+    }
+}
+
+// `finish` moves the kernel's clock past some of `transfers`.
+template <typename Finish>
+void await(const std::vector<Transfer>& transfers, const char* call, Site site, Finish finish) {
+    if (transfers.empty()) return;
+    const Transfer last = transfers.back();
+    const Cycles start = this_core->kernel->clock;
+    finish(this_core->kernel->clock);
+    if (recorder) record_stall(last, start, call, site);
+}
+
+Noc& enter_barrier(uint8_t id, Site site) {
     ++this_core->counts.noc_barriers;
-    return this_core->kernel->clock += cost::kCall;
+    this_core->kernel->clock += cost::kCall;
+    return noc_of(id, site);
 }
 
 }  // namespace
@@ -191,22 +223,24 @@ void start_write(uint32_t from, uint64_t to, uint32_t bytes, uint8_t noc, Site s
 }
 
 void read_barrier(uint8_t id, Site site) {
-    Noc& noc = noc_of(id, site);
-    Cycles& clock = enter_barrier();
-    for (const Transfer& read : noc.reads) send(read, clock);
-    land(noc.reads, clock);
+    Noc& noc = enter_barrier(id, site);
+    await(noc.reads, "noc_async_read_barrier", site, [&](Cycles& clock) {
+        for (const Transfer& read : noc.reads) send(read, clock);
+        land(noc.reads, clock);
+    });
 }
 
 void flush_writes(uint8_t id, Site site) {
-    Noc& noc = noc_of(id, site);
-    Cycles& clock = enter_barrier();
-    while (noc.flushed < noc.writes.size()) send(noc.writes[noc.flushed++], clock);
+    Noc& noc = enter_barrier(id, site);
+    await(noc.writes, "noc_async_writes_flushed", site, [&](Cycles& clock) { send_writes(noc, clock); });
 }
 
 void write_barrier(uint8_t id, Site site) {
-    flush_writes(id, site);
-    Noc& noc = noc_of(id, site);
-    land(noc.writes, this_core->kernel->clock);
+    Noc& noc = enter_barrier(id, site);
+    await(noc.writes, "noc_async_write_barrier", site, [&](Cycles& clock) {
+        send_writes(noc, clock);
+        land(noc.writes, clock);
+    });
     noc.flushed = 0;
 }
 
@@ -218,7 +252,8 @@ void finish_transfers(Kernel& kernel) {
         TTL_REQUIRE(noc.flushed == noc.writes.size(), noc.writes.back().site,
                     "the kernel ends with this write from %s in flight: it needs noc_async_write_barrier",
                     describe(noc.writes.back().from.data).c_str());
-        land(noc.writes, kernel.clock);
+        await(noc.writes, "the last write's acknowledgement", {kernel.file},
+              [&](Cycles& clock) { land(noc.writes, clock); });
         noc.flushed = 0;
     }
 }

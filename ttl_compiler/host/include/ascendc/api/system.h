@@ -7,7 +7,8 @@ namespace ttl::ascend {
 
 void set_flag(AscendC::HardEvent, int id, Site);
 void wait_flag(AscendC::HardEvent, int id, Site);
-void pipe_barrier(pipe_t);
+void pipe_barrier(pipe_t, Site);
+void signpost(const char* name, bool begins, Site site = Site::here());
 
 }  // namespace ttl::ascend
 
@@ -24,9 +25,9 @@ void WaitFlag(int32_t id, TTL_CALLER) {
 }
 
 template <pipe_t pipe>
-void PipeBarrier() {
+void PipeBarrier(TTL_CALLER) {
     static_assert(pipe != PIPE_S, "the scalar pipe has no barrier");
-    ttl::ascend::pipe_barrier(pipe);
+    ttl::ascend::pipe_barrier(pipe, site);
 }
 
 int64_t GetBlockIdx();

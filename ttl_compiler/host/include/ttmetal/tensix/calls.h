@@ -30,11 +30,16 @@ uint32_t core_y();
 uint8_t own_noc();
 uint32_t runtime_argument(size_t index, bool common, Site);
 
+// core.cpp
+void signpost(const char* name, bool begins, Site);
+
 // buffers.cpp
 void reserve_back(uint32_t cb, uint32_t tiles, Site);
 void push_back(uint32_t cb, uint32_t tiles, Site);
 void wait_front(uint32_t cb, uint32_t tiles, Site);
 void pop_front(uint32_t cb, uint32_t tiles, Site);
+bool can_reserve(uint32_t cb, uint32_t tiles, Site);
+bool can_wait(uint32_t cb, uint32_t tiles, Site);
 uint32_t read_pointer(uint32_t cb, Site);
 uint32_t write_pointer(uint32_t cb, Site);
 uint32_t tile_bytes(uint32_t cb, Site);

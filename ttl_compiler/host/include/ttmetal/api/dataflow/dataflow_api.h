@@ -15,6 +15,14 @@ inline uint32_t get_read_ptr(uint32_t cb, TTL_SITE) { return ttl::tensix::read_p
 inline uint32_t get_write_ptr(uint32_t cb, TTL_SITE) { return ttl::tensix::write_pointer(cb, site); }
 inline uint32_t get_tile_size(uint32_t cb, TTL_SITE) { return ttl::tensix::tile_bytes(cb, site); }
 
+inline bool cb_pages_available_at_front(int32_t cb, int32_t n, TTL_SITE) {
+    return ttl::tensix::can_wait(cb, n, site);
+}
+
+inline bool cb_pages_reservable_at_back(int32_t cb, int32_t n, TTL_SITE) {
+    return ttl::tensix::can_reserve(cb, n, site);
+}
+
 // The NoC address of this core's own L1.
 inline uint64_t get_noc_addr(uint32_t l1_address) { return l1_address; }
 

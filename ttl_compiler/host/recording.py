@@ -1,0 +1,165 @@
+"""What the profiler is asked for, and the file that src/swimlane/session.cpp writes in return."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import IO, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ttl_compiler.limits import MAX_PROFILE_RECORDS
+
+Records = NDArray[np.void]
+
+
+class Kind(IntEnum):
+    """The kinds of record, numbered as in src/swimlane/layout.h."""
+
+    DISPATCH = 0
+    PHASE = 1
+    SUBMIT = 2
+    TASK = 3
+
+
+class Act(IntEnum):
+    """What an event does, as in include/ttl/recorder.h."""
+
+    END = 0
+    RESERVE = 1
+    PUSH = 2
+    WAIT = 3
+    POP = 4
+    SET_FLAG = 5
+    WAIT_FLAG = 6
+    TRANSFER = 7
+    JOIN = 8
+    SIGNPOST_BEGIN = 9
+    SIGNPOST_END = 10
+
+
+_EVENTS, _ACCOUNT = 4, 5
+_CHUNK = struct.Struct("III")
+_TIMES = [("start", "i8"), ("end", "i8")]
+_RECORDS = {
+    Kind.DISPATCH: np.dtype([*_TIMES, ("id", "u4"), ("", "V12")]),
+    Kind.PHASE: np.dtype(
+        [*_TIMES, *((n, "u4") for n in ("pass", "dispatches", "tasks", "hits", "misses", ""))]
+    ),
+    Kind.SUBMIT: np.dtype([*_TIMES, ("task", "u8"), ("index", "u4"), ("", "V4")]),
+    Kind.TASK: np.dtype([*_TIMES, ("token", "i8"), ("id", "u4"), ("delay", "u4")]),
+}
+_EVENT_BITS, _HANDOVER_BITS = 22, 26
+
+
+@dataclass(frozen=True)
+class Profiling:
+    level: int = 1
+    """1 records tasks, 2 their dispatch too, 3 the schedulers' phases, 4 the launch."""
+    wall_clock: bool = False
+    lossy: bool = False
+    """Whether to lose records rather than wait for the collector."""
+    record_limit: int = MAX_PROFILE_RECORDS
+
+    def arguments(self) -> list[int]:
+        return [self.level, int(self.wall_clock), int(not self.lossy), self.record_limit]
+
+
+class Lane(NamedTuple):
+    """A thread of a core, or one of the units or pipes that work for it."""
+
+    file: str
+    thread: str
+    unit: str = ""
+    copies: bool = False
+    """Whether all its work is transfers."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.thread} {self.unit}".rstrip()
+
+
+class Layout(NamedTuple):
+    chip: str
+    cores: Sequence[str]
+    """A launch with more blocks than this runs them in turn."""
+    lanes: Sequence[Lane]
+    buffers: Mapping[int, str]
+
+
+class Site(NamedTuple):
+    """A line of C++. The file is empty and the line 0 where they are not known."""
+
+    file: str
+    line: int
+
+
+class Event(NamedTuple):
+    """A call that ends tasks. See include/ttl/recorder.h."""
+
+    act: Act
+    name: str
+    site: Site
+    buffer: int
+    declared: Site
+    other: int
+
+
+class Tally(NamedTuple):
+    total: int
+    collected: int
+    dropped: int
+    unflushed: int
+
+    @property
+    def silent_loss(self) -> int:
+        """Above zero, records that a slot guard refused. Below, records that were counted twice."""
+        return self.total - self.collected - self.dropped
+
+
+@dataclass(frozen=True)
+class Recording:
+    profiling: Profiling
+    records: Mapping[Kind, Mapping[int, Records]]
+    """By pool, in the order written. A task's lane is its pool modulo `lanes_per_worker`."""
+    events: Sequence[Event]
+    lanes_per_worker: int
+    tallies: Mapping[Kind, Tally]
+    refusals: int
+    """The lanes' own count of what their slot guards discarded."""
+    failed_rotations: int
+
+    @classmethod
+    def read(cls, file: IO[bytes], profiling: Profiling) -> Self:
+        chunks: defaultdict[int, defaultdict[int, bytearray]] = defaultdict(lambda: defaultdict(bytearray))
+        file.seek(0)
+        while head := file.read(_CHUNK.size):
+            kind, pool, size = _CHUNK.unpack(head)
+            chunks[kind][pool] += file.read(size)
+        records = {
+            kind: {pool: np.frombuffer(data, dtype) for pool, data in sorted(chunks[kind].items())}
+            for kind, dtype in _RECORDS.items()
+        }
+        lanes, refusals, failures, *counts = np.frombuffer(chunks[_ACCOUNT][0], np.uint64).tolist()
+        tallies = {kind: Tally(*counts[4 * kind : 4 * kind + 4]) for kind in Kind}
+        fields = chunks[_EVENTS][0].decode(errors="replace").split("\0")
+        events = [_event(*fields[at : at + 8]) for at in range(0, len(fields) - 1, 8)]
+        return cls(profiling, records, events, lanes, tallies, refusals, failures)
+
+
+def split_tokens(tokens: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:
+    """The core, the event's number and the handover of each task."""
+    rest, handover = np.divmod(tokens.view(np.uint64), np.uint64(1 << _HANDOVER_BITS))
+    core, event = np.divmod(rest.astype(np.int64), 1 << _EVENT_BITS)
+    return core, event, handover.astype(np.int64)
+
+
+def _event(name: str, file: str, declaring_file: str, *numbers: str) -> Event:
+    act, line, declaring_line, buffer, other = map(int, numbers)
+    site, declared = (
+        Site(file.removeprefix("./"), line),
+        Site(declaring_file.removeprefix("./"), declaring_line),
+    )
+    return Event(Act(act), name, site, buffer, declared, other)

@@ -1,0 +1,104 @@
+// The profile of one launch, written to a file that host/recording.py reads.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+
+#include "pools.h"
+#include "ttl/recorder.h"
+
+namespace ttl::swimlane {
+
+struct Settings {
+    Level level;
+    bool wall_clock, blocking;
+    uint64_t record_limit;
+    int descriptor;
+};
+
+class Session;
+
+// The recorder of one worker thread. It plays both the scheduler and the cores of the protocol, with one task
+// in flight on each lane. Its pools serve every core that the worker runs, so the grid's size costs no
+// memory.
+class Scheduler final : public Recorder {
+public:
+    Scheduler(Session& session, unsigned thread);
+
+    void begin_core(unsigned core);
+    void end_core();
+    void flush();
+    uint64_t refusals() const;
+    uint64_t failed_rotations() const;
+
+    void begin(unsigned first, unsigned count) override;
+    void suspend(unsigned first) override;
+    void wait(unsigned lane, const Event&, uint64_t end, uint64_t resume, Handover awaited) override;
+    Handover release(unsigned lane, const Event&, uint64_t now) override;
+    void pass(unsigned first, const Event&, std::initializer_list<uint64_t> clocks) override;
+    void dispatched(unsigned hits, unsigned misses) override;
+
+private:
+    struct Lane {
+        Lane(Collector& collector, unsigned thread, unsigned index);
+
+        CoreWriter<> writer;
+        CorePool tasks;
+        std::optional<OwnPool<AicpuTask>> dispatches;
+        Lane* first = nullptr;  // Of its kernel.
+        uint64_t dispatch_time = 0, start_time = 0, suspended_at = 0;
+    };
+    struct KnownEvent {
+        Event event;
+        uint32_t number;
+    };
+
+    void end_task(Lane& lane, const Event&, uint64_t end, uint64_t resume, Handover);
+    void end_phase(SchedPhase::Pass kind, unsigned tasks, unsigned hits, unsigned misses);
+    uint32_t number_of(const Event&);
+
+    Session& session_;
+    const bool wall_clock_;
+    std::vector<Lane> lanes_;
+    std::optional<OwnPool<SchedPhase>> phases_;
+    KnownEvent known_[512] = {};
+    uint64_t core_ = 0, phase_start_ = 0;
+    Handover handovers_ = 0;
+    uint32_t passes_ = 0, kernels_ = 0;
+};
+
+// Is made and finished by the thread that launches, which is also worker 0.
+class Session {
+public:
+    Session(const Settings& settings, unsigned threads);
+
+    // Runs `work` on worker `thread`, with its scheduler as the thread's recorder.
+    void record(unsigned thread, const std::function<void(Scheduler&)>& work);
+    // The launch has been handed to the workers.
+    void submitted();
+    // After the workers have ended.
+    void finish();
+
+private:
+    friend class Scheduler;
+    using EventKey =
+        std::tuple<Act, const char*, const char*, unsigned, int, const char*, unsigned, unsigned>;
+
+    uint32_t number_of(const Event&);
+    void write_chunk(uint32_t kind, uint32_t pool, const void* data, size_t bytes);
+
+    const Settings settings_;
+    const uint64_t start_time_;
+    Collector collector_;
+    std::optional<OwnPool<OrchPhase>> submits_;
+    int write_error_ = 0;
+
+    std::mutex lock_;  // Guards all below, which a task reaches only the first time that its event comes.
+    std::map<EventKey, uint32_t> event_numbers_;
+    std::string event_table_;
+    uint64_t refusals_ = 0, failed_rotations_ = 0;
+};
+
+}  // namespace ttl::swimlane
