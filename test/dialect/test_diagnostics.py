@@ -1,0 +1,219 @@
+"""Each message of the parser, the verifiers and the reader of a module's declarations, at its line."""
+
+import pytest
+from xdsl.dialects.builtin import f16
+from xdsl.utils.exceptions import VerifyException
+
+import ttl_compiler as ttl
+from ttl_compiler.dialects.ttl import TileType
+
+ALIASES = """
+!T = !ttcore.tile<32x32, bf16>
+!B = tensor<2x3x!T>
+!F = tensor<2x3x!ttcore.tile<32x32, f32>>
+!U = tensor<1x1x!T>
+!CB = !ttl.cb<[2, 3], !T, 2>
+#L = #ttl.layout<shape = [128, 192], element_type = !T, buffer = l1, grid = [1, 1], memory = interleaved>
+!X = tensor<4x6x!T, #L>
+!S = tensor<2x3x!T, #L>
+!R = !ttl.transfer_handle<read>
+"""
+BIND = "%cb = ttl.bind_cb{cb_index = 0, block_count = 2} : !CB"
+ZERO = "%c = arith.constant 0 : index"
+VALUES = "%x: !X, %b: !B, %f: !F, %u: !U, %deep: tensor<2x2x3x!T>, %plain: tensor<4x4xf32>, %y: f32"
+SLICE = "%s = ttl.tensor_slice %x[%c, %c] : !X -> !S\n"
+ONE = "%one = ttl.fill 1.0 : !U\n"
+HERE = " // HERE"
+
+
+def assert_refused(text, message, read=lambda module: None):
+    """The error is on the line that is marked."""
+    text = ALIASES + text
+    with pytest.raises(ttl.Error) as raised:
+        read(ttl.parse(text))
+    (found,) = raised.value.diagnostics
+    assert message in found.message
+    assert found.position.line == text[: text.index(HERE)].count("\n") + 1
+
+
+def rows(*cases):
+    return pytest.mark.parametrize(("text", "message"), cases, ids=[message[:40] for _, message in cases])
+
+
+@rows(
+    ("!ttcore.tile<16x32, bf16>", "tiles of 16x32 bf16 are not supported"),
+    ("!ttcore.tile<32x32, bfp_bf8>", "tiles of 32x32 bfp_bf8 are not supported"),
+    ("!ttcore.tile<32x32, si32>", "tiles of 32x32 si32 are not supported"),
+    ("!ttl.cb<[2, 3], !T, 0>", "block_count is 0, but must be 1 to 65535"),
+    ("!ttl.cb<[2, 3], !T, 65536>", "block_count is 65536"),
+    ("!ttl.cb<[0, 3], !T, 2>", "fixed sizes of at least 1, not [0, 3]"),
+    (f"!ttl.cb<{[1] * 17}, !T, 2>", "a block has 1 to 16 fixed sizes"),
+    ("!ttl.cb<[3], !T, 2>", "a block of tiles of rank 1 is not supported: write [1, 3]"),
+    ("!ttl.cb<[3], i32, 2>", "blocks of i32 are not supported"),
+    ("!ttl.transfer_handle<sideways>", "expected read or write"),
+    ("#ttkernel.thread<ethernet>", "expected noc or compute"),
+    (
+        "#ttl.layout<shape = [32], element_type = !T, buffer = l1, grid = [1], memory = height_sharded>",
+        "height_sharded tensors are not supported",
+    ),
+    ('#ttl.flat<name = "f", align = 16, tile_length = 24>', "must be a positive multiple of align"),
+    ("!ttl.pipe<src(0, 0) dst(1, 0) to(1, 0) net 0>", "ttl.pipe: pipes are not supported"),
+)
+def test_types_and_attributes(text, message):
+    assert_refused(f"module attributes {{a = {text}}} {{}}{HERE}", message)
+
+
+def test_a_tile_type_that_is_built_in_python():
+    with pytest.raises(VerifyException, match="tiles of f16 are not supported"):
+        TileType(f16)
+
+
+@rows(
+    # Buffers.
+    ("%0 = ttl.bind_cb{cb_index = -1, block_count = 2} : !CB", "cb_index is -1, but must not be negative"),
+    ("%0 = ttl.bind_cb{cb_index = 1, block_count = 3} : !CB", "block_count is 3, but the type says 2"),
+    (
+        '%0 = "builtin.unrealized_conversion_cast"() : () -> !CB\nttl.cb_pop %0 : !CB',
+        "a buffer must come straight from ttl.bind_cb",
+    ),
+    ("ttl.cb_pop %cb {num_tiles = 4} : !CB", "num_tiles is 4, but must count whole blocks of 6"),
+    ("%0 = ttl.cb_wait %cb {tile_offset = -6} : !CB -> !B", "tile_offset is -6, but must count whole"),
+    ("ttl.cb_push %cb {num_tiles = 18} : !CB", "num_tiles is 18, but block_count makes room for 12"),
+    ("ttl.cb_pop %cb {tile_offset = 6} : !CB", "tile_offset is 6, but a release starts at the front"),
+    ("%0 = ttl.cb_reserve %cb : !CB -> !U", "but a block is tensor<2x3x"),
+    ("%0 = ttl.cb_wait %cb {num_tiles = 6, tile_offset = 6} : !CB -> !B", "is beyond num_tiles 6"),
+    ("%0 = ttl.attach_cb %b, %cb : (!B, !CB) -> !U", "but the block is tensor<2x3x"),
+    # Slices and copies.
+    ("%0 = ttl.tensor_slice %b[%c, %c] : !B -> !U", "only a tensor argument with a #ttl.layout can be"),
+    (SLICE + "%0 = ttl.tensor_slice %s[%c, %c] : !S -> !S", "only a tensor argument"),
+    ("%0 = ttl.tensor_slice %x[%c] : !X -> !S", "the tensor has rank 2, but the slice has 1 starts"),
+    ("%0 = ttl.tensor_slice %x[%c, %c] : !X -> !F", "is not a part of"),
+    ("%0 = ttl.flat_slice %plain[%c], %c : tensor<4x4xf32> -> tensor<4xf32>", "must be tensor<?xf32>"),
+    (SLICE + "%0 = ttl.copy %s, %s : (!S, !S) -> !R", "between two tensors must go through a buffer"),
+    (SLICE + "%0 = ttl.copy %s, %f : (!S, !F) -> !R", "but cannot convert"),
+    (SLICE + "%0 = ttl.copy %s, %u : (!S, !U) -> !R", "but cannot convert"),
+    (SLICE + "%0 = ttl.copy %cb, %s : (!CB, !S) -> !R", "the handle says read, but this copy is a write"),
+    ("%0 = ttl.copy %x, %cb : (!X, !CB) -> !R", "must come straight from ttl.tensor_slice"),
+    # Arithmetic.
+    ("%0 = ttl.exp %x : !X -> !X", "arithmetic works on blocks: copy the tensor into a buffer first"),
+    ("%0 = ttl.add %b, %u : !B, !U -> !B", "an operand is tensor<1x1x"),
+    ("%0 = ttl.fill 1.0 : tensor<?xf32>", "fixed sizes of at least 1"),
+    ("%0 = ttl.typecast %u : (!U) -> !F", "a cast keeps the shape"),
+    ("%0 = ttl.typecast %b : (!B) -> tensor<2x3xf32>", "a cast keeps the shape"),
+    ("%0 = ttl.transpose %b : !B -> !B", "but must be tensor<3x2x"),
+    ("%0 = ttl.transpose %deep : tensor<2x2x3x!T> -> !B", "only blocks of rank 2 are supported here"),
+    ("%0 = ttl.transpose %plain : tensor<4x4xf32> -> tensor<4x4xf32>", "it needs blocks of tiles"),
+    ("%0 = ttl.matmul %b, %b : !B, !B -> !B", "cannot be multiplied by"),
+    ("%0 = ttl.matmul %b, %f {transpose_rhs} : !B, !F -> tensor<2x2x!T>", "cannot be multiplied by"),
+    (ONE + "%0 = ttl.reduce %u, %one 2 : i32 [1] : (!U, !U) -> !U", "the kind is 2, not 0 (sum) or 1"),
+    (ONE + "%0 = ttl.reduce %u, %one 0 : i32 [2] : (!U, !U) -> !U", "[2] is not a list of axes"),
+    ("%0 = ttl.reduce %u, %u 0 : i32 [1] : (!U, !U) -> !U", "a scale other than a ttl.fill of 1.0"),
+    ("%0 = ttl.block.broadcast %u dims = [1], shape = [2, 3] : !U -> !B", "does not become [2, 3] along [1]"),
+    ("ttl.store %u, %b : !U, !B", "the value is tensor<1x1x"),
+    ("%0 = emitc.unary_minus %c : (index) -> i64", "the result is i64, but the operand is index"),
+    ("%0 = emitc.bitwise_not %y : (f32) -> f32", "the operand is f32, but must be an integer"),
+    # What tt-lang prints and we leave out.
+    (
+        "ttl.pipenet_scope attributes {ttl.pipe_net_ids = [0]} {}",
+        "ttl.pipenet_scope: pipes are not supported",
+    ),
+    ("%0 = ttl.create_pipe src(0, 0) dst(1, 0) to(1, 0) net 0", "ttl.create_pipe: pipes are not supported"),
+    ("%0 = ttl.is_active {pipe_net_id = 0 : i64}", "ttl.is_active: pipes are not supported"),
+    ("ttl.raw_element_write %b[%c, %c], %y : !B, f32", "single elements are not supported"),
+    ('ttl.dprint "hello {}"(%c) {mode = "scalar"} : (index)', "ttl.dprint: prints are not supported"),
+    ('"ttl.tile_add"() : () -> ()', "ops from inside tt-lang's own pipeline are not supported"),
+    # Syntax and structure.
+    ("ttl.cb_pup %cb : !CB", "unknown op 'ttl.cb_pup'; did you mean 'ttl.cb_pop'?"),
+    ("%0 = ttl.exp %b ; !B -> !B", "Unexpected character"),
+    ("%0 = ttl.exp %b : !U -> !U", "operand is used with type"),
+    ("%0 = ttl.exp %0 : !B -> !B", "%0 is not defined before this use"),
+    ('"ttl.cb_pop"() : () -> ()', "ttl.cb_pop"),
+    ("ttl.wait %b : !B", "transfer_handle"),
+)
+def test_ops(text, message):
+    assert_refused(f"func.func @f({VALUES}) {{\n{BIND}\n{ZERO}\n{text}{HERE}\nreturn\n}}", message)
+
+
+@rows(
+    (f"func.func @f() {{\n{ZERO}{HERE}\n}}", "a block of func.func must end in a terminator"),
+    (f"{ZERO}\nfunc.func @f() {{\n%0 = arith.addi %c, %c : index{HERE}\nreturn\n}}", "not defined before it"),
+    (f"func.func @f() {{\nttl.wait %none : !R{HERE}\nreturn\n}}", "none"),
+    (f"module attributes {{a = {'[' * 20_000}{HERE}", "the text nests too deeply"),
+    (f"module {{}} loc(#self)\n#self = loc(#self){HERE}", "the text nests too deeply"),
+)
+def test_modules(text, message):
+    assert_refused(text, message)
+
+
+def thread(body="", arguments="", kind="noc", more="", name="f"):
+    indices = list(range(arguments.count("%")))
+    attributes = f"ttl.kernel_thread = #ttkernel.thread<{kind}>, {more or f'ttl.crta_indices = {indices}'}"
+    return f"func.func @{name}({arguments}) attributes {{{attributes}}} {{\n{body}\nreturn\n}}\n"
+
+
+def marked(text):
+    """Marks the first line."""
+    return text.replace("\n", HERE + "\n", 1)
+
+
+def module(attributes, body=None):
+    return f"module attributes {{{attributes}}} {{\n{body or thread()}}}"
+
+
+def tensor(tiles, shape):
+    layout = f"shape = {shape}, element_type = !T, buffer = l1, grid = [1, 1], memory = interleaved"
+    return f"%x: tensor<{tiles}x!T, #ttl.layout<{layout}>>"
+
+
+FLAT = 'ttl.flat = #ttl.flat<name = "f", align = 8, tile_length = 8>'
+POP = f"{BIND}\nttl.cb_pop %cb : !CB"
+
+
+@rows(
+    (marked(module("ttl.flat = 1")), "but must be a #ttl.flat"),
+    (marked(module('ttl.launch_grid = "full"')), "but must be a list of integers"),
+    (marked(module("ttl.launch_grid = [2, 0]")), "but must be [columns, rows], each at least 1"),
+    (marked(module("ttl.launch_grid = [64, 65]")), "the grid has 4160 cores; the limit is 4096"),
+    (marked("module {\n}"), "the module has no kernel"),
+    (thread() + f"func.func private @g(){HERE}", "this func.func is not a thread"),
+    (marked(thread("return\n^next:")), "a thread has one block and no results"),
+    (marked(thread(arguments="%x: !X", more="a")), "ttl.crta_indices must number each of the 1 arguments"),
+    (marked(thread(arguments="%x: !X", more="ttl.crta_indices = [1024]")), "below 1024"),
+    (thread(kind="compute") + marked(thread(kind="compute", name="g")), "only one compute thread"),
+    (thread() + thread(name="g") + marked(thread(name="h")), "two data-movement threads"),
+    (thread() + marked(thread(more="ttl.noc_index = 0", name="g")), "but must be 1"),
+    (thread(f"%0 = arith.constant dense<1> : tensor<2xi32>{HERE}"), "in a thread, only on scalars"),
+    (thread(f"%0 = memref.alloca() : memref<1xi64>{HERE}"), "memref.alloca is not supported in a thread"),
+    (thread(f"%0 = ttl.fill 1.0 : !B{HERE}"), "ttl.fill needs the compute thread, and @f only moves data"),
+    (
+        thread(f"{BIND}\n{ZERO}\n{SLICE}%0 = ttl.copy %s, %cb : (!S, !CB) -> !R{HERE}", "%x: !X", "compute"),
+        "ttl.copy needs a data-movement thread",
+    ),
+    (thread(f"%0:2 = ttl.core_span : index, index{HERE}"), "ttl.core_span needs a flat kernel"),
+    (module(FLAT, thread(BIND + HERE)), "a flat kernel has buffers of plain elements"),
+    (
+        thread(
+            f"{ZERO}\nscf.for %i = %c to %c step %c iter_args(%y = %x) -> (!X) {{\n"
+            f"%s = ttl.tensor_slice %y[%c, %c] : !X -> !S{HERE}\nscf.yield %y : !X\n}}",
+            "%x: !X",
+        ),
+        "only an argument of the thread can be sliced",
+    ),
+    (
+        thread(BIND) + thread(BIND.replace("!CB", "<[1, 1], !T, 2>") + HERE, name="g"),
+        "the declarations of buffer 0 disagree",
+    ),
+    (thread(POP) + thread(POP + HERE, name="g"), "buffer 0 has two consumers, @f and @g"),
+    (
+        thread(arguments="%x: !X") + marked(thread(arguments=tensor("1x1", [32, 32]), name="g")),
+        "the declarations of tensor 0 disagree",
+    ),
+    (marked(thread(arguments="%x: f32")), "argument 0: it is f32, but must be a tensor"),
+    (marked(thread(arguments="%x: !B")), "it must be a tensor of tiles with a #ttl.layout"),
+    (marked(thread(arguments=tensor("1", [32]))), "the shape [32] is not supported: it needs rows and"),
+    (marked(thread(arguments=tensor("1x1", [32, 33]))), "a shape of [32, 33] is [1, 2] tiles"),
+    (module(FLAT, marked(thread(arguments="%x: tensor<8xf32>, %y: tensor<9xf32>"))), "one shape"),
+    (module(FLAT, marked(thread(arguments="%x: tensor<8xi32>"))), "elements of i32 are not supported"),
+)
+def test_declarations(text, message):
+    assert_refused(text, message, ttl.Analysis)
