@@ -22,6 +22,7 @@ from ttl_compiler.diagnostics import (
 if TYPE_CHECKING:
     from ttl_compiler.analysis.tiling import CoreGroup, Tiling, compute_tiling
     from ttl_compiler.passes._builder import Builder
+    from ttl_compiler.profile import Profile
     from ttl_compiler.tensors import TensorSpec
     from ttl_compiler.tools.api import compile, load, parse, run, run_passes, to_text
     from ttl_compiler.tools.compiling import Compiled
@@ -42,6 +43,7 @@ __all__ = [
     "InputError",
     "Lifetime",
     "Position",
+    "Profile",
     "Result",
     "RunError",
     "TensorSpec",
@@ -62,6 +64,7 @@ __all__ = [
 _HOMES = {
     "analysis.tiling": ("CoreGroup", "Tiling", "compute_tiling"),
     "passes._builder": ("Builder",),
+    "profile": ("Profile",),
     "tensors": ("TensorSpec",),
     "tools.api": ("compile", "load", "parse", "run", "run_passes", "to_text"),
     "tools.compiling": ("Compiled",),

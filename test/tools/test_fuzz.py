@@ -16,6 +16,8 @@ from contextlib import contextmanager
 
 import ttl_compiler as ttl
 from support.running import CASES, ROOT
+from ttl_compiler.passes.pipelines import TARGETS, Options, pipeline
+from ttl_compiler.tools.pass_runner import registry
 
 QUICK_MUTANTS = 150
 CPU_SECONDS_EACH = 20
@@ -139,9 +141,12 @@ def attempt(text, rng):
     try:
         module = ttl.parse(text)
         reached = "refused later"
-        engine = rng.choice(["ttmetal", "ttmetal", "ascendc", "ascendc", "interp"])
+        engine = rng.choice(["ttmetal", "ttmetal", "ascendc", "ascendc", "interp", "passes"])
         if engine == "interp":
             ttl.run(module)
+        elif engine == "passes":
+            start = pipeline(Options(rng.choice(TARGETS)), elementwise=True)
+            ttl.run_passes(module, *start[: rng.randrange(len(start))], *rng.choices(list(registry()), k=2))
         else:
             ttl.compile(module, engine, optimize=rng.random() < 0.8, checks=rng.random() < 0.2)
     except ttl.Error as refusal:

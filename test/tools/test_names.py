@@ -3,13 +3,14 @@
 import ast
 import json
 import re
+from xml.etree import ElementTree
 
 import pytest
 
 from support.commands import GATED, SWAP, contents, output
 
 TRAP = "BREAKS_OUT"
-HOSTILE = f'../x"; {TRAP} */ {TRAP} ${{{TRAP}}} \'\'\' """ <&> %s ??/\n{TRAP}(\0 é \\'
+HOSTILE = f'../x"; {TRAP} */ {TRAP} ${{{TRAP}}} \'\'\' """ <{TRAP}/>& %s ??/\n{TRAP}(\0 é \\'
 NAMES = ["main", "class", "../x", "", "9", HOSTILE]
 
 
@@ -36,7 +37,12 @@ def compile_and_check(tmp_path, text, target):
     for name, data in files.items():
         assert re.fullmatch(r"(\w+/)*\w+\.\w+", name, re.ASCII)
         assert name == "source.mlir" or not re.search(rf"\b{TRAP}\b", code_of(name, data.decode())), name
-    assert "matches the interpreter" in output("ttl-run", folder, "--check")
+    trace, timeline = tmp_path / "trace.json", tmp_path / "timeline.svg"
+    assert "matches the interpreter" in output(
+        "ttl-run", folder, "--check", "--trace", trace, "--timeline", timeline
+    )
+    assert json.loads(trace.read_text())["traceEvents"]
+    assert not [node for node in ElementTree.parse(timeline).iter() if TRAP in node.tag]
 
 
 @pytest.mark.parametrize("target", ["ttmetal", "ascendc"])

@@ -19,6 +19,12 @@ def make_parser(name: str, description: str) -> argparse.ArgumentParser:
     return parser
 
 
+def count(text: str) -> int:
+    if int(text) < 0:
+        raise argparse.ArgumentTypeError(f"{text} is negative")
+    return int(text)
+
+
 def add_compile_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("compiling").add_argument
     add("--chip", metavar="NAME", help="default: wormhole, or Ascend910B1")
@@ -26,7 +32,7 @@ def add_compile_options(parser: argparse.ArgumentParser) -> None:
         "--cores", type=int, metavar="C", help="cores for an elementwise function; default: all of the chip's"
     )
     add("--ub-blocks", type=int, metavar="U", help="32-byte blocks in one tile of an elementwise function")
-    add("--length", type=int, metavar="N", help="elements in each tensor of an elementwise function")
+    add("--length", type=count, metavar="N", help="elements in each tensor of an elementwise function")
     add("--checks", action="store_true", help="check at run time what cannot be proved at compile time")
     add("--no-grow-rings", action="store_true", help="keep every block_count as it is written")
     add("-O", type=int, choices=(0, 1), default=1, dest="level", help="-O0 turns the optimisations off")

@@ -36,7 +36,11 @@ _PYTHON = re.compile(r"^(import \w|from [\w.]+ import |@ttl\.|def \w+\()", re.MU
 
 def whole_file(path: str | os.PathLike[str]) -> Position:
     """The place for a message about a file as a whole. No line of it is quoted."""
-    return Position(SourceName.of(os.fspath(path), ""))
+    return Position(SourceName.of(_name(path), ""))
+
+
+def _name(path: str | os.PathLike[str]) -> str:
+    return "<stdin>" if path == "-" else os.fspath(path)
 
 
 @contextmanager
@@ -52,7 +56,7 @@ def reported(path: str | os.PathLike[str], action: str) -> Generator[None]:
 
 def read_source(path: str) -> tuple[str, str]:
     """The text of an MLIR file, or of standard input for `-`, and the name that messages give it."""
-    name = "<stdin>" if path == "-" else path
+    name = _name(path)
     with (
         reported(name, "read it"),
         nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file,
