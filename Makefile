@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := build/demo
 
-.PHONY: demo test lint package-check clean
+.PHONY: demo test lint docs bench package-check clean
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -44,6 +44,13 @@ package-check: $(VENV)/.dev-installed
 	build/package/venv/bin/pip install --quiet --disable-pip-version-check build/package/*.whl
 	cd build/package && for target in ttmetal ascendc; do \
 		venv/bin/ttl-run ../../examples/swap_pairs.mlir --target $$target --check || exit 1; done
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/generate.py
+
+# PEER is a command that runs tt-lang; docs/performance.md describes it. BENCH passes other options on.
+bench: $(VENV)/.dev-installed
+	$(BIN)/python benchmarks/run.py $(if $(PEER),--peer '$(PEER)') $(BENCH)
 
 clean:
 	rm -rf build $(VENV)

@@ -9,13 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TypeAlias
 
 from xdsl import ir
 from xdsl.dialects import func, scf
 from xdsl.ir import Operation, SSAValue
 
+from ttl_compiler.analysis.remembering import remembered
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 
@@ -31,6 +31,8 @@ class Block:
     acquire: ttl.AcquireOp
     """Its acquire; for a carried block, the first of those it may come from."""
     end: End
+    scope: ir.Block | None
+    """Where it is defined."""
 
     @property
     def buffer(self) -> int:
@@ -43,11 +45,6 @@ class Block:
     @property
     def is_carried(self) -> bool:
         return self.value is not self.acquire.block
-
-    @cached_property
-    def scope(self) -> ir.Block | None:
-        owner = self.value.owner
-        return owner if isinstance(owner, ir.Block) else owner.parent
 
 
 def handovers(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
@@ -69,6 +66,8 @@ class BlockUses:
         default_factory=list[tuple[Operation, SSAValue, SSAValue]]
     )
     """(loop or yield, operand, receiver) wherever a block is carried as a copy."""
+    carriers: list[Operation] = field(default_factory=list[Operation])
+    """The loops and yields that pass values on."""
     varying_copies: list[ttl.CopyOp] = field(default_factory=list[ttl.CopyOp])
     """Copies that name a buffer whose latest block depends on the path taken."""
     _names: dict[SSAValue, Block] = field(default_factory=dict[SSAValue, Block])
@@ -80,16 +79,16 @@ class BlockUses:
 
     @staticmethod
     def of(thread: func.FuncOp) -> BlockUses:
+        return remembered(thread, BlockUses, lambda: BlockUses._analyse(thread))
+
+    @staticmethod
+    def _analyse(thread: func.FuncOp) -> BlockUses:
         copied: set[SSAValue] = set()
         while True:
             uses = BlockUses(thread)
-            naming = _Naming(uses, copied)
-            naming.walk(thread.body.block, {})
+            _Naming(uses, copied).walk(thread.body.block, {})
             refused = {
-                to
-                for op in naming.carriers
-                for value, to in handovers(op)
-                if not uses._may_move(op, value, to)
+                to for op in uses.carriers for value, to in handovers(op) if not uses._may_move(op, value, to)
             }
             if not refused:
                 return uses
@@ -159,7 +158,6 @@ class _Naming:
         self.uses = uses
         self.names = uses._names
         self.copied = copied
-        self.carriers: list[Operation] = []
         self.transfers: dict[SSAValue, tuple[Block, ...]] = {}
 
     def walk(self, scope: ir.Block, latest: _Latest) -> None:
@@ -185,7 +183,10 @@ class _Naming:
                 self._use(op, [self.names[value] for value in op.operands if value in self.names])
 
     def _name(self, value: SSAValue, acquire: ttl.AcquireOp, end: End) -> Block:
-        block = self.names[value] = Block(value, acquire, end)
+        owner = value.owner
+        block = self.names[value] = Block(
+            value, acquire, end, owner if isinstance(owner, ir.Block) else owner.parent
+        )
         self.uses.blocks.append(block)
         return block
 
@@ -246,7 +247,7 @@ class _Naming:
         pairs = list(handovers(op))
         if not pairs:
             return
-        self.carriers.append(op)
+        self.uses.carriers.append(op)
         parent = op.parent_op()
         is_first = isinstance(op, scf.ForOp) or (
             isinstance(parent, scf.IfOp) and op.parent_region() is parent.true_region

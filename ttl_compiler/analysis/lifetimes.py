@@ -16,6 +16,7 @@ from xdsl.dialects import func, scf
 from xdsl.ir import Operation, Region, SSAValue
 
 from ttl_compiler.analysis.blocks import Block, BlockUses, End
+from ttl_compiler.analysis.remembering import remembered
 from ttl_compiler.diagnostics import error, note, plural
 from ttl_compiler.dialects import ttl
 
@@ -39,11 +40,15 @@ class Lifetimes:
 
     @staticmethod
     def of(thread: func.FuncOp, uses: BlockUses | None = None) -> Lifetimes:
-        uses = uses or BlockUses.of(thread)
+        """`uses` are those of the thread as it is now, if the caller has them."""
+        return remembered(thread, Lifetimes, lambda: Lifetimes._analyse(uses or BlockUses.of(thread)))
+
+    @staticmethod
+    def _analyse(uses: BlockUses) -> Lifetimes:
         for op in (*(op for op, _, _ in uses.by_value), *uses.varying_copies):
             raise error(op, "which block this means depends on the path taken: run ttl-resolve-blocks first")
         pairing = _Pairing(uses)
-        pairing.walk(thread.body.block, {})
+        pairing.walk(uses.func.body.block, {})
         written, loose = pairing.result()
         return Lifetimes(uses, written, loose, _place_missing(uses, written), pairing.positions)
 
@@ -202,8 +207,7 @@ def _place_missing(
     missing: dict[Point, list[Block]] = {}
     # For each block, the op of each scope that ends it, or that holds an op that does.
     enders: dict[tuple[ir.Block, Block], Operation] = {}
-    handing = (op for op in uses.func.walk() if isinstance(op, scf.ForOp | scf.YieldOp))
-    for op, blocks in (*written.items(), *((op, uses.moves(op)) for op in handing)):
+    for op, blocks in (*written.items(), *((op, uses.moves(op)) for op in uses.carriers)):
         for block in blocks:
             holder: Operation | None = op
             while holder is not None and (scope := holder.parent) is not None:

@@ -80,7 +80,7 @@ class Printer:
         """The definitions of the helper functions that `text()` calls, each followed by a blank line."""
         text, found = self.text(), ""
         for name in reversed(HELPERS):
-            if re.search(rf"\b{name}[(<]", text + found):
+            if name in text + found and re.search(rf"\b{name}[(<]", text + found):
                 found = HELPERS[name].format(self.qualifiers) + "\n\n" + found
         return found
 

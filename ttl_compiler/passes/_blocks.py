@@ -52,7 +52,7 @@ def is_compute(thread: func.FuncOp) -> bool:
 def _wide_ops(thread: func.FuncOp) -> list[Operation]:
     return [
         op
-        for op in thread.walk()
+        for op in thread.body.block.walk()
         if op.name == "tensor.extract_slice" or (isinstance(op, ttl.AcquireOp) and op.is_wide)
     ]
 

@@ -9,10 +9,8 @@ from typing import NamedTuple
 from xdsl.ir import Attribute, Operation, SSAValue
 
 _NAME = re.compile(r"%([\w$.-]+)")
-# A whole op on one line, up to its location or the line's end. What follows must not be able to continue it.
-_LINE = re.compile(
-    r"(?:%([\w$.-]+) = )?((?:ttl|arith)\.[^\n\"/]* : [^\n\"/]*?)(?= loc\(|[ \t]*\n\s*+[%}a-km-z/])", re.ASCII
-)
+# One line, with what follows it unable to continue its op: not a bracket, a type or a location.
+_LINE = re.compile(r"(?:%([\w$.-]++) = )?((?:ttl|arith)\.[^\n]*+)(?=\s++[%}a-km-z/])", re.ASCII)
 
 
 class Line(NamedTuple):
@@ -24,8 +22,13 @@ class Line(NamedTuple):
 
 
 def line_at(text: str, start: int) -> Line | None:
+    """The op at `start` up to its location, if it ends in a type on that line and has no string or comment."""
     found = _LINE.match(text, start)
-    return found and Line(found[1], _NAME.findall(found[2]), _NAME.sub("%", found[2]), found.end())
+    body = found[2].partition(" loc(")[0].rstrip() if found else ""
+    if found is None or " : " not in body or '"' in body or "/" in body:
+        return None
+    parts = _NAME.split(body)
+    return Line(found[1], parts[1::2], "%".join(parts[::2]), found.start(2) + len(body))
 
 
 class _Template(NamedTuple):

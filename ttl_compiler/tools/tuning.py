@@ -7,11 +7,12 @@ the whole of the caller's program.
 # pyright: reportPrivateUsage=false
 
 from abc import ABCMeta
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from xdsl.ir import Attribute, Block, BlockOps, Operation, SSAValue
+from xdsl.dialects.builtin import LocationAttr, UnknownLoc
+from xdsl.ir import Attribute, Block, BlockOps, Operation, OpResult, Region, SSAValue, SSAValues, Use
 from xdsl.irdl import IRDLOperation, OpDef, VarIRConstruct
 from xdsl.irdl.operations import BeforeVariadicSingleAccessor
 
@@ -34,6 +35,7 @@ def tune_xdsl() -> None:
             for root in (Operation, IRDLOperation, SSAValue, Block)
             for name in ("__hash__", "__eq__")
         ),
+        (Operation, "__init__", _init),
         (BlockOps, "__iter__", _ops),
         (Block, "walk", _walk),
         (BeforeVariadicSingleAccessor, "__get__", _named),
@@ -48,6 +50,34 @@ def _answer_isinstance_plainly(root: type) -> None:
         root.__class__ = _PlainInstances
     for derived in type.__subclasses__(root):
         _answer_isinstance_plainly(derived)
+
+
+_UNKNOWN = UnknownLoc()
+
+
+def _init(
+    op: Operation,
+    *,
+    operands: Sequence[SSAValue] = (),
+    result_types: Sequence[Attribute] = (),
+    properties: Mapping[str, Attribute] = {},
+    attributes: Mapping[str, Attribute] = {},
+    location: LocationAttr | None = None,
+    successors: Sequence[Block] = (),
+    regions: Sequence[Region] = (),
+) -> None:
+    op._operands = SSAValues(operands)
+    op._operand_uses = tuple([Use(op, index) for index in range(len(op._operands))])
+    for operand, use in zip(op._operands, op._operand_uses, strict=True):
+        operand.add_use(use)
+    op.results = SSAValues([OpResult(type, op, index) for index, type in enumerate(result_types)])
+    op.properties, op.attributes = dict(properties), dict(attributes)
+    op.location = _UNKNOWN if location is None else location
+    if successors:
+        op.successors = successors
+    for region in regions:
+        op.add_region(region)
+    op.__post_init__()
 
 
 def _ops(ops: BlockOps) -> Iterator[Operation]:

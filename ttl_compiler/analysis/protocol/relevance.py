@@ -16,23 +16,25 @@ class Relevance:
         """Those whose places in their tensors must be worked out."""
         self.values: set[SSAValue] = set()
         """The scalars that must be worked out."""
+        self._thread = thread = life.uses.func
         self._ops: set[Operation] = set()
         self._work: list[SSAValue] = []
-        thread = life.uses.func
-        for op in thread.body.walk():
+        for op in thread.body.block.walk():
             if isinstance(op, ttl.SyncOp) or life.uses.used_by(op) or op in life.missing:
                 self._keep(op)
         while self._work:
             if (value := self._work.pop()) not in self.values:
                 self.values.add(value)
                 self._trace_back(value)
+        regions = [region for op in self._ops for region in op.regions]
         self.steps: dict[ir.Block, list[Operation]] = {
             scope: [op for op in scope.ops if op in self._ops or isinstance(op, scf.YieldOp)]
-            for scope in thread.walk_blocks()
+            for region in (thread.body, *regions)
+            for scope in region.blocks
         }
 
     def _keep(self, op: Operation | None) -> None:
-        while op is not None and op not in self._ops:
+        while op is not None and op is not self._thread and op not in self._ops:
             self._ops.add(op)
             if isinstance(op, scf.ForOp):
                 self._work += (op.lb, op.ub, op.step)

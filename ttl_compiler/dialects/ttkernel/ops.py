@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import (
@@ -174,6 +175,9 @@ class ZoneOp(IRDLOperation):
         super().__init__(properties={"label": StringAttr(label), "is_end": UnitAttr() if is_end else None})
 
 
+_template = lru_cache(maxsize=256)(StringAttr)
+
+
 class CallOp(Operation):
     """A call of the function that gives the op its name. The table types it, so no types are written.
 
@@ -190,7 +194,7 @@ class CallOp(Operation):
         return cls(
             operands=operands,
             result_types=[_TYPES[kind] for kind in cls.function.result],
-            properties={"template": StringAttr(template)} if template else {},
+            properties={"template": _template(template)} if template else {},
         )
 
     @property

@@ -1,5 +1,6 @@
 """Ops that name a buffer, and acquire and release its blocks."""
 
+from functools import lru_cache
 from typing import Literal, TypeAlias, cast
 
 from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, TensorType, UnitAttr, i64
@@ -46,6 +47,7 @@ class Short(CustomDirective):
         cast(BufferType, self.buffer.get(op)[0]).print_parameters(printer)
 
 
+@lru_cache(maxsize=256)
 def _count(value: int | None) -> IntegerAttr[I64] | None:
     return None if value is None else IntegerAttr(value, i64)
 

@@ -95,7 +95,7 @@ class BufferType(ParametrizedAttribute, TypeAttribute):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(size.data for size in self.sizes.data)
+        return tuple([size.data for size in self.sizes.data])
 
     @property
     def block_count(self) -> int:
