@@ -63,6 +63,11 @@ def test_types_and_attributes(text, message):
     assert_refused(f"module attributes {{a = {text}}} {{}}{HERE}", message)
 
 
+def test_a_fault_in_the_first_token():
+    with pytest.raises(ttl.InputError, match="<string>:1:1: error: Unexpected character"):
+        ttl.parse("`")
+
+
 def test_a_tile_type_that_is_built_in_python():
     with pytest.raises(VerifyException, match="tiles of f16 are not supported"):
         TileType(f16)
@@ -98,6 +103,7 @@ def test_a_tile_type_that_is_built_in_python():
     ("%0 = ttl.exp %x : !X -> !X", "arithmetic works on blocks: copy the tensor into a buffer first"),
     ("%0 = ttl.add %b, %u : !B, !U -> !B", "an operand is tensor<1x1x"),
     ("%0 = ttl.fill 1.0 : tensor<?xf32>", "fixed sizes of at least 1"),
+    ("%0 = ttl.fill 1 : !B", "expected an f32: a number with a decimal point, or its 32 bits in hex"),
     ("%0 = ttl.typecast %u : (!U) -> !F", "a cast keeps the shape"),
     ("%0 = ttl.typecast %b : (!B) -> tensor<2x3xf32>", "a cast keeps the shape"),
     ("%0 = ttl.transpose %b : !B -> !B", "but must be tensor<3x2x"),

@@ -1,5 +1,6 @@
 """The Python API."""
 
+import dataclasses
 import pickle
 import subprocess
 import sys
@@ -74,6 +75,13 @@ def test_an_error_carries_its_diagnostics_even_to_another_process():
     assert (message.severity, [note.severity for note in message.notes]) == ("error", ["note"])
     assert message.position.file.endswith("two_consumers.mlir")
     assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value) == str(message)
+
+
+def test_a_fault_in_a_kernel_that_was_never_saved_quotes_its_line():
+    compiled = ttl.compile(ttl.load(SWAP), "ttmetal")
+    broken = compiled.files["compute.cpp"].replace("copy_tile(x_buf, 1,", "copy_tile(x_buf, 9,")
+    with pytest.raises(ttl.RunError, match=r"^compute\.cpp:\d+:\d+: error: .*\n +copy_tile\(x_buf, 9,"):
+        ttl.run(dataclasses.replace(compiled, files={**compiled.files, "compute.cpp": broken}))
 
 
 def test_remarks_are_collected_or_printed(capsys):
