@@ -129,3 +129,50 @@ func.func @call(%cb: !ttkernel.cb) {
 // -----
 // expected-error @below {{expected flat or tiled}}
 module attributes {ttkernel.launch = #ttkernel.launch<wormhole, 1, 1, sharded, []>} {}
+
+// -----
+!T = !ttcore.tile<32x32, bf16>
+!B = tensor<2x2x!T>
+!CB = !ttl.cb<[2, 2], !T, 2>
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  %in = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
+  // expected-error @below {{ttl.batched needs an acquire that has it, in the body of the same loop}}
+  %a = ttl.cb_wait %in {ttl.batched} : !CB -> !B
+  ttl.cb_pop %in {ttl.batched} : !CB
+  return
+}
+
+// -----
+!T = !ttcore.tile<32x32, bf16>
+!B = tensor<2x2x!T>
+!CB = !ttl.cb<[2, 2], !T, 2>
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  %in = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
+  %c1 = arith.constant 1 : index
+  %x = ttl.core_x : index
+  scf.for %i = %c1 to %x step %c1 {
+    // expected-error @below {{ttl.batched needs a loop that counts from 0 to a constant}}
+    %a = ttl.cb_wait %in {ttl.batched} : !CB -> !B
+    ttl.cb_pop %in {ttl.batched} : !CB
+  }
+  return
+}
+
+// -----
+!T = !ttcore.tile<32x32, bf16>
+!B = tensor<2x2x!T>
+!CB = !ttl.cb<[2, 2], !T, 2>
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  %out = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %one = ttl.fill 1.0 : !B
+  %last = scf.for %i = %c0 to %c1 step %c1 iter_args(%value = %one) -> (!B) {
+    scf.yield %value : !B
+  }
+  %o = ttl.cb_reserve %out : !CB -> !B
+  // expected-error @below {{run ttl-carry-in-buffers first}}
+  ttl.store %last, %o : !B, !B
+  ttl.cb_push %out : !CB
+  return
+}

@@ -18,6 +18,7 @@ from ttl_compiler.passes._batching.rewriting import rewrite
 from ttl_compiler.passes._batching.streams import find_streams
 from ttl_compiler.passes._batching.traces import Traces
 from ttl_compiler.passes._buffers import set_block_counts
+from ttl_compiler.passes._tensix.ops import BATCHED
 
 _LOWERING_BYTES = 128 * 1024
 """L1 that is kept for spills and constant tiles, besides half of the rest."""
@@ -49,6 +50,8 @@ class BatchLoops(ModulePass):
     grow: bool = True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for old in op.walk():
+            old.attributes.pop(BATCHED, None)  # A mark in the input has no proof.
         program, chip = Program.of(op), tensix_chip(self.chip)
         streams = [] if program.flat or unproven(op) else list(find_streams(program))
         if not streams:

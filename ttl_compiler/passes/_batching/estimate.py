@@ -10,25 +10,24 @@ from collections import Counter
 from typing import NamedTuple
 
 from xdsl.dialects import scf
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.dialects import ttkernel, ttl
-from ttl_compiler.passes._batching.streams import Stream, batches
+from ttl_compiler.dialects.ttkernel import api
+from ttl_compiler.passes._batching.streams import Stream, batches, shared_buffers
 from ttl_compiler.passes._batching.traces import Choice, Traces
-from ttl_compiler.passes._tensix.ops import FLUSH
+from ttl_compiler.passes._tensix.ops import FLUSH, block_inputs
 from ttl_compiler.passes._tensix.slices import trips
 
-CALL, ISSUE, LATENCY = 20, 30, 500
+CALL, ISSUE, INIT, LATENCY = 20, 30, 30, 500
 SIMPLE_SFPU, OTHER_SFPU, MATMUL = 150, 800, 64
+UNPACK_RATE = 64
+"""Bytes a cycle, for the packer too."""
 RATES = {"wormhole": (28.1, 288), "blackhole": (57.7, 512 / 1.35)}
 """Bytes a cycle, for one core and for the chip's DRAM."""
 
-_FPU = 32
-"""Unpacking or packing a tile, which hides the FPU's own time."""
 _SIMPLE_UNARY = frozenset({"abs", "neg", "square", "relu", "sign", "signbit"})
-_CALL_WEIGHT = 0.05
-"""Of plans that are about as fast, the one with fewer calls wins."""
 
 
 class _Cost(NamedTuple):
@@ -64,13 +63,12 @@ def cycles(first: Load, compute: Load, last: Load) -> float:
         a * widest + b * compute.grain + c,
         a * before + b * after + c,
     )
-    link = first.work + last.work + LATENCY
-    return max(path, link) + _CALL_WEIGHT * sum(load.overhead for load in loads)
+    return max(path, first.work + last.work + LATENCY)
 
 
 class Estimator:
     def __init__(self, program: Program, traces: Traces, chip: str) -> None:
-        self._traces = traces
+        self._traces, self._shared = traces, shared_buffers(program)
         self._rate = min(RATES[chip][0], RATES[chip][1] / program.cores)
         self._costs: dict[Block, _Cost] = {}
         self._totals: dict[int, _Cost] = {}
@@ -83,7 +81,7 @@ class Estimator:
         for cores, run in ((c, run) for c in self._traces.grid for run in c.runs if run.thread is thread):
             counts = self._traces.counts(run.trace)
             (work, overhead), blocks = self._total(counts), self._traces.blocks_of(run.trace)
-            grain = 1 / max(blocks.values(), default=1)
+            grain = 1 / max(blocks.values()) if blocks else 0
             for stream, stages in choice.items():
                 if turns := counts[stream.calls[0]]:
                     entry = stream.nest.trips(cores.corner)
@@ -105,23 +103,24 @@ class Estimator:
 
     def _measure(self, block: Block, thread: Thread) -> _Cost:
         """Records one run of a block that has calls. A block with none is left to its parent to count."""
-        work = overhead = calls = 0
+        calls = [op for op in block.ops if isinstance(op, ttl.SyncOp)]
+        own = sum(call.buffer not in self._shared for call in calls)
+        work, overhead, setup = own * _call(thread), (len(calls) - own) * _call(thread), 0
         for op in block.ops:
-            if isinstance(op, ttl.SyncOp):
-                calls += 1
-            elif isinstance(op, ttl.ArithmeticOp | ttl.StoreOp):
+            if isinstance(op, ttl.ArithmeticOp | ttl.StoreOp):
                 work += _math(op)
+                setup += 2 * CALL if isinstance(op, ttl.StoreOp) else INIT
             elif isinstance(op, ttl.CopyOp):
                 moved = op.source if op.is_write else op.target
-                tile = ttkernel.tile_bytes(ttl.dtype_of(moved))
-                work += math.prod(ttl.shape_of(moved)) * max(tile / self._rate, ISSUE)
+                work += max(_bytes(moved) / self._rate, _tiles(moved) * ISSUE)
             elif isinstance(op, ttl.TransferWaitOp) and not isinstance(op.prev_op, ttl.TransferWaitOp):
                 overhead += _barrier(op)
             for inner in (inner for region in op.regions for inner in region.blocks):
                 cost = self._measure(inner, thread)
                 times = (trips(op) if isinstance(op, scf.ForOp) else None) or 1
                 work, overhead = work + cost.work * times, overhead + cost.overhead * times
-        self._costs[block] = _Cost(work, overhead + calls * _call(thread))
+        # Turns share DST sections and inits, unless they go through the thread's own buffers.
+        self._costs[block] = _Cost(work + setup, overhead) if own else _Cost(work, overhead + setup)
         return _Cost() if calls else self._costs[block]
 
 
@@ -139,17 +138,30 @@ def _batch_overhead(stream: Stream) -> float:
     return 2 * len(stream.blocks) * _call(stream.thread) + max(barriers, default=0)
 
 
+def _tiles(block: SSAValue) -> int:
+    return math.prod(ttl.shape_of(block))
+
+
+def _bytes(block: SSAValue) -> int:
+    return _tiles(block) * ttkernel.tile_bytes(ttl.dtype_of(block))
+
+
 def _math(op: ttl.ArithmeticOp | ttl.StoreOp) -> float:
-    if isinstance(op, ttl.ReduceOp | ttl.StoreOp):
-        return math.prod(ttl.shape_of(op.operands[0])) * _FPU
-    each = _FPU
+    """Unpacking and packing hide the FPU's own time, but not the SFPU's."""
+    loads = [_bytes(block) / UNPACK_RATE for block in block_inputs(op) if not _is_computed(block)]
+    if isinstance(op, ttl.StoreOp):
+        return _bytes(op.block) / UNPACK_RATE
     if isinstance(op, ttl.MatmulOp):
-        each = MATMUL * ttl.shape_of(op.lhs)[1]
-    elif isinstance(op, ttl.UnaryOp):
-        each = SIMPLE_SFPU if op.kind in _SIMPLE_UNARY else OTHER_SFPU
-    elif isinstance(op, ttl.BinaryOp):
-        on_fpu = op.kind in ttkernel.api.FPU_KINDS and ttl.dtype_of(op.result) == "bf16"
-        each = _FPU if on_fpu else OTHER_SFPU if op.kind == "div" else SIMPLE_SFPU
-    elif isinstance(op, ttl.ScaleOp | ttl.SelectOp):
-        each = SIMPLE_SFPU
-    return math.prod(ttl.shape_of(op.result)) * each
+        return _tiles(op.result) * ttl.shape_of(op.lhs)[1] * MATMUL
+    if not isinstance(op, ttl.UnaryOp | ttl.BinaryOp | ttl.ScaleOp | ttl.SelectOp):
+        return sum(loads)
+    if isinstance(op, ttl.BinaryOp) and op.kind in api.FPU_KINDS and ttl.dtype_of(op.result) == "bf16":
+        return _bytes(op.result) / UNPACK_RATE
+    is_slow = (
+        op.kind not in _SIMPLE_UNARY if isinstance(op, ttl.UnaryOp) else isinstance(op, ttl.BINARY["div"])
+    )
+    return sum(loads) + _tiles(op.result) * (OTHER_SFPU if is_slow else SIMPLE_SFPU)
+
+
+def _is_computed(block: SSAValue) -> bool:
+    return isinstance(block.owner, ttl.ArithmeticOp)

@@ -15,8 +15,10 @@ from ttl_compiler.passes._batching.streams import Stream
 from ttl_compiler.passes._batching.traces import Choice, Traces
 
 _SIZES = (1, 2, 4, 8, 16, 32, 64)
+_CALL_WEIGHT = 0.05
+"""A plan's score is its cycles and this part of all overheads, so that fewer calls break a tie."""
 _WORTHWHILE = 0.98
-"""A plan must be estimated to take at most this part of the time, since the estimate is rough."""
+"""The part of the score with no batches that a plan must get below, since the estimate is rough."""
 _ATTEMPTS = 12
 _MOST_EXTRA_BLOCKS = 64
 
@@ -33,6 +35,17 @@ class _Option(NamedTuple):
     choice: Choice
     load: Load
     depths: dict[int, int]
+
+
+class _Scored(NamedTuple):
+    score: float
+    time: float
+    parts: Sequence[_Option]
+
+    @staticmethod
+    def of(parts: Sequence[_Option]) -> _Scored:
+        time = cycles(*(part.load for part in parts))
+        return _Scored(time + _CALL_WEIGHT * sum(part.load.overhead for part in parts), time, parts)
 
 
 class Planner:
@@ -62,12 +75,13 @@ class Planner:
             list(self._options(found[0], limits)) if found else [_Option({}, Load(), {})]
             for found in (movers[:1], compute, movers[1:])
         ]
-        timed = [(cycles(a.load, b.load, c.load), (a, b, c)) for a, b, c in product(*options)]
-        for time, parts in sorted(timed, key=lambda entry: entry[0]):
-            if time > _WORTHWHILE * timed[0][0]:
+        scored = list(map(_Scored.of, product(*options)))
+        plain = scored[0]
+        for score, time, parts in sorted(scored, key=lambda entry: entry.score):
+            if score > _WORTHWHILE * plain.score:
                 break
             depths = dict(sorted(entry for part in parts for entry in part.depths.items()))
-            if self._growth(depths) <= self._room:
+            if time <= plain.time and self._growth(depths) <= self._room:
                 return Plan({s: stages for part in parts for s, stages in part.choice.items()}, depths)
         return None
 

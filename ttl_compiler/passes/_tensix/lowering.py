@@ -121,7 +121,7 @@ class ThreadLowering:
             self._synchronise(op)
         elif isinstance(op, ttl.StoreOp):
             if op is self._in_dst:
-                self._stores.add_to_dst(op)
+                self._stores.add_to_dst(op, self._turn)
             else:
                 self._stores.store(op, self._stored.store(op), self._turn)
         elif isinstance(op, ttl.CopyOp):
@@ -251,7 +251,7 @@ class ThreadLowering:
         loop = kernel.add(scf.ForOp.create(operands=operands, result_types=types, regions=[Region(body)]))
         self._bind(op.results, places, loop.results)
         if total:
-            self._stores.pack_sum(total, adds)
+            self._stores.pack_sum(total, adds, self._turn)
 
     def _branch(self, op: scf.IfOp) -> None:
         kernel, stored = self._kernel, self._stored

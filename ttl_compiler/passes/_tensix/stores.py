@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import bf16, f32
 from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttkernel, ttl
 from ttl_compiler.passes._tensix.batches import Turn
 from ttl_compiler.passes._tensix.kernel import Axes, Index, Kernel, Operand, axis_names, dot
@@ -112,14 +113,14 @@ class Stores:
     def fits_dst(self, op: ttl.StoreOp) -> bool:
         return math.prod(tile_shape(op.block)) <= dst_capacity(self._wide)
 
-    def add_to_dst(self, op: ttl.StoreOp) -> None:
+    def add_to_dst(self, op: ttl.StoreOp, turn: Turn) -> None:
         """The math of a store of a matmul that `fits_dst`, inside a section that someone else has opened."""
-        job = self._whole(op)
+        job = self._whole(op, turn)
         self._compute(job, job.sections[0])
 
-    def pack_sum(self, op: ttl.StoreOp, adds: SSAValue | bool) -> None:
+    def pack_sum(self, op: ttl.StoreOp, adds: SSAValue | bool, turn: Turn) -> None:
         """Ends that section."""
-        self._pack(self._whole(op), adds)
+        self._pack(self._whole(op, turn), adds)
 
     def finish(self) -> None:
         """Makes the constant tiles at the start of the kernel."""
@@ -139,8 +140,8 @@ class Stores:
                 kernel.call("cb_wait_front", buffer, tiles)
             kernel.call("cb_pop_front", buffer, tiles)
 
-    def _whole(self, op: ttl.StoreOp) -> _Job:
-        job = self._plan(op, Turn())
+    def _whole(self, op: ttl.StoreOp, turn: Turn) -> _Job:
+        job = self._plan(op, turn)
         job.extent = list(job.sizes)
         return job
 
@@ -160,6 +161,8 @@ class Stores:
                 turn_strides[block.value] = turn.blocks[block.end] * size
                 blocks[block.value] = _Tiles(self._values[block.acquire.cb], first)
         blocks |= {s.block: self._constant(s.block) for s in sources if isinstance(s.block, Constant)}
+        if any(isinstance(s.block, SSAValue) and s.block not in blocks for s in sources):
+            raise error(op, "this store reads a value that is carried: run ttl-carry-in-buffers first")
         room = dst_capacity(self._wide) // max(section.slots for section in sections) if self._optimize else 1
         walks = [source.strides for source in sources]
         if turn.width > 1:
