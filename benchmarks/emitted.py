@@ -1,0 +1,89 @@
+"""The kernels that both compilers emit, on one host model: modelled cycles and exact call counts."""
+
+import json
+import shutil
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+from measuring import CASES, NO_PEER, BenchError, Setup, compile_case, execute, ours, table
+
+KERNELS = (
+    *("bench/fma", "bench/matmul", "bench/softmax", "bench/stream"),
+    *("math/rms_norm", "math/layer_norm", "math/swiglu", "math/matmul_bias_relu", "sync/uneven_grid"),
+)
+COUNTS = {
+    "cb_calls": "Buffer calls",
+    "noc_barriers": "Barriers",
+    "inits": "Inits",
+    "dst_sections": "DST sections",
+}
+ADD_LENGTH = 1 << 24
+
+# host/src/ascendc/costs.h, and the clock of the default chip.
+CORE_BYTES_A_CYCLE, CHIP_BYTES_A_CYCLE = 32, 1.6e12 / 1.85e9
+
+Stats = dict[str, float]
+
+
+def stats_of(folder: Path, *options: str) -> Stats:
+    file = folder.with_suffix(".json")
+    execute(ours("ttl-run"), folder, "--stats", file, *options)
+    return json.loads(file.read_text())
+
+
+def report(setup: Setup) -> Iterator[str]:
+    runs = {case: _runs(setup, case) for case in KERNELS}
+    names = list(runs[KERNELS[0]])
+    rows = [[case, *(f"{run['model_cycles']:,}" for run in found.values())] for case, found in runs.items()]
+    gains = [
+        [found[name]["model_cycles"] / found["ours"]["model_cycles"] for found in runs.values()]
+        for name in names[:-1]
+    ]
+    rows.append(["Geometric mean", *[""] * len(names)])
+    for column in gains:
+        for row, gain in zip(rows, [*column, statistics.geometric_mean(column)], strict=True):
+            row.append(f"{gain:.3f}x")
+    yield "Modelled cycles on Tensix. Every result matched the interpreter's."
+    yield table(["Case", *names, *(f"{name} / ours" for name in names[:-1])], rows)
+    yield f"Calls executed, summed over cores: {', '.join(names)}."
+    yield table(
+        ["Case", *COUNTS.values()],
+        (
+            [case, *(" / ".join(f"{run[key]}" for run in found.values()) for key in COUNTS)]
+            for case, found in runs.items()
+        ),
+    )
+    if not setup.peer:
+        yield NO_PEER
+    yield f"AICore add of {ADD_LENGTH:,} elements, against the time that its bytes alone take in the model."
+    yield table(
+        ["Code", "Modelled cycles", "Memory bound", "Cycles / bound"],
+        [["-O0", *_aicore_add(setup, "-O0")], ["ours", *_aicore_add(setup)]],
+    )
+
+
+def _runs(setup: Setup, case: str) -> dict[str, Stats]:
+    home = setup.scratch / "emitted" / case
+    folders = {"tt-lang": _peer_folder(setup, case, home / "peer")} if setup.peer else {}
+    folders["-O0"] = compile_case(case, "ttmetal", home / "plain", "-O0")
+    folders["ours"] = compile_case(case, "ttmetal", home / "ours")
+    return {name: stats_of(folder, "--check") for name, folder in folders.items()}
+
+
+def _peer_folder(setup: Setup, case: str, folder: Path) -> Path:
+    execute(*setup.peer, "cpp", CASES / f"{case}.mlir", "-o", folder)
+    if not folder.is_dir():
+        raise BenchError(f"the peer's command wrote no folder for {case}")
+    shutil.copy(CASES / f"{case}.mlir", folder / "source.mlir")
+    return folder
+
+
+def _aicore_add(setup: Setup, *options: str) -> list[str]:
+    folder = setup.scratch / f"add{len(options)}"
+    compile_case("elementwise/add", "ascendc", folder, "--length", ADD_LENGTH, *options)
+    program = json.loads((folder / "program.json").read_text())
+    moved = ADD_LENGTH * sum(4 if tensor["dtype"] == "f32" else 2 for tensor in program["tensors"])
+    bound = moved / min(CORE_BYTES_A_CYCLE * program["tiling"]["blockDim"], CHIP_BYTES_A_CYCLE)
+    cycles = stats_of(folder, "--check", "--length", str(ADD_LENGTH))["model_cycles"]
+    return [f"{cycles:,}", f"{bound:,.0f}", f"{cycles / bound:.3f}"]
