@@ -18,6 +18,10 @@ DM_RULES = {
     "buffer 9 is not declared": "cb_reserve_back(9, 1);",
     "cb_wait_front(5) on buffer 0 (X) would hang": "cb_wait_front(X, 5);",
     "deadlock: it waits on buffer 0 (X)": "load(X, x, 4); cb_reserve_back(X, 1);",
+    "deadlock: it waits on buffer 1": "while (!cb_pages_available_at_front(1, 1)) {}",
+    "cb_pop_front(2) on buffer 0 (X) releases more than the 0": "load(X, x, 2);"
+    + "ASSERT(cb_pages_available_at_front(X, 2) && !cb_pages_available_at_front(X, 3));"
+    + "ASSERT(cb_pages_reservable_at_back(X, 2) && !cb_pages_reservable_at_back(X, 3)); cb_pop_front(X, 2);",
     "cb_push_back(2) on buffer 0 (X) releases more than the 1": ROOM
     + "cb_reserve_back(X, 1); cb_push_back(X, 2);",
     "cb_pop_front(1) on buffer 0 (X) releases more than the 0": "CircularBuffer(X).pop_front(1);",

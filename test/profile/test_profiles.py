@@ -14,6 +14,7 @@ from support.builder import Kernel
 from support.running import CASES, ROOT, command, module_of
 from support.traces import checked_trace
 from ttl_compiler.host import Profiling
+from ttl_compiler.profile.bottleneck import _critical_path
 from ttl_compiler.tools.running import Inputs, run_compiled
 
 UNEVEN = CASES / "sync/uneven_grid.mlir"
@@ -121,6 +122,34 @@ def test_tasks_and_stalls_fill_their_lane_and_the_report_sums_them(target):
         row = re.search(rf"^{kernel.lane} .*", profile.report(), re.MULTILINE)[0]
         busy, transfers, stalled, _ = (int(n.replace(",", "")) for n in re.findall(r"([\d,]+) +\d+%", row))
         assert (busy, transfers + stalled) == (times["task"], times["stall"])
+
+
+@on_both
+@pytest.mark.parametrize("source", [UNEVEN, SIGNPOSTS], ids=lambda path: path.stem)
+def test_the_critical_path_is_as_long_as_the_run(source, target):
+    result = profiled(source, target)
+    run = result.profile._run
+    assert _critical_path(run, next(iter(run.durations))).total() == result.stats["model_cycles"]
+
+
+def test_short_waits_between_units_are_merged_and_keep_their_length():
+    kernel = Kernel()
+    source, result = kernel.buffer((2, 4)), kernel.buffer((2, 4))
+    kernel.feed(source, blocks=1)
+    kernel.compute.store(kernel.compute.wait(source), kernel.compute.reserve(result))
+    kernel.drain(result, blocks=1)
+    run = profiled(kernel.text(), "ttmetal")
+    math = [bar for bar in checked_trace(run.profile.trace()).bars if bar.lane == "compute MATH"]
+    assert [bar.name.split(" (")[0] for bar in math if bar.category == "stall"] == ["wait for operands"] * 2
+    inits, hand_overs, copies = 100 + 30 * (run.stats["inits"] - 1), 2 * 20, 8 * 8
+    assert sum(bar.end - bar.start for bar in math if bar.category == "task") == inits + hand_overs + copies
+
+
+def test_the_manual_shows_a_real_profile():
+    """After a change to the emitted code or the cycle model, run the command in docs/profiling.md again."""
+    profile = ttl.run(compiled(STREAM, "ttmetal", optimize=False), profile=True).profile
+    assert profile.report() in (ROOT / "docs/profiling.md").read_text()
+    assert profile.timeline() == (ROOT / "docs/timeline.svg").read_text()
 
 
 @on_both

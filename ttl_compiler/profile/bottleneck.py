@@ -61,7 +61,8 @@ def _critical_path(run: Run, core: int) -> Counter[tuple[int, bool]]:
     # Going back on every visit to a lane ends the walk even where stalls end at the same instant.
     while lane in lanes and (row := min(row, unvisited[lane])) >= lanes[lane].start:
         start, end = min(run.start.item(row), now), min(run.end.item(row), now)
-        times[lane, True] += now - end
+        # Past the end of a task, only a copy pipe has anything in flight.
+        times[lane, run.layout.lanes[lane].copies] += now - end
         times[lane, False] += end - start
         now, row = start, row - 1
         unvisited[lane] = row

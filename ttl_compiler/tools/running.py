@@ -67,6 +67,8 @@ def run_folder(folder: Path, inputs: Inputs, profiling: Profiling | None = None)
     from ttl_compiler import host
 
     program = host.load(folder)
+    if inputs.given is None and inputs.length is None:
+        inputs = replace(inputs, length=program.length)
     arrays = inputs.for_tensors(program.tensors)
     outcome = host.run(program, arrays, profiling)
     result = _result(arrays, outcome.written, outcome.stats)

@@ -39,7 +39,7 @@ void run_model(Launch& launch);
 void* find_symbol(const char* library, const char* name);
 
 // Runs cores 0 to count - 1 on worker threads, one core at a time on each. Its time is `run_seconds`,
-// which includes all the profiler's work.
+// which includes the profiler's work during the run, but not its set-up or its last collection.
 void run_cores(unsigned count, const std::function<void(unsigned core)>& run_core);
 
 // What this thread is running, for messages and crash reports. The texts must outlive the core's run.

@@ -19,7 +19,7 @@ constexpr uint32_t size_of(Type type) {
                                                                               : 2;
 }
 
-TTL_COLD_CODE const char* name_of(Type);
+const char* name_of(Type);  // Not cold: a rule that holds is given it too.
 
 // Out of line, so that the hundreds of messages cost little to build.
 TTL_COLD_CODE void append(std::string& text, const char* piece);

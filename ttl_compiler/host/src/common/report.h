@@ -12,7 +12,8 @@ void send(const std::string& lines);
 void send_warnings();
 
 // Reports a fatal signal on this thread as a crash of the running kernel, a full stack included.
-TTL_COLD_CODE void catch_crashes();
+// Not cold: every worker starts with it, and GCC would then take the worker's whole loop for cold.
+void catch_crashes();
 
 // The number of the core that this thread is running, or 0 outside `run_cores`.
 TTL_COLD_CODE unsigned current_core();

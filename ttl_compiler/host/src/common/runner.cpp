@@ -84,10 +84,12 @@ void work(unsigned count, const RunCore& run_core) {
 
 // Calls `each` with the numbers below `count`, 0 on this thread once the others have started.
 void on_workers(unsigned count, const std::function<void(unsigned)>& each) {
+    const auto start = Clock::now();
     std::vector<std::thread> others;
     for (unsigned worker = 1; worker < count; ++worker) others.emplace_back(each, worker);
     each(0);
     for (std::thread& worker : others) worker.join();
+    run_time += Clock::now() - start;
 }
 
 void work_profiled(unsigned workers, unsigned count, const RunCore& run_core) {
@@ -171,7 +173,6 @@ void* find_symbol(const char* library, const char* name) {
 }
 
 void run_cores(unsigned count, const RunCore& run_core) {
-    const auto start = Clock::now();
     cores.reset(count);
     const unsigned workers = std::clamp(count, 1u, worker_limit);
     if (profile.level == swimlane::kOff) {
@@ -179,7 +180,6 @@ void run_cores(unsigned count, const RunCore& run_core) {
     } else {
         work_profiled(std::min(workers, swimlane::kMaxThreads), count, run_core);
     }
-    run_time += Clock::now() - start;
 }
 
 unsigned current_core() { return this_core; }

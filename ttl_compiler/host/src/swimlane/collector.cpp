@@ -58,6 +58,8 @@ void Collector::allocate(uint32_t pools) {
     stocks_[Record::kKind].resize(pools);
     for (Stock& stock : stocks_[Record::kKind]) {
         stock.memory = {static_cast<std::byte*>(map_zeros(kBytes)), Unmap{kBytes}};
+        // Paging these in now keeps that out of the tasks which would be the first to touch them.
+        if (Record::kKind == kAicoreTask) std::fill_n(stock.memory.get(), kBytes, std::byte{});
         for (size_t at = 0; at < kBytes; at += sizeof(Buffer<Record>)) {
             stock.spare.push_back(reinterpret_cast<uint64_t>(stock.memory.get() + at));
         }

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <chrono>
 #include <cstring>
+#include <utility>
 
 namespace ttl::swimlane {
 namespace {
@@ -12,6 +13,10 @@ namespace {
 // A task's token holds its core, the number of the event that ended it, and a handover.
 constexpr unsigned kEventBits = 22, kHandoverBits = 26;
 constexpr Handover kLastHandover = (1 << kHandoverBits) - 1;
+
+// Units in a pipeline wait a little for each other on every tile. Joins of one kind that are this short and
+// this close together become one stall of their total length.
+constexpr uint64_t kShortJoin = 128, kJoinWindow = 1024;
 
 // The chunks that follow the records in the file.
 constexpr uint32_t kEventsChunk = kKinds, kAccountChunk = kKinds + 1;
@@ -109,12 +114,28 @@ void Scheduler::suspend(unsigned first) {
 }
 
 void Scheduler::wait(unsigned index, const Event& event, uint64_t end, uint64_t resume, Handover awaited) {
-    if (!wall_clock_) return end_task(lanes_[index], event, end, resume, awaited);
-    if (event.act == Act::kJoin) return;
-    Lane& lane = *lanes_[index].first;
-    const uint64_t now = wall_time();
-    end_task(lane, event, lane.suspended_at ? lane.suspended_at : now, now, awaited);
-    lane.suspended_at = 0;
+    if (wall_clock_) {
+        if (event.act == Act::kJoin) return;
+        Lane& lane = *lanes_[index].first;
+        const uint64_t now = wall_time(), suspended_at = std::exchange(lane.suspended_at, 0);
+        return end_task(lane, event, suspended_at ? suspended_at : now, now, awaited);
+    }
+    Lane& lane = lanes_[index];
+    const bool is_short = event.act == Act::kJoin && resume - end <= kShortJoin;
+    const bool is_alike = event.name == lane.join.name && event.other == lane.join.other;
+    if (lane.join_length && !(is_short && is_alike && resume - lane.join_start <= kJoinWindow)) {
+        record_joins(lane);
+    }
+    if (!is_short) return end_task(lane, event, end, resume, awaited);
+    if (!lane.join_length) {
+        lane.join = event;
+        lane.join_start = end;
+    }
+    lane.join_length += resume - end;
+}
+
+void Scheduler::record_joins(Lane& lane) {
+    end_task(lane, lane.join, lane.join_start, lane.join_start + std::exchange(lane.join_length, 0), 0);
 }
 
 Handover Scheduler::release(unsigned lane, const Event& event, uint64_t now) {

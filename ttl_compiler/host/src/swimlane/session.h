@@ -49,12 +49,16 @@ private:
         std::optional<OwnPool<AicpuTask>> dispatches;
         Lane* first = nullptr;  // Of its kernel.
         uint64_t dispatch_time = 0, start_time = 0, suspended_at = 0;
+        // Short joins that are not recorded yet: the first of them, its start, and their total length.
+        Event join = {};
+        uint64_t join_start = 0, join_length = 0;
     };
     struct KnownEvent {
         Event event;
         uint32_t number;
     };
 
+    void record_joins(Lane& lane);
     void end_task(Lane& lane, const Event&, uint64_t end, uint64_t resume, Handover);
     void end_phase(SchedPhase::Pass kind, unsigned tasks, unsigned hits, unsigned misses);
     uint32_t number_of(const Event&);
