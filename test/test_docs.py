@@ -20,7 +20,7 @@ import pytest
 
 import ttl_compiler as ttl
 from support.commands import EXAMPLES, call, output
-from support.running import CASES, ROOT
+from support.running import ROOT
 from ttl_compiler import limits
 from ttl_compiler.interp import budget
 
@@ -57,7 +57,6 @@ def run_session(text):
 @each_page
 def test_commands_and_code(page, tmp_path, monkeypatch):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
-    shutil.copy(CASES / "elementwise" / "add.mlir", tmp_path)  # Stands for a file of the reader's.
     (tmp_path / "test").symlink_to(ROOT / "test")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from xdsl.dialects import func, scf
+from xdsl.dialects import func
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AnyFloat,
@@ -187,8 +187,6 @@ def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
         isinstance(op, ttl.TensorSliceOp | ttl.FlatSliceOp) and op.tensor.owner is not thread.func.body.block
     ):
         raise error(op, "only an argument of the thread can be sliced")
-    elif isinstance(op, scf.ForOp | scf.IfOp) and any(len(region.blocks) > 1 for region in op.regions):
-        raise error(op, f"a region of {op.name} has one block")
 
 
 def _record_buffer(op: ttl.BindOp | ttl.SyncOp, thread: Thread, buffers: dict[int, Buffer]) -> None:

@@ -22,7 +22,7 @@ class Line(NamedTuple):
 
 
 def line_at(text: str, start: int) -> Line | None:
-    """The op at `start` up to its location, if it ends in a type on that line and has no string or comment."""
+    """The op at `start` up to its location, if that line holds its types and no string or comment."""
     found = _LINE.match(text, start)
     body = found[2].partition(" loc(")[0].rstrip() if found else ""
     if found is None or " : " not in body or '"' in body or "/" in body:

@@ -14,7 +14,7 @@ from typing import Any
 from xdsl.dialects.builtin import LocationAttr, UnknownLoc
 from xdsl.ir import Attribute, Block, BlockOps, Operation, OpResult, Region, SSAValue, SSAValues, Use
 from xdsl.irdl import IRDLOperation, OpDef, VarIRConstruct
-from xdsl.irdl.operations import BeforeVariadicSingleAccessor
+from xdsl.irdl.operations import BeforeVariadicSingleAccessor, get_op_constructs
 
 _item = tuple[Any, ...].__getitem__
 
@@ -99,15 +99,12 @@ def _walk(block: Block, *, reverse: bool = False, region_first: bool = False) ->
         op = following
 
 
-_stock_named = BeforeVariadicSingleAccessor.__get__
-
-
 def _named(accessor: BeforeVariadicSingleAccessor, op: Operation, owner: type | None = None) -> object:
     if accessor.construct is VarIRConstruct.OPERAND:
         return _item(op._operands, accessor.idx)
     if accessor.construct is VarIRConstruct.RESULT:
         return _item(op.results, accessor.idx)
-    return _stock_named(accessor, op, owner)
+    return accessor.index(get_op_constructs(op, accessor.construct))
 
 
 _stock_verify = OpDef.verify

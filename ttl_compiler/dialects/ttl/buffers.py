@@ -114,9 +114,10 @@ class SyncOp(IRDLOperation):
     def end(self) -> tuple[int, Side]:
         """The buffer's index, and which end of it this op works on."""
         # Every analysis asks this of every such op, so it is kept for as long as the operands stay.
-        known = self.__dict__.get("_end")
+        known: tuple[object, tuple[int, Side]] | None = self.__dict__.get("_end")
         if known is None or known[0] is not self._operands:
-            known = self.__dict__["_end"] = self._operands, (buffer_index(self.cb), self.side)
+            known = self._operands, (buffer_index(self.cb), self.side)
+            object.__setattr__(self, "_end", known)
         return known[1]
 
     @property
