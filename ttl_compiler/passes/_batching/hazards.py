@@ -62,13 +62,14 @@ def may_grow(program: Program, streams: Sequence[Stream], traces: Traces) -> boo
 
 def _is_updated_in_place(copies: list[ttl.CopyOp], streams: Sequence[Stream], traces: Traces) -> bool:
     """Whether each tile is read once, and then written by a turn that waits for what was read."""
-    homes = {copy: stream for stream in streams for copy in stream.copies if copy in copies}
-    if len(homes) < len(copies) or sorted(copy.is_write for copy in copies) != [False, True]:
+    if sorted(copy.is_write for copy in copies) != [False, True]:
         return False
+    homes = {copy: stream for stream in streams for copy in copies if copy.parent is stream.body}
     read, write = sorted(copies, key=lambda copy: copy.is_write)
-    paths = ((_walks([read], cores), _walks([write], cores)) for cores in traces.grid)
+    paths = ((_walks([read], cores, traces), _walks([write], cores, traces)) for cores in traces.grid)
     return (
-        _leads_to(read, write, traces)
+        len(homes) == 2
+        and _leads_to(read, write, traces)
         and all(_touch_once(stream, [copy], traces) for copy, stream in homes.items())
         and all(reads == writes and len(reads) <= 1 for reads, writes in paths)
     )
@@ -114,9 +115,9 @@ class _Walk(NamedTuple):
         return bits << first
 
 
-def _walks(copies: Sequence[ttl.CopyOp], cores: Cores) -> list[_Walk]:
+def _walks(copies: Sequence[ttl.CopyOp], cores: Cores, traces: Traces) -> list[_Walk]:
     walks: list[_Walk] = []
-    for copy, starts in (access for run in cores.runs for access in run.accesses if access.copy in copies):
+    for copy, starts in (access for copy in copies for access in traces.accesses(copy, cores)):
         view = copy.slice
         assert isinstance(view, ttl.TensorSliceOp)
         axes = row_major(ttl.shape_of(view.tensor))
@@ -140,7 +141,7 @@ def _touch_once(stream: Stream, copies: Sequence[ttl.CopyOp], traces: Traces) ->
     views = [view for copy in copies if isinstance(view := copy.slice, ttl.TensorSliceOp)]
     size = math.prod(ttl.shape_of(views[0].tensor))
     for cores in traces.grid:
-        walks, touched = _walks(copies, cores), 0
+        walks, touched = _walks(copies, cores, traces), 0
         for walk in walks:
             spans = [stride * (count - 1) for stride, count in walk.strides]
             low, high = walk.first + sum(min(s, 0) for s in spans), walk.first + sum(max(s, 0) for s in spans)

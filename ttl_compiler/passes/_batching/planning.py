@@ -95,12 +95,11 @@ class Planner:
                 continue
             seen.append(choice)
             load = self._estimator.load(thread, choice)
-            windows = [(i, n * found[0], s) for s, found in choice.items() for i, n in s.blocks.items()]
+            windows = [(i, n * found[0]) for s, found in choice.items() for i, n in s.blocks.items()]
             # The other end works on one batch while this one works on the next, if there is a next.
-            doubled = [(i, min(2 * blocks, self._traces.blocks[i])) for i, blocks, _ in windows]
-            yield _Option(choice, load, self._at_least(doubled))
-            single = self._at_least([(i, blocks) for i, blocks, _ in windows])
-            if single != self._at_least(doubled):
+            doubled = self._at_least([(i, min(2 * blocks, self._traces.blocks[i])) for i, blocks in windows])
+            yield _Option(choice, load, doubled)
+            if (single := self._at_least(windows)) != doubled:
                 yield _Option(choice, load._replace(in_lockstep=True), single)
 
     def _at_least(self, needs: list[tuple[int, int]]) -> dict[int, int]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
@@ -12,7 +12,9 @@ from xdsl.ir import Operation
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.cores import Cores
 from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace
+from ttl_compiler.analysis.protocol.tracer import Access
 from ttl_compiler.dialects import ttl
+from ttl_compiler.passes._batching.nests import Core
 from ttl_compiler.passes._batching.streams import Stages, Stream, batches, shared_buffers
 from ttl_compiler.passes._tensix.batches import batch_calls
 
@@ -25,6 +27,10 @@ class Traces:
         self._shared = shared_buffers(protocol.program)
         self._counts: dict[int, Counter[Operation]] = {}
         self._blocks: dict[int, Counter[int]] = {}
+        self._accesses: dict[tuple[ttl.CopyOp, Core], list[Access]] = defaultdict(list)
+        for cores in self.grid:
+            for access in (access for run in cores.runs for access in run.accesses):
+                self._accesses[access.copy, cores.corner].append(access)
         self.blocks = Counter[int]()
         """The most that pass through each buffer on any core."""
         for trace in (trace for cores in self.grid for trace in cores.traces):
@@ -49,6 +55,10 @@ class Traces:
                 elif isinstance(item, Event) and item.kind != "read":
                     counts[item.op] += 1
         return self._counts[id(trace)]
+
+    def accesses(self, copy: ttl.CopyOp, cores: Cores) -> list[Access]:
+        """Of a copy whose places the verifier was asked for."""
+        return self._accesses[copy, cores.corner]
 
     def turns(self, stream: Stream, cores: Cores) -> int:
         return sum(self.counts(trace)[stream.calls[0]] for trace in cores.traces)
@@ -78,10 +88,10 @@ class _Rewriter:
         self._streams = {call: stream for stream in choice for call in stream.calls}
         self._batches: dict[tuple[Stream, int], Trace] = {}
 
-    def rewrite(self, trace: Trace, core: tuple[int, int]) -> Trace:
+    def rewrite(self, trace: Trace, core: Core) -> Trace:
         return self._expand(self._gather(trace, core), core)
 
-    def _gather(self, trace: Trace, core: tuple[int, int]) -> list[Event | Repeat | _Turns]:
+    def _gather(self, trace: Trace, core: Core) -> list[Event | Repeat | _Turns]:
         """Counts the successive turns of each stream, however the verifier has folded them."""
         items: list[Event | Repeat | _Turns] = []
         for stream, found in groupby(
@@ -91,7 +101,7 @@ class _Rewriter:
             items += [_Turns(stream, sum(i.times for i in run if isinstance(i, _Turns)))] if stream else run
         return items
 
-    def _items(self, trace: Trace, core: tuple[int, int]) -> Iterator[Event | Repeat | _Turns]:
+    def _items(self, trace: Trace, core: Core) -> Iterator[Event | Repeat | _Turns]:
         for item in trace:
             assert not isinstance(item, AtLaunch)
             if isinstance(item, Repeat):
@@ -106,7 +116,7 @@ class _Rewriter:
             elif item.kind != "read" and item.buffer in self._shared:
                 yield item
 
-    def _expand(self, items: list[Event | Repeat | _Turns], core: tuple[int, int]) -> Trace:
+    def _expand(self, items: list[Event | Repeat | _Turns], core: Core) -> Trace:
         def entries(stream: Stream, turns: int) -> Repeat:
             trips = stream.nest.trips(core)
             stages = batches(trips, self._choice[stream])

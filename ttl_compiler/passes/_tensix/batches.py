@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from xdsl.dialects import scf
+from xdsl.ir import Operation
 
 from ttl_compiler.analysis.blocks import Block, End
 from ttl_compiler.diagnostics import error
@@ -72,11 +73,12 @@ class Batch(NamedTuple):
     @property
     def is_elementwise(self) -> bool:
         """Whether the turns differ only in their blocks, so that each store can do all of them at once."""
-        return not self.loop.results and all(
-            BATCHED in op.attributes
-            if isinstance(op, ttl.SyncOp)
-            else op.accumulate is None
-            if isinstance(op, ttl.StoreOp)
-            else not op.regions and not isinstance(op, ttl.CopyOp | ttl.MatmulOp | ttl.SplatOp)
-            for op in self.loop.body.ops
-        )
+        return not self.loop.results and all(map(_widens, self.loop.body.ops))
+
+
+def _widens(op: Operation) -> bool:
+    if isinstance(op, ttl.SyncOp):
+        return BATCHED in op.attributes
+    if isinstance(op, ttl.StoreOp):
+        return op.accumulate is None
+    return not op.regions and not isinstance(op, ttl.CopyOp | ttl.MatmulOp | ttl.SplatOp)
