@@ -1,4 +1,4 @@
-// RUN: ttl-opt %s --split-input-file --convert-ttl-to-ttkernel | ttl-opt --split-input-file - | FileCheck %s
+// RUN: ttl-opt %s --split-input-file --convert-ttl-to-ttkernel=prepare=false | ttl-opt --split-input-file - | FileCheck %s
 !T = !ttcore.tile<32x32, bf16>
 !B = tensor<4x4x!T>
 !CB = !ttl.cb<[4, 4], !T, 2>

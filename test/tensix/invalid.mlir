@@ -1,4 +1,4 @@
-// RUN: ttl-opt %s --split-input-file --verify-diagnostics --convert-ttl-to-ttkernel --ttkernel-share-buffers
+// RUN: ttl-opt %s --split-input-file --verify-diagnostics --convert-ttl-to-ttkernel=prepare=false --ttkernel-share-buffers
 !T = !ttcore.tile<32x32, bf16>
 !B = tensor<2x2x!T>
 !CB = !ttl.cb<[2, 2], !T, 2>

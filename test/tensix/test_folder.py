@@ -73,7 +73,7 @@ def test_checks_stop_a_slice_that_would_slip_into_the_next_row(tmp_path):
     r.push(x)
     k.drain(x, blocks=1)
     unproven = k.text().replace("attributes {", 'attributes {ttl.unproven = ["slices"], ', 1)
-    module = ttl.run_passes(module_of(unproven), "convert-ttl-to-ttkernel")
+    module = ttl.run_passes(module_of(unproven), "convert-ttl-to-ttkernel{prepare=false}")
     for name, text in ttmetal.files(module).items():
         (tmp_path / name).write_text(text)
     with pytest.raises(ttl.RunError, match=r"reader\.cpp"):

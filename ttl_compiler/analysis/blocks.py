@@ -5,6 +5,8 @@ it moves into. It moves only if every value that can fill that slot is a block o
 with no other later use. Any other block that is carried is carried *by value*, as a copy.
 """
 
+# pyright: reportPrivateUsage=false
+
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
@@ -151,8 +153,6 @@ _Latest: TypeAlias = dict[End, "Block | None"]
 
 class _Naming:
     """One walk that fills in a BlockUses, taking every slot outside `copied` to be moved into."""
-
-    # pyright: reportPrivateUsage=false
 
     def __init__(self, uses: BlockUses, copied: set[SSAValue]) -> None:
         self.uses = uses

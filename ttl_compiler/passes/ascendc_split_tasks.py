@@ -16,6 +16,7 @@ from xdsl.traits import Pure
 from ttl_compiler.analysis.aicore.bounds import known_range
 from ttl_compiler.analysis.ranges import Range, Ranges, width
 from ttl_compiler.analysis.scalars import SCALAR_OPS
+from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ascendc
 from ttl_compiler.passes._aicore.folding import Folder, Int, erase_unused
 from ttl_compiler.passes._aicore.naming import own_name
@@ -39,6 +40,8 @@ class SplitTasks(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in list(op.ops):
             if isinstance(function, func.FuncOp) and ascendc.TASK in function.attributes:
+                if function.args:
+                    raise error(function, "this task is not lowered yet: run convert-ttl-to-ascendc first")
                 steps = _Splitter(function).split()
                 if steps:
                     task = ascendc.TaskOp.create(

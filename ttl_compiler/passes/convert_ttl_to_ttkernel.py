@@ -14,14 +14,25 @@ from ttl_compiler.analysis.program import Program, unproven
 from ttl_compiler.dialects import ttkernel
 from ttl_compiler.passes._tensix.lowering import Shared, ThreadLowering
 from ttl_compiler.passes._tensix.naming import buffer_names, tensor_names
+from ttl_compiler.passes.ttl_carry_in_buffers import CarryInBuffers
+from ttl_compiler.passes.ttl_copy_fpu_inputs import CopyFpuInputs
+from ttl_compiler.passes.ttl_fit_rings import FitRings
+from ttl_compiler.passes.ttl_insert_copy_wait import InsertCopyWait
+from ttl_compiler.passes.ttl_place_values import PlaceValues
+
+
+def placement(optimize: bool) -> list[ModulePass]:
+    """The passes that give every value a place where a tile call can read it."""
+    return [CarryInBuffers(optimize), PlaceValues(optimize), CopyFpuInputs()]
 
 
 @dataclass(frozen=True)
 class ConvertToTTKernel(ModulePass):
     """Lowers TTL threads to calls of tt-metal's kernel API.
 
-    Needs `ttl-fit-rings`, `ttl-place-values` and `ttl-copy-fpu-inputs`. A copy becomes a loop over pages.
-    A store becomes a loop of DST sections, cut to what DST holds, which spill where the slots run out.
+    A copy becomes a loop over pages. A store becomes a loop of DST sections, cut to what DST holds, which
+    spill where the slots run out. The passes that it relies on, from `ttl-insert-copy-wait` to
+    `ttl-copy-fpu-inputs`, run first; `prepare=false` says that they have run already.
 
     %s = ttl.add %a, %b             ttkernel.tile_regs_acquire()
     ttl.store %s, %o         =>     scf.for %t { ttkernel.add_tiles(%a_buf, %b_buf, %t, %t, %t) }
@@ -37,8 +48,13 @@ class ConvertToTTKernel(ModulePass):
     name = "convert-ttl-to-ttkernel"
     chip: str | None = None
     optimize: bool = True
+    prepare: bool = True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for step in (
+            [InsertCopyWait(), FitRings(self.chip), *placement(self.optimize)] if self.prepare else ()
+        ):
+            step.apply(ctx, op)
         program, chip = Program.of(op), tensix_chip(self.chip)
         lives = [(thread, Lifetimes.of(thread.func)) for thread in program.threads]
         tensors = tensor_names(program)

@@ -5,7 +5,6 @@ from itertools import count
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.blocks import Block, End
@@ -26,7 +25,7 @@ from ttl_compiler.passes._releases import explicit_lifetimes
 from ttl_compiler.passes._rings import copies
 from ttl_compiler.passes._rings.straightening import remove_unreached, straighten
 from ttl_compiler.passes._windows import apply_plan, forget_plans
-from ttl_compiler.passes.ttl_resolve_blocks import ResolveBlocks
+from ttl_compiler.passes.ttl_resolve_blocks import ensure_resolved
 
 _MOST_EXTRA_BLOCKS = 64
 _MOST_STRAIGHTENING_STEPS = 64
@@ -52,8 +51,7 @@ class FitRings(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip = tensix_chip(self.chip)
-        if any(map(_names_no_block, op.walk())):
-            ResolveBlocks().apply(ctx, op)
+        ensure_resolved(ctx, op)
         straightened = Counter[End]()
         while not _Round(op, chip, self.grow, straightened).is_done():
             pass
@@ -205,13 +203,6 @@ class _Round:
         if self.straightened[group.end] == 1:
             reason = f"blocks of buffer {group.end[0]} queue behind this one"
             remark(group.ops[0], f"control flow is unrolled, because {reason}")
-
-
-def _names_no_block(op: Operation) -> bool:
-    """A private copy takes over the uses of a block, so each must name it."""
-    if isinstance(op, ttl.CopyOp):
-        return any(isinstance(end.owner, ttl.BindOp) for end in op.operands)
-    return isinstance(op, ttl.AttachOp)
 
 
 def _wraps(group: Group) -> bool:

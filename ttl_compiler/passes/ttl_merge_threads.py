@@ -30,6 +30,7 @@ from ttl_compiler.passes._aicore.folding import erase_unused
 from ttl_compiler.passes._aicore.fusion import MismatchError, fuse
 from ttl_compiler.passes._aicore.naming import tensor_names
 from ttl_compiler.passes._builder import Builder
+from ttl_compiler.passes.ttl_resolve_blocks import ensure_resolved
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class MergeThreads(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if not thread_functions(op):
             return
+        ensure_resolved(ctx, op)
         program = Program.of(op)
         lives = {thread.func: Lifetimes.of(thread.func) for thread in program.threads}
         for function, life in lives.items():

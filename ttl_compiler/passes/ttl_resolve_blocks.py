@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
@@ -36,6 +37,23 @@ class ResolveBlocks(ModulePass):
             _name_directly(thread.func, uses)
             if thread.is_compute:
                 _forward_stores(thread.func, uses)
+
+
+def ensure_resolved(ctx: Context, module: ModuleOp) -> None:
+    """Runs the pass for another that relies on it, unless a quick look shows nothing for it to do."""
+
+    def is_indirect(op: Operation) -> bool:
+        if isinstance(op, ttl.CopyOp):
+            return any(isinstance(end.owner, ttl.BindOp) for end in op.operands)
+        if isinstance(op, ttl.ReserveOp):
+            return any(
+                use.index != 1 or not isinstance(use.operation, ttl.StoreOp | ttl.CopyOp)
+                for use in op.block.uses
+            )
+        return isinstance(op, ttl.AttachOp) or op.name == "tensor.extract_slice"
+
+    if any(map(is_indirect, module.walk())):
+        ResolveBlocks().apply(ctx, module)
 
 
 def _name_directly(thread: func.FuncOp, uses: BlockUses) -> None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ttl_compiler.diagnostics import Diagnostic, Error, InputError, collect_diagnostics
-from ttl_compiler.passes.pipelines import TARGETS, Options
+from ttl_compiler.passes.pipelines import TARGETS, Options, finishing
 from ttl_compiler.tools.command import execute, make_parser, wrong_call
 from ttl_compiler.tools.expectations import mismatches
 from ttl_compiler.tools.files import clean, read_source, write_file
@@ -194,8 +194,10 @@ class _Run:
         from ttl_compiler.tools.compiling import passes_for
 
         yield from self.passes
-        if self.args.target and not any(op.dialect_name() in ("ttkernel", "ascendc") for op in module.walk()):
-            yield from passes_for(module, Options(self.args.target))
+        if self.args.target:
+            is_lowered = any(op.dialect_name() in ("ttkernel", "ascendc") for op in module.walk())
+            options = Options(self.args.target)
+            yield from finishing(options) if is_lowered else passes_for(module, options)
 
     def _text(self, module: ModuleOp) -> str:
         from ttl_compiler.tools.printing import to_text

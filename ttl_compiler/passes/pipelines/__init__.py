@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from dataclasses import dataclass
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -40,9 +41,18 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
         ResolveBlocks(),
         InsertSync(),
         CoalesceAcquires(),
-        *importlib.import_module(f"{__name__}.{options.target}").lowering(options),
+        *_target(options).lowering(options),
         *([OutlineFailures()] if options.checks else []),
     ]
+
+
+def finishing(options: Options) -> list[ModulePass]:
+    """The passes that IR in the target's dialect may still need before it is printed."""
+    return _target(options).finishing(options)
+
+
+def _target(options: Options) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{options.target}")
 
 
 def _tiling(options: Options) -> ModulePass:

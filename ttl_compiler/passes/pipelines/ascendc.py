@@ -15,6 +15,10 @@ def lowering(options: Options) -> list[ModulePass]:
         FitUB(options.chip, overlap=options.optimize),
         MergeThreads(),
         ConvertToAscendC(options.chip, options.optimize),
-        InsertBarriers(),
-        SplitTasks(),
+        *finishing(options),
     ]
+
+
+def finishing(options: Options) -> list[ModulePass]:
+    """What lowered IR needs before it is printed. Each leaves finished IR as it is."""
+    return [InsertBarriers(), SplitTasks()]

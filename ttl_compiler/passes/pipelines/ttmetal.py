@@ -2,18 +2,15 @@
 
 from xdsl.passes import ModulePass
 
-from ttl_compiler.passes.convert_ttl_to_ttkernel import ConvertToTTKernel
+from ttl_compiler.passes.convert_ttl_to_ttkernel import ConvertToTTKernel, placement
 from ttl_compiler.passes.pipelines import Options
 from ttl_compiler.passes.ttkernel_insert_inits import InsertInits
 from ttl_compiler.passes.ttkernel_merge_barriers import MergeBarriers
 from ttl_compiler.passes.ttkernel_share_buffers import ShareBuffers
 from ttl_compiler.passes.ttl_batch_loops import BatchLoops
-from ttl_compiler.passes.ttl_carry_in_buffers import CarryInBuffers
 from ttl_compiler.passes.ttl_cheapen_arithmetic import CheapenArithmetic
-from ttl_compiler.passes.ttl_copy_fpu_inputs import CopyFpuInputs
 from ttl_compiler.passes.ttl_fit_rings import FitRings
 from ttl_compiler.passes.ttl_flush_writes import FlushWrites
-from ttl_compiler.passes.ttl_place_values import PlaceValues
 from ttl_compiler.passes.ttl_sink_copy_waits import SinkCopyWaits
 
 
@@ -22,12 +19,13 @@ def lowering(options: Options) -> list[ModulePass]:
     return [
         FitRings(chip=options.chip, grow=options.grow_rings),
         *([SinkCopyWaits(), FlushWrites(), CheapenArithmetic()] if optimize else []),
-        CarryInBuffers(optimize),
-        PlaceValues(optimize),
-        CopyFpuInputs(),
+        *placement(optimize),
         *([BatchLoops(options.chip, options.grow_rings)] if optimize else []),
-        ConvertToTTKernel(options.chip, optimize),
-        ShareBuffers(),
-        InsertInits(optimize),
-        *([MergeBarriers()] if optimize else []),
+        ConvertToTTKernel(options.chip, optimize, prepare=False),
+        *finishing(options),
     ]
+
+
+def finishing(options: Options) -> list[ModulePass]:
+    """What lowered IR needs before it is printed. Each leaves finished IR as it is."""
+    return [ShareBuffers(), InsertInits(options.optimize), *([MergeBarriers()] if options.optimize else [])]
