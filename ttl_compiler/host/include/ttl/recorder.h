@@ -59,6 +59,6 @@ protected:
 };
 
 // Null unless the run is profiled.
-extern thread_local Recorder* recorder;
+inline thread_local Recorder* recorder = nullptr;
 
 }  // namespace ttl::swimlane

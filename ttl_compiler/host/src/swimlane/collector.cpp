@@ -72,16 +72,22 @@ Pool& Collector::pool(Kind kind, uint32_t index) const {
     return reinterpret_cast<Pool*>(region_.get() + 1)[first[kind] + index];
 }
 
+// Returns once the thread sleeps, so that the system does not count its processor as taken when it places
+// the workers.
 void Collector::resume() {
-    running_ = true;
     may_wait_.store(config_.blocking, std::memory_order_release);
     thread_ = std::thread([this] {
-        for (std::unique_lock guard(lock_); running_ && collected_ < config_.record_limit;) {
+        std::unique_lock guard(lock_);
+        running_ = true;
+        wake_.notify_all();
+        while (running_ && collected_ < config_.record_limit) {
             wake_.wait_for(guard, kPollInterval);
             collect();
         }
         may_wait_.store(false, std::memory_order_release);
     });
+    std::unique_lock guard(lock_);
+    wake_.wait(guard, [this] { return running_; });
 }
 
 void Collector::pause() {

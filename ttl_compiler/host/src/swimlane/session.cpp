@@ -43,8 +43,6 @@ bool write_all(int descriptor, const void* data, size_t bytes) {
 
 }  // namespace
 
-thread_local Recorder* recorder;
-
 Scheduler::Lane::Lane(Collector& collector, unsigned thread, unsigned index)
     : writer(collector.head_slot(index), collector.records_per_buffer<AicoreTask>()),
       tasks(collector, thread, index) {

@@ -167,11 +167,11 @@ void record_stall(const Transfer& last, Cycles start, const char* call, Site sit
 // `finish` moves the kernel's clock past some of `transfers`.
 template <typename Finish>
 void await(const std::vector<Transfer>& transfers, const char* call, Site site, Finish finish) {
-    if (transfers.empty()) return;
+    if (!recorder || transfers.empty()) return finish(this_core->kernel->clock);
     const Transfer last = transfers.back();
     const Cycles start = this_core->kernel->clock;
     finish(this_core->kernel->clock);
-    if (recorder) record_stall(last, start, call, site);
+    record_stall(last, start, call, site);
 }
 
 Noc& enter_barrier(uint8_t id, Site site) {
