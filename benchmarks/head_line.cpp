@@ -80,6 +80,8 @@ int main(int, char** arguments) {
     for (int repeats = std::atoi(arguments[1]); repeats > 0; --repeats) {
         for (const int threads : {1, 2}) {
             for (const bool has_work : {false, true}) {
+                // Not counted: the first run is the one that waits for its threads to be placed.
+                nanoseconds_per_task<SplitHead>(threads, has_work);
                 const double shared = nanoseconds_per_task<ActiveHead>(threads, has_work);
                 const double apart = nanoseconds_per_task<SplitHead>(threads, has_work);
                 std::printf("%d %d %f %f\n", threads, has_work, shared, apart);
