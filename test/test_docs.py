@@ -79,7 +79,10 @@ def test_commands_and_code(page, tmp_path, monkeypatch):
 
 @each_page
 def test_links(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", FENCE.sub("", page.read_text())):
+    for path, anchor in re.findall(
+        r"\]\((?!https?:)([^)#]*)#?([^)]*)\)",
+        FENCE.sub("", re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text())),
+    ):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:

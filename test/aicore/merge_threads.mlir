@@ -6,8 +6,8 @@
 // RUN: not ttl-opt %cases/sync/reordered_pair.mlir --ttl-merge-threads 2>&1 | FileCheck %s --check-prefix=EARLY
 
 // Loops with one trip count become copy in, compute, copy out.
-// SAME:      ascendc.argument "input0" {{.*}}access = "read"
-// SAME:      ascendc.argument "output2" {{.*}}access = "write"
+// SAME:      ascendc.argument "in0" {{.*}}access = "read"
+// SAME:      ascendc.argument "out" {{.*}}access = "write"
 // SAME:      func.func @kernel
 // SAME:        ttl.bind_cb {{.*}}ascendc.route = "in"
 // SAME:        ttl.bind_cb {{.*}}ascendc.route = "out"

@@ -14,12 +14,12 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import Pure
 
 from ttl_compiler.analysis.aicore.bounds import known_range
+from ttl_compiler.analysis.naming import own_name
 from ttl_compiler.analysis.ranges import Range, Ranges, width
 from ttl_compiler.analysis.scalars import SCALAR_OPS
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ascendc
 from ttl_compiler.passes._aicore.folding import Folder, Int, erase_unused
-from ttl_compiler.passes._aicore.naming import own_name
 from ttl_compiler.passes._builder import Builder
 
 

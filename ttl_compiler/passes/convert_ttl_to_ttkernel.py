@@ -10,10 +10,11 @@ from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.chips import tensix_chip
 from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.naming import tensor_names
 from ttl_compiler.analysis.program import Program, unproven
 from ttl_compiler.dialects import ttkernel
 from ttl_compiler.passes._tensix.lowering import Shared, ThreadLowering
-from ttl_compiler.passes._tensix.naming import buffer_names, tensor_names
+from ttl_compiler.passes._tensix.naming import buffer_names
 from ttl_compiler.passes.ttl_carry_in_buffers import CarryInBuffers
 from ttl_compiler.passes.ttl_copy_fpu_inputs import CopyFpuInputs
 from ttl_compiler.passes.ttl_fit_rings import FitRings

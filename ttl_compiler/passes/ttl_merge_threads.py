@@ -23,12 +23,12 @@ from xdsl.traits import IsTerminator
 
 from ttl_compiler.analysis.aicore.queues import pushed_out_of_order, route_of
 from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.naming import tensor_names
 from ttl_compiler.analysis.program import Program, thread_functions
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ascendc, ttl
 from ttl_compiler.passes._aicore.folding import erase_unused
 from ttl_compiler.passes._aicore.fusion import MismatchError, fuse
-from ttl_compiler.passes._aicore.naming import tensor_names
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes.ttl_resolve_blocks import ensure_resolved
 

@@ -14,12 +14,12 @@ from xdsl.ir import Attribute, Block, SSAValue
 from ttl_compiler.analysis.aicore.queues import fitting_queues, pushed_out_of_order
 from ttl_compiler.analysis.aicore.windows import Windows, find_windows
 from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.naming import distinct, own_name
 from ttl_compiler.analysis.ub_plan import slot_bytes
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ascendc, ttl
 from ttl_compiler.dialects.ascendc import Route
 from ttl_compiler.passes._aicore.folding import Folder
-from ttl_compiler.passes._aicore.naming import distinct, own_name
 from ttl_compiler.passes._builder import Builder
 
 _HOLDERS: dict[Route, tuple[str, str]] = {

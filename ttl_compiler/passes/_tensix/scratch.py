@@ -9,6 +9,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ttl_compiler.analysis.program import thread_functions
 from ttl_compiler.dialects import ttl
+from ttl_compiler.passes._blocks import is_compute
 from ttl_compiler.passes._builder import Builder
 
 SCRATCH = "ttl.scratch"
@@ -16,10 +17,7 @@ SCRATCH = "ttl.scratch"
 
 
 def compute_thread(module: ModuleOp) -> func.FuncOp | None:
-    threads = thread_functions(module)
-    return next(
-        (op for op in threads if op.attributes["ttl.kernel_thread"] == ttl.ThreadAttr("compute")), None
-    )
+    return next(filter(is_compute, thread_functions(module)), None)
 
 
 class Scratch:
