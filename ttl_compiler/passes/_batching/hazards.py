@@ -117,7 +117,7 @@ class _Walk(NamedTuple):
 
 def _walks(copies: Sequence[ttl.CopyOp], cores: Cores, traces: Traces) -> list[_Walk]:
     walks: list[_Walk] = []
-    for copy, starts in (access for copy in copies for access in traces.accesses(copy, cores)):
+    for copy, starts in (access for op in copies for access in traces.accesses(op, cores)):
         view = copy.slice
         assert isinstance(view, ttl.TensorSliceOp)
         axes = row_major(ttl.shape_of(view.tensor))
