@@ -93,6 +93,12 @@ def test_guards_become_trip_counts_that_differ_between_cores():
     assert "if (" not in compiled.files["reader.cpp"]
 
 
+@pytest.mark.parametrize("name", ["math/rank3_blocks", "bench/stream"])
+def test_input_that_no_pass_has_prepared_is_left_alone(name):
+    module = ttl.load(CASES / f"{name}.mlir")
+    assert ttl.run_passes(module, "ttl-batch-loops").is_structurally_equivalent(module)
+
+
 def test_a_matmul_sum_stays_in_dst_while_its_reader_is_batched():
     k = Kernel()
     a, b, out = k.buffer(), k.buffer(), k.buffer()

@@ -8,10 +8,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.chips import tensix_chip
+from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, unproven
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.analysis.resources import free_bytes
+from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._batching.hazards import doubtful_copies, may_grow, may_overlap
 from ttl_compiler.passes._batching.planning import Planner
 from ttl_compiler.passes._batching.rewriting import rewrite
@@ -28,7 +30,7 @@ _LOWERING_BYTES = 128 * 1024
 class BatchLoops(ModulePass):
     """Batches a loop that takes one block at a time: one acquire, one barrier and one release for N turns.
 
-    Needs `ttl-fit-rings`. The lowering makes one call for all the turns of an op that is marked.
+    It follows `ttl-fit-rings`. The lowering makes one call for all the turns of an op that is marked.
 
     scf.for %i = 0 to 100 {             scf.for %first = 0 to 96 step 8 {
       %b = ttl.cb_reserve %cb             scf.for %turn = 0 to 8 {
@@ -56,8 +58,11 @@ class BatchLoops(ModulePass):
         streams = [] if program.flat or unproven(op) else list(find_streams(program))
         if not streams:
             return
+        lives = [Lifetimes.of(thread.func) for thread in program.threads]
+        if not all(map(_is_explicit, lives)):
+            return
         with suppress(UnprovenError):
-            protocol = Protocol(program, copies=doubtful_copies(program))
+            protocol = Protocol(program, lives, copies=doubtful_copies(program))
             if not protocol.finishes_alone:
                 return
             traces = Traces(protocol)
@@ -68,3 +73,10 @@ class BatchLoops(ModulePass):
                 for stream, stages in plan.choice.items():
                     rewrite(stream, stages)
                 set_block_counts(op, plan.depths)
+
+
+def _is_explicit(life: Lifetimes) -> bool:
+    """Whether every release is written and every copy names its block."""
+    copies = (op for op in life.uses.func.walk() if isinstance(op, ttl.CopyOp))
+    names_buffer = any(isinstance(end.type, ttl.BufferType) for copy in copies for end in copy.operands)
+    return not (life.missing or life.loose or names_buffer)
