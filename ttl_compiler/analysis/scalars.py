@@ -109,6 +109,11 @@ def constant(value: SSAValue) -> Number | None:
     return evaluate(op, ()) if isinstance(op, arith.ConstantOp) and is_scalar(value.type) else None
 
 
+def integer_constant(value: SSAValue) -> int | None:
+    """The same, where it is an integer."""
+    return number if isinstance(number := constant(value), int) else None
+
+
 def evaluate(op: Operation, operands: Sequence[Number]) -> Number:
     """The result of one of `SCALAR_OPS`. Raises UndefinedError."""
     if isinstance(op, arith.ConstantOp):

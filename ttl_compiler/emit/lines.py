@@ -10,6 +10,7 @@ from typing import NamedTuple
 from xdsl.ir import Operation
 
 from ttl_compiler.diagnostics import position
+from ttl_compiler.dialects.locations import file_locations
 
 Origins = Sequence[tuple[str, Operation]]
 """Lines without their indentation, in the order printed, each with the op that it stands for."""
@@ -36,6 +37,6 @@ def _input_lines(listing: Listing, file: str) -> list[int]:
     """One for each line of the text, 0 where there is none."""
     pending: defaultdict[str, deque[int]] = defaultdict(deque)
     for line, op in listing.origins:
-        place = position(op)
-        pending[line].append(place.line if place and place.file == file else 0)
+        place = next(iter(file_locations(op.location)), None)
+        pending[line].append(place.line.data if place and place.filename.data == file else 0)
     return [found.popleft() if (found := pending[line.strip()]) else 0 for line in listing.text.splitlines()]

@@ -12,11 +12,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
+from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttkernel
 from ttl_compiler.dialects.ttkernel import BufferOp, CallOp, api, is_call
 from ttl_compiler.passes._builder import Builder
-from ttl_compiler.passes._tensix.ops import always_runs, constant_of
+from ttl_compiler.passes._tensix.ops import always_runs
 from ttl_compiler.passes._tensix.scratch import compute_thread
 
 _Part: TypeAlias = Literal["srca", "srcb", "pack", "fpu", "sfpu"]
@@ -70,7 +71,7 @@ def _needs(op: Operation) -> _State:
     if op.function.unit == "sfpu":
         return {"sfpu": (op.function.init, op.template)}
     formats = [BufferOp.of(buffer).format for buffer in _sources(op)]
-    init = _init_name(op), op.template, *formats, *map(constant_of, _dimensions(op))
+    init = _init_name(op), op.template, *formats, *map(integer_constant, _dimensions(op))
     return {**dict(zip(("srca", "srcb"), formats, strict=False)), "fpu": init}
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, Thread
@@ -12,6 +12,7 @@ from ttl_compiler.analysis.protocol.events import Trace
 from ttl_compiler.analysis.protocol.holdings import OverfullError, overfull
 from ttl_compiler.analysis.protocol.relevance import Relevance
 from ttl_compiler.analysis.protocol.tracer import Access, Budget, Tracer, UndefinedOpError
+from ttl_compiler.analysis.remembering import remembered
 from ttl_compiler.diagnostics import CompileError, error
 from ttl_compiler.dialects import ttl
 
@@ -43,14 +44,29 @@ class Cores:
         return tuple(run.trace for run in self.runs)
 
 
+@dataclass
+class _Traced:
+    relevance: Relevance
+    everywhere: ThreadRun | None = None
+    """The thread's run, once it is known, if that is the same on every core."""
+
+
 def trace_cores(
     program: Program, lives: Sequence[Lifetimes], depths: Mapping[int, int], copies: Container[ttl.CopyOp]
 ) -> list[Cores]:
     """Rectangles that cover the grid, in row order, with the accesses of `copies`. Raises UnprovenError."""
-    relevances = [Relevance(life, copies) for life in lives]
-    size = sum(len(steps) for relevance in relevances for steps in relevance.steps.values())
+
+    def prepare(thread: Thread, life: Lifetimes) -> _Traced:
+        def fresh() -> _Traced:
+            return _Traced(Relevance(life, copies))
+
+        # Most of a large program is its compute thread, and most passes leave that as it is.
+        kind = _Traced, thread.name, *depths.items()
+        return remembered(thread.func, kind, fresh) if thread.is_compute else fresh()
+
+    traced = list(map(prepare, program.threads, lives))
+    size = sum(len(steps) for known in traced for steps in known.relevance.steps.values())
     budget = Budget(_STEPS + 4 * size * program.cores)
-    everywhere: dict[Thread, ThreadRun] = {}
     found: list[Cores] = []
     boxes = [(0, 0, *program.grid)]
     while boxes:
@@ -58,11 +74,14 @@ def trace_cores(
         x, y = Counter(columns, 1), Counter(rows, 0)
         runs: list[ThreadRun] = []
         try:
-            for thread, life, relevance in zip(program.threads, lives, relevances, strict=True):
-                tracer = Tracer(life, relevance, depths, (left + over(x), top + over(y)), budget)
-                runs.append(everywhere.get(thread) or _run(tracer, thread, (left, top)))
-                if not any(isinstance(value.owner, ttl.CoreXOp | ttl.CoreYOp) for value in relevance.values):
-                    everywhere[thread] = runs[-1]
+            for thread, life, known in zip(program.threads, lives, traced, strict=True):
+                if known.everywhere:
+                    runs.append(replace(known.everywhere, thread=thread))
+                    continue
+                tracer = Tracer(life, known.relevance, depths, (left + over(x), top + over(y)), budget)
+                runs.append(_run(tracer, thread, (left, top)))
+                if not any(isinstance(v.owner, ttl.CoreXOp | ttl.CoreYOp) for v in known.relevance.values):
+                    known.everywhere = runs[-1]
         except Refine as refine:
             cut = refine.size or 1
             if refine.counter is x:

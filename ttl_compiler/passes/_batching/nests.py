@@ -13,8 +13,8 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, SSAValue
 
 from ttl_compiler.analysis import scalars
+from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.dialects import ttl
-from ttl_compiler.passes._tensix.ops import constant_of
 from ttl_compiler.passes._tensix.slices import linear
 
 Core: TypeAlias = tuple[int, int]
@@ -85,7 +85,7 @@ def _is_guard(op: scf.IfOp) -> bool:
 
 def _levels(shell: list[scf.ForOp | scf.IfOp], cores: _CoreValues) -> list[Level] | None:
     loops = {op.body.block.args[0]: op for op in shell if isinstance(op, scf.ForOp)}
-    steps = {loop: constant_of(loop.step) or 0 for loop in loops.values()}
+    steps = {loop: integer_constant(loop.step) or 0 for loop in loops.values()}
     if min(steps.values()) <= 0 or not all(isinstance(counter.type, IndexType) for counter in loops):
         return None
     limits = {loop: [Limit(*_sum((loop.ub, 1), (loop.lb, -1)), step)] for loop, step in steps.items()}

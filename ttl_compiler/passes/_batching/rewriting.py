@@ -12,11 +12,12 @@ from xdsl.dialects.builtin import IndexType, UnitAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
+from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._batching.nests import Level, Limit, Nest
 from ttl_compiler.passes._batching.streams import Stages, Stream
 from ttl_compiler.passes._builder import Builder
-from ttl_compiler.passes._tensix.ops import BATCHED, constant_of
+from ttl_compiler.passes._tensix.ops import BATCHED
 
 _Number: TypeAlias = SSAValue | int
 
@@ -80,7 +81,7 @@ class _Rewrite:
         for holder, inner in zip(shell, (*shell[1:], None), strict=True):
             if isinstance(holder, scf.ForOp):
                 counter, start = holder.body.block.args[0], values.get(holder.lb, holder.lb)
-                index = at.plus(start, at.times(turns[holder], constant_of(holder.step) or 1))
+                index = at.plus(start, at.times(turns[holder], integer_constant(holder.step) or 1))
                 values[counter] = at.value(at.named(index, counter.name_hint))
             for op in holder.regions[0].block.ops:
                 if op is inner or isinstance(op, scf.YieldOp):
@@ -195,5 +196,5 @@ _FOLDS: dict[type[Operation], Callable[[int, int], int]] = {
 
 
 def _folded(number: _Number) -> _Number:
-    known = None if isinstance(number, int) else constant_of(number)
+    known = None if isinstance(number, int) else integer_constant(number)
     return number if known is None else known

@@ -11,10 +11,11 @@ from xdsl.dialects import scf
 from xdsl.ir import Operation
 
 from ttl_compiler.analysis.blocks import Block, End
+from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._tensix.kernel import Index
-from ttl_compiler.passes._tensix.ops import BATCHED, constant_of
+from ttl_compiler.passes._tensix.ops import BATCHED
 
 
 def batch_calls(calls: Sequence[ttl.SyncOp], size: int) -> list[tuple[ttl.SyncOp, int]]:
@@ -54,7 +55,7 @@ class Batch(NamedTuple):
         marked = [op for op in loop.body.ops if BATCHED in op.attributes]
         if not marked:
             return None
-        start, size, step = map(constant_of, (loop.lb, loop.ub, loop.step))
+        start, size, step = map(integer_constant, (loop.lb, loop.ub, loop.step))
         if (start, step) != (0, 1) or size is None or size < 1:
             raise error(marked[0], f"{BATCHED} needs a loop that counts from 0 to a constant")
         calls = batch_calls([op for op in marked if isinstance(op, ttl.SyncOp)], size)

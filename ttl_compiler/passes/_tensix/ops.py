@@ -3,10 +3,11 @@
 import struct
 from collections.abc import Sequence
 
-from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import IntegerAttr, TensorType
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
+from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttkernel import api
 
@@ -97,20 +98,8 @@ def has_wide_dst(thread: func.FuncOp) -> bool:
     )
 
 
-def constant_of(value: SSAValue) -> int | None:
-    """The value of an integer constant, seen through casts to `index`."""
-    while isinstance(value.owner, arith.IndexCastOp) and str(value.type) == "index":
-        value = value.owner.input
-    op = value.owner
-    return (
-        op.value.value.data
-        if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr)
-        else None
-    )
-
-
 def always_runs(loop: scf.ForOp) -> bool:
-    start, stop = constant_of(loop.lb), constant_of(loop.ub)
+    start, stop = integer_constant(loop.lb), integer_constant(loop.ub)
     return start is not None and stop is not None and start < stop
 
 

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, SSAValue
 
-from ttl_compiler.analysis.scalars import width
+from ttl_compiler.analysis.scalars import integer_constant, width
 from ttl_compiler.dialects import ttl
-from ttl_compiler.passes._tensix.ops import constant_of
 
 _DEEPEST_SUM = 8
 
@@ -41,7 +40,7 @@ def spans(copy: ttl.CopyOp) -> list[Span]:
 def linear(index: SSAValue, depth: int = _DEEPEST_SUM) -> tuple[dict[SSAValue, int], int]:
     """`index` as multiples of values, and a constant."""
     op = index.owner
-    if (number := constant_of(index)) is not None:
+    if (number := integer_constant(index)) is not None:
         return {}, number
     if isinstance(op, arith.IndexCastOp) and width(op.input.type) == width(index.type):
         return linear(op.input, depth)
@@ -83,7 +82,7 @@ def touch_once(copies: Sequence[ttl.CopyOp]) -> bool:
 
 def trips(loop: scf.ForOp) -> int | None:
     """How often `loop` runs, if its bounds are constants."""
-    start, stop, step = map(constant_of, (loop.lb, loop.ub, loop.step))
+    start, stop, step = map(integer_constant, (loop.lb, loop.ub, loop.step))
     return None if start is None or stop is None or not step else max(-((start - stop) // step), 0)
 
 
@@ -99,7 +98,7 @@ def _moves_on(loop: scf.ForOp, axis: Sequence[Span]) -> bool:
         counted = value.owner.parent_op()
         if not isinstance(counted, scf.ForOp) or value is not counted.body.block.args[0]:
             return False
-        step, turns = abs(factor * (constant_of(counted.step) or 0)), trips(counted)
+        step, turns = abs(factor * (integer_constant(counted.step) or 0)), trips(counted)
         if counted is loop:
             stride = step
         elif turns is None:

@@ -7,10 +7,11 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Thread
+from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.dialects import ttkernel, ttl
 from ttl_compiler.passes._tensix.batches import Turn
 from ttl_compiler.passes._tensix.kernel import Axes, Index, Kernel, dot
-from ttl_compiler.passes._tensix.ops import FLUSH, constant_of
+from ttl_compiler.passes._tensix.ops import FLUSH
 from ttl_compiler.passes._tensix.selection import row_major
 
 
@@ -80,7 +81,7 @@ class Transfers:
     def _check_bounds(self, view: ttl.TensorSliceOp) -> None:
         kernel = self._kernel
         for start, size, whole in zip(view.indices, view.extent, ttl.shape_of(view.tensor), strict=True):
-            if (known := constant_of(start)) is None or not 0 <= known <= whole - size:
+            if (known := integer_constant(start)) is None or not 0 <= known <= whole - size:
                 limit = kernel.constant(max(whole - size + 1, 0))
                 outside = kernel.value(arith.CmpiOp(self._values[start], limit, "uge"))
                 kernel.trap_if(outside, "slice out of bounds", view)
