@@ -4,9 +4,13 @@ import re
 
 import numpy as np
 import pytest
+from xdsl.dialects.builtin import UnknownLoc
 
 import ttl_compiler as ttl
 from support.running import CASES, check, refusal
+from ttl_compiler.passes.pipelines import Options
+from ttl_compiler.tools.compiling import passes_for
+from ttl_compiler.tools.parsing import make_context
 
 REFUSED = {
     "reject/blocked_producer": r"deadlock on core \(0, 0\): @reader waits for 1 free slot of buffer 0",
@@ -23,12 +27,15 @@ REFUSED = {
 }
 NAMES = sorted(path.relative_to(CASES).with_suffix("").as_posix() for path in CASES.rglob("*.mlir"))
 # These have their own tests, with references that do not come from the interpreter.
-VALID = [name for name in NAMES if name not in REFUSED and not name.startswith("elementwise/")]
+ELEMENTWISE = [name for name in NAMES if name.startswith("elementwise/")]
+VALID = [name for name in NAMES if name not in REFUSED and name not in ELEMENTWISE]
+# Three blocks of 64 KiB are more than an AICore has.
+OVER_UB = ["bench/softmax", "math/f32_4x4_blocks"]
+RUNS = [(name, "ttmetal") for name in VALID] + [(name, "ascendc") for name in VALID if name not in OVER_UB]
 POSITIVE = {"math/unary_powers": (0.25, 2.5), "math/unary_trig": (-0.9, 0.9)}
 
 
-@pytest.mark.parametrize("target", ["ttmetal", "ascendc"])
-@pytest.mark.parametrize("name", VALID)
+@pytest.mark.parametrize(("name", "target"), RUNS)
 def test_emitted_code_agrees_with_the_interpreter(name, target):
     module = ttl.load(CASES / f"{name}.mlir")
     inputs = None
@@ -44,6 +51,13 @@ def test_broken_programs_are_refused(name, target):
     assert re.search(REFUSED[name], refusal(CASES / f"{name}.mlir", target))
 
 
+@pytest.mark.parametrize("name", OVER_UB)
+def test_blocks_that_outgrow_the_ub_are_refused_with_their_sizes(name):
+    message = refusal(CASES / f"{name}.mlir", "ascendc")
+    assert re.search(r"needs \d+ bytes of UB, and Ascend910B1 has 188160", message)
+    assert message.count("1 slot of 65536") == 3
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_text_reads_back_in_every_form(name):
     module = ttl.load(CASES / f"{name}.mlir")
@@ -51,17 +65,12 @@ def test_text_reads_back_in_every_form(name):
         assert ttl.parse(ttl.to_text(module, **form)).is_structurally_equivalent(module)
 
 
-@pytest.mark.parametrize("target", ["ttmetal", "ascendc"])
-@pytest.mark.parametrize("name", ["sync/held_across_loop", "math/layer_norm", "elementwise/gelu"])
+@pytest.mark.parametrize(
+    ("name", "target"), RUNS + [(name, "ascendc") for name in ELEMENTWISE] + [("elementwise/gelu", "ttmetal")]
+)
 def test_every_op_keeps_a_location(name, target):
-    from ttl_compiler.passes.pipelines import Options
-    from ttl_compiler.tools.compiling import passes_for
-    from ttl_compiler.tools.parsing import make_context
-
     module = ttl.load(CASES / f"{name}.mlir")
     with ttl.collect_diagnostics():
         for step in passes_for(module, Options(target)):
             step.apply(make_context(), module)
-            assert "loc(unknown)" not in re.sub(
-                r"(?m)^.*(func\.func|\^bb).*$", "", ttl.to_text(module, locations=True)
-            ), step.name
+            assert not [op.name for op in module.walk() if isinstance(op.location, UnknownLoc)], step.name

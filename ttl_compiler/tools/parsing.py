@@ -138,6 +138,8 @@ class _LocatingParser(GuardedParser):
                 self._repeats.learn(line, op, self.ssa_values)
         self._open_ops.pop()
         op.location = with_origin(self._location(start), op.location)
+        if op.regions:
+            _locate_implied_ops(op)
         return op
 
     def resolve_operand(self, operand: UnresolvedOperand, type: AttributeInvT) -> SSAValue[AttributeInvT]:
@@ -222,6 +224,15 @@ class _LocatingParser(GuardedParser):
 
     def _error(self, offset: int, message: str) -> InputError:
         return InputError.at(self._position(offset), message)
+
+
+def _locate_implied_ops(op: Operation) -> None:
+    """A left-out `scf.yield`, or the body of a named linalg op, is at the place of the op that implies it."""
+    for region in op.regions:
+        for block in region.blocks:
+            for inner in block.ops:
+                if isinstance(inner.location, UnknownLoc):
+                    inner.location = op.location
 
 
 def _unsupported(name: str) -> str | None:
