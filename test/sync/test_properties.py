@@ -7,8 +7,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import ttl_compiler as ttl
+from support.carrying import random_carrier
 from support.protocols import protocols, random_protocol
-from support.running import assert_same, module_of
+from support.running import assert_same, check, module_of
 
 # These programs once broke a pass: code that never runs, a branch last in its loop, releases paired anew,
 # a value threaded through a loop.
@@ -34,9 +35,7 @@ def check_passes(kernel, grow):
         return
     for name in ("ttl-insert-cb-sync", "ttl-coalesce-dfb-acquires", f"ttl-fit-rings{{grow={grow}}}".lower()):
         module, refused = outcome(lambda m=module, n=name: ttl.run_passes(m, n, "ttl-verify-protocol"))
-        if refused:
-            assert "not supported on Tensix: a data-movement thread carries" in refused
-            return
+        assert not refused
         assert_same(ttl.run(module, reference.inputs), reference, 3e-2)
         again, _ = outcome(lambda m=module, n=name: ttl.run_passes(m, n))
         assert again.is_structurally_equivalent(module), f"{name} is not idempotent"
@@ -59,6 +58,12 @@ def test_emitted_tensix_code_keeps_the_meaning(kernel):
     reference, _ = outcome(lambda: ttl.run(module))
     assume(reference and reference.outputs)
     compiled, refused = outcome(lambda: ttl.compile(module, "ttmetal"))
-    assume("a data-movement thread carries" not in (refused or ""))
     assert not refused
     assert_same(ttl.run(compiled, reference.inputs), reference, 4e-2)
+
+
+@pytest.mark.parametrize("target", ["ttmetal", "ascendc"])
+@settings(max_examples=max(8, settings().max_examples // 10))
+@given(st.randoms(use_true_random=False).map(random_carrier))
+def test_a_writer_may_carry_its_blocks_anywhere(target, kernel):
+    check(kernel, target, tolerance=0)

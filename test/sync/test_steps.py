@@ -216,7 +216,7 @@ def test_a_copy_fills_the_block_reserved_in_the_turn_before():
     np.testing.assert_array_equal(done.outputs["arg1"], done.inputs["arg0"])
 
 
-def test_a_carried_block_of_a_data_movement_thread_gets_no_copy():
+def test_a_data_movement_thread_carries_a_block_past_later_ones():
     k = Kernel()
     x, w = k.buffer(), k.writer
     k.feed(x, blocks=4)
@@ -226,7 +226,65 @@ def test_a_carried_block_of_a_data_movement_thread_gets_no_copy():
     with w.loop(1, [first]) as loop:
         loop.yields = loop.carried
     w.write(loop.results[0], result, [0, 3])
-    assert "a data-movement thread carries this block of buffer 0" in refusal(k)
+    assert "carried in a private copy" in remarks(k)
+    assert order_written(k) == [1, 2, 3, 0]
+
+
+def order_written(kernel):
+    """Which tile of the input each tile of the output is, when Tensix's C++ runs."""
+    with ttl.collect_diagnostics():
+        done = ttl.run(ttl.compile(module_of(kernel), "ttmetal"))
+    tiles = [np.hsplit(array, array.shape[1] // 32) for array in (done.inputs["arg0"], done.outputs["arg1"])]
+    return [next(i for i, tile in enumerate(tiles[0]) if np.array_equal(tile, got)) for got in tiles[1]]
+
+
+def writer_of(blocks, count):
+    k = Kernel()
+    x = k.buffer(dtype="f32", count=count)
+    k.feed(x, blocks=blocks)
+    return k, k.writer, x, k.row_of(x, blocks)
+
+
+def test_a_data_movement_thread_replaces_its_carried_block_in_some_turns():
+    k, w, x, result = writer_of(8, count=2)
+    with w.loop(7, [w.wait(x)]) as loop:
+        (held,), new = loop.carried, w.wait(x)
+        with w.branch(w.compare("eq", w.arith("remsi", loop.index, 3), 2)) as branch:
+            w.write(held, result, [0, loop.index])
+            branch.yields = [new]
+            w.otherwise(branch)
+            w.write(new, result, [0, loop.index])
+            branch.yields = [held]
+        loop.yields = branch.results
+    w.write(loop.results[0], result, [0, 7])
+    assert "carried in a private copy" in remarks(k)
+    assert order_written(k) == [1, 2, 0, 4, 5, 3, 7, 6]
+
+
+def test_a_data_movement_thread_swaps_two_carried_blocks():
+    k, w, x, result = writer_of(7, count=3)
+    with w.loop(5, [w.wait(x), w.wait(x)]) as loop:
+        w.write(w.wait(x), result, [0, loop.index])
+        loop.yields = loop.carried[::-1]
+    for column, block in enumerate(loop.results, 5):
+        w.write(block, result, [0, column])
+    assert "carried in a private copy" in remarks(k)
+    assert order_written(k) == [2, 3, 4, 5, 6, 1, 0]
+
+
+def test_a_data_movement_thread_carries_a_block_and_its_write_in_flight():
+    k, w, x, result = writer_of(9, count=2)
+    first = w.wait(x)
+    with w.loop(2, [first, w.write(first, result, [0, 0], wait=False)]) as loop:
+        with w.loop(3) as inner:
+            column = w.arith("addi", w.arith("muli", loop.index, 3), inner.index)
+            w.write(w.wait(x), result, [0, w.arith("addi", column, 3)])
+        w.finish(loop.carried[1])
+        new = w.wait(x)
+        loop.yields = [new, w.write(new, result, [0, w.arith("addi", loop.index, 1)], wait=False)]
+    w.finish(loop.results[1])
+    assert "a transfer is waited for before it is carried" in remarks(k)
+    assert order_written(k) == [0, 4, 8, 1, 2, 3, 5, 6, 7]
 
 
 def test_a_carried_reserved_block_is_not_read():

@@ -1,5 +1,5 @@
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -121,8 +121,23 @@ class _Round:
             for plan in queues:
                 apply_plan(plan)
         else:
-            blocks = [block for group in groups for block in group.outliving or group.overlapping]
-            self._copy(first, blocks, "it stays in use while later blocks come and go")
+            self._set_aside(groups)
+
+    def _set_aside(self, groups: list[Group]) -> None:
+        """For the waited blocks that hold up a FIFO."""
+        first, uses = groups[0], groups[0].life.uses
+        kept = {block: group for group in groups for block in group.outliving or group.overlapping}
+        reason = "it stays in use while later blocks come and go"
+        carried = next(filter(copies.is_passed_on, kept), None)
+        if copies.carries_transfers(uses, first.end):
+            reason = f"its block of buffer {first.end[0]} would hold up later ones"
+            remark(first.ops[0], f"a transfer is waited for before it is carried, because {reason}")
+            copies.finish_carried_transfers(uses)
+            forget_plans(uses.func, first.end)
+        elif carried and not is_compute(uses.func):
+            self._carry_aside(kept[carried], carried, reason)
+        else:
+            self._copy(first, list(kept), reason)
 
     def _fits(self, index: int, protocol: Protocol | None) -> bool:
         """Whether no window of a buffer crosses its ring's end. If one does, a step is taken against that."""
@@ -168,7 +183,7 @@ class _Round:
         thread = group.life.uses.func
         self._warn_of_running_ahead(group)
         forget_plans(thread, group.end)
-        free_indices = (index for index in count() if index not in self.program.buffers)
+        free_indices = self._free_indices()
         for block in blocks:
             remark(
                 block.acquire, f"this block of buffer {block.buffer} gets a private copy, because {reason}"
@@ -177,6 +192,18 @@ class _Round:
                 copies.snapshot(block)
             else:
                 copies.move_aside(block, next(free_indices))
+
+    def _carry_aside(self, group: Group, block: Block, reason: str) -> None:
+        remark(
+            block.acquire,
+            f"this block of buffer {block.buffer} is carried in a private copy, because {reason}",
+        )
+        self._warn_of_running_ahead(group)
+        copies.carry_aside(group, self._free_indices())
+        forget_plans(group.life.uses.func, group.end)
+
+    def _free_indices(self) -> Iterator[int]:
+        return (index for index in count() if index not in self.program.buffers)
 
     def _warn_of_running_ahead(self, group: Group) -> None:
         """A full buffer holds its producer back, and a program may count on that to order its copies."""

@@ -1,15 +1,15 @@
 """Private copies, which let a block leave its ring before its last use or enter it after its first."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import cast
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.blocks import Block
+from ttl_compiler.analysis.blocks import Block, BlockUses, End, handovers
 from ttl_compiler.analysis.windows import Group
-from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._shadows import shadow, stores_into
@@ -23,21 +23,51 @@ def snapshot(block: Block) -> None:
 
 def move_aside(block: Block, index: int) -> None:
     """In a data-movement thread: a waited block goes at once into a new buffer, `index`, of one block."""
-    users = list(block.value.uses)
-    for carrier in (use.operation for use in users if isinstance(use.operation, scf.ForOp | scf.YieldOp)):
-        raise error(
-            carrier,
-            f"not supported on Tensix: a data-movement thread carries this block of buffer {block.buffer}, "
-            "and holds it while later ones come and go; copy it out before taking those",
-        )
-    builder, ring = _at_definition(block), block.acquire.buffer_type
-    private = builder.value(ttl.BindOp(index, ttl.BufferType.of(ring.shape, ring.element, 1)), "private")
-    copy = builder.value(ttl.CopyOp(block.value, builder.value(ttl.ReserveOp(private))))
-    builder.add(ttl.TransferWaitOp(copy))
-    builder.add(ttl.PushOp(private))
-    held = builder.value(ttl.WaitOp(private))
+    users, builder = list(block.value.uses), _at_definition(block)
+    held = _pass_through(builder, block.value, _private_buffer(builder, block, index, 1))
     for use in users:
         use.operation.operands[use.index] = held
+
+
+def is_passed_on(block: Block) -> bool:
+    """Whether `block` goes into a loop's argument or a branch's result."""
+    return any(isinstance(use.operation, scf.ForOp | scf.YieldOp) for use in block.value.uses)
+
+
+def carry_aside(group: Group, free_indices: Iterator[int]) -> None:
+    """In a data-movement thread: each loop argument and branch result of the group gets a new buffer.
+
+    What goes into such a place is first copied to its buffer, so no block of the ring is carried any more.
+    A loop's buffer has two blocks: the old value may be bound for another place as the new one arrives.
+    """
+    uses = group.life.uses
+    buffers: dict[SSAValue, SSAValue] = {}
+    for op in (op for op in uses.carriers if uses.is_within(op, group.ops[0], group.ops[-1])):
+        pairs = list(handovers(op))
+        builder = Builder.before(op)
+        for index, (value, to) in enumerate(pairs, len(op.operands) - len(pairs)):
+            if (block := uses.block_of(to)) is None or block.end != group.end:
+                continue
+            if to not in buffers:
+                owner = op if isinstance(op, scf.ForOp) else cast(Operation, op.parent_op())
+                depth = 2 if isinstance(owner, scf.ForOp) else 1
+                buffers[to] = _private_buffer(Builder.before(owner), block, next(free_indices), depth)
+            if value is not to:
+                op.operands[index] = _pass_through(builder, value, buffers[to])
+
+
+def finish_carried_transfers(uses: BlockUses) -> None:
+    """Waits for each transfer before it is carried. One in flight would pin its block to the ring."""
+    for op in uses.carriers:
+        for value, _ in handovers(op):
+            if isinstance(value.owner, ttl.CopyOp):
+                Builder.before(op).add(ttl.TransferWaitOp(value))
+    _erase(_carried_waits(uses.func))
+
+
+def carries_transfers(uses: BlockUses, end: End) -> bool:
+    """Whether a loop or a branch carries a transfer of some block at `end`."""
+    return any(block.end == end for wait in _carried_waits(uses.func) for block in uses.used_by(wait))
 
 
 def store_late(group: Group) -> None:
@@ -68,6 +98,24 @@ def wrap_addresses(group: Group) -> None:
             for _ in range(op.tiles // size - 1):
                 Builder.before(op).add(ttl.RELEASES[op.side](op.cb, size))
             op.set_counts(size)
+
+
+def _carried_waits(thread: Operation) -> list[ttl.TransferWaitOp]:
+    waits = (op for op in thread.walk() if isinstance(op, ttl.TransferWaitOp))
+    return [op for op in waits if not isinstance(op.transfer.owner, ttl.CopyOp)]
+
+
+def _private_buffer(builder: Builder, like: Block, index: int, depth: int) -> SSAValue:
+    ring = like.acquire.buffer_type
+    return builder.value(ttl.BindOp(index, ttl.BufferType.of(ring.shape, ring.element, depth)), "private")
+
+
+def _pass_through(builder: Builder, block: SSAValue, buffer: SSAValue) -> SSAValue:
+    """Copies `block` into `buffer`, and gives the copy as a waited block."""
+    copy = builder.value(ttl.CopyOp(block, builder.value(ttl.ReserveOp(buffer))))
+    builder.add(ttl.TransferWaitOp(copy))
+    builder.add(ttl.PushOp(buffer))
+    return builder.value(ttl.WaitOp(buffer))
 
 
 def _at_definition(block: Block) -> Builder:

@@ -1,0 +1,45 @@
+"""Random writers that hold a few blocks, and pass them through loops and branches while others go by."""
+
+from support.builder import Kernel
+
+
+def random_carrier(rng):
+    """A valid Kernel. Every block that it writes goes to a place of its own, so any mix-up shows."""
+    kernel, slots = Kernel(), rng.randint(1, 3)
+    buffer = kernel.buffer(rng.choice([(1, 1), (1, 2)]), "f32", slots + rng.randint(1, 3))
+    writer, waits = kernel.writer, [slots]
+
+    def write(block, number, turns):
+        writer.write(block, kernel.row_of(buffer, max(turns) + 1), kernel.starts(writer, buffer, number))
+
+    def steps(held, number, turns, depth):
+        """`number` counts the turns of all the loops around; this region runs for those in `turns`."""
+        held = list(held)
+        for _ in range(rng.randint(1, 3)):
+            roll, slot = rng.random(), rng.randrange(slots)
+            if roll < 0.5 or depth == 2:
+                waits[0] += len(turns)
+                passing = writer.wait(buffer)
+                if rng.random() < 0.5:
+                    passing, held[slot] = held[slot], passing
+                write(passing, number, turns)
+            elif roll < 0.75 or len({turn % 2 for turn in turns}) < 2:
+                trips = rng.randint(1, 4)
+                with writer.loop(trips, held) as loop:
+                    inner = writer.arith("addi", writer.arith("muli", number, trips), loop.index)
+                    each = [turn * trips + i for turn in turns for i in range(trips)]
+                    loop.yields = steps(loop.carried, inner, each, depth + 1)
+                held = list(loop.results)
+            else:
+                with writer.branch(writer.compare("eq", writer.arith("remsi", number, 2), 0)) as branch:
+                    branch.yields = steps(held, number, [t for t in turns if t % 2 == 0], depth + 1)
+                    writer.otherwise(branch)
+                    branch.yields = steps(held, number, [t for t in turns if t % 2], depth + 1)
+                held = list(branch.results)
+        return rng.sample(held, slots) if rng.random() < 0.4 else held
+
+    zero = writer.index(0)
+    for block in steps([writer.wait(buffer) for _ in range(slots)], zero, [0], 0):
+        write(block, zero, [0])
+    kernel.feed(buffer, blocks=waits[0])
+    return kernel
