@@ -1,10 +1,13 @@
 """--checks: what the verifier cannot decide is checked as the kernel runs, on a cold path."""
 
+import re
+
+import numpy as np
 import pytest
 
 import ttl_compiler as ttl
 from support.builder import Kernel
-from support.running import assert_same, module_of, refusal
+from support.running import CASES, assert_same, module_of, refusal
 
 TURNS = 300
 TARGETS = ["ttmetal", "ascendc"]
@@ -81,3 +84,15 @@ def test_a_slice_out_of_bounds_traps_and_names_its_line(target):
 def test_a_deadlock_ends_in_an_error(target):
     with pytest.raises(ttl.RunError, match="deadlock"):
         ttl.run(compiled(filtered(TURNS // 2 - 10), target)[0])
+
+
+def test_a_flat_kernel_whose_loops_differ_is_scheduled_at_run_time():
+    flat = ttl.run_passes(ttl.load(CASES / "elementwise" / "add.mlir"), "ttl-tile-elementwise{cores=3}")
+    reader, rest = ttl.to_text(flat).split("@compute")
+    # The compute thread makes as many turns as before, but counts them from its core's start.
+    shifted = "%end = arith.addi %start, %length : index\n scf.for %done = %start to %end"
+    text = reader + "@compute" + re.sub(r"scf.for %done = \S+ to %length", shifted, rest, count=1)
+    result = compiled(text, "ascendc")[0]
+    assert "MoveData" in result.files["kernel_body.h"]
+    x, y = np.random.default_rng(0).uniform(1, 2, (2, 100_003)).astype(np.float16)
+    np.testing.assert_array_equal(ttl.run(result, [x, y]).outputs["arg2"], x + y)

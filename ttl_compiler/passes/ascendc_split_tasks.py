@@ -173,19 +173,21 @@ class _Splitter:
                 if step.is_ancestor(value.owner):
                     continue
                 if value not in local:
-                    local[value] = top.value(self._fetch(value), value.name_hint)
+                    local[value] = self._fetch(value, top)
+                    local[value].name_hint = value.name_hint
                 op.operands[number] = local[value]
 
-    def _fetch(self, value: SSAValue) -> Operation:
+    def _fetch(self, value: SSAValue, build: Builder) -> SSAValue:
         if value not in self.variables:
             assert isinstance(value, OpResult)
             if not value.op.operands and (value.op.name in SCALAR_OPS or value.op.has_trait(Pure)):
-                return value.op.clone()
+                return build.add(value.op.clone()).results[value.index]
             store = ascendc.StoreOp.create(
                 operands=[value], properties={"member": self._declare(value, "value")}
             )
             Builder.after(value.op).add(store)
-        return ascendc.LoadOp.create(result_types=[value.type], properties={"member": self.variables[value]})
+        member = self.variables[value]
+        return build.value(ascendc.LoadOp.create(result_types=[value.type], properties={"member": member}))
 
 
 def _yielded(block: Block) -> Sequence[SSAValue]:
