@@ -18,7 +18,9 @@ OPS = [
 ]
 OPS = [op if isinstance(op, arith.CmpiOp) else op(A, B) for op in OPS if op.name in scalars.SCALAR_OPS]
 small = st.integers(-6, 12)
-forms = st.tuples(small, small, small) | st.tuples(small, st.just(0), st.just(0))
+# These make sums and products wrap around.
+edges = st.sampled_from([-(2**63) + 99, -(2**62), 2**62, 2**63 - 199])
+forms = st.tuples(small | edges, small, small) | st.tuples(small | edges, st.just(0), st.just(0))
 
 
 def at(value, point):

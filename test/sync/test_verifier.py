@@ -340,6 +340,17 @@ def test_the_very_last_slice_is_out_of_bounds():
     )
 
 
+def test_an_index_that_wraps_around_is_summarised_like_any_other(monkeypatch):
+    monkeypatch.setattr("ttl_compiler.analysis.protocol.cores._STEPS", 5000)
+    k = Kernel()
+    x, r = k.buffer(), k.reader
+    with r.loop(BILLION - 2**63, start=-(2**63)) as loop:
+        r.read(k.row_of(x, 4), [0, r.arith("muli", loop.index, 2)], r.reserve(x))
+    with k.compute.loop(BILLION):
+        k.compute.wait(x)
+    assert f"slice out of bounds on core (0, 0): it covers {2 * BILLION - 2} to" in verdict(k)
+
+
 def test_what_cannot_be_decided_is_unproven(monkeypatch):
     monkeypatch.setattr("ttl_compiler.analysis.protocol.cores._STEPS", 5000)
 
@@ -347,7 +358,9 @@ def test_what_cannot_be_decided_is_unproven(monkeypatch):
         with c.loop(BILLION) as loop, c.branch(c.compare("sge", c.arith("muli", loop.index, loop.index), 0)):
             c.wait(x)
 
-    assert "error: unproven: this loop's turns follow no pattern" in verdict(huge(squares))
+    refused = verdict(huge(squares))
+    assert "error: unproven: this loop's turns follow no pattern" in refused
+    assert refused.count("error:") == 1
     assert "warning: unproven" in verdict(huge(squares), "{checks=true}")
 
 

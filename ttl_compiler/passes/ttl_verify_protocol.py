@@ -50,9 +50,10 @@ class VerifyProtocol(ModulePass):
             if program.flat and kind == "slices":
                 errors.append(diagnostic("error", problem.op, text))
             elif not self.checks:
-                errors.append(
-                    diagnostic("error", problem.op, f"{text}; simplify it, or compile with --checks")
-                )
+                # A loop that defeats the verifier leaves the slices unproven too, and is the thing to mend.
+                if kind == "progress" or "progress" not in found.unproven:
+                    advice = "simplify it, or compile with --checks"
+                    errors.append(diagnostic("error", problem.op, f"{text}; {advice}"))
             elif not errors:
                 warn(
                     problem.op, f"{text}; {_CHECKS.get((kind, self.target), 'the kernel checks at run time')}"

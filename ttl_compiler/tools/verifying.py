@@ -1,6 +1,7 @@
 """Checks IR and reports the first fault at its op. xDSL's own walk dumps the module and misses dominance."""
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.arith import ConstantOp
+from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 
@@ -36,9 +37,17 @@ def _verify(op: Operation, visible: set[SSAValue]) -> None:
             ):
                 raise error(block.last_op or op, f"a block of {op.name} must end in a terminator")
         inner.difference_update(defined)
+    if isinstance(op, ConstantOp) and isinstance(op.result.type, IndexType):
+        _verify_index(op)
     try:
         op.verify_()
     except CompileError:
         raise
     except Exception as problem:  # Some of xDSL's verifiers assert, or index past what is there.
         raise error(op, f"{op.name}: {first_line(problem)}") from None
+
+
+def _verify_index(op: ConstantOp) -> None:
+    """xDSL gives an index no width. MLIR gives it 64 bits, and so do we."""
+    if isinstance(op.value, IntegerAttr) and not -(1 << 63) <= op.value.value.data < 1 << 63:
+        raise error(op, "this constant is out of range: an index is a signed integer of 64 bits")

@@ -139,12 +139,17 @@ def evaluate(op: Operation, operands: Sequence[Integer | float]) -> Integer | fl
         if result is not None and op.name in ("arith.cmpi", "emitc.logical_not"):
             return result
         if result is not None and (bits := scalars.width(op.results[0].type)) > 1:
-            low, high = bounds(result)
-            if -(1 << (bits - 1)) <= low and high < 1 << (bits - 1):
-                return result
+            return _wrapped(result, bits)
     return scalars.evaluate(
         op, [value if isinstance(value, float) else concrete(value) for value in operands]
     )
+
+
+def _wrapped(value: Integer, bits: int) -> Integer:
+    half, (low, high) = 1 << (bits - 1), bounds(value)
+    if -half <= low and high < half:
+        return value
+    return value - floor_divide(value + half, 2 * half) * (2 * half)
 
 
 def _linear(op: Operation, a: Integer, b: Integer = 0, c: Integer = 0) -> Integer | None:

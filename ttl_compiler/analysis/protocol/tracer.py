@@ -24,6 +24,9 @@ from ttl_compiler.analysis.protocol.holdings import Holdings
 from ttl_compiler.analysis.protocol.relevance import Relevance
 from ttl_compiler.dialects import ttl
 
+_FAILED_FOLD_STEPS = 20
+"""An induction that fails takes as long as this many plain ops, besides those that it evaluates."""
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -184,6 +187,7 @@ class Tracer:
             except Refine as refine:
                 if refine.counter is not counter:
                     raise
+                self.budget.steps -= _FAILED_FOLD_STEPS
                 most, period = (refine.size or times) * period, period * refine.period
             finally:
                 self.depth = counter.depth
