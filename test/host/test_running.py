@@ -89,6 +89,11 @@ def test_an_early_exit_is_an_error(bench):
         bench.run("exit")
 
 
+def test_a_python_without_memfd_create(bench, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    assert (bench.run("copy", 2.0).written[1] == 2).all()
+
+
 def test_an_op_needs_its_own_header(bench):
     text = '#include "api/compute/common.h"\nvoid kernel_main() {\n  exp_tile(0);\n}\n'
     (bench.folder / "compute.cpp").write_text(text)

@@ -62,7 +62,8 @@ def launch(
 
 
 def _shared_file() -> IO[bytes]:
-    if sys.platform == "linux":
+    # A Python that was built for an old glibc, as conda's is, lacks this on Linux too.
+    if sys.platform == "linux" and hasattr(os, "memfd_create"):
         return open(os.memfd_create("ttl-run"), "w+b")
     return tempfile.TemporaryFile()
 
