@@ -4,11 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 from xdsl.context import Context
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._tensix.placement import Placement
@@ -41,8 +43,11 @@ class PlaceValues(ModulePass):
         thread = compute_thread(op)
         if thread is None:
             return
-        plan = Placement.of(thread, fuse_reductions=self.optimize)
         ops = [o for o in thread.walk() if isinstance(o, ttl.ArithmeticOp | ttl.StoreOp)]
+        for user in (use.operation for o in ops for result in o.results for use in result.uses):
+            if isinstance(user, scf.ForOp | scf.YieldOp):
+                raise error(user, "this carries a computed value: run ttl-carry-in-buffers first")
+        plan = Placement.of(thread, fuse_reductions=self.optimize)
         for pop, anchor in reversed(plan.delays):
             pop.detach()
             Rewriter.insert_op(pop, InsertPoint.after(anchor))
