@@ -294,3 +294,15 @@ def test_a_carried_reserved_block_is_not_read():
     c.store(c.wait(x), loop.results[0])
     c.store(c.unary("abs", loop.results[0]), loop.results[0])
     assert "not supported: the contents of a reserved block that a loop or a branch carries" in refusal(k)
+
+
+@pytest.mark.parametrize("row", [-(2**63), 2**63 - 1])
+def test_an_address_that_overflows_in_a_branch_that_no_core_takes(row):
+    k = Kernel()
+    x, r = k.buffer(dtype="f32"), k.reader
+    source, block = k.tensor((64, 192), "f32"), r.reserve(x)
+    r.read(source, [1, 5], block)
+    with r.branch(r.compare("sgt", r.core("x"), 0)):
+        r.read(source, [row, 1], block)
+    k.drain(x, blocks=1)
+    assert remarks(k) == ""

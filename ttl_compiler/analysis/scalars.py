@@ -159,6 +159,11 @@ def _fit(value: Number, type: Attribute) -> Number:
             return FloatAttr(float(value), type).value.data
         except OverflowError:
             return math.copysign(math.inf, value)
+    return wrapped(int(value), type)
+
+
+def wrapped(number: int, type: Attribute) -> int:
+    """What is left of `number` in an integer of this type."""
     bits = width(type)
     half = 1 << (bits - 1) if bits > 1 else 0
-    return (int(value) + half) % (1 << bits) - half
+    return (number + half) % (1 << bits) - half

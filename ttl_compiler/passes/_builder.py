@@ -10,6 +10,8 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, UnknownLo
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from ttl_compiler.analysis.scalars import wrapped
+
 _Op = TypeVar("_Op", bound=Operation)
 
 
@@ -53,7 +55,8 @@ class Builder:
 
     def integer(self, number: int, type: IntegerType | IndexType | None = None) -> SSAValue:
         """A constant, of type `index` unless told otherwise."""
-        attribute = IntegerAttr(number, type or IndexType())
+        type = type or IndexType()
+        attribute = IntegerAttr(wrapped(number, type), type)
         return self.value(
             arith.ConstantOp.create(properties={"value": attribute}, result_types=[attribute.type])
         )

@@ -11,6 +11,7 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, UnknownLoc, f32, i1
 from xdsl.ir import Block, Operation, Region, SSAValue
 
+from ttl_compiler.analysis.scalars import wrapped
 from ttl_compiler.dialects import ttkernel
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._traps import trap
@@ -134,7 +135,8 @@ class Kernel:
             if isinstance(number, float):
                 literal = FloatAttr(number, f32)
             else:
-                literal = IntegerAttr(int(number), i1 if isinstance(number, bool) else _INDEX)
+                kind = i1 if isinstance(number, bool) else _INDEX
+                literal = IntegerAttr(wrapped(number, kind), kind)
             op = arith.ConstantOp.create(properties={"value": literal}, result_types=[literal.type])
             self._constants[key] = self.declare(op)
         return self._constants[key]
