@@ -58,6 +58,12 @@ def handovers(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
         yield from zip(op.operands, receivers, strict=True)
 
 
+def handover_index(op: Operation, to: SSAValue) -> int:
+    """Which operand of a loop or a yield goes to the receiver `to`."""
+    receivers = [receiver for _, receiver in handovers(op)]
+    return len(op.operands) - len(receivers) + receivers.index(to)
+
+
 @dataclass
 class BlockUses:
     """The blocks of one thread and their uses."""

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.blocks import BlockUses, End, handovers
+from ttl_compiler.analysis.blocks import BlockUses, End, handover_index
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.diagnostics import error
@@ -105,6 +105,4 @@ def _snapshot(thread: func.FuncOp, op: Operation, value: SSAValue, to: SSAValue)
             "not supported in a data-movement thread: a carried block must be of one buffer on every path, "
             "and have no other name",
         )
-    pairs = list(handovers(op))
-    index = len(op.operands) - len(pairs) + pairs.index((value, to))
-    op.operands[index] = Builder.before(op).value(ttl.SnapshotOp(value))
+    op.operands[handover_index(op, to)] = Builder.before(op).value(ttl.SnapshotOp(value))

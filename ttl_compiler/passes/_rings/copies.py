@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.blocks import Block, BlockUses, End, handovers
+from ttl_compiler.analysis.blocks import Block, BlockUses, End, handover_index, handovers
 from ttl_compiler.analysis.windows import Group
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
@@ -43,9 +43,8 @@ def carry_aside(group: Group, free_indices: Iterator[int]) -> None:
     uses = group.life.uses
     buffers: dict[SSAValue, SSAValue] = {}
     for op in (op for op in uses.carriers if uses.is_within(op, group.ops[0], group.ops[-1])):
-        pairs = list(handovers(op))
         builder = Builder.before(op)
-        for index, (value, to) in enumerate(pairs, len(op.operands) - len(pairs)):
+        for value, to in list(handovers(op)):
             if (block := uses.block_of(to)) is None or block.end != group.end:
                 continue
             if to not in buffers:
@@ -53,7 +52,7 @@ def carry_aside(group: Group, free_indices: Iterator[int]) -> None:
                 depth = 2 if isinstance(owner, scf.ForOp) else 1
                 buffers[to] = _private_buffer(Builder.before(owner), block, next(free_indices), depth)
             if value is not to:
-                op.operands[index] = _pass_through(builder, value, buffers[to])
+                op.operands[handover_index(op, to)] = _pass_through(builder, value, buffers[to])
 
 
 def finish_carried_transfers(uses: BlockUses) -> None:
