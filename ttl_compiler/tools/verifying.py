@@ -5,6 +5,7 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 
+from ttl_compiler.analysis.scalars import wrapped
 from ttl_compiler.diagnostics import CompileError, error
 
 
@@ -49,5 +50,7 @@ def _verify(op: Operation, visible: set[SSAValue]) -> None:
 
 def _verify_index(op: ConstantOp) -> None:
     """xDSL gives an index no width. MLIR gives it 64 bits, and so do we."""
-    if isinstance(op.value, IntegerAttr) and not -(1 << 63) <= op.value.value.data < 1 << 63:
+    if isinstance(op.value, IntegerAttr) and (number := op.value.value.data) != wrapped(
+        number, op.result.type
+    ):
         raise error(op, "this constant is out of range: an index is a signed integer of 64 bits")
