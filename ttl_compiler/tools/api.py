@@ -68,9 +68,10 @@ def compile(
     checks: bool = False,
     optimize: bool = True,
     grow_rings: bool = True,
+    fast_math: bool = False,
 ) -> Compiled:
     """Compiles for `ttmetal` or `ascendc`, with the options of `ttl-compile`. `module` is left as it is."""
-    options = Options(target, chip, cores, ub_blocks, length, checks, optimize, grow_rings)
+    options = Options(target, chip, cores, ub_blocks, length, checks, optimize, grow_rings, fast_math)
     return compile_in_place(_checked_copy(module), to_text(module), options)
 
 

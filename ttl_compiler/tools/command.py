@@ -35,6 +35,7 @@ def add_compile_options(parser: argparse.ArgumentParser) -> None:
     add("--length", type=count, metavar="N", help="elements in each tensor of an elementwise function")
     add("--checks", action="store_true", help="check at run time what cannot be proved at compile time")
     add("--no-grow-rings", action="store_true", help="keep every block_count as it is written")
+    add("--fast-math", action="store_true", help="trade the last bits of accuracy for speed")
     add("-O", type=int, choices=(0, 1), default=1, dest="level", help="-O0 turns the optimisations off")
 
 
@@ -50,6 +51,7 @@ def compile_options(parser: argparse.ArgumentParser, args: argparse.Namespace) -
         args.checks,
         args.level > 0,
         not args.no_grow_rings,
+        args.fast_math,
     )
     with wrong_call(parser):
         check_options(options)

@@ -122,7 +122,8 @@ def _run_folder(parser: argparse.ArgumentParser, args: argparse.Namespace, input
     from ttl_compiler.tools.compiling import SOURCE_FILE
 
     folder = Path(args.file)
-    if args.chip or args.cores or args.ub_blocks or args.checks or args.no_grow_rings or not args.level:
+    flags = (args.chip, args.cores, args.ub_blocks, args.checks, args.no_grow_rings, args.fast_math)
+    if any(flags) or not args.level:
         parser.error("a folder is compiled already: give the options for compiling to ttl-compile")
     target = host.load(folder).target
     if args.target not in (None, "interp", target):

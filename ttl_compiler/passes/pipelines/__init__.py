@@ -23,6 +23,7 @@ class Options:
     checks: bool = False
     optimize: bool = True
     grow_rings: bool = True
+    fast_math: bool = False
 
 
 def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
