@@ -58,6 +58,7 @@ BEGIN = "begin(X, OUT);"
 COPIED = BEGIN + "copy_tile(X, 0, 0);"
 PACKING = COPIED + "hand_over();"
 MAX_ROW, SUM_ROW = "<PoolType::MAX, ReduceDim::REDUCE_ROW>", "<PoolType::SUM, ReduceDim::REDUCE_ROW>"
+SFPU_MAX = "<PoolType::MAX, DataFormat::Float32"
 FEED = "load(X, x, 4); load(F, f, 1); load(DIRECT, f, 1);"
 
 # The message, and the compute kernel.
@@ -97,6 +98,11 @@ COMPUTE_RULES = {
     "unlike the buffer of the last init": BEGIN
     + "cb_wait_front(DIRECT, 1); reconfig_data_format_srca(DIRECT); copy_tile(DIRECT, 0, 0);",
     "cannot resume": COPIED + f"reduce_init{MAX_ROW}(X, X, OUT); reduce_tile{MAX_ROW}(X, X, 0, 0, 0);",
+    "sfpu_reduce needs sfpu_reduce_init<MAX>, but follows sfpu_reduce<MAX, REDUCE_ROW>": COPIED
+    + f"sfpu_reduce_init{SFPU_MAX}>(); sfpu_reduce{SFPU_MAX}, ReduceDim::REDUCE_ROW>(0);"
+    + f"sfpu_reduce{SFPU_MAX}>(0);",
+    "sfpu_reduce of columns cannot take 2x1 tiles": COPIED
+    + f"sfpu_reduce_init{SFPU_MAX}>(); sfpu_reduce{SFPU_MAX}>(0, 1, 2);",
     "must have one factor": "cb_reserve_back(OUT, 1); cb_push_back(OUT, 1); cb_wait_front(OUT, 1);"
     + f"{BEGIN} reduce_init{SUM_ROW}(X, OUT, OUT); reduce_tile{SUM_ROW}(X, OUT, 0, 0, 0);",
 }

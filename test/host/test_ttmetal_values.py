@@ -37,15 +37,15 @@ UNARY = {
 
 
 def unary_case(name):
-    exact = "<false>" * (name in ("gelu", "erf"))
+    exact = "<false>" * (name in ("gelu", "erf", "recip"))
     init = "rounding_op" if name in ("floor", "ceil", "trunc", "frac") else name
     loop = f"for (int i = 0; i < 4; ++i) {{ copy_tile(DIRECT, i, i); {name}_tile{exact}(i); }}"
     compute = f"begin(DIRECT, FOUT, 4); {init}_tile_init{exact}(); {loop} end(FOUT, 4);"
     return "load(DIRECT, f, 4);", compute, "save(FOUT, fout, 4);"
 
 
-def only(values, where):
-    result = np.zeros((32, 32))
+def only(values, where, elsewhere=0.0):
+    result = np.full((32, 32), elsewhere)
     result[where] = values
     return result
 
@@ -58,6 +58,11 @@ def reduction(pool, dim):
         f"pack_reconfig_data_format(FOUT); tile_regs_acquire(); reduce_init{form}(X, OUT, FOUT);"
         f"reduce_tile{form}(X, OUT, 0, 0, 0); reduce_tile{form}(X, OUT, 1, 0, 0);"
     )
+
+
+def sfpu_reduction(pool, dim, tiles=""):
+    form = f"PoolType::{pool}, DataFormat::Float32"
+    return f"{COPY_TWO} sfpu_reduce_init<{form}>(); sfpu_reduce<{form}, ReduceDim::REDUCE_{dim}>(0{tiles});"
 
 
 REUSE = "<EltwiseBinaryType::ELWSUB, EltwiseBinaryReuseDestType::DEST_TO_SRCB>"
@@ -96,6 +101,16 @@ TILE_OPS = {
     "row sums": (reduction("SUM", "ROW"), lambda a, b, c: only(2 * (a + b).sum(1), np.s_[:, 0])),
     "column maxima": (reduction("MAX", "COL"), lambda a, b, c: only(2 * np.maximum(a, b).max(0), 0)),
     "scaled twice": (reduction("SUM", "SCALAR"), lambda a, b, c: only(4 * (a + b).sum(), (0, 0))),
+    "sfpu row sums": (
+        sfpu_reduction("SUM", "ROW", ", 2"),
+        lambda a, b, c: only((a + b).sum(1), np.s_[:, 0], np.nan),
+    ),
+    "sfpu row maxima": (
+        sfpu_reduction("MAX", "ROW", ", 1, 2"),
+        lambda a, b, c: only(a.max(1), np.s_[:, 0], np.nan),
+    ),
+    "sfpu column means": (sfpu_reduction("AVG", "COL"), lambda a, b, c: only(a.mean(0), 0, np.nan)),
+    "sfpu column minima": (sfpu_reduction("MIN", "COL"), lambda a, b, c: only(a.min(0), 0, np.nan)),
     "div multiplies": (
         COPY_TWO + "binop_with_scalar_tile_init(); div_unary_tile(0, 0x40000000);",
         lambda a, b, c: 2 * a,

@@ -43,7 +43,8 @@ void save(uint32_t cb, const TensorAccessor& tensor, uint32_t n) {{
 """
 
 _COMPUTE = (
-    "".join(f'#include "{header}"\n' for header in _COMPUTE_HEADERS)
+    "#define INP_FLOAT32\n"
+    + "".join(f'#include "{header}"\n' for header in _COMPUTE_HEADERS)
     + f"""{_NAMES}
 void begin(uint32_t in, uint32_t out, uint32_t n = 1) {{
   cb_wait_front(in, n);

@@ -20,6 +20,7 @@ from ttl_compiler.tensors import ELEMENT_BYTES, TILE_ELEMENTS, TILE_SIDE, DType,
 _TENSOR_ADDRESS_SHIFT = 20  # As in src/ttmetal/core.h.
 _FACE = TILE_SIDE // 2
 _UNITS = ("UNPACK", "MATH", "PACK")
+_FIDELITY_PHASES = {"LoFi": 1, "HiFi2": 2, "HiFi3": 3, "HiFi4": 4}
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class ComputeConfig:
     fp32_dest_acc_en: bool = False
     dst_full_sync_en: bool = False
     unpack_to_dest_fp32: frozenset[int] = frozenset()
+    math_fidelity: str = "HiFi4"
 
     def unpacks_directly(self, buffer: Buffer) -> bool:
         return self.fp32_dest_acc_en and buffer.dtype == "f32" and buffer.index in self.unpack_to_dest_fp32
@@ -104,6 +106,7 @@ class TensixProgram(Program):
         config = self.config
         fields: list[str | int | Path] = [self.chip.name, *self.grid]
         fields += [int(config.fp32_dest_acc_en), int(config.dst_full_sync_en)]
+        fields.append(_FIDELITY_PHASES[config.math_fidelity])
         fields += [len(self.tensors), *(_page_bytes(spec.dtype) for spec in self.tensors), len(self.buffers)]
         for buffer in self.buffers:
             direct = int(config.unpacks_directly(buffer))
@@ -171,12 +174,13 @@ def _kernel(entry: Manifest, tensors: Sequence[TensorSpec]) -> Kernel:
 
 
 def _config(entry: Manifest, chip: TensixChip) -> ComputeConfig:
-    direct = entry.get("unpack_to_dest_fp32")
+    direct, fidelity = entry.get("unpack_to_dest_fp32"), entry.get("math_fidelity")
     indices = direct.items(chip.buffer_count) if direct else []
     return ComputeConfig(
         entry.flag("fp32_dest_acc_en"),
         entry.flag("dst_full_sync_en"),
         frozenset(index.integer(0, chip.buffer_count - 1) for index in indices),
+        fidelity.choice(*_FIDELITY_PHASES) if fidelity else ComputeConfig.math_fidelity,
     )
 
 

@@ -49,6 +49,7 @@ struct Program {
     const Chip* chip;
     uint32_t grid_x, grid_y;
     bool wide_dst, full_sync;
+    uint32_t fidelity_phases;  // From 1 for LoFi to 4 for HiFi4.
     std::vector<Tensor> tensors;
     std::byte* written;  // A flag for each tensor.
     std::vector<BufferSpec> buffers;

@@ -22,8 +22,9 @@ constexpr Cycles kCopy = 8;  // Moving a tile from a source register to DST, pri
 constexpr Cycles kSimpleSfpu = 150;
 constexpr Cycles kOtherSfpu = 800;
 
-// Peaks for one tile at HiFi4: TR/matrix_engine and TR/GEMM_FLOPS.
-constexpr Cycles kAdd = 8, kMultiply = 32, kReduceMax = 4, kReduceSum = 16, kMatmul = 64;
+// Peaks for one tile and, in the second line, one fidelity phase: TR/matrix_engine and TR/GEMM_FLOPS.
+constexpr Cycles kAdd = 8, kReduceMax = 4;
+constexpr Cycles kMultiply = 8, kReduceSum = 4, kMatmul = 16;
 
 // Peak bytes a cycle through one unpacker, both, and the packer: ISA/TensixTile/L1.md. Blackhole is
 // assumed to have the same.

@@ -136,6 +136,7 @@ thread_local Engine engine;
 void reset_engine() {
     engine.state = {};
     engine.wide = this_core->program.wide_dst;
+    engine.phases = this_core->program.fidelity_phases;
     engine.capacity = (this_core->program.full_sync ? 16 : 8) / (engine.wide ? 2 : 1);
     clear_dst();
 }

@@ -46,7 +46,7 @@ struct Engine {
         Cycles section_free[2] = {}, math_started = 0;
     } state;
     bool wide;
-    uint32_t capacity;
+    uint32_t capacity, phases;
     Slot slots[16];
 };
 
@@ -58,6 +58,9 @@ Slot& math_slot(uint32_t index, Site site);
 Slot& accumulator(uint32_t index, float cleared, Site site);
 void check_survived(const Slot& slot, uint32_t index, Site site);
 
+// A slot that the SFPU reads, which must hold a value.
+const Slot& sfpu_operand(const char* op, uint32_t index, Site site);
+
 // Faults unless `port` is configured for the buffer.
 void check_format(Port port, const Buffer& cb, Site site);
 void check_mode(const FpuMode& wanted, Site site);
@@ -65,6 +68,9 @@ void check_mode(const FpuMode& wanted, Site site);
 // Both pass NaN on, so that a tile that was never written shows.
 inline float larger(float a, float b) { return (a > b) | (a != a) ? a : b; }
 inline float smaller(float a, float b) { return (a < b) | (a != a) ? a : b; }
+
+// What the SFPU's store leaves in DST.
+inline float stored(float value) { return engine.wide ? value : float_of(bits_of(value) & 0xFFFF0000); }
 
 // Sets every element of a slot to `element(i)`, narrowed to DST's width.
 template <typename Element>

@@ -85,7 +85,7 @@ void combine(EltwiseBinaryType type, const Tile& a, const Tile& b, Slot& slot, b
 }
 
 Cycles price(EltwiseBinaryType type) {
-    return type == EltwiseBinaryType::ELWMUL ? cost::kMultiply : cost::kAdd;
+    return type == EltwiseBinaryType::ELWMUL ? engine.phases * cost::kMultiply : cost::kAdd;
 }
 
 float scale_factor(const Tile& scaler, uint32_t id, Site site) {
@@ -216,7 +216,7 @@ void reduce(FpuMode mode, uint32_t cb, uint32_t scaler_cb, uint32_t tile, uint32
     } else {
         fold(mode.dim, in, factor, slot, std::plus{});
     }
-    charge(bytes / cost::kDualUnpackRate, is_max ? cost::kReduceMax : cost::kReduceSum, site);
+    charge(bytes / cost::kDualUnpackRate, is_max ? cost::kReduceMax : engine.phases * cost::kReduceSum, site);
 }
 
 void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t first,
@@ -239,7 +239,7 @@ void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_ti
             if (!engine.wide) store(slot, [&](uint32_t i) { return slot.tile[i]; });
         }
     }
-    charge(bytes / cost::kDualUnpackRate, mode.rows * mode.columns * cost::kMatmul, site);
+    charge(bytes / cost::kDualUnpackRate, mode.rows * mode.columns * engine.phases * cost::kMatmul, site);
 }
 
 void matmul_tile(uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t slot, Site site) {

@@ -18,6 +18,7 @@ Program read_program(Launch& launch) {
     program.grid_y = launch.number();
     program.wide_dst = launch.number();
     program.full_sync = launch.number();
+    program.fidelity_phases = launch.number();
     for (const uint32_t page_bytes : launch.words()) {
         const Region& region = launch.regions[program.tensors.size()];
         program.tensors.push_back({region.data, static_cast<uint32_t>(region.size / page_bytes), page_bytes});

@@ -14,6 +14,29 @@ struct SfpuOp {
     void (*apply)(const float* const in[3], float scalar, float* out);
 };
 
+namespace {
+
+// Three Newton steps on the mantissa, from a poor guess. Zero and infinity are numbers like any other.
+inline float legacy_reciprocal(float x) {
+    const float mantissa = float_of((bits_of(x) & 0x7FFFFF) | bits_of(0.5f));
+    float y = 1.442695f;
+    for (int step = 0; step < 3; ++step) y *= 2 - mantissa * y;
+    const int32_t bits = static_cast<int32_t>(bits_of(y) + bits_of(0.5f) - (bits_of(x) & 0x7F800000));
+    return std::copysign(bits < 0x800000 ? 0 : float_of(bits), x);
+}
+
+// The quotient of two polynomials, fitted for bf16.
+inline float bf16_erf(float x) {
+    x = smaller(larger(x, -10), 10);
+    const float s = x * x;
+    const float above = x * (1.1280932447f + s * (0.27609212279f + s * (4.5400281738e-2f + s * 7.4481184425e-4f)));
+    const float below =
+        1 + s * (0.57439188334f + s * (0.1367576481f + s * (8.2844606784e-3f + s * 2.4813862145e-5f)));
+    return smaller(larger(above / below, -1), 1);
+}
+
+}  // namespace
+
 namespace rows {
 
 // A row in terms of the elements x, y and z of its operands and of its scalar s.
@@ -81,6 +104,8 @@ TTL_ROW(signbit, 1, CYCLES(kSimple, 180), static_cast<int32_t>(bits_of(x) >> 31)
 TTL_ROW(sqrt, 1, OTHER, std::sqrt(x))
 TTL_ROW(rsqrt, 1, OTHER, 1 / std::sqrt(x))
 TTL_ROW(recip, 1, OTHER, 1 / x)
+TTL_ROW(legacy_recip, 1, OTHER, legacy_reciprocal(x))
+TTL_ROW(bf16_erf, 1, OTHER, bf16_erf(x))
 TTL_ROW(floor, 1, CYCLES(520, 476), std::floor(x))
 TTL_ROW(ceil, 1, OTHER, std::ceil(x))
 TTL_ROW(trunc, 1, CYCLES(408, kOther), std::trunc(x))
@@ -119,6 +144,15 @@ TTL_COMPARISON(ge, >=)
 
 }  // namespace rows
 
+const Slot& sfpu_operand(const char* op, uint32_t index, Site site) {
+    const Slot& slot = math_slot(index, site);
+    TTL_REQUIRE(slot.defined, site,
+                "the SFPU op %s reads DST slot %u, which holds nothing: no value survives a release", op,
+                index);
+    check_survived(slot, index, site);
+    return slot;
+}
+
 void sfpu(const SfpuOp& op, const char* init, const SfpuOperands& operands, Site site) {
     Slot& out = math_slot(operands.out, site);
     TTL_REQUIRE(std::strcmp(init, engine.state.sfpu_init) == 0, site,
@@ -126,11 +160,7 @@ void sfpu(const SfpuOp& op, const char* init, const SfpuOperands& operands, Site
     const float* in[3] = {out.tile.values, out.tile.values, out.tile.values};
     std::optional<ckernel::ReduceDim> reduced;
     for (uint32_t i = 0; i < op.operands; ++i) {
-        const Slot& slot = math_slot(operands.in[i], site);
-        TTL_REQUIRE(slot.defined, site,
-                    "the SFPU op %s reads DST slot %u, which holds nothing: no value survives a release",
-                    op.name, operands.in[i]);
-        check_survived(slot, operands.in[i], site);
+        const Slot& slot = sfpu_operand(op.name, operands.in[i], site);
         in[i] = slot.tile.values;
         if (slot.reduced) reduced = slot.reduced;
     }

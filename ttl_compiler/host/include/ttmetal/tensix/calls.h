@@ -18,7 +18,7 @@ namespace ckernel {
 enum class EltwiseBinaryType { ELWMUL, ELWADD, ELWSUB };
 enum class EltwiseBinaryReuseDestType { NONE, DEST_TO_SRCA, DEST_TO_SRCB };
 enum class BroadcastType { NONE, COL, ROW, SCALAR };
-enum class PoolType { SUM, AVG, MAX };
+enum class PoolType { SUM, AVG, MAX, MIN };
 enum class ReduceDim { REDUCE_ROW, REDUCE_COL, REDUCE_SCALAR };
 }  // namespace ckernel
 
@@ -95,5 +95,10 @@ struct SfpuOperands {
 };
 void sfpu_init(const char* init);
 void sfpu(const SfpuOp&, const char* init, const SfpuOperands&, Site);
+
+// sfpu_reduce.cpp
+void sfpu_reduce_init(ckernel::PoolType);
+void sfpu_reduce(ckernel::PoolType, DataFormat, ckernel::ReduceDim, uint32_t slot, uint32_t columns,
+                 uint32_t rows, Site);
 
 }  // namespace ttl::tensix

@@ -37,19 +37,19 @@
     TTL_SFPU_INIT(row##_tile_init) \
     TTL_SFPU_CALL(row, row##_tile_init, (uint32_t a, uint32_t b, uint32_t out, TTL_SITE), out, {a, b})
 
-// An op with a fast approximation, chosen by a template argument that its init must share.
-#define TTL_SFPU_APPROXIMABLE(row, by_default)                                             \
-    TTL_SFPU_ROW(row)                                                                      \
-    TTL_SFPU_ROW(fast_##row)                                                               \
-    namespace ckernel {                                                                    \
-    template <bool Fast = by_default>                                                      \
-    void row##_tile_init() {                                                               \
-        ttl::tensix::sfpu_init(Fast ? #row "_tile_init<true>" : #row "_tile_init<false>"); \
-    }                                                                                      \
-    template <bool Fast = by_default>                                                      \
-    void row##_tile(uint32_t d, TTL_SITE) {                                                \
-        using namespace ttl::tensix::rows;                                                 \
-        const char* init = Fast ? #row "_tile_init<true>" : #row "_tile_init<false>";      \
-        ttl::tensix::sfpu(Fast ? fast_##row##_row : row##_row, init, {d, {d}}, site);      \
-    }                                                                                      \
+// An op with two routines, chosen by a template argument that its init must share.
+#define TTL_SFPU_CHOICE(name, by_default, if_true, if_false)                                    \
+    TTL_SFPU_ROW(if_true)                                                                       \
+    TTL_SFPU_ROW(if_false)                                                                      \
+    namespace ckernel {                                                                         \
+    template <bool Choice = by_default>                                                         \
+    void name##_tile_init() {                                                                   \
+        ttl::tensix::sfpu_init(Choice ? #name "_tile_init<true>" : #name "_tile_init<false>");  \
+    }                                                                                           \
+    template <bool Choice = by_default>                                                         \
+    void name##_tile(uint32_t d, TTL_SITE) {                                                    \
+        using namespace ttl::tensix::rows;                                                      \
+        const char* init = Choice ? #name "_tile_init<true>" : #name "_tile_init<false>";       \
+        ttl::tensix::sfpu(Choice ? if_true##_row : if_false##_row, init, {d, {d}}, site);       \
+    }                                                                                           \
     }

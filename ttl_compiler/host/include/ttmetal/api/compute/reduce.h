@@ -6,6 +6,7 @@ namespace ckernel {
 
 template <PoolType Pool, ReduceDim Dim>
 void reduce_init(uint32_t cb, uint32_t /*scaler*/, uint32_t /*out*/, TTL_SITE) {
+    static_assert(Pool != PoolType::MIN, "only sfpu_reduce has MIN");
     ttl::tensix::short_init({ttl::tensix::FpuMode::kReduce, {}, {}, {}, Pool, Dim}, cb, false, site);
 }
 

@@ -2,4 +2,8 @@
 
 #include "tensix/sfpu_calls.h"
 
-TTL_SFPU_APPROXIMABLE(erf, true)
+#ifdef INP_FLOAT32
+TTL_SFPU_CHOICE(erf, true, fast_erf, erf)
+#else
+TTL_SFPU_CHOICE(erf, true, fast_erf, bf16_erf)
+#endif

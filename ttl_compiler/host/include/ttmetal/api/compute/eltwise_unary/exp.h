@@ -2,4 +2,4 @@
 
 #include "tensix/sfpu_calls.h"
 
-TTL_SFPU_APPROXIMABLE(exp, false)
+TTL_SFPU_CHOICE(exp, false, fast_exp, exp)

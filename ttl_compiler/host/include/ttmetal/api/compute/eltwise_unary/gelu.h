@@ -2,4 +2,4 @@
 
 #include "tensix/sfpu_calls.h"
 
-TTL_SFPU_APPROXIMABLE(gelu, true)
+TTL_SFPU_CHOICE(gelu, true, fast_gelu, gelu)

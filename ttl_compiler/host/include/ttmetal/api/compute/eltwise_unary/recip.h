@@ -2,4 +2,4 @@
 
 #include "tensix/sfpu_calls.h"
 
-TTL_SFPU_UNARY(recip)
+TTL_SFPU_CHOICE(recip, true, legacy_recip, recip)
