@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from dataclasses import dataclass
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, Region
 
 from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import plural
@@ -21,14 +21,31 @@ class Slot:
 
 @dataclass(eq=False, slots=True)
 class Hold:
-    """One side's claim on a slot."""
+    """One side's claim on a slot: a block, as a value."""
 
     pool: Pool
     side: ttl.Side
     slot: Slot
+    number: int
+    """How many blocks this side claimed before it."""
     acquire: ttl.AcquireOp | None = None
     """None while it lies in a window and no acquire has named it."""
     release: Operation | None = None
+    scope: Region | None = None
+    """The region that acquired it, or that it was passed to."""
+    names: int = 0
+    """How many names that are still in use stand for it."""
+    last_use: int = 0
+    """By its thread's clock."""
+    is_copied: bool = False
+
+    @property
+    def end(self) -> tuple[int, ttl.Side]:
+        return self.pool.index, self.side
+
+    @property
+    def is_dead(self) -> bool:
+        return self.acquire is not None and not self.names
 
 
 class Pool:
@@ -38,22 +55,31 @@ class Pool:
         self.free = type.block_count
         self.holds: dict[ttl.Side, list[Hold]] = {"producer": [], "consumer": []}
         """Oldest first, so that an offset from the front is an index."""
+        self._claims: dict[ttl.Side, int] = {"producer": 0, "consumer": 0}
         self._unclaimed: deque[Slot] = deque()
         """Reserved, and not yet waited for."""
 
-    def claim(self, side: ttl.Side, count: int) -> bool:
-        """Takes what it can until `side` holds `count` blocks, and says whether it does."""
-        holds = self.holds[side]
-        while len(holds) < count:
-            if side == "producer" and self.free:
-                self.free -= 1
-                self._unclaimed.append(slot := Slot())
-            elif side == "consumer" and self._unclaimed and self._unclaimed[0].is_pushed:
-                slot = self._unclaimed.popleft()
-            else:
+    def claim(self, side: ttl.Side, number: int) -> bool:
+        """Takes what it can until `side` has claimed `number` blocks in all, and says whether it has."""
+        while self._claims[side] < number:
+            if (slot := self._take(side)) is None:
                 return False
-            holds.append(Hold(self, side, slot))
+            self.holds[side].append(Hold(self, side, slot, self._claims[side]))
+            self._claims[side] += 1
         return True
+
+    def _take(self, side: ttl.Side) -> Slot | None:
+        if side == "consumer":
+            return self._unclaimed.popleft() if self._unclaimed and self._unclaimed[0].is_pushed else None
+        if not self.free:
+            return None
+        self.free -= 1
+        self._unclaimed.append(Slot())
+        return self._unclaimed[-1]
+
+    def claims_to_hold(self, side: ttl.Side, count: int) -> int:
+        """How many blocks `side` will have claimed in all when it holds `count`."""
+        return self._claims[side] + count - len(self.holds[side])
 
     def next_position(self, side: ttl.Side) -> int:
         """Where the first block lies that no acquire has named."""
@@ -72,9 +98,13 @@ class Pool:
             hold.slot.contents = None
             self.free += 1
 
-    def shortage(self, side: ttl.Side, count: int) -> str:
-        """What a thread that needs to hold `count` blocks waits for, against what is there."""
-        held = len(self.holds[side])
+    def wanted(self, side: ttl.Side, number: int) -> int:
+        """How many blocks `side` will hold when it has claimed `number`."""
+        return len(self.holds[side]) + number - self._claims[side]
+
+    def shortage(self, side: ttl.Side, number: int) -> str:
+        """What a thread that needs to have claimed `number` blocks waits for, against what is there."""
+        held, count = len(self.holds[side]), self.wanted(side, number)
         wanted = plural(count - held, "free slot" if side == "producer" else "pushed block")
         text = f"waits for {wanted} of buffer {self.index}"
         if count > self.type.block_count:
@@ -83,3 +113,10 @@ class Pool:
         pushed = self.type.block_count - self.free - reserved - waited
         state = f"{self.free} free, {reserved} reserved, {pushed} pushed and {waited} waited for"
         return f"{text}, which has {state}"
+
+
+class EndlessPool(Pool):
+    """Never makes a thread wait."""
+
+    def _take(self, side: ttl.Side) -> Slot:
+        return Slot()

@@ -10,20 +10,21 @@ from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import RunError, note
 from ttl_compiler.interp.budget import Budget
 from ttl_compiler.interp.buffers import Pool
+from ttl_compiler.interp.control import Blocked, Core
 from ttl_compiler.interp.memory import Memory
-from ttl_compiler.interp.threads import Blocked, Core, Plan, ThreadRun
-from ttl_compiler.passes._blocks import resolved
+from ttl_compiler.interp.names import Names
+from ttl_compiler.interp.threads import ThreadRun
 
 
 def run_kernel(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:
-    program, lives = resolved(module)
-    plans = [Plan.of(thread, life) for thread, life in zip(program.threads, lives, strict=True)]
+    program = Program.of(module)
+    threads = [(thread, Names(thread)) for thread in program.threads]
     memory, budget = Memory(program, arrays), Budget(program)
     for number, span in enumerate(_spans(program, arrays)):
         y, x = divmod(number, program.grid[0])
         pools = {index: Pool(index, buffer.type) for index, buffer in program.buffers.items()}
-        core = Core(x, y, span, pools, memory, budget)
-        _run_core(core, [ThreadRun(core, plan, arrays) for plan in plans])
+        core = Core(x, y, span, pools, budget)
+        _run_core(core, [ThreadRun(core, thread, names, memory, arrays) for thread, names in threads])
     return memory.written()
 
 
@@ -44,7 +45,7 @@ def _run_core(core: Core, threads: list[ThreadRun]) -> None:
     blocked: dict[ThreadRun, Blocked] = {}
     while running:
         ready = [thread for thread in running if thread not in blocked or blocked[thread].try_again()]
-        if not ready:
+        if not ready and not any(thread.release_implicitly() for thread in running):
             raise _deadlock(core, blocked)
         for thread in ready:
             blocked.pop(thread, None)
@@ -55,7 +56,7 @@ def _run_core(core: Core, threads: list[ThreadRun]) -> None:
 
 
 def _deadlock(core: Core, blocked: dict[ThreadRun, Blocked]) -> RunError:
-    stories = [(reason.op, f"@{run.thread.name} {reason.story()}") for run, reason in blocked.items()]
     # A thread that holds more than its buffer has room for is the cause, so it comes first.
-    (op, first), *others = sorted(stories, key=lambda story: "block_count" not in story[1])
-    return RunError.at(op, f"deadlock on {core}: {first}", *(note(*story) for story in others))
+    stuck = sorted(blocked.items(), key=lambda item: not item[1].is_overfull)
+    (op, first), *others = [(wait.op, f"@{run.thread.name} {wait.reason()}") for run, wait in stuck]
+    return RunError.at(op, f"deadlock on {core}: {first}", *(note(*other) for other in others))
