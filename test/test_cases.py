@@ -1,13 +1,13 @@
-"""Whole kernels, as tt-lang prints them, through both compilers and their host models."""
+"""Whole kernels, as tt-lang prints them, through the interpreter and both host models, against NumPy."""
 
 import re
 
-import numpy as np
 import pytest
 from xdsl.dialects.builtin import UnknownLoc
 
 import ttl_compiler as ttl
-from support.running import CASES, check, refusal
+from support.cases import ALL, VALID
+from support.running import CASES, refusal
 from ttl_compiler.passes.pipelines import Options
 from ttl_compiler.tools.compiling import passes_for
 from ttl_compiler.tools.parsing import make_context
@@ -25,27 +25,50 @@ REFUSED = {
     "reject/window_over_capacity": r"holds 2 blocks of buffer 0 and asks for another, but block_count is 2",
     "reports/copy_out_of_reserved": r"drains the latest waited block of buffer 0, and the thread has none",
 }
-NAMES = sorted(path.relative_to(CASES).with_suffix("").as_posix() for path in CASES.rglob("*.mlir"))
-# These have their own tests, with references that do not come from the interpreter.
-ELEMENTWISE = [name for name in NAMES if name.startswith("elementwise/")]
-VALID = [name for name in NAMES if name not in REFUSED and name not in ELEMENTWISE]
+TARGETS = ["ttmetal", "ascendc"]
+ERRORS = [
+    (case, target) for case in ALL if "ERROR" in case.facts for target in TARGETS if case.is_for(target)
+]
+NAMES = [*REFUSED, *(case.name for case in VALID)]
 # Three blocks of 64 KiB are more than an AICore has.
 OVER_UB = ["bench/softmax", "math/f32_4x4_blocks"]
-RUNS = [(name, "ttmetal") for name in VALID] + [(name, "ascendc") for name in VALID if name not in OVER_UB]
-POSITIVE = {"math/unary_powers": (0.25, 2.5), "math/unary_trig": (-0.9, 0.9)}
+RUNS = [
+    (case, target)
+    for target in TARGETS
+    for case in VALID
+    if case.is_for(target) and (target != "ascendc" or case.name not in OVER_UB)
+]
 
 
-@pytest.mark.parametrize(("name", "target"), RUNS)
-def test_emitted_code_agrees_with_the_interpreter(name, target):
-    module = ttl.load(CASES / f"{name}.mlir")
-    inputs = None
-    if name in POSITIVE:
-        like = ttl.run(module).inputs["arg0"]
-        inputs = [np.random.default_rng(0).uniform(*POSITIVE[name], like.shape)]
-    check(module, target, inputs, tolerance=5e-2 if "matmul" in ttl.to_text(module) else 3e-2)
+def name_of(value):
+    return getattr(value, "name", None)
 
 
-@pytest.mark.parametrize("target", ["ttmetal", "ascendc"])
+def test_every_kernel_says_what_it_must_give():
+    found = {path.relative_to(CASES).with_suffix("").as_posix() for path in CASES.rglob("*.mlir")}
+    assert found == {*NAMES, *(case.name for case, _ in ERRORS)}
+
+
+@pytest.mark.parametrize("case", VALID, ids=name_of)
+def test_the_interpreter_agrees_with_numpy(case):
+    module = ttl.load(case.path)
+    case.check(lambda inputs: ttl.run(module, inputs).outputs)
+
+
+@pytest.mark.parametrize(("case", "target"), RUNS, ids=name_of)
+def test_emitted_code_agrees_with_numpy(case, target):
+    with ttl.collect_diagnostics() as messages:
+        compiled = ttl.compile(ttl.load(case.path), target)
+        case.check(lambda inputs: ttl.run(compiled, inputs).outputs)
+    assert not [str(message) for message in messages if message.severity == "warning"]
+
+
+@pytest.mark.parametrize(("case", "target"), ERRORS, ids=name_of)
+def test_what_a_target_cannot_do_is_refused(case, target):
+    assert re.search(f"error: .*(?:{case.facts['ERROR']})", refusal(case.path, target))
+
+
+@pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", REFUSED)
 def test_broken_programs_are_refused(name, target):
     assert re.search(REFUSED[name], refusal(CASES / f"{name}.mlir", target))
@@ -65,11 +88,9 @@ def test_text_reads_back_in_every_form(name):
         assert ttl.parse(ttl.to_text(module, **form)).is_structurally_equivalent(module)
 
 
-@pytest.mark.parametrize(
-    ("name", "target"), RUNS + [(name, "ascendc") for name in ELEMENTWISE] + [("elementwise/gelu", "ttmetal")]
-)
-def test_every_op_keeps_a_location(name, target):
-    module = ttl.load(CASES / f"{name}.mlir")
+@pytest.mark.parametrize(("case", "target"), RUNS, ids=name_of)
+def test_every_op_keeps_a_location(case, target):
+    module = ttl.load(case.path)
     with ttl.collect_diagnostics():
         for step in passes_for(module, Options(target)):
             step.apply(make_context(), module)

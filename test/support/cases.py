@@ -1,0 +1,79 @@
+"""The kernels of test/cases. NAME.mlir is the input, and NAME.py says what it must give.
+
+TENSORS     the shape and type of each argument, by name; those whose names start with `out` are results
+reference   the results from the other tensors, in float64: one array for `out`, or a dict
+RANGE       the bounds of the inputs, (-2, 2) by default; RANGES has them by name
+fill        optional: edits the inputs before they are rounded
+LENGTHS     the values to try for a size that is None
+TOLERANCE   relative to each element plus the root mean square of all; the default depends on the type
+TARGETS     optional: the only targets that it is for
+ERROR       in place of a reference: what the refusal must match
+"""
+
+import runpy
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from support.running import CASES, assert_close
+
+_TOLERANCES = {"bf16": 2e-2, "f16": 4e-3, "f32": 1e-4}
+
+
+def rounded(values, dtype):
+    """The nearest values of `dtype`, ties to even. bf16 comes as float32."""
+    if dtype != "bf16":
+        return np.asarray(values).astype({"f16": np.float16, "f32": np.float32}[dtype])
+    bits = np.array(values, np.float32).view(np.uint32)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).astype(np.uint32).view(np.float32)
+
+
+@dataclass
+class Case:
+    name: str
+
+    @property
+    def path(self):
+        return CASES / f"{self.name}.mlir"
+
+    @cached_property
+    def facts(self):
+        return runpy.run_path(str(self.path.with_suffix(".py")))
+
+    def is_for(self, target):
+        return target in self.facts.get("TARGETS", [target])
+
+    def runs(self):
+        """For each length: the inputs and the expected results, by key (`arg0`, `arg1`, ...)."""
+        facts, rng = self.facts, np.random.default_rng(0)
+        keys = {name: f"arg{index}" for index, name in enumerate(facts["TENSORS"])}
+        given = {name: spec for name, spec in facts["TENSORS"].items() if not name.startswith("out")}
+        for length in facts.get("LENGTHS", [None]):
+            ranges = dict.fromkeys(given, facts.get("RANGE", (-2, 2))) | facts.get("RANGES", {})
+            arrays = {
+                name: rng.uniform(*ranges[name], [size or length for size in shape])
+                for name, (shape, _) in given.items()
+            }
+            if "fill" in facts:
+                facts["fill"](arrays)
+            arrays = {name: rounded(arrays[name], dtype) for name, (_, dtype) in given.items()}
+            want = facts["reference"](**{name: array.astype(np.float64) for name, array in arrays.items()})
+            want = want if isinstance(want, dict) else {"out": want}
+            yield (
+                {keys[n]: array for n, array in arrays.items()},
+                {keys[n]: array for n, array in want.items()},
+            )
+
+    def check(self, run):
+        """`run` takes the inputs and gives the outputs."""
+        types = {f"arg{index}": dtype for index, (_, dtype) in enumerate(self.facts["TENSORS"].values())}
+        for inputs, expected in self.runs():
+            outputs = run(inputs)
+            for key, want in expected.items():
+                tolerance = self.facts.get("TOLERANCE", _TOLERANCES[types[key]])
+                assert_close({key: outputs[key]}, {key: want}, tolerance)
+
+
+ALL = [Case(path.relative_to(CASES).with_suffix("").as_posix()) for path in sorted(CASES.rglob("*.py"))]
+VALID = [case for case in ALL if "reference" in case.facts and "ERROR" not in case.facts]
