@@ -334,6 +334,27 @@ def test_a_billion_turns_on_64_cores(consume):
     )
 
 
+@pytest.mark.parametrize("counts", [False, True])
+def test_the_deepest_nest_round_an_accumulating_store_takes_few_steps(counts, monkeypatch):
+    monkeypatch.setattr("ttl_compiler.analysis.protocol.cores._STEPS", 100_000)
+    k, x = fed(1)
+    out, c = k.buffer(), k.compute
+    k.drain(out, blocks=1)
+    term, total = c.wait(x), c.reserve(out)
+
+    def nest(depth, carried):
+        if depth:
+            with c.loop(3 if not counts or depth < 30 else 1, carried) as loop:
+                loop.yields = nest(depth - 1, loop.carried)
+            return loop.results
+        with c.branch(c.compare("sge", carried[0] if counts else 0, 0)):
+            c.store(term, total, accumulate=True)
+        return [c.arith("addi", count, 1) for count in carried]
+
+    nest(96, [c.index(0)] * counts)
+    assert verdict(k) == ""
+
+
 def test_the_very_last_slice_is_out_of_bounds():
     assert "slice out of bounds on core (7, 7): it covers 63999999 to 63999999" in verdict(
         huge(pairs, short=1)

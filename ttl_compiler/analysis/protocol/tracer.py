@@ -74,6 +74,8 @@ class Tracer:
         self.accesses: list[Access] = []
         self.values: dict[SSAValue, Value] = {a: Launch(f"argument {a.index}") for a in life.uses.func.args}
         self.depth = 2
+        self.strides: dict[tuple[scf.ForOp, int], list[int]] = {}
+        """How far a loop's carried scalars moved in one period when it was last folded: the next guess."""
 
     def run(self) -> None:
         """Raises Refine for a counter of the cores, UnprovenError, UndefinedOpError or OverfullError."""
@@ -181,8 +183,8 @@ class Tracer:
         while (times := most // period) > 1:
             counter, before = Counter(times, self.depth), _Checkpoint(self, op)
             try:
-                if self._fold(op, start, step, period, counter, before):
-                    return times * period
+                if done := self._fold(op, start, step, period, counter, before):
+                    return done
                 most = 1
             except Refine as refine:
                 if refine.counter is not counter:
@@ -197,27 +199,33 @@ class Tracer:
 
     def _fold(
         self, op: scf.ForOp, start: Integer, step: int, period: int, counter: Counter, before: _Checkpoint
-    ) -> bool:
-        steps: list[int] | None = []
-        if before.carried:
-            self._iterate(op, start, step, period)
-            steps = before.steps()
-            before.restore()
+    ) -> int:
+        """Tries one induction, and gives how many iterations it has run. At 0 the state must be restored.
+
+        Work is repeated as seldom as can be, since each repetition doubles the time of a nest of loops.
+        """
+        steps = self.strides.pop((op, period), None) if before.carried else list[int]()
         if steps is None:
-            return False
+            self._iterate(op, start, step, period)
+            if (steps := before.steps()) is None:
+                return int(period == 1)
+            before.restore()
         self.depth += 1
         before.advance(steps, affine.over(counter))
         inside = _Checkpoint(self, op)
         self._iterate(op, start + affine.over(counter) * (period * step), step, period)
         if inside.steps() != steps:
-            return False
+            # What held for every value of the counter holds for its first.
+            before.keep_first(counter)
+            return int(period == 1)
+        self.strides[op, period] = steps
         before.advance(steps, counter.size)
         events = self.holdings.events
         body, times = tuple(events[before.events :]), counter.size
         if len(body) == 1 and isinstance(body[0], Repeat):
             body, times = body[0].body, times * body[0].times
         events[before.events :] = [Repeat(times, body)] if body else []
-        return True
+        return counter.size * period
 
 
 class _Checkpoint:
@@ -243,6 +251,16 @@ class _Checkpoint:
             self._tracer.accesses[self._accesses :],
         )
         self._set(self.carried)
+
+    def keep_first(self, counter: Counter) -> None:
+        """Takes all that has happened since to have happened with `counter` at 0."""
+
+        def first(values: Sequence[Value]) -> tuple[Value, ...]:
+            return tuple(_at_first(value, counter) for value in values)
+
+        accesses = self._tracer.accesses
+        accesses[self._accesses :] = [Access(copy, first(at)) for copy, at in accesses[self._accesses :]]
+        self._set(first(self._scalars()))
 
     def steps(self) -> list[int] | None:
         """How far each carried scalar has moved since; None if the state has changed in any other way."""
@@ -272,3 +290,11 @@ class _Checkpoint:
         self._tracer.values.update(zip(self._arguments, values, strict=False))
         counts = (value for value in values[len(self._arguments) :] if isinstance(value, int | Affine))
         holdings.spent = dict(zip(holdings.spent, counts, strict=True))
+
+
+def _at_first(value: Value, counter: Counter) -> Value:
+    if isinstance(value, Launch):
+        return Launch(value.name, tuple(_at_first(operand, counter) for operand in value.operands))
+    if isinstance(value, Affine):
+        return value - affine.over(counter) * dict(value.terms).get(counter, 0)
+    return value
