@@ -83,15 +83,26 @@ class Program:
     @staticmethod
     def of(module: ModuleOp) -> Program:
         """Reads a verified module. Raises CompileError where its declarations do not make a program."""
+        return Program._read(module, _threads(module), is_checked=True)
+
+    @staticmethod
+    def of_merged(module: ModuleOp) -> Program:
+        """Takes each function that `ttl-merge-threads` has left for a thread, whatever its ops."""
+        functions = (op for op in module.ops if isinstance(op, func.FuncOp))
+        threads = (Thread(op, False, None, _integers(op, "ttl.crta_indices") or ()) for op in functions)
+        return Program._read(module, tuple(threads), is_checked=False)
+
+    @staticmethod
+    def _read(module: ModuleOp, threads: tuple[Thread, ...], *, is_checked: bool) -> Program:
         flat = module.attributes.get("ttl.flat")
         if flat is not None and not isinstance(flat, ttl.FlatAttr):
             raise error(module, f"ttl.flat is {flat}, but must be a #ttl.flat")
-        threads = _threads(module)
         buffers: dict[int, Buffer] = {}
         moves: set[tuple[int, bool]] = set()
         for thread in threads:
             for op in thread.func.body.walk():
-                _check_op(op, thread, flat is not None)
+                if is_checked:
+                    _check_op(op, thread, flat is not None)
                 if isinstance(op, ttl.BindOp | ttl.SyncOp):
                     _record_buffer(op, thread, buffers)
                 elif isinstance(op, ttl.CopyOp) and (view := op.slice):

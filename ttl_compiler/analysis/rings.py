@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ttl_compiler.analysis.blocks import End
-from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace
+from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace, filtered
 from ttl_compiler.dialects import ttl
 
 
@@ -51,10 +51,4 @@ class RingWalk:
 
 def _only(trace: Trace, end: End) -> Trace:
     kinds = ("reserve", "push") if end[1] == "producer" else ("wait", "pop")
-    kept = (
-        (item if item.buffer == end[0] and item.kind in kinds else None)
-        if isinstance(item, Event)
-        else (item._replace(body=body) if (body := _only(item.body, end)) else None)
-        for item in trace
-    )
-    return tuple(item for item in kept if item is not None)
+    return filtered(trace, lambda event: event.buffer == end[0] and event.kind in kinds)

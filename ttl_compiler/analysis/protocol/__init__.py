@@ -11,6 +11,7 @@ from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol.cores import Cores, trace_cores
 from ttl_compiler.analysis.protocol.events import Trace, UnprovenError
 from ttl_compiler.analysis.protocol.simulation import Outcome, simulate
+from ttl_compiler.analysis.protocol.tracer import Tracer
 from ttl_compiler.dialects import ttl
 
 
@@ -23,13 +24,14 @@ class Protocol:
         lives: Sequence[Lifetimes] | None = None,
         depths: Mapping[int, int] | None = None,
         copies: Container[ttl.CopyOp] = (),
+        tracing: type[Tracer] = Tracer,
     ) -> None:
         self.program = program
         self.depths = {index: buffer.type.block_count for index, buffer in program.buffers.items()} | dict(
             depths or {}
         )
         lives = lives or [Lifetimes.of(thread.func) for thread in program.threads]
-        self.grid = trace_cores(program, lives, self.depths, copies)
+        self.grid = trace_cores(program, lives, self.depths, copies, tracing)
         self.kinds: dict[tuple[Trace, ...], Cores] = {}
         """The first rectangle of cores with each distinct set of traces."""
         for cores in self.grid:

@@ -52,7 +52,11 @@ class _Traced:
 
 
 def trace_cores(
-    program: Program, lives: Sequence[Lifetimes], depths: Mapping[int, int], copies: Container[ttl.CopyOp]
+    program: Program,
+    lives: Sequence[Lifetimes],
+    depths: Mapping[int, int],
+    copies: Container[ttl.CopyOp],
+    tracing: type[Tracer],
 ) -> list[Cores]:
     """Rectangles that cover the grid, in row order, with the accesses of `copies`. Raises UnprovenError."""
 
@@ -61,7 +65,7 @@ def trace_cores(
             return _Traced(Relevance(life, copies))
 
         # Most of a large program is its compute thread, and most passes leave that as it is.
-        kind = _Traced, thread.name, *depths.items()
+        kind = tracing, thread.name, *depths.items()
         return remembered(thread.func, kind, fresh) if thread.is_compute else fresh()
 
     traced = list(map(prepare, program.threads, lives))
@@ -78,7 +82,7 @@ def trace_cores(
                 if known.everywhere:
                     runs.append(replace(known.everywhere, thread=thread))
                     continue
-                tracer = Tracer(life, known.relevance, depths, (left + over(x), top + over(y)), budget)
+                tracer = tracing(life, known.relevance, depths, (left + over(x), top + over(y)), budget)
                 runs.append(_run(tracer, thread, (left, top)))
                 if not any(isinstance(v.owner, ttl.CoreXOp | ttl.CoreYOp) for v in known.relevance.values):
                     known.everywhere = runs[-1]

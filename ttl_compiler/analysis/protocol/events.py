@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
 from xdsl.ir import Operation
@@ -40,6 +40,17 @@ def events_of(trace: Trace) -> Iterator[Event]:
     """Each event once, however often it repeats."""
     for item in trace:
         yield from (item,) if isinstance(item, Event) else events_of(item.body)
+
+
+def filtered(trace: Trace, keep: Callable[[Event], bool]) -> Trace:
+    """The events that pass a test, in their loops."""
+    kept: list[Event | Repeat | AtLaunch] = []
+    for item in trace:
+        if isinstance(item, Event):
+            kept += [item] * keep(item)
+        elif body := filtered(item.body, keep):
+            kept.append(item._replace(body=body))
+    return tuple(kept)
 
 
 class UnprovenError(Exception):

@@ -4,12 +4,16 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
-from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.program import Program, unproven
 from ttl_compiler.analysis.protocol import Protocol, slices, stories
-from ttl_compiler.analysis.protocol.events import UnprovenError
+from ttl_compiler.analysis.protocol.events import UnprovenError, events_of
+from ttl_compiler.analysis.protocol.fifo import FifoTracer
 from ttl_compiler.analysis.protocol.holdings import never_written
 from ttl_compiler.analysis.protocol.simulation import simulate
-from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic
+from ttl_compiler.analysis.protocol.tracer import Tracer
+from ttl_compiler.analysis.rings import RingWalk
+from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic, error
+from ttl_compiler.dialects import ttl
 
 
 @dataclass
@@ -53,6 +57,35 @@ def examine(program: Program, lives: Sequence[Lifetimes]) -> Findings:
         if writes and not found.errors and not found.unproven:
             found.advice |= {message: message for message in slices.shared_writes(protocol.grid)}
     return found
+
+
+def proved_faults(program: Program, *, fifo: bool) -> list[Diagnostic]:
+    """The errors alone, for a program whose releases are all explicit. With `fifo`, as Tensix runs it."""
+    found = Findings()
+    threads = () if "slices" in unproven(program.module) else program.threads
+    copies = {copy for thread in threads for copy in slices.doubtful_copies(program, thread)}
+    try:
+        protocol = Protocol(program, copies=copies, tracing=FifoTracer if fifo else Tracer)
+        _check_threads(protocol, found)
+        if protocol.finishes_alone:
+            _check_cores(protocol, found)
+        if fifo and not found.errors:
+            _check_rings(protocol, found)
+    except UnprovenError:
+        pass
+    except CompileError as fault:
+        found.add(fault)
+    return list(found.errors.values())
+
+
+def _check_rings(protocol: Protocol, found: Findings) -> None:
+    traces = {trace for kind in protocol.kinds for trace in kind}
+    calls = (event.op for trace in traces for event in events_of(trace))
+    windows = {op.end for op in calls if isinstance(op, ttl.SyncOp) and op.is_counted}
+    for end in sorted(windows):
+        if crossing := RingWalk(traces, end).crossings(protocol.depths[end[0]]):
+            first = next(op for op in protocol.program.module.walk() if op in crossing)
+            found.add(error(first, f"this reaches past the end of buffer {end[0]}"))
 
 
 def _check_threads(protocol: Protocol, found: Findings) -> None:

@@ -8,12 +8,14 @@ from ttl_compiler.passes.convert_ttl_to_ascendc import ConvertToAscendC
 from ttl_compiler.passes.pipelines import Options
 from ttl_compiler.passes.ttl_fit_ub import FitUB
 from ttl_compiler.passes.ttl_merge_threads import MergeThreads
+from ttl_compiler.passes.ttl_verify_rewrites import VerifyRewrites
 
 
 def lowering(options: Options) -> list[ModulePass]:
     return [
         FitUB(options.chip, overlap=options.optimize),
         MergeThreads(),
+        VerifyRewrites(),
         ConvertToAscendC(options.chip, options.optimize),
         *finishing(options),
     ]

@@ -12,6 +12,7 @@ from ttl_compiler.passes.ttl_cheapen_arithmetic import CheapenArithmetic
 from ttl_compiler.passes.ttl_fit_rings import FitRings
 from ttl_compiler.passes.ttl_flush_writes import FlushWrites
 from ttl_compiler.passes.ttl_sink_copy_waits import SinkCopyWaits
+from ttl_compiler.passes.ttl_verify_rewrites import VerifyRewrites
 
 
 def lowering(options: Options) -> list[ModulePass]:
@@ -21,6 +22,7 @@ def lowering(options: Options) -> list[ModulePass]:
         *([SinkCopyWaits(), FlushWrites(), CheapenArithmetic()] if optimize else []),
         *placement(optimize),
         *([BatchLoops(options.chip, options.grow_rings)] if optimize else []),
+        VerifyRewrites(fifo=True),
         ConvertToTTKernel(options.chip, optimize, prepare=False),
         *finishing(options),
     ]
