@@ -24,6 +24,10 @@ def round_to(values: ArrayLike, dtype: DType) -> Array:
         flat = rounded.reshape(-1)
         nans = np.isnan(flat)
         bits = flat.view(np.uint32)
+        if (exact := np.asarray(values)).dtype == np.float64:
+            # A value that only became a tie in float32 must not be rounded a second time.
+            ties = np.flatnonzero((bits & 0xFFFF == 0x8000) & ~nans)
+            bits[ties] = bits[ties] + np.sign(np.abs(exact.flat[ties]) - np.abs(flat[ties]))
         bits += 0x7FFF + ((bits >> 16) & 1)
         bits &= 0xFFFF0000
         flat[nans] = np.nan

@@ -74,7 +74,7 @@ def test_a_tile_type_that_is_built_in_python():
 
 
 @rows(
-    (f"%0 = arith.constant {2**63} : index", "out of range: an index is a signed integer of 64 bits"),
+    (f"%0 = arith.constant {2**63} : index", "out of range: index takes -9223372036854775808 to"),
     # Buffers.
     ("%0 = ttl.bind_cb{cb_index = -1, block_count = 2} : !CB", "cb_index is -1, but must not be negative"),
     ("%0 = ttl.bind_cb{cb_index = 1, block_count = 3} : !CB", "block_count is 3, but the type says 2"),

@@ -35,7 +35,7 @@ REFUSED = {
     + "module attributes {ttl.launch_grid = #a60} {}",
     "this number has more than 1000 digits": thread(f"%0 = arith.constant {'9' * 10**6} : index"),
     "integers of more than 128 bits are not supported": thread("%0 = arith.constant 1 : i100000000000"),
-    "elements as one decimal value": HUGE_CONSTANT.replace("1.0", '"0x0000803F"'),
+    "which take 1144409 MiB": HUGE_CONSTANT.replace("1.0", '"0x0000803F"'),
     "the limit is 4096": KERNEL.replace("launch_grid = [1, 1]", "launch_grid = [100000, 100000]"),
     "the limit for a run on this computer is 512 MiB": HUGE_CONSTANT,
     "the interpreter's limit is 100000000": KERNEL.replace("constant 8 :", f"constant {10**12} :"),

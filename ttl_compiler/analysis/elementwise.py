@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from xdsl.dialects import arith, func, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr, ModuleOp, TensorType
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
+    ModuleOp,
+    TensorType,
+)
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.utils.hints import isa
@@ -91,6 +97,8 @@ def _check_op(op: Operation) -> None:
         _check_loop(op, [attribute.data for attribute in op.get_indexing_maps()], op.body.block)
     elif isinstance(op, arith.ConstantOp) and isa(op.result.type, TensorType):
         dense = op.value
+        if isinstance(dense, DenseResourceAttr):
+            raise error(op, f"the file has no data for the resource '{dense.resource_handle.data}'")
         if not isa(dense, DenseIntOrFPElementsAttr) or not _is_splat(dense):
             raise error(op, "a constant tensor must repeat one value: pass any other as an argument")
     elif op.name not in _STRUCTURE and op.dialect_name() not in ("arith", "math"):

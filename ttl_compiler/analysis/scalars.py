@@ -9,6 +9,8 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType, IntegerAttr, IntegerType
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
+from ttl_compiler import floats
+
 Number: TypeAlias = int | float
 
 
@@ -155,10 +157,7 @@ def _compare(op: arith.CmpiOp | arith.CmpfOp, a: Number, b: Number) -> bool:
 
 def _fit(value: Number, type: Attribute) -> Number:
     if isinstance(type, AnyFloat):
-        try:
-            return FloatAttr(float(value), type).value.data
-        except OverflowError:
-            return math.copysign(math.inf, value)
+        return floats.from_number(value, type).value.data
     return wrapped(int(value), type)
 
 

@@ -96,24 +96,17 @@ class SelectOp(arith.SelectOp):
         _check_types(self, i1 if self.cond.type == i1 else with_elements(chosen, i1), chosen, chosen, chosen)
 
 
-class _Cast(Operation):
-    """Also reads the default rounding mode and `fastmath`, and drops them: neither changes the result."""
+class _IntegerCast(Operation):
+    """Also converts tensors."""
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         operand = parser.parse_unresolved_operand()
-        parser.parse_optional_keyword("to_nearest_even")
-        if parser.parse_optional_keyword("fastmath"):
-            arith.FastMathFlagsAttr.parse_parameter(parser)
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         resolved = parser.resolve_operand(operand, parser.parse_type())
         parser.parse_keyword("to")
         return cls.create(operands=[resolved], result_types=[parser.parse_type()], attributes=attributes)
-
-
-class _IntegerCast(_Cast):
-    """Also converts tensors."""
 
     def verify_(self) -> None:
         integer, number = element_type(self.operands[0].type), self.results[0].type
@@ -130,14 +123,6 @@ class UIToFPOp(_IntegerCast, arith.UIToFPOp):
     pass
 
 
-class ExtFOp(_Cast, arith.ExtFOp):
-    pass
-
-
-class TruncFOp(_Cast, arith.TruncFOp):
-    pass
-
-
-_CHANGED = (RemfOp, ConvertfOp, CmpfOp, SelectOp, SIToFPOp, UIToFPOp, ExtFOp, TruncFOp)
+_CHANGED = (RemfOp, ConvertfOp, CmpfOp, SelectOp, SIToFPOp, UIToFPOp)
 _OPS = {op.name: op for op in (*arith.Arith.operations, *_CHANGED)}
 DIALECT = Dialect("arith", list(_OPS.values()), list(arith.Arith.attributes))

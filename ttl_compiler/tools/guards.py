@@ -2,11 +2,9 @@
 
 # pyright: reportPrivateUsage=false
 
-import math
 import re
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import AnyDenseElement, DenseIntOrFPElementsAttr, RankedStructure, TensorType
 from xdsl.ir import TypeAttribute
 from xdsl.parser import Parser, ParserState
 from xdsl.utils.exceptions import ParseError
@@ -17,7 +15,6 @@ from ttl_compiler.limits import MAX_FILE_BYTES
 
 _MOST_DIGITS = 1000
 _WIDEST_INTEGER = 128
-_DENSE_BODY = re.compile(r'<(?:([^<>\["]++)|[^<>]*+)>')
 
 
 class _Lexer(MLIRLexer):
@@ -62,23 +59,3 @@ class GuardedParser(Parser):
         if width and (len(width[1]) > 3 or int(width[1]) > _WIDEST_INTEGER):
             self.raise_error(f"integers of more than {_WIDEST_INTEGER} bits are not supported")
         return super()._parse_optional_integer_or_float_type()
-
-    def parse_dense_int_or_fp_elements_attr(
-        self, type: RankedStructure[AnyDenseElement] | None
-    ) -> DenseIntOrFPElementsAttr:
-        """A constant that repeats one value keeps it once, which xDSL prints as it should."""
-        start, body = self.pos, _DENSE_BODY.match(self._text, self.pos)
-        if type is not None or body is None:
-            return super().parse_dense_int_or_fp_elements_attr(type)
-        self._resume_from(body.end())
-        self.parse_punctuation(":", " in dense attribute")
-        whole, end = self._parse_dense_literal_type(), self.pos
-        count = math.prod(whole.get_shape())
-        self._resume_from(start)
-        if not body[1] and count > MAX_FILE_BYTES:
-            self.raise_error(f"write a constant of {count} elements as one decimal value")
-        if not body[1] or count < 2:
-            return super().parse_dense_int_or_fp_elements_attr(None)
-        one = super().parse_dense_int_or_fp_elements_attr(TensorType(whole.element_type, [1]))
-        self._resume_from(end)
-        return DenseIntOrFPElementsAttr(whole, one.data)

@@ -1,4 +1,4 @@
-"""Text to IR. This module and `guards` are the only ones that override private methods of xDSL's parser."""
+"""Text to IR. Only this module, `spellings`, `constants` and `guards` override xDSL's parser."""
 
 # pyright: reportPrivateUsage=false
 
@@ -35,8 +35,8 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.locations import with_origin
 from ttl_compiler.limits import MAX_NESTING
 from ttl_compiler.tools.files import clean
-from ttl_compiler.tools.guards import GuardedParser
 from ttl_compiler.tools.repeats import Repeats, line_at
+from ttl_compiler.tools.spellings import SpellingParser
 from ttl_compiler.tools.verifying import first_line, verify
 
 _NOT_SUPPORTED = {
@@ -89,7 +89,7 @@ def parse(text: str, name: str, context: Context) -> ModuleOp:
     return module
 
 
-class _LocatingParser(GuardedParser):
+class _LocatingParser(SpellingParser):
     """Stamps each op with its place, reads MLIR's location forms, and parses a repeated type once."""
 
     def __init__(self, context: Context, text: str, name: str) -> None:
@@ -134,6 +134,7 @@ class _LocatingParser(GuardedParser):
             op.location = self.parse_optional_location() or op.location
         else:
             op = super().parse_operation()
+            self._finish(op, start)
             if line and self.pos >= line.end and self._text[line.end : self.pos].lstrip()[:3] in ("", "loc"):
                 self._repeats.learn(line, op, self.ssa_values)
         self._open_ops.pop()
@@ -176,6 +177,7 @@ class _LocatingParser(GuardedParser):
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         if found := self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack):
+            self._begin(found)
             return found
         close = difflib.get_close_matches(name, [op.name for op in self.ctx.loaded_ops], 1, 0.75)
         hint = f"; did you mean '{close[0]}'?" if close else ""

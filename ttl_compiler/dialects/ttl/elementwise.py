@@ -1,6 +1,5 @@
 """Arithmetic that treats every element of a block alike. The two families are rows of a table."""
 
-import struct
 from typing import TypeVar, cast
 
 from xdsl.dialects.builtin import Float32Type, FloatAttr, NoneAttr, TensorType, f32
@@ -18,6 +17,7 @@ from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect
 from xdsl.utils.exceptions import VerifyException
 
+from ttl_compiler import floats
 from ttl_compiler.dialects.ttl.types import TileType, check_block, shape_of, tensor_type
 
 
@@ -180,13 +180,12 @@ class Number(CustomDirective):
     def parse(self, parser: Parser, state: ParsingState) -> None:
         start = parser.pos
         value = parser.parse_number()
-        if isinstance(value, int):
-            if parser.lexer.input.slice(start, start + 2) != "0x" or value >> 32:
-                parser.raise_error(
-                    "expected an f32: a number with a decimal point, or its 32 bits in hex", start
-                )
-            (value,) = struct.unpack(">f", value.to_bytes(4))
-        self.number.set(state, FloatAttr(value, f32))
+        if isinstance(value, float):
+            self.number.set(state, floats.from_number(value, f32))
+        elif parser.lexer.input.slice(start, start + 2) == "0x" and not value >> 32:
+            self.number.set(state, floats.from_bits(value, f32))
+        else:
+            parser.raise_error("expected an f32: a number with a decimal point, or its 32 bits in hex", start)
 
     def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
         self.number.print(printer, state, op)

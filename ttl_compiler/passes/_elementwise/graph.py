@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from xdsl.dialects.builtin import AnyFloat, FloatAttr
+from xdsl.dialects.builtin import AnyFloat
 from xdsl.ir import Operation
 
+from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
 from ttl_compiler.tensors import DType
 
@@ -135,11 +136,7 @@ class Graph:
     def fill(self, value: float, dtype: DType) -> Node:
         element = ttl.FLOAT_TYPES[dtype]
         assert isinstance(element, AnyFloat)
-        try:
-            rounded = FloatAttr(float(value), element).value.data
-        except OverflowError:
-            rounded = math.copysign(math.inf, value)
-        return self.node("fill", dtype, number=rounded)
+        return self.node("fill", dtype, number=floats.from_number(value, element).value.data)
 
     def needed_for(self, results: Iterable[Node]) -> list[Node]:
         """The nodes that `results` depend on, each after its operands."""
