@@ -224,8 +224,8 @@ def test_the_chip_limits_buffers_memory_and_grid():
     k.feed(Buffer(32, (1, 1), "bf16", 1), blocks=0)
     assert "this is buffer 32, but wormhole has 32 buffers" in verdict(k)
     assert verdict(k, "{chip=blackhole}") == ""
-    assert verdict(fed(0, count=716)[0]) == ""
-    assert "the buffers need 1468416 bytes, but wormhole has 1466368" in verdict(fed(0, count=717)[0])
+    assert verdict(fed(0, count=680)[0]) == ""
+    assert "the buffers need 1394688 bytes, but wormhole has 1393600" in verdict(fed(0, count=681)[0])
     assert "the grid is [13, 1], but wormhole has at most [8, 9]" in verdict(fed(0, grid=(13, 1))[0])
 
 

@@ -9,12 +9,16 @@ from ttl_compiler.diagnostics import InputError
 @dataclass(frozen=True)
 class TensixChip:
     name: str
+    architecture: str
+    """Its name in ttnn and tt-lang."""
     buffer_count: int
     """Circular buffers per core (circular_buffer_constants.h)."""
     buffer_bytes: int
-    """L1 left for them: the 1432 KiB that tt-lang assumes with no device, on both chips."""
+    """The L1 that ttnn 0.74.0 leaves for them. It refuses a launch that needs more."""
     grid: tuple[int, int]
     """The largest worker grid of any board with this chip, x by y (core_descriptors/*.yaml)."""
+    dram_banks: int
+    """The banks that the pages of an interleaved tensor are dealt to (soc_descriptors/*.yaml)."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,8 @@ class AscendChip:
 
 
 TENSIX_CHIPS = (
-    TensixChip("wormhole", 32, 1_466_368, (8, 9)),
-    TensixChip("blackhole", 64, 1_466_368, (13, 10)),
+    TensixChip("wormhole", "wormhole_b0", 32, 1_393_600, (8, 9), 12),
+    TensixChip("blackhole", "blackhole", 64, 1_461_504, (13, 10), 8),
 )
 
 ASCEND_CHIPS = (
@@ -57,6 +61,11 @@ _Chip = TypeVar("_Chip", TensixChip, AscendChip)
 def tensix_chip(name: str | None = None) -> TensixChip:
     """The chip of that name, or the default."""
     return _find(TENSIX_CHIPS, name, "ttmetal")
+
+
+def chip_of_architecture(name: str) -> TensixChip | None:
+    """The chip that ttnn and tt-lang call `name`. Our own names serve too."""
+    return next((chip for chip in TENSIX_CHIPS if name.lower() in (chip.architecture, chip.name)), None)
 
 
 def ascend_chip(name: str | None = None) -> AscendChip:

@@ -1,7 +1,7 @@
 """Runs a ttmetal folder: ours, or tt-lang's with a program.json beside it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from ttl_compiler.analysis.chips import TENSIX_CHIPS, TensixChip, tensix_chip
 from ttl_compiler.arrays import Array, check_size
+from ttl_compiler.diagnostics import Position, warn
 from ttl_compiler.host.build import Library, build
 from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.process import launch
@@ -18,6 +19,8 @@ from ttl_compiler.limits import MAX_CORES, MAX_TENSORS
 from ttl_compiler.tensors import ELEMENT_BYTES, TILE_ELEMENTS, TILE_SIDE, DType, TensorSpec
 
 _TENSOR_ADDRESS_SHIFT = 20  # As in src/ttmetal/core.h.
+_RELEASED_L1_BYTES = 1_466_368
+"""What stored folders and tt-lang may take for buffers. It is more than ttnn leaves."""
 _FACE = TILE_SIDE // 2
 _UNITS = ("UNPACK", "MATH", "PACK")
 _FIDELITY_PHASES = {"LoFi": 1, "HiFi2": 2, "HiFi3": 3, "HiFi4": 4}
@@ -76,6 +79,12 @@ class TensixProgram(Program):
 
     def run(self, arrays: Sequence[Array], profiling: Profiling | None) -> Outcome:
         check_size(sum(math.prod(self._padded(array.shape)) for array in arrays), None)
+        if (size := _l1_bytes(self.buffers)) > self.chip.buffer_bytes:
+            warn(
+                Position(str(self.folder / "program.json")),
+                f"the buffers take {size} bytes of L1, but ttnn leaves {self.chip.buffer_bytes} on "
+                f"{self.chip.name} and will refuse this folder: compile the kernel again",
+            )
         runner, libraries = build("ttmetal", self.folder, [kernel.library() for kernel in self.kernels])
         pages = [self._to_pages(encode(a, spec.dtype)) for a, spec in zip(arrays, self.tensors, strict=True)]
         flags = np.array([spec.access in ("write", "readwrite") for spec in self.tensors], np.bool_)
@@ -192,10 +201,13 @@ def _buffers(field: Manifest, chip: TensixChip) -> tuple[Buffer, ...]:
             entry.refuse(f"declares buffer {index} again")
         text = name.text()[:80] if name else ""
         buffers[index] = Buffer(text, index, entry["tiles"].integer(1), entry["dtype"].choice("bf16", "f32"))
-    total = sum(buffer.tiles * _page_bytes(buffer.dtype) for buffer in buffers.values())
-    if total > chip.buffer_bytes:
+    if (total := _l1_bytes(buffers.values())) > _RELEASED_L1_BYTES:
         field.refuse(f"take {total} bytes of L1, but {chip.name} has {chip.buffer_bytes} for them")
     return tuple(buffers.values())
+
+
+def _l1_bytes(buffers: Iterable[Buffer]) -> int:
+    return sum(buffer.tiles * _page_bytes(buffer.dtype) for buffer in buffers)
 
 
 def _page_bytes(dtype: DType) -> int:

@@ -8,10 +8,10 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i32
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.chips import tensix_chip
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.naming import tensor_names
 from ttl_compiler.analysis.program import Program, unproven
+from ttl_compiler.analysis.resources import check_addresses, chip_for
 from ttl_compiler.dialects import ttkernel
 from ttl_compiler.passes._tensix.lowering import Shared, ThreadLowering
 from ttl_compiler.passes._tensix.naming import buffer_names
@@ -56,7 +56,8 @@ class ConvertToTTKernel(ModulePass):
             [InsertCopyWait(), FitRings(self.chip), *placement(self.optimize)] if self.prepare else ()
         ):
             step.apply(ctx, op)
-        program, chip = Program.of(op), tensix_chip(self.chip)
+        program, chip = Program.of(op), chip_for(op, self.chip)
+        check_addresses(program, chip)
         lives = [(thread, Lifetimes.of(thread.func)) for thread in program.threads]
         tensors = tensor_names(program)
         free_indices = count(max(program.buffers, default=-1) + 1)

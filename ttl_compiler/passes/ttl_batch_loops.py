@@ -7,12 +7,11 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ttl_compiler.analysis.chips import tensix_chip
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, unproven
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError
-from ttl_compiler.analysis.resources import free_bytes
+from ttl_compiler.analysis.resources import chip_for, free_bytes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._batching.hazards import doubtful_copies, may_grow, may_overlap
 from ttl_compiler.passes._batching.planning import Planner
@@ -54,7 +53,7 @@ class BatchLoops(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for old in op.walk():
             old.attributes.pop(BATCHED, None)  # A mark in the input has no proof.
-        program, chip = Program.of(op), tensix_chip(self.chip)
+        program, chip = Program.of(op), chip_for(op, self.chip)
         streams = [] if program.flat or unproven(op) else list(find_streams(program))
         if not streams:
             return

@@ -8,12 +8,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.blocks import Block, End
-from ttl_compiler.analysis.chips import TensixChip, tensix_chip
+from ttl_compiler.analysis.chips import TensixChip
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError, events_of
 from ttl_compiler.analysis.protocol.stories import deadlock
-from ttl_compiler.analysis.resources import check_tensix, free_bytes
+from ttl_compiler.analysis.resources import check_tensix, chip_for, free_bytes
 from ttl_compiler.analysis.rings import RingWalk
 from ttl_compiler.analysis.window_choice import choose_plans
 from ttl_compiler.analysis.windows import Group, find_groups
@@ -50,7 +50,7 @@ class FitRings(ModulePass):
     grow: bool = True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        chip = tensix_chip(self.chip)
+        chip = chip_for(op, self.chip)
         ensure_resolved(ctx, op)
         straightened = Counter[End]()
         while not _Round(op, chip, self.grow, straightened).is_done():

@@ -12,6 +12,7 @@ from xdsl.passes import ModulePass
 from ttl_compiler.analysis.chips import ascend_chip
 from ttl_compiler.analysis.program import Program, thread_functions
 from ttl_compiler.analysis.protocol import is_deadlock_free
+from ttl_compiler.analysis.resources import check_addresses
 from ttl_compiler.analysis.ub_plan import choose_depths
 from ttl_compiler.diagnostics import plural, remark
 from ttl_compiler.passes._buffers import set_block_counts
@@ -37,6 +38,7 @@ class FitUB(ModulePass):
         if not thread_functions(op):
             return
         program, chip = Program.of(op), ascend_chip(self.chip)
+        check_addresses(program, chip)
         depths = choose_depths(
             program, chip.ub_bytes, partial(is_deadlock_free, program), overlap=self.overlap
         )

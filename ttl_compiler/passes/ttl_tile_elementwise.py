@@ -12,8 +12,9 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp, i64
 from xdsl.passes import ModulePass
 
-from ttl_compiler.analysis.chips import ascend_chip, tensix_chip
+from ttl_compiler.analysis.chips import ascend_chip
 from ttl_compiler.analysis.program import thread_functions
+from ttl_compiler.analysis.resources import chip_for
 from ttl_compiler.analysis.tiling import MAX_LENGTH, UB_BLOCK_BYTES
 from ttl_compiler.diagnostics import error, plural, warn
 from ttl_compiler.dialects import ttl
@@ -125,7 +126,9 @@ class TileElementwise(ModulePass):
         return _Split((cores, 1), align, units * align)
 
     def _tensix_split(self, kernel: Kernel, length: int | None) -> _Split:
-        chip, function = tensix_chip(self.chip), kernel.function
+        function, module = kernel.function, kernel.function.parent_op()
+        assert isinstance(module, ModuleOp)
+        chip = chip_for(module, self.chip)
         if self.ub_blocks is not None:
             raise error(function, "UB blocks size the tiles of an AICore, and mean nothing for ttmetal")
         if any(spec.dtype == "f16" and spec.shape for spec in kernel.tensors):

@@ -4,10 +4,9 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
-from ttl_compiler.analysis.chips import tensix_chip
 from ttl_compiler.analysis.program import UNPROVEN
 from ttl_compiler.analysis.protocol.findings import examine
-from ttl_compiler.analysis.resources import check_tensix
+from ttl_compiler.analysis.resources import check_tensix, chip_for
 from ttl_compiler.diagnostics import CompileError, diagnostic, error, report, warn
 from ttl_compiler.passes._blocks import resolved
 from ttl_compiler.passes.pipelines import TARGETS
@@ -42,7 +41,7 @@ class VerifyProtocol(ModulePass):
             raise error(op, f"the target is '{self.target}', but must be {' or '.join(TARGETS)}")
         program, lives = resolved(op)
         if self.target == "ttmetal":
-            check_tensix(program, tensix_chip(self.chip))
+            check_tensix(program, chip_for(op, self.chip))
         found = examine(program, lives)
         errors = list(found.errors.values())
         for kind, problem in found.unproven.items():

@@ -13,6 +13,7 @@ from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.chips import ascend_chip, tensix_chip
 from ttl_compiler.analysis.program import thread_functions
+from ttl_compiler.analysis.resources import warn_of_other_chip
 from ttl_compiler.diagnostics import InputError
 from ttl_compiler.passes.pipelines import TARGETS, Options, pipeline
 from ttl_compiler.tools.files import write_folder
@@ -61,6 +62,8 @@ def emitter(target: str) -> ModuleType:
 def passes_for(module: ModuleOp, options: Options) -> list[ModulePass]:
     """The passes that take `module` to the target's dialect."""
     check_options(options)
+    if options.target == "ttmetal":
+        warn_of_other_chip(module, options.chip)
     elementwise = not thread_functions(module)
     if not elementwise and (options.cores, options.ub_blocks, options.length) != (None, None, None):
         raise InputError.at(
