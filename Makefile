@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := build/demo
 
-.PHONY: demo test lint docs bench package-check clean
+.PHONY: demo test test-device lint docs bench package-check clean
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -30,6 +30,10 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.dev-installed
 	$(BIN)/pytest -q -n auto
+
+# Needs ttnn in $(VENV), and a Tenstorrent card or TT_METAL_SIMULATOR; see docs/device.md.
+test-device: $(VENV)/.dev-installed
+	$(BIN)/pytest -q test/device/on_device.py
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ import pytest
 
 from support.running import ROOT
 
-LAYERS = ["dialects", "analysis", "passes", "emit", "interp", "host", "profile", "tools"]
+LAYERS = ["dialects", "analysis", "passes", "emit", "interp", "host", "device", "profile", "tools"]
 
 
 @pytest.mark.parametrize("layer", LAYERS[:-1])

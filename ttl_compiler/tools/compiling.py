@@ -79,7 +79,10 @@ def compile_in_place(module: ModuleOp, source: str, options: Options) -> Compile
         apply_pass(step, context, module, checked=step is steps[-1])
     target = emitter(options.target)
     files: dict[str, str] = {**target.files(module), SOURCE_FILE: source}
-    description = json.loads(files.pop("program.json")) | {"files": sorted(files)}
+    description = json.loads(files.pop("program.json")) | {
+        "fast_math": options.fast_math,
+        "files": sorted(files),
+    }
     files["program.json"] = _json_text(description)
     return Compiled(options.target, files, target.summary(module))
 

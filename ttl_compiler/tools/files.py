@@ -88,10 +88,15 @@ def clean(text: str, name: str) -> str:
     return text
 
 
+def is_descriptor(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` names a stream that is open already. A write adds to it, and replaces nothing."""
+    return bool(_DESCRIPTOR.match(os.fspath(path)))
+
+
 def write_file(path: str | os.PathLike[str], data: bytes) -> None:
     """Replaces a file in one step, so that a failure leaves the earlier one whole."""
     with reported(path, "write it"):
-        if _DESCRIPTOR.match(os.fspath(path)) or (os.path.exists(path) and not os.path.isfile(path)):
+        if is_descriptor(path) or (os.path.exists(path) and not os.path.isfile(path)):
             with open(path, "ab") as stream:
                 stream.write(data)
             return
@@ -106,7 +111,7 @@ def write_file(path: str | os.PathLike[str], data: bytes) -> None:
 def write_folder(folder: Path, files: Mapping[str, str]) -> None:
     """Writes a compiled folder, all or nothing. Only files of an earlier compile are replaced or removed."""
     with reported(folder, "write the folder"):
-        earlier = _earlier_files(folder)
+        earlier = compiled_files(folder)
         for name in files:
             path = folder / name
             if not _is_inside(folder, name):
@@ -151,7 +156,8 @@ def _is_inside(folder: Path, name: str) -> bool:
     return plain and (folder / name).parent.resolve().is_relative_to(folder.resolve())
 
 
-def _earlier_files(folder: Path) -> set[str]:
+def compiled_files(folder: Path) -> set[str]:
+    """The files that a compile wrote in `folder`, by relative path."""
     try:
         program: Any = json.loads((folder / "program.json").read_bytes())
         names = [

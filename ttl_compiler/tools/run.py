@@ -1,21 +1,25 @@
-"""ttl-run: runs a module or a compiled folder on this computer."""
+"""ttl-run: runs a module or a compiled folder, on this computer or on a Tenstorrent device."""
 
 from __future__ import annotations
 
 import argparse
 import json
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ttl_compiler.diagnostics import InputError
 from ttl_compiler.passes.pipelines import TARGETS
 from ttl_compiler.tools.command import add_compile_options, compile_options, execute, make_parser
-from ttl_compiler.tools.files import read_source, whole_file, write_file
+from ttl_compiler.tools.files import compiled_files, read_source, whole_file, write_file
+from ttl_compiler.tools.overwrites import find_clash
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
+    from ttl_compiler.device import Device
     from ttl_compiler.host import Profiling
     from ttl_compiler.tools.running import Inputs, Result
 
@@ -23,12 +27,17 @@ if TYPE_CHECKING:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser(
         "ttl-run",
-        "Run a kernel on this computer: in the interpreter, or its C++ on a host model of the target.",
+        "Run a kernel: in the interpreter, or its C++ on a host model of the target or on a device.",
     )
     parser.add_argument(
         "file", help="an MLIR file, - for standard input, or a compiled folder (its C++ is run)"
     )
     parser.add_argument("--target", choices=("interp", *TARGETS), help="default: interp, or the folder's own")
+    parser.add_argument(
+        "--device",
+        action="store_true",
+        help="run for ttmetal through ttnn, on a card or on $TT_METAL_SIMULATOR",
+    )
     parser.add_argument("--inputs", metavar="IN.npz", help="arrays arg0, arg1, ...; default: seeded noise")
     parser.add_argument("-o", "--output", metavar="OUT.npz", help="gets every tensor that the kernel writes")
     parser.add_argument("--check", action="store_true", help="compare the result with the interpreter's")
@@ -38,6 +47,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     if not _is_profiled(args) and (args.clock or args.profile_level or args.lossy):
         parser.error("--clock, --profile-level and --lossy need --profile, --trace or --timeline")
+    if args.device:
+        if args.target not in (None, "ttmetal"):
+            parser.error(f"--device runs kernels for ttmetal, not for {args.target}")
+        if _is_profiled(args):
+            parser.error("only the host models have a profiler: --device cannot be profiled")
+        args.target = "ttmetal"
     if _is_profiled(args) and _is_interpreted(args):
         parser.error(f"the interpreter has no profiler: give --target {' or '.join(TARGETS)}")
     return execute(parser, lambda: _run(parser, args))
@@ -77,10 +92,15 @@ def _profiling(args: argparse.Namespace) -> Profiling | None:
 def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     from ttl_compiler.tools import npz, running
 
+    _refuse_overwrites(parser, args)
     given = npz.read_arrays(args.inputs) if args.inputs else None
     inputs = running.Inputs(given, whole_file(args.inputs or args.file), args.length)
     result = (_run_folder if Path(args.file).is_dir() else _run_module)(parser, args, inputs)
     if args.output:
+        # A file of nothing but tensors that are updated in place may take its own next state.
+        lost = sorted((given or {}).keys() - result.outputs.keys())
+        if lost and (clash := find_clash({"-o": args.output}, {args.inputs: "the inputs"})):
+            parser.error(f"{clash}, and lose {', '.join(lost)}")
         npz.write_arrays(args.output, result.outputs)
     if args.stats:
         write_file(args.stats, (json.dumps(result.stats, indent=1) + "\n").encode())
@@ -98,7 +118,27 @@ def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     return 0
 
 
+def _refuse_overwrites(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    folder = Path(args.file)
+    kernel = {args.file: "the kernel"}
+    kernel |= {str(folder / name): f"the folder's {name}" for name in compiled_files(folder)}
+    reports = {"--stats": args.stats, "--trace": args.trace, "--timeline": args.timeline}
+    inputs = {args.inputs: "the inputs"} if args.inputs else {}
+    if clash := find_clash({"-o": args.output} | reports, kernel) or find_clash(reports, inputs):
+        parser.error(clash)
+
+
+def _device(args: argparse.Namespace) -> AbstractContextManager[Device | None]:
+    if not args.device:
+        return nullcontext()
+    from ttl_compiler.device import open_device
+
+    return open_device()
+
+
 def _run_module(parser: argparse.ArgumentParser, args: argparse.Namespace, inputs: Inputs) -> Result:
+    from ttl_compiler.analysis.chips import chip_of_architecture
+    from ttl_compiler.analysis.resources import TARGET_ARCH
     from ttl_compiler.tools import running
     from ttl_compiler.tools.compiling import compile_in_place
 
@@ -109,10 +149,14 @@ def _run_module(parser: argparse.ArgumentParser, args: argparse.Namespace, input
         return result
     options = compile_options(parser, args)
     module, text = _parse(args.file)
-    compiled = compile_in_place(module.clone() if args.check else module, text, options)
-    result = running.run_compiled(compiled, inputs, _profiling(args))
+    with _device(args) as device:
+        if device and not options.chip and TARGET_ARCH not in module.attributes:
+            chip = chip_of_architecture(device.architecture)
+            options = replace(options, chip=chip and chip.name)
+        compiled = compile_in_place(module.clone() if args.check else module, text, options)
+        result = running.run_compiled(compiled, inputs, _profiling(args), device)
     if args.check:
-        print(*running.compare(module, result), sep="\n")
+        print(*running.compare(module, result, options.target, fast_math=options.fast_math), sep="\n")
     return result
 
 
@@ -126,10 +170,13 @@ def _run_folder(parser: argparse.ArgumentParser, args: argparse.Namespace, input
     if any(flags) or not args.level:
         parser.error("a folder is compiled already: give the options for compiling to ttl-compile")
     target = host.load(folder).target
+    if args.device and target != "ttmetal":
+        parser.error(f"--device runs kernels for ttmetal, and {folder} was compiled for {target}")
     if args.target not in (None, "interp", target):
         parser.error(f"{folder} was compiled for {target}, not {args.target}")
     if not args.check and args.target != "interp":
-        return running.run_folder(folder, inputs, _profiling(args))
+        with _device(args) as device:
+            return running.run_folder(folder, inputs, _profiling(args), device)
     if not (folder / SOURCE_FILE).is_file():
         raise InputError.at(
             whole_file(folder), f"the folder has no {SOURCE_FILE}, so there is nothing to interpret"
@@ -137,8 +184,9 @@ def _run_folder(parser: argparse.ArgumentParser, args: argparse.Namespace, input
     module, _ = _parse(str(folder / SOURCE_FILE))
     if args.target == "interp":
         return running.interpret(module, inputs)
-    result = running.run_folder(folder, inputs, _profiling(args))
-    print(*running.compare(module, result), sep="\n")
+    with _device(args) as device:
+        result = running.run_folder(folder, inputs, _profiling(args), device)
+    print(*running.compare(module, result, target, fast_math=running.has_fast_math(folder)), sep="\n")
     return result
 
 

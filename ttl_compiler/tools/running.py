@@ -5,6 +5,7 @@ from __future__ import annotations
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.utils.exceptions import VerifyException
 
 from ttl_compiler.analysis.program import Program, thread_functions
 from ttl_compiler.arrays import Array, complete
@@ -21,11 +23,13 @@ from ttl_compiler.tensors import TensorSpec
 from ttl_compiler.tools.compiling import Compiled
 
 if TYPE_CHECKING:
+    from ttl_compiler.device import Device
     from ttl_compiler.host import Profiling
     from ttl_compiler.profile import Profile
 
 _TOLERANCES = {"bf16": 5e-2, "f16": 1e-2, "f32": 2e-4}
 _TF32_TOLERANCE = 1e-2
+"""For f32 that keeps about 10 bits: in a matmul on Tensix, and anywhere with --fast-math."""
 
 
 @dataclass(frozen=True)
@@ -63,14 +67,17 @@ def interpret(module: ModuleOp, inputs: Inputs) -> Result:
     return _result(arrays, written, {"run_seconds": time.perf_counter() - start})
 
 
-def run_folder(folder: Path, inputs: Inputs, profiling: Profiling | None = None) -> Result:
+def run_folder(
+    folder: Path, inputs: Inputs, profiling: Profiling | None = None, device: Device | None = None
+) -> Result:
+    """Runs on `device`, or else on the host model."""
     from ttl_compiler import host
 
     program = host.load(folder)
     if inputs.given is None and inputs.length is None:
         inputs = replace(inputs, length=program.length)
     arrays = inputs.for_tensors(program.tensors)
-    outcome = host.run(program, arrays, profiling)
+    outcome = device.run(program, arrays) if device else host.run(program, arrays, profiling)
     result = _result(arrays, outcome.written, outcome.stats)
     if outcome.recording is None:
         return result
@@ -79,19 +86,29 @@ def run_folder(folder: Path, inputs: Inputs, profiling: Profiling | None = None)
     return replace(result, profile=profile_of(program, outcome.recording))
 
 
-def run_compiled(compiled: Compiled, inputs: Inputs, profiling: Profiling | None = None) -> Result:
+def run_compiled(
+    compiled: Compiled, inputs: Inputs, profiling: Profiling | None = None, device: Device | None = None
+) -> Result:
     with tempfile.TemporaryDirectory(prefix="ttl-run-") as folder:
         compiled.save(folder)
         try:
-            return run_folder(Path(folder), inputs, profiling)
+            return run_folder(Path(folder), inputs, profiling, device)
         except RunError as fault:
             raise RunError(*(_rehomed(message, folder, compiled) for message in fault.diagnostics)) from None
 
 
-def compare(module: ModuleOp, result: Result) -> list[str]:
+def has_fast_math(folder: Path) -> bool:
+    """A folder that does not say so is from before the option, and has the accuracy of --fast-math."""
+    from ttl_compiler.host.manifest import Manifest
+
+    manifest = Manifest.read(folder)
+    return manifest.get("fast_math") is None or manifest.flag("fast_math")
+
+
+def compare(module: ModuleOp, result: Result, target: str, *, fast_math: bool) -> list[str]:
     """A line for each output that agrees with the interpreter's. Raises RunError if one does not."""
     expected = interpret(module, Inputs(result.inputs)).outputs
-    tolerance = _tolerance(module)
+    tolerance = _tolerance(module, target, fast_math)
     lines: list[str] = []
     for key in sorted(expected.keys() | result.outputs.keys()):
         want, got = (
@@ -120,16 +137,15 @@ def _tensors(module: ModuleOp) -> Sequence[TensorSpec]:
     return signature(module)
 
 
-def _tolerance(module: ModuleOp) -> float:
+def _tolerance(module: ModuleOp, target: str, fast_math: bool) -> float:
     """Set by the narrowest type anywhere in the module, since any intermediate may be rounded to its type."""
-    types = {value.type for op in module.walk() for value in (*op.operands, *op.results)}
-    text = " ".join(map(str, types))
-    narrowest = next((dtype for dtype in _TOLERANCES if dtype in text), "f32")
-    uses_fpu = any(
-        isinstance(op, ttl.MatmulOp | ttl.ReduceOp | ttl.BroadcastOp | ttl.TransposeOp)
-        for op in module.walk()
-    )
-    return max(_TOLERANCES[narrowest], _TF32_TOLERANCE * uses_fpu)
+    tolerance = _TF32_TOLERANCE if fast_math else _TOLERANCES["f32"]
+    for kind in {value.type for op in module.walk() for value in (*op.operands, *op.results)}:
+        with suppress(VerifyException):  # It holds no floats, or f64.
+            tolerance = max(tolerance, _TOLERANCES[ttl.dtype_of(kind)])
+    if target == "ttmetal" and any(isinstance(op, ttl.MatmulOp) for op in module.walk()):
+        return max(tolerance, _TF32_TOLERANCE)
+    return tolerance
 
 
 def _result(arrays: Sequence[Array], written: Mapping[int, Array], stats: Mapping[str, float]) -> Result:

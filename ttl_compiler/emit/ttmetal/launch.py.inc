@@ -2,8 +2,9 @@
 
 As a command:   python launch.py IN.npz OUT.npz     (keys arg0, arg1, ... as for ttl-run)
 As a module:    launch(arguments)                   (tensors that are already on the device)
+                run(arrays, device)                 (NumPy arrays)
 
-Its calls have been checked against the ttnn wheel, but it has not been run on a device.
+This launcher has run on Tenstorrent's simulator, ttsim, but not on a card.
 """
 
 import json
@@ -15,7 +16,8 @@ from pathlib import Path
 import numpy as np
 import ttnn
 
-FOLDER = Path(__file__).resolve().parent
+# ttl-run --device sets FOLDER beforehand, to use this launcher on any folder.
+FOLDER = globals().get("FOLDER") or Path(__file__).resolve().parent
 PROGRAM = json.loads((FOLDER / "program.json").read_text())
 DTYPES = {"bf16": ttnn.bfloat16, "f32": ttnn.float32}
 TILE_BYTES = {"bf16": 2048, "f32": 4096}
@@ -58,9 +60,10 @@ def describe(arguments):
 
 def compute_config(kernel):
     config = ttnn.ComputeConfigDescriptor()
-    config.fp32_dest_acc_en = kernel["fp32_dest_acc_en"]
-    config.dst_full_sync_en = kernel["dst_full_sync_en"]
-    direct, modes = kernel["unpack_to_dest_fp32"], ttnn.UnpackToDestMode
+    config.math_fidelity = getattr(ttnn.MathFidelity, kernel.get("math_fidelity") or "HiFi4")
+    config.fp32_dest_acc_en = bool(kernel.get("fp32_dest_acc_en"))
+    config.dst_full_sync_en = bool(kernel.get("dst_full_sync_en"))
+    direct, modes = kernel.get("unpack_to_dest_fp32"), ttnn.UnpackToDestMode
     for index in range(BUFFER_SLOTS if direct else 0):
         config.unpack_to_dest_mode.append(modes.UnpackToDestFp32 if index in direct else modes.Default)
     return config
@@ -83,20 +86,47 @@ def launch(arguments):
 
 def to_device(array, spec, device):
     """A flat program's tensors are flattened, and padded to a column of whole tiles."""
-    import torch
-
     if not spec["shape"]:
         return float(array)
     if PROGRAM.get("flat"):
         padding = -array.size % TILE_ELEMENTS if array.size else TILE_ELEMENTS
         array = np.pad(array.ravel(), (0, padding)).reshape(-1, TILE_SIDE)
-    return ttnn.from_torch(
-        torch.tensor(array, dtype=torch.float32),
-        dtype=DTYPES[spec["dtype"]],
+    return ttnn.Tensor(
+        tensor=np.array(array, np.float32, order="C"),
+        data_type=DTYPES[spec["dtype"]],
         layout=ttnn.TILE_LAYOUT,
         device=device,
-        memory_config=ttnn.DRAM_MEMORY_CONFIG,
+        mem_config=ttnn.DRAM_MEMORY_CONFIG,
     )
+
+
+def from_device(tensor, shape):
+    """The inverse of `to_device`. NumPy has no bf16, so the values come as float32."""
+    values = ttnn.to_dtype(tensor.cpu(), ttnn.float32).to_numpy()
+    return values.ravel()[: math.prod(shape)].reshape(shape).copy()
+
+
+def check_device(device):
+    """Raises ValueError unless the kernels were compiled for such a device."""
+    chip, found = PROGRAM.get("chip") or "wormhole", device.arch().name.lower().removesuffix("_b0")
+    if chip != found:
+        raise ValueError(f"the kernel was compiled for {chip}, but the device is a {found}: see --chip")
+    (columns, rows), there = PROGRAM["grid"], device.compute_with_storage_grid_size()
+    if columns > there.x or rows > there.y:
+        raise ValueError(f"the kernel needs {columns}x{rows} cores, but the device has {there.x}x{there.y}")
+
+
+def run(arrays, device):
+    """Runs the kernels on one array for each argument, and returns the tensors that they write, by index."""
+    check_device(device)
+    specs = PROGRAM["tensors"]
+    arguments = [to_device(array, spec, device) for array, spec in zip(arrays, specs, strict=True)]
+    launch(arguments)
+    return {
+        index: from_device(arguments[index], arrays[index].shape)
+        for index, spec in enumerate(specs)
+        if spec["shape"] and spec.get("access") not in ("read", "none")
+    }
 
 
 def read_inputs(path):
@@ -107,7 +137,7 @@ def read_inputs(path):
     for index, spec in enumerate(PROGRAM["tensors"]):
         if f"arg{index}" in given:
             arrays.append(given[f"arg{index}"])
-        elif spec["access"] in ("read", "readwrite"):
+        elif spec.get("access") in ("read", "readwrite"):
             sys.exit(f"{path} has no arg{index}")
         else:
             known = None not in spec["shape"]
@@ -116,19 +146,13 @@ def read_inputs(path):
 
 
 def main(inputs, outputs):
-    arrays, specs = read_inputs(inputs), PROGRAM["tensors"]
+    arrays = read_inputs(inputs)
     device = ttnn.open_device(device_id=0)
     try:
-        arguments = [to_device(array, spec, device) for array, spec in zip(arrays, specs, strict=True)]
-        launch(arguments)
-        written = {}
-        for index, array in enumerate(arrays):
-            if specs[index]["access"] in ("write", "readwrite"):
-                values = ttnn.to_torch(arguments[index]).float().numpy()
-                written[f"arg{index}"] = values.ravel()[: array.size].reshape(array.shape)
+        written = run(arrays, device)
     finally:
         ttnn.close_device(device)
-    np.savez(outputs, **written)
+    np.savez(outputs, **{f"arg{index}": array for index, array in written.items()})
 
 
 if __name__ == "__main__":

@@ -1,0 +1,156 @@
+"""Stands in for ttnn: a launch is rebuilt from its descriptors alone, and runs on the host model.
+
+MOCK_TTNN is a JSON object of settings: `arch`, `grid`, a `fault` to show, and a `log` file for what it saw.
+"""
+
+import enum
+import json
+import os
+import shutil
+import struct
+import tempfile
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+import ttl_compiler
+
+SETTINGS = json.loads(os.environ.get("MOCK_TTNN", "{}"))
+FAULT = SETTINGS.get("fault")
+if FAULT == "import":
+    raise ImportError("libtt_metal.so: cannot open shared object file")
+
+Arch = enum.Enum("Arch", "WORMHOLE_B0 BLACKHOLE QUASAR")
+MathFidelity = enum.Enum("MathFidelity", "LoFi HiFi2 HiFi3 HiFi4")
+UnpackToDestMode = enum.Enum("UnpackToDestMode", "Default UnpackToDestFp32")
+KernelDescriptor = ProgramDescriptor = CBDescriptor = CBFormatDescriptor = SimpleNamespace
+ReaderConfigDescriptor = WriterConfigDescriptor = dict
+CoreRangeSet = list
+bfloat16, float32, TILE_LAYOUT, DRAM_MEMORY_CONFIG = "bf16", "f32", "tiled", "dram"
+ARCH = Arch[SETTINGS.get("arch", "WORMHOLE_B0")]
+PAGE_BYTES = {bfloat16: 2048, float32: 4096}
+
+
+def log(**facts):
+    if "log" in SETTINGS:
+        with open(SETTINGS["log"], "a") as file:
+            print(json.dumps(facts), file=file)
+
+
+def thrown(message):
+    return RuntimeError(
+        f"TT_FATAL @ /project/tt_metal/a.cpp:1: false\ninfo:\n{message}\nbacktrace:\n --- f()\n"
+    )
+
+
+def CoreCoord(x, y):
+    return SimpleNamespace(x=x, y=y)
+
+
+def CoreRange(start, end):
+    assert (start.x, start.y) == (0, 0)
+    return [end.x + 1, end.y + 1]
+
+
+def ComputeConfigDescriptor():
+    return SimpleNamespace(unpack_to_dest_mode=[])
+
+
+def open_device(*, device_id):
+    print("a line of ttnn's log", flush=True)
+    if FAULT == "open":
+        raise thrown("No chips detected in the cluster")
+    log(environment={key: value for key, value in os.environ.items() if key.startswith("TT_METAL")})
+    grid = CoreCoord(*SETTINGS.get("grid", (8, 8)))
+    return SimpleNamespace(arch=lambda: ARCH, compute_with_storage_grid_size=lambda: grid)
+
+
+def close_device(device):
+    log(closed=True)
+
+
+class Tensor:
+    def __init__(self, *, tensor, data_type, layout, device, mem_config):
+        assert tensor.dtype == np.float32
+        self.values, self.dtype = tensor, data_type
+        self.padded_shape = [*tensor.shape[:-2], *(size + -size % 32 for size in tensor.shape[-2:])]
+
+    def buffer_address(self):
+        return id(self)
+
+    def cpu(self):
+        return self
+
+
+def to_dtype(tensor, dtype):
+    return SimpleNamespace(to_numpy=lambda: tensor.values)
+
+
+def TensorAccessorArgs(tensor):
+    return SimpleNamespace(get_compile_time_args=lambda: [2, PAGE_BYTES[tensor.dtype]])
+
+
+def generic_op(tensors, program):
+    if FAULT == "launch":
+        raise thrown("Out of Memory")
+    if FAULT == "exit":
+        os._exit(1)
+    if FAULT == "crash":
+        os.abort()
+    if FAULT == "hang":
+        log(hanging=os.getpid())
+        time.sleep(100)
+    assert len(tensors) >= 2
+    source = Path(program.kernels[0].kernel_source).parent
+    flat = json.loads((source / "program.json").read_text()).get("flat", False)
+    words = sorted({word for k in program.kernels for word in k.common_runtime_args[: -1 if flat else None]})
+    by_address = {tensor.buffer_address(): tensor for tensor in tensors}
+    arguments = [by_address.get(word) for word in words]
+    arrays = [
+        np.float32(*struct.unpack("f", struct.pack("I", word))) if tensor is None else tensor.values
+        for word, tensor in zip(words, arguments, strict=True)
+    ]
+    description = {
+        "format": 1,
+        "target": "ttmetal",
+        "chip": ARCH.name.lower().removesuffix("_b0"),
+        "grid": program.kernels[0].core_ranges[0],
+        "flat": flat,
+        "tensors": [
+            {"shape": array.shape, "dtype": tensor.dtype if tensor else float32}
+            for array, tensor in zip(arrays, arguments, strict=True)
+        ],
+        "buffers": [
+            {"index": form.buffer_index, "dtype": form.data_format, "tiles": cb.total_size // form.page_size}
+            for cb in program.cbs
+            for form in cb.format_descriptors
+        ],
+        "kernels": [described(kernel, words, flat) for kernel in program.kernels],
+    }
+    log(program=description)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(source, folder, dirs_exist_ok=True)
+        Path(folder, "program.json").write_text(json.dumps(description))
+        for key, values in ttl_compiler.run(folder, arrays).outputs.items():
+            arguments[int(key.removeprefix("arg"))].values = values
+
+
+def described(kernel, words, flat):
+    entry = {
+        "file": Path(kernel.kernel_source).name,
+        "kind": "dm",
+        "tensors": [words.index(word) for word in kernel.common_runtime_args[: -1 if flat else None]],
+        "compile_time_args": kernel.compile_time_args,
+    }
+    if isinstance(config := kernel.config, dict):
+        return entry
+    direct = [i for i, mode in enumerate(config.unpack_to_dest_mode) if mode != UnpackToDestMode.Default]
+    return entry | {
+        "kind": "compute",
+        "math_fidelity": config.math_fidelity.name,
+        "fp32_dest_acc_en": config.fp32_dest_acc_en,
+        "dst_full_sync_en": config.dst_full_sync_en,
+        "unpack_to_dest_fp32": direct,
+    }
