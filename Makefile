@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := build/demo
 
-.PHONY: demo test test-device lint docs bench package-check clean
+.PHONY: demo test test-device soak lint docs bench package-check clean
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -34,6 +34,10 @@ test: $(VENV)/.dev-installed
 # Needs ttnn in $(VENV), and a Tenstorrent card or TT_METAL_SIMULATOR; see docs/device.md.
 test-device: $(VENV)/.dev-installed
 	$(BIN)/pytest -q test/device/on_device.py
+
+# Thousands of random programs against NumPy. SOAK passes options on: SOAK='--programs 300 --family held'.
+soak: $(VENV)/.installed
+	$(BIN)/python test/soak.py $(SOAK)
 
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .

@@ -1,0 +1,29 @@
+"""Random valid programs, whose results come from NumPy and not from the interpreter."""
+
+import random
+
+import ttl_compiler as ttl
+from support.programs.formulas import formulas
+from support.programs.held import held_blocks
+from support.programs.in_place import in_place
+
+FAMILIES = {"held": held_blocks, "formulas": formulas, "in_place": in_place}
+
+
+def sample(family, seed):
+    return FAMILIES[family](random.Random(seed))
+
+
+def failures(sample, targets=("interp", "ttmetal", "ascendc"), levels=(0, 1)):
+    """What goes wrong, by target and level: a refusal, a warning, a broken rule or a wrong value."""
+    module, found = ttl.parse(sample.text), {}
+    for target in targets:
+        for level in levels[:1] if target == "interp" else levels:
+            try:
+                with ttl.collect_diagnostics() as messages:
+                    kernel = module if target == "interp" else ttl.compile(module, target, optimize=level > 0)
+                    sample.check(ttl.run(kernel, sample.inputs).outputs)
+                assert not (warnings := [str(m) for m in messages if m.severity == "warning"]), warnings[0]
+            except Exception as problem:
+                found[target if target == "interp" else f"{target} -O{level}"] = problem
+    return found

@@ -1,0 +1,26 @@
+"""A few of the programs that `make soak` runs by the thousand."""
+
+import numpy as np
+import pytest
+
+from support.programs import FAMILIES, failures, sample
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("family", FAMILIES)
+def test_both_targets_agree_with_numpy_at_both_levels(family, seed):
+    assert not failures(sample(family, seed))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_interpreter_agrees_with_numpy(family):
+    assert not [seed for seed in range(40) if failures(sample(family, seed), ["interp"])]
+
+
+def test_most_results_of_formulas_have_a_tight_bound():
+    shares = [
+        np.mean(program.bounds[key] <= 0.05 * np.abs(want))
+        for program in (sample("formulas", seed) for seed in range(40))
+        for key, want in program.expected.items()
+    ]
+    assert np.mean(shares) > 0.6
