@@ -127,7 +127,7 @@ def test_a_tile_type_that_is_built_in_python():
     ("%0 = ttl.create_pipe src(0, 0) dst(1, 0) to(1, 0) net 0", "ttl.create_pipe: pipes are not supported"),
     ("%0 = ttl.is_active {pipe_net_id = 0 : i64}", "ttl.is_active: pipes are not supported"),
     ("ttl.raw_element_write %b[%c, %c], %y : !B, f32", "single elements are not supported"),
-    ('ttl.dprint "hello {}"(%c) {mode = "scalar"} : (index)', "ttl.dprint: prints are not supported"),
+    ("%0 = torch.aten.relu %c : index", "lower it to linalg on tensors first"),
     ('"ttl.tile_add"() : () -> ()', "ops from inside tt-lang's own pipeline are not supported"),
     # Syntax and structure.
     ("ttl.cb_pup %cb : !CB", "unknown op 'ttl.cb_pup'; did you mean 'ttl.cb_pop'?"),
@@ -190,7 +190,8 @@ POP = f"{BIND}\nttl.cb_pop %cb : !CB"
     (thread() + thread(name="g") + marked(thread(name="h")), "two data-movement threads"),
     (thread() + marked(thread(more="ttl.noc_index = 0", name="g")), "but must be 1"),
     (thread(f"%0 = arith.constant dense<1> : tensor<2xi32>{HERE}"), "in a thread, only on scalars"),
-    (thread(f"%0 = memref.alloca() : memref<1xi64>{HERE}"), "memref.alloca is not supported in a thread"),
+    (thread(f"%0 = memref.alloca() : memref<1xvector<2xi64>>{HERE}"), "a fixed number of scalars"),
+    (thread(f"%0 = memref.alloc() : memref<1xi64>{HERE}"), "memref.alloc is not supported in a thread"),
     (thread(f"%0 = ttl.fill 1.0 : !B{HERE}"), "ttl.fill needs the compute thread, and @f only moves data"),
     (
         thread(f"{BIND}\n{ZERO}\n{SLICE}%0 = ttl.copy %s, %cb : (!S, !CB) -> !R{HERE}", "%x: !X", "compute"),

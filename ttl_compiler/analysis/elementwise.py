@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from xdsl.dialects import arith, func, tensor
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseIntOrFPElementsAttr,
     DenseResourceAttr,
+    MemRefType,
     ModuleOp,
     TensorType,
+    UnrankedMemRefType,
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.utils.hints import isa
 
-from ttl_compiler.analysis.program import thread_functions
-from ttl_compiler.analysis.scalars import constant
+from ttl_compiler.analysis.program import THREAD_KINDS, thread_functions
+from ttl_compiler.analysis.sizes import Shape, Sizes
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.arith import element_type
@@ -25,9 +27,9 @@ from ttl_compiler.dialects.linalg import LOOP_OPS
 from ttl_compiler.limits import MAX_RANK, MAX_TENSORS
 from ttl_compiler.tensors import DType, TensorSpec
 
-_Shape = tuple[int | None, ...]
+OPEN_SIZES = "fix the sizes in the types, or a single open one with --length"
 _STRUCTURE = frozenset(
-    {"tensor.empty", "tensor.dim", "tensor.splat", "tensor.cast", "linalg.yield", "func.return"}
+    {"tensor.empty", "tensor.dim", "tensor.splat", "tensor.cast", "linalg.yield", "func.return", "cf.assert"}
 )
 
 
@@ -36,6 +38,8 @@ def plain_function(module: ModuleOp) -> func.FuncOp | None:
     functions = [op for op in module.ops if isinstance(op, func.FuncOp)]
     if not functions or thread_functions(module):
         return None
+    for function in functions:
+        _check_is_plain(function)
     for op in module.ops:
         if op is not functions[0]:
             raise error(
@@ -48,6 +52,16 @@ def plain_function(module: ModuleOp) -> func.FuncOp | None:
     return functions[0]
 
 
+def _check_is_plain(function: func.FuncOp) -> None:
+    dialects = {op.dialect_name() for op in function.walk()}
+    if dialects & {"ttkernel", "ascendc"} or any(key.startswith("ttkernel.") for key in function.attributes):
+        raise error(
+            function, "this function is lowered already: `ttl-opt -t TARGET` prints our lowered IR as C++"
+        )
+    if "ttl" in dialects or any(key.startswith("ttl.") for key in function.attributes):
+        raise error(function, f"this function is a thread, and needs ttl.kernel_thread: {THREAD_KINDS}")
+
+
 def signature(module: ModuleOp) -> tuple[TensorSpec, ...]:
     """The arguments and then the results of a plain function. Raises CompileError unless it is elementwise.
 
@@ -56,6 +70,13 @@ def signature(module: ModuleOp) -> tuple[TensorSpec, ...]:
     if (function := plain_function(module)) is None:
         raise error(module, "the module has no kernel: no TTL thread and no elementwise function")
     inputs, outputs = function.function_type.inputs.data, function.function_type.outputs.data
+    for type in inputs + outputs:
+        if isinstance(type, MemRefType | UnrankedMemRefType):
+            raise error(
+                function,
+                f"this function works on memrefs, such as {type}, but must take tensors and return tensors: "
+                "give the IR from before bufferization",
+            )
     if not outputs or len(inputs) + len(outputs) > MAX_TENSORS:
         raise error(function, f"an elementwise function has a result, and at most {MAX_TENSORS} tensors")
     specs: list[TensorSpec] = []
@@ -67,11 +88,26 @@ def signature(module: ModuleOp) -> tuple[TensorSpec, ...]:
         if not _shape(type):
             raise error(function, f"result {index} is {type}, but must be a tensor with at least one axis")
     shape = _common_shape(function)
+    check_asserts(function, Sizes(function, shape), is_final=False)
     for argument, dtype in zip(function.args, dtypes, strict=False):
         is_scalar = not _shape(argument.type)
         is_read = is_scalar or any(_reads(use.operation, use.index) for use in argument.uses)
         specs.append(TensorSpec(() if is_scalar else shape, dtype, "read" if is_read else "none"))
     return (*specs, *(TensorSpec(shape, dtype, "write") for dtype in dtypes[len(inputs) :]))
+
+
+def check_asserts(function: func.FuncOp, sizes: Sizes, *, is_final: bool) -> None:
+    """Refuses an assert that fails. With `is_final` no more will be known, so also one that may."""
+    for op in function.walk():
+        if op.name != "cf.assert":
+            continue
+        if op.operands[0] not in sizes:
+            raise error(op, "a cf.assert may test only sizes and constants, and this one tests elements")
+        holds, text = sizes.number(op.operands[0]), op.get_attr_or_prop("msg")
+        if holds == 0:
+            raise error(op, f"this assert fails: {text}")
+        if holds is None and is_final:
+            raise error(op, f"this assert may fail, and the kernel cannot check it: {text}; {OPEN_SIZES}")
 
 
 def _dtype(function: func.FuncOp, what: str, type: Attribute) -> DType:
@@ -80,7 +116,7 @@ def _dtype(function: func.FuncOp, what: str, type: Attribute) -> DType:
     return ttl.dtype_of(type)
 
 
-def _shape(type: Attribute) -> _Shape:
+def _shape(type: Attribute) -> Shape:
     sizes = type.get_shape() if isa(type, TensorType) else ()
     return tuple(None if size == DYNAMIC_INDEX else size for size in sizes)
 
@@ -135,32 +171,45 @@ def _check_loop(op: Operation, maps: list[AffineMap], body: Block) -> None:
             )
 
 
-def _shapes(function: func.FuncOp) -> Iterator[tuple[Operation, _Shape]]:
-    """Every shape that the function declares, but for those of constants, which may be spread."""
+def _declared_shapes(function: func.FuncOp) -> Iterator[tuple[Operation, Shape]]:
+    """The shape of every type in the function, but for those of constants, which may be spread."""
     for type in (*function.function_type.outputs, *function.function_type.inputs):
         yield function, _shape(type)
     for op in function.body.walk():
-        if isinstance(op, tensor.EmptyOp | tensor.SplatOp):
-            sizes = iter(op.dynamic_sizes if isinstance(op, tensor.EmptyOp) else op.dynamicSizes)
-            declared = enumerate(_shape(op.results[0].type))
-            yield op, tuple(_size(op, axis, next(sizes, None)) if n is None else n for axis, n in declared)
-        elif not isinstance(op, arith.ConstantOp):
+        if not isinstance(op, arith.ConstantOp):
             yield from ((op, _shape(type)) for type in op.result_types)
 
 
-def _size(op: Operation, axis: int, size: SSAValue | None) -> int | None:
-    """A size given at run time: a constant, or None where it is another tensor's size along that axis."""
-    if size is not None and (fixed := constant(size)) is not None and fixed >= 0:
-        return int(fixed)
-    if size is None or not isinstance(size.owner, tensor.DimOp) or constant(size.owner.index) != axis:
+def _computed_shapes(function: func.FuncOp, sizes: Sizes, rank: int) -> Iterator[tuple[Operation, Shape]]:
+    """What the sizes that are given at run time, and the asserts, say of the shape."""
+    for op in function.body.walk():
+        if isinstance(op, tensor.EmptyOp | tensor.SplatOp):
+            given = iter(op.dynamic_sizes if isinstance(op, tensor.EmptyOp) else op.dynamicSizes)
+            declared = enumerate(_shape(op.results[0].type))
+            yield op, tuple(_size(op, i, next(given, None), sizes) if n is None else n for i, n in declared)
+        elif op.name == "cf.assert":
+            for axis, size in sizes.fixed_by(op.operands[0]):
+                yield op, tuple(size if index == axis else None for index in range(rank))
+
+
+def _size(op: Operation, axis: int, size: SSAValue | None, sizes: Sizes) -> int | None:
+    """A size given at run time: a constant, or None where it is the open size of that axis."""
+    if size is not None and (fixed := sizes.number(size)) is not None and fixed >= 0:
+        return fixed
+    if size is None or sizes.axis(size) != axis:
         raise error(op, f"size {axis} of this {op.name} must be a constant, or a tensor.dim of axis {axis}")
-    source = size.owner.source
-    return _shape(source.type)[axis] if axis < len(_shape(source.type)) else None
+    return None
 
 
-def _common_shape(function: func.FuncOp) -> _Shape:
-    common: _Shape = ()
-    for op, shape in _shapes(function):
+def _common_shape(function: func.FuncOp) -> Shape:
+    declared = _merged((), _declared_shapes(function))
+    if len(declared) > MAX_RANK:
+        raise error(function, f"the tensors have rank {len(declared)}; the limit is {MAX_RANK}")
+    return _merged(declared, _computed_shapes(function, Sizes(function, declared), len(declared)))
+
+
+def _merged(common: Shape, shapes: Iterable[tuple[Operation, Shape]]) -> Shape:
+    for op, shape in shapes:
         if not shape or not common:
             common = common or shape
             continue
@@ -171,6 +220,4 @@ def _common_shape(function: func.FuncOp) -> _Shape:
                 op, f"this is not elementwise: it has a tensor of shape {found} beside one of {wanted}"
             )
         common = tuple(b if a is None else a for a, b in pairs)
-    if len(common) > MAX_RANK:
-        raise error(function, f"the tensors have rank {len(common)}; the limit is {MAX_RANK}")
     return common

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import (
     AnyFloat,
     ArrayAttr,
     IntegerAttr,
+    MemRefType,
     ModuleOp,
     StringAttr,
     TensorType,
@@ -20,16 +21,18 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
-from ttl_compiler.analysis.scalars import SCALAR_OPS, is_scalar
+from ttl_compiler.analysis.scalars import SCALAR_OPS, integer_constant, is_scalar
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.limits import MAX_CORES, MAX_TENSORS
 from ttl_compiler.tensors import TILE_SIDE, Access, TensorSpec
 
 UNPROVEN = "ttl.unproven"
+THREAD_KINDS = "#ttkernel.thread<compute> or #ttkernel.thread<noc>"
 
 _UNUSED_TENSOR = TensorSpec((TILE_SIDE, TILE_SIDE), "bf16", "none")
 _STRUCTURE = frozenset({"scf.for", "scf.if", "scf.yield", "func.return", "tensor.extract_slice"})
+_VARIABLE_OPS = frozenset({"memref.alloca", "memref.load", "memref.store"})
 
 
 @dataclass(frozen=True)
@@ -146,6 +149,8 @@ def _threads(module: ModuleOp) -> tuple[Thread, ...]:
     threads: list[Thread] = []
     for op in module.ops:
         kind = op.attributes.get("ttl.kernel_thread")
+        if kind is not None and not isinstance(kind, ttl.ThreadAttr):
+            raise error(op, f"ttl.kernel_thread is {kind}, but must be {THREAD_KINDS}")
         if not isinstance(op, func.FuncOp) or not isinstance(kind, ttl.ThreadAttr) or op.is_declaration:
             raise error(op, f"this {op.name} is not a thread: a function with a body and ttl.kernel_thread")
         if len(op.body.blocks) > 1 or op.function_type.outputs.data:
@@ -183,9 +188,10 @@ def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
             raise error(
                 op, f"{op.name} is not supported on {op.results[0].type} in a thread, only on scalars"
             )
+    elif op.name in _VARIABLE_OPS:
+        _check_variable(op)
     elif op.name not in _STRUCTURE and not op.name.startswith("ttl."):
-        advice = ": drop the annotation from the Python variable" * (op.name == "memref.alloca")
-        raise error(op, f"{op.name} is not supported in a thread{advice}")
+        raise error(op, f"{op.name} is not supported in a thread")
     elif isinstance(op, ttl.ArithmeticOp | ttl.StoreOp) and not thread.is_compute:
         raise error(op, f"{op.name} needs the compute thread, and @{thread.name} only moves data")
     elif isinstance(op, ttl.CopyOp) and thread.is_compute:
@@ -198,6 +204,16 @@ def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
         isinstance(op, ttl.TensorSliceOp | ttl.FlatSliceOp) and op.tensor.owner is not thread.func.body.block
     ):
         raise error(op, "only an argument of the thread can be sliced")
+
+
+def _check_variable(op: Operation) -> None:
+    position = int(op.name == "memref.store")
+    type = op.results[0].type if op.name == "memref.alloca" else op.operands[position].type
+    if not isa(type, MemRefType) or not is_scalar(type.element_type) or DYNAMIC_INDEX in type.get_shape():
+        raise error(op, f"a variable holds a fixed number of scalars, and this is {type}")
+    for index, size in zip(op.operands[position + 1 :], type.get_shape(), strict=False):
+        if (number := integer_constant(index)) is None or not 0 <= number < size:
+            raise error(op, f"an index into this variable must be a constant from 0 to {size - 1}")
 
 
 def _record_buffer(op: ttl.BindOp | ttl.SyncOp, thread: Thread, buffers: dict[int, Buffer]) -> None:

@@ -3,7 +3,7 @@
 from typing import Self
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import AnyFloat, IntegerAttr, IntegerType, TensorType, i1
+from xdsl.dialects.builtin import AnyFloat, IntegerAttr, IntegerType, MemRefType, TensorType, i1
 from xdsl.ir import Attribute, Dialect, Operation
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, result_def, traits_def
 from xdsl.parser import Parser
@@ -15,8 +15,8 @@ from xdsl.utils.hints import isa
 
 
 def element_type(type: Attribute) -> Attribute:
-    """The elements of a tensor, or a scalar's own type."""
-    return type.element_type if isa(type, TensorType) else type
+    """The elements of a tensor or a memref, or a scalar's own type."""
+    return type.element_type if isa(type, TensorType | MemRefType) else type
 
 
 def with_elements(type: Attribute, element: Attribute) -> Attribute:

@@ -169,6 +169,8 @@ class Control:
                 values[op.result] = self.core.x if isinstance(op, ttl.CoreXOp) else self.core.y
             case ttl.CoreSpanOp():
                 values[op.start], values[op.length] = self.core.span
+            case ttl.PrintOp():
+                pass
             case ttl.BindOp():
                 values[op.cb] = self.core.pools[op.index]
             case _ if op.name == "tensor.extract_slice":

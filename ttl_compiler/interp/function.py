@@ -19,8 +19,9 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
-from ttl_compiler.analysis.elementwise import plain_function, signature
+from ttl_compiler.analysis.elementwise import check_asserts, plain_function, signature
 from ttl_compiler.analysis.scalars import predicate, width
+from ttl_compiler.analysis.sizes import Sizes
 from ttl_compiler.arrays import Array, round_to
 from ttl_compiler.diagnostics import RunError, note
 from ttl_compiler.dialects import ttl
@@ -99,11 +100,16 @@ def run_function(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:
     count = len(function.args)
     results = {index: np.empty_like(arrays[index], order="C") for index in range(count, len(specs))}
     flat = [array.reshape(-1) if spec.shape else array for array, spec in zip(arrays, specs, strict=True)]
+    sizes = Sizes(function, results[count].shape)
+    check_asserts(function, sizes, is_final=True)
+    integers = (value for op in function.walk() for value in op.results if value in sizes)
+    known: dict[SSAValue, _Value] = {value: _fit(value.op, sizes.number(value)) for value in integers}
     step = max(1024, _INTERMEDIATE_ELEMENTS // sum(1 for _ in function.walk()))
     for start in range(0, max(1, results[count].size), step):
         chunk = slice(start, start + step)
         arguments = [(array[chunk] if array.ndim else array).astype(np.float64) for array in flat[:count]]
-        for result, values in zip(results.values(), _run(function.body.block, arguments, {}), strict=True):
+        computed = _run(function.body.block, arguments, dict(known))
+        for result, values in zip(results.values(), computed, strict=True):
             result.reshape(-1)[chunk] = values
     return results
 
@@ -112,10 +118,12 @@ def _run(block: Block, arguments: Sequence[_Value], values: dict[SSAValue, _Valu
     values.update(zip(block.args, arguments, strict=False))
     *body, end = block.ops
     for op in body:
+        if all(result in values for result in op.results):
+            continue
         if isinstance(op, LOOP_OPS):
             results = _run(op.body.block, [values[operand] for operand in op.operands], values)
             values.update(zip(op.results, results, strict=True))
-        elif isinstance(op, tensor.EmptyOp | tensor.DimOp):
+        elif isinstance(op, tensor.EmptyOp):
             values[op.results[0]] = op
         elif isinstance(op, tensor.SplatOp | tensor.CastOp):
             values[op.results[0]] = values[op.operands[0]]
@@ -128,8 +136,9 @@ def _elements(op: Operation, values: dict[SSAValue, _Value]) -> list[Array]:
     found: list[Array] = []
     for value in map(values.__getitem__, op.operands):
         if isinstance(value, Operation):
-            what = "a size" if isinstance(value, tensor.DimOp) else "elements that nothing has written"
-            raise RunError.at(op, f"{op.name} cannot compute on {what}", note(value, "from here"))
+            raise RunError.at(
+                op, f"{op.name} cannot compute on elements that nothing has written", note(value, "from here")
+            )
         found.append(value)
     return found
 

@@ -123,6 +123,8 @@ def _blocks(values: Sequence[SSAValue]) -> list[Name]:
 
 
 def _read(op: Operation) -> list[Name]:
+    if isinstance(op, ttl.PrintOp):
+        return []
     return copy_names(op) if isinstance(op, ttl.CopyOp) else _blocks(op.operands)
 
 

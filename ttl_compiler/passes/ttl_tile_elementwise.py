@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from xdsl.context import Context
@@ -65,6 +65,7 @@ class TileElementwise(ModulePass):
             return
         # These bring in linalg and math, which a kernel of threads should not wait for.
         from ttl_compiler.analysis.elementwise import plain_function, signature
+        from ttl_compiler.analysis.sizes import Sizes
         from ttl_compiler.passes._elementwise.threads import Kernel
         from ttl_compiler.passes._elementwise.tracing import trace
 
@@ -74,8 +75,11 @@ class TileElementwise(ModulePass):
             raise error(function, f"the target is '{self.target}', but must be ascendc or ttmetal")
         if self.cores is not None and not 1 <= self.cores <= MAX_CORES:
             raise error(function, f"the core count is {self.cores}, but must be 1 to {MAX_CORES}")
-        kernel = Kernel(function, signature(op), trace(function))
-        length = self._length(function, kernel.tensors[-1].shape)
+        tensors = signature(op)
+        length = self._length(function, tensors[-1].shape)
+        if Sizes(function, tensors[-1].shape).matter:
+            tensors = tuple(replace(spec, shape=_with_length(spec.shape, length)) for spec in tensors)
+        kernel = Kernel(function, tensors, trace(function, tensors[-1].shape))
         choose = self._aicore_split if self.target == "ascendc" else self._tensix_split
         flat = _module(kernel, choose(kernel, length), length)
         op.attributes |= flat.attributes
@@ -149,6 +153,14 @@ class TileElementwise(ModulePass):
                 )
         block = min(_TENSIX_BLOCK_TILES, -(-tiles // math.prod(grid)))
         return _Split(grid, TILE_ELEMENTS, block * TILE_ELEMENTS)
+
+
+def _with_length(shape: tuple[int | None, ...], length: int | None) -> tuple[int | None, ...]:
+    """The length fixes a size that is the only open one. The kernel then takes no other."""
+    fixed = math.prod(size for size in shape if size is not None)
+    if length is None or shape.count(None) != 1 or not fixed:
+        return shape
+    return tuple(length // fixed if size is None else size for size in shape)
 
 
 def _module(kernel: Kernel, split: _Split, length: int | None) -> ModuleOp:

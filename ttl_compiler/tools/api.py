@@ -51,7 +51,7 @@ def run_passes(module: ModuleOp, *passes: str | ModulePass) -> ModuleOp:
         for s in (pass_runner.parse_passes(given, known) if isinstance(given, str) else [given])
     ]
     result = _checked_copy(module)
-    for step in steps:
+    for step in pass_runner.prepared(steps, result):
         pass_runner.apply_pass(step, context, result, checked=True)
     return result
 

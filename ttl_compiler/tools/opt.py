@@ -192,8 +192,9 @@ class _Run:
 
     def _steps(self, module: ModuleOp) -> Iterator[ModulePass]:
         from ttl_compiler.tools.compiling import passes_for
+        from ttl_compiler.tools.pass_runner import prepared
 
-        yield from self.passes
+        yield from prepared(self.passes, module)
         if self.args.target:
             is_lowered = any(op.dialect_name() in ("ttkernel", "ascendc") for op in module.walk())
             options = Options(self.args.target)

@@ -42,9 +42,9 @@ from ttl_compiler.tools.verifying import first_line, verify
 _NOT_SUPPORTED = {
     r"ttl\.(create_pipe|pipe|i[fs]_src|i[fs]_dst|is_active|yield).*": "pipes",
     r"ttl\.raw_element.*": "reads and writes of single elements",
-    r"ttl\.dprint.*": "prints",
     r"ttl\.(compute|tile_|dst_|accumulation_scope).*": "ops from inside tt-lang's own pipeline",
 }
+_HIGHER_DIALECTS = ("torch.", "torch_c.", "tosa.", "stablehlo.", "mhlo.", "onnx.", "ttir.", "ttnn.")
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*(?=loc\s*\()", re.MULTILINE)
 _OP_NAME = re.compile(r'(?:%[^=\n]*+=)?\s*"?([\w.]+)')
 _NESTED = r"[^<>\n]*+(?:<{}>[^<>\n]*+)*+"
@@ -238,6 +238,8 @@ def _locate_implied_ops(op: Operation) -> None:
 
 
 def _unsupported(name: str) -> str | None:
+    if name.startswith(_HIGHER_DIALECTS):
+        return f"{name}: this dialect is not supported; lower it to linalg on tensors first"
     feature = next((what for pattern, what in _NOT_SUPPORTED.items() if re.fullmatch(pattern, name)), None)
     return feature and f"{name}: {feature} are not supported"
 

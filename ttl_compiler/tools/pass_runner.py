@@ -3,7 +3,7 @@
 import difflib
 import re
 import sys
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
@@ -18,6 +18,7 @@ from xdsl.utils.exceptions import ArgSpecParseError
 from ttl_compiler.diagnostics import CompileError, InputError, note
 from ttl_compiler.limits import MAX_NESTING
 from ttl_compiler.passes import load_pass, pass_names
+from ttl_compiler.passes.pipelines import preparation
 from ttl_compiler.tools.verifying import first_line, verify
 
 Registry: TypeAlias = dict[str, Callable[[], type[ModulePass]]]
@@ -95,6 +96,16 @@ def _converted(values: ParameterListType, wanted: object, option: str) -> Parame
             return (kind(value),)
         case _:
             raise InputError.at(None, f"{option} takes {_KINDS[kind]}")
+
+
+def prepared(steps: Sequence[ModulePass], module: ModuleOp) -> list[ModulePass]:
+    """`steps`, with what our passes rely on put before the first of them, if `module` needs it."""
+    needed = preparation()
+    ours = [type(step).__module__.startswith("ttl_compiler.") and step not in needed for step in steps]
+    if not any(ours) or not any(op.name in ("ttl.dprint", "memref.alloca") for op in module.walk()):
+        return list(steps)
+    first = ours.index(True)
+    return [*steps[:first], *needed, *steps[first:]]
 
 
 def apply_pass(step: ModulePass, context: Context, module: ModuleOp, *, checked: bool) -> None:

@@ -1,9 +1,17 @@
-"""Ops that place a core in the grid, address tensors and move blocks; and profiling marks."""
+"""Ops that place a core in the grid, address tensors and move blocks; profiling marks and prints."""
 
 from collections.abc import Sequence
 from typing import cast
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, NoneAttr, StringAttr, TensorType, UnitAttr
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    IndexType,
+    IntegerAttr,
+    NoneAttr,
+    StringAttr,
+    TensorType,
+    UnitAttr,
+)
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -221,3 +229,20 @@ class SignpostOp(IRDLOperation):
 
     def __init__(self, label: str, *, is_end: bool = False) -> None:
         super().__init__(properties={"name": StringAttr(label), "is_end": UnitAttr() if is_end else None})
+
+
+@irdl_op_definition
+class PrintOp(IRDLOperation):
+    """Python's `print`, of scalars, a buffer, a block, a tensor or DST. It is ignored, and holds no block.
+
+    ttl.dprint "core {}"(%0) {mode = "scalar"} : (index)
+    """
+
+    name = "ttl.dprint"
+    fmt = prop_def(StringAttr)
+    arguments = var_operand_def()
+    mode = prop_def(StringAttr)
+    thread = opt_prop_def(StringAttr)
+    num_pages = opt_prop_def(IntegerAttr)
+    irdl_options = (ParsePropInAttrDict(),)
+    assembly_format = "$fmt `(` $arguments `)` attr-dict `:` `(` type($arguments) `)`"

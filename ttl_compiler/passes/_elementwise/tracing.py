@@ -7,7 +7,9 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAt
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
+from ttl_compiler.analysis.elementwise import OPEN_SIZES, check_asserts
 from ttl_compiler.analysis.scalars import predicate
+from ttl_compiler.analysis.sizes import Shape, Sizes
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.arith import element_type
@@ -22,16 +24,18 @@ _Value = Node | float | Operation
 _CONVERSIONS = ("arith.extf", "arith.truncf", "arith.convertf", "arith.sitofp", "arith.uitofp")
 
 
-def trace(function: func.FuncOp) -> list[Node]:
+def trace(function: func.FuncOp, shape: Shape) -> list[Node]:
     """The results of a function that `signature` accepts. Raises CompileError at an op with no TTL form."""
-    tracer = _Tracer(Graph(function))
+    sizes = Sizes(function, shape)
+    check_asserts(function, sizes, is_final=True)
+    tracer = _Tracer(Graph(function), sizes)
     arguments = [tracer.graph.node("argument", ttl.dtype_of(arg), number=arg.index) for arg in function.args]
     return tracer.block(function.body.block, arguments)
 
 
 class _Tracer:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, sizes: Sizes) -> None:
+        self.graph, self.sizes = graph, sizes
         self.values: dict[SSAValue, _Value] = {}
 
     def block(self, block: Block, arguments: Sequence[_Value]) -> list[Node]:
@@ -41,13 +45,15 @@ class _Tracer:
             if isinstance(op, LOOP_OPS):
                 results = self.block(op.body.block, [self.values[operand] for operand in op.operands])
                 self.values.update(zip(op.results, results, strict=True))
-            else:
+            elif op.results:
                 self.graph.source = op
                 self.values[op.results[0]] = self.result(op)
         return [self.node(end, operand) for operand in end.operands]
 
     def result(self, op: Operation) -> _Value:
-        if isinstance(op, tensor.EmptyOp | tensor.DimOp):
+        if (number := self.sizes.number(op.results[0])) is not None:
+            return self.graph.fill(number, "f32") if op.results[0].type == i1 else number
+        if op.results[0] in self.sizes or isinstance(op, tensor.EmptyOp):
             return op
         if isinstance(op, tensor.SplatOp | tensor.CastOp):
             return self.values[op.operands[0]]
@@ -105,6 +111,8 @@ class _Tracer:
             raise error(
                 op, f"{op.name} reads elements that nothing has written", note(value, "they come from here")
             )
+        if isinstance(value, Operation) and value.results[0] in self.sizes:
+            raise error(op, f"{op.name} computes on a size that is known only at launch: {OPEN_SIZES}")
         if not isinstance(value, Node):
             raise error(op, f"{op.name} is not supported on {operand.type}: only on bf16, f16 and f32")
         return value

@@ -36,6 +36,7 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
     from ttl_compiler.passes.ttl_verify_protocol import VerifyProtocol
 
     return [
+        *preparation(),
         *([_tiling(options)] if elementwise else []),
         InsertCopyWait(),
         VerifyProtocol(target=options.target, chip=options.chip, checks=options.checks),
@@ -45,6 +46,14 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
         *_target(options).lowering(options),
         *([OutlineFailures()] if options.checks else []),
     ]
+
+
+def preparation() -> list[ModulePass]:
+    """The passes that remove what only a front end's threads have. Every other pass relies on them."""
+    from ttl_compiler.passes.ttl_drop_prints import DropPrints
+    from ttl_compiler.passes.ttl_promote_variables import PromoteVariables
+
+    return [DropPrints(), PromoteVariables()]
 
 
 def finishing(options: Options) -> list[ModulePass]:

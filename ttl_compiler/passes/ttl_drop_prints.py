@@ -1,0 +1,26 @@
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ttl_compiler.diagnostics import remark
+from ttl_compiler.dialects import ttl
+
+
+@dataclass(frozen=True)
+class DropPrints(ModulePass):
+    """Remove each `ttl.dprint`, with a remark at the first. A print must not keep a block held.
+
+    ttl.dprint ""(%block) {mode = "tile"} : (B)    =>
+    """
+
+    name = "ttl-drop-prints"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        prints = [inner for inner in op.walk() if isinstance(inner, ttl.PrintOp)]
+        if prints:
+            remark(prints[0], "prints are left out of the kernel: it will print nothing")
+        for found in prints:
+            Rewriter.erase_op(found)
