@@ -4,6 +4,9 @@
 
 #include <cstdint>
 
+// A function of one element, which must be inlined for its loop to become vector code.
+#define TTL_LANE [[gnu::always_inline]] inline
+
 namespace ttl {
 
 constexpr uint32_t bits_of(float value) { return __builtin_bit_cast(uint32_t, value); }

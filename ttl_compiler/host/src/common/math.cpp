@@ -7,8 +7,6 @@
 
 #include "ttl/floats.h"
 
-#define TTL_LANE [[gnu::always_inline]] inline
-
 namespace ttl::math {
 namespace {
 

@@ -39,8 +39,10 @@ struct Chip {
     double noc_rate;               // Bytes a cycle for 2 KiB transfers of a worker: NPE.
     Cycles local_latency;          // A NoC read within one core: NPE.
     double dram_rate;              // Bytes a cycle: 288 GB/s at 1 GHz, and 512 GB/s at 1.35 GHz.
+    bool has_accumulator_fault;    // The docstring of ttnn.matmul.
 };
 
-constexpr Chip kChips[] = {{"wormhole", 0, 32, 28.1, 70, 288}, {"blackhole", 1, 64, 57.7, 65, 512 / 1.35}};
+constexpr Chip kChips[] = {{"wormhole", 0, 32, 28.1, 70, 288, true},
+                           {"blackhole", 1, 64, 57.7, 65, 512 / 1.35, false}};
 
 }  // namespace ttl::tensix

@@ -112,21 +112,24 @@ const Tile& packed_view(const Slot& slot, Tile& scratch, Site site) {
     return scratch;
 }
 
+// The packer adds as IEEE 754 does, but for denormals. In bf16 it takes a NaN in L1 for a huge number.
 void write_page(const Tile& tile, uint16_t* __restrict page) {
-    if (engine.state.adds_to_l1) {
-        for (uint32_t i = 0; i < kTileElements; ++i) {
-            page[i] = to_bf16(from_bf16(page[i]) + round_to_bf16(tile[i]));
-        }
-    } else if (engine.wide) {
-        for (uint32_t i = 0; i < kTileElements; ++i) page[i] = to_bf16(tile[i]);
-    } else {
-        for (uint32_t i = 0; i < kTileElements; ++i) page[i] = bits_of(tile[i]) >> 16;
+    if (!engine.state.adds_to_l1) {
+        for (uint32_t i = 0; i < kTileElements; ++i) page[i] = bits_of(nearest_bf16(tile[i])) >> 16;
+        return;
+    }
+    for (uint32_t i = 0; i < kTileElements; ++i) {
+        const float old = flushed(from_bf16(page[i])), total = flushed(old + nearest_bf16(tile[i]));
+        page[i] = to_bf16(old != old ? saturated(old) : total != total ? NAN : total);
     }
 }
 
 void write_page(const Tile& tile, float* __restrict page) {
-    const bool adds = engine.state.adds_to_l1;
-    for (uint32_t i = 0; i < kTileElements; ++i) page[i] = adds ? page[i] + tile[i] : tile[i];
+    const bool wide = engine.wide, adds = engine.state.adds_to_l1;
+    for (uint32_t i = 0; i < kTileElements; ++i) {
+        const float value = wide ? tile[i] : saturated(tile[i]), total = flushed(flushed(page[i]) + flushed(value));
+        page[i] = !adds ? value : total != total ? NAN : total;
+    }
 }
 
 }  // namespace
@@ -181,6 +184,11 @@ void sfpu_init(const char* init) {
 
 void switch_format(Port port, uint32_t cb, Site site) {
     require_started(site);
+    if (TTL_PREDICT_FALSE(port == Port::kPack && engine.state.mask)) {
+        warning(site,
+                "the packer's format is switched while the reduce mask is on, which trips an assert of "
+                "tt-metal: switch it before reduce_init");
+    }
     configure(port, cb, site);
     const Cycles sources = port == Port::kPack ? 0 : cost::kShortInit;
     charge_init(sources, sources, cost::kShortInit - sources);

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core.h"
-#include "ttl/floats.h"
+#include "numbers.h"
 
 namespace ttl::tensix {
 
@@ -65,23 +65,15 @@ const Slot& sfpu_operand(const char* op, uint32_t index, Site site);
 void check_format(Port port, const Buffer& cb, Site site);
 void check_mode(const FpuMode& wanted, Site site);
 
-// Both pass NaN on, so that a tile that was never written shows.
-inline float larger(float a, float b) { return (a > b) | (a != a) ? a : b; }
-inline float smaller(float a, float b) { return (a < b) | (a != a) ? a : b; }
-
-// What the SFPU's store leaves in DST.
-inline float stored(float value) { return engine.wide ? value : float_of(bits_of(value) & 0xFFFF0000); }
-
-// Sets every element of a slot to `element(i)`, narrowed to DST's width.
+// Sets every element of a slot to `element(i)`.
 template <typename Element>
 void store(Slot& slot, Element element) {
-    if (engine.wide) {
-        for (uint32_t i = 0; i < kTileElements; ++i) slot.tile[i] = element(i);
-    } else {
-        for (uint32_t i = 0; i < kTileElements; ++i) slot.tile[i] = round_to_bf16(element(i));
-    }
+    for (uint32_t i = 0; i < kTileElements; ++i) slot.tile[i] = element(i);
     slot.defined = true;
     slot.crossed_init = false;
 }
+
+// What the SFPU's store leaves in DST.
+TTL_LANE float stored(float value, bool wide) { return truncated(flushed(value), wide ? 23 : 7); }
 
 }  // namespace ttl::tensix

@@ -2,18 +2,19 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <functional>
 
-#include "engine.h"
-#include "tile_matmul.h"
+#include "fpu_arithmetic.h"
 
 namespace ttl::tensix {
 namespace {
 
 using namespace ckernel;
 
-// The source registers keep 10 bits of an f32's mantissa.
-float to_source_width(float value) { return round_mantissa<10>(value); }
+// The unpacker truncates f32 to TF32 beside a 32-bit DST, and else to bf16.
+int source_mantissa(Format format) { return engine.wide && format != Format::kBf16 ? 10 : 7; }
+
+// DST moves to either source register in the format of SrcA.
+int moved_mantissa() { return source_mantissa(engine.state.formats[static_cast<int>(Port::kSrcA)]); }
 
 // Returns the bytes read.
 uint32_t unpack(Port port, uint32_t id, uint32_t index, Tile& __restrict tile, Site site,
@@ -30,7 +31,8 @@ uint32_t unpack(Port port, uint32_t id, uint32_t index, Tile& __restrict tile, S
         std::memcpy(&tile, page, sizeof tile);
     } else {
         const auto* floats = reinterpret_cast<const float*>(page);
-        for (uint32_t i = 0; i < kTileElements; ++i) tile[i] = to_source_width(floats[i]);
+        const int mantissa = source_mantissa(Format::kF32);
+        for (uint32_t i = 0; i < kTileElements; ++i) tile[i] = truncated(floats[i], mantissa);
     }
     return cb.page_bytes;
 }
@@ -67,21 +69,26 @@ void broadcast(BroadcastType type, Tile& tile) {
 }
 
 void transpose(Tile& tile) {
-    for (uint32_t row = 0; row < kSide; ++row) {
-        for (uint32_t column = 0; column < row; ++column) {
-            std::swap(tile[Tile::at(row, column)], tile[Tile::at(column, row)]);
+    const Tile before = tile;
+    for (const uint32_t row : {0u, kFace}) {
+        for (const uint32_t column : {0u, kFace}) {
+            const float* from = before.values + Tile::at(column, row);
+            float* to = tile.values + Tile::at(row, column);
+            for (uint32_t i = 0; i < kFace; ++i) {
+                for (uint32_t j = 0; j < kFace; ++j) to[j * kFace + i] = from[i * kFace + j];
+            }
         }
     }
 }
 
-void combine(EltwiseBinaryType type, const Tile& a, const Tile& b, Slot& slot, bool accumulate) {
-    const auto apply = [&](auto op) {
-        if (accumulate) return store(slot, [&](uint32_t i) { return slot.tile[i] + op(a[i], b[i]); });
-        store(slot, [&](uint32_t i) { return op(a[i], b[i]); });
-    };
-    if (type == EltwiseBinaryType::ELWADD) return apply(std::plus{});
-    if (type == EltwiseBinaryType::ELWSUB) return apply(std::minus{});
-    apply(std::multiplies{});
+// `b` is used up.
+void combine(EltwiseBinaryType type, const Tile& a, Tile& b, Slot& slot, bool accumulate) {
+    if (type == EltwiseBinaryType::ELWSUB) {
+        for (float& value : b.values) value = -value;
+    }
+    (type == EltwiseBinaryType::ELWMUL ? fpu::multiply : fpu::add)(a, b, slot.tile, accumulate);
+    slot.defined = true;
+    slot.crossed_init = false;
 }
 
 Cycles price(EltwiseBinaryType type) {
@@ -99,49 +106,48 @@ float scale_factor(const Tile& scaler, uint32_t id, Site site) {
     return scaler[0];
 }
 
-// Folds a tile into the results in `slot`. `in` is used up.
-template <typename Op>
-void fold(ReduceDim dim, Tile& in, float factor, Slot& slot, Op op) {
-    const auto add = [&](uint32_t at, float value) {
-        const float result = op(slot.tile[at], value * factor);
-        slot.tile[at] = engine.wide ? result : round_to_bf16(result);
-    };
-    const auto halve = [&](uint32_t first, uint32_t count) {
-        for (uint32_t i = first; i < first + count; ++i) in[i] = op(in[i], in[i + count]);
-    };
-    if (dim == ReduceDim::REDUCE_SCALAR) {
-        for (uint32_t count = kTileElements / 2; count > 0; count /= 2) halve(0, count);
-        add(0, in[0] * factor);
-    } else if (dim == ReduceDim::REDUCE_COL) {
-        halve(0, kTileElements / 2);
-        for (const uint32_t face : {Tile::at(0, 0), Tile::at(0, kFace)}) {
-            for (uint32_t count = kFace * kFace / 2; count >= kFace; count /= 2) halve(face, count);
-            for (uint32_t i = face; i < face + kFace; ++i) add(i, in[i]);
-        }
-    } else {
-        // Pairs of neighbours are folded four times, which leaves one value for each row of a face.
-        Tile other;
-        for (uint32_t i = 0; i < 512; ++i) other[i] = op(in[2 * i], in[2 * i + 1]);
-        for (uint32_t i = 0; i < 256; ++i) in[i] = op(other[2 * i], other[2 * i + 1]);
-        for (uint32_t i = 0; i < 128; ++i) other[i] = op(in[2 * i], in[2 * i + 1]);
-        for (uint32_t i = 0; i < 64; ++i) in[i] = op(other[2 * i], other[2 * i + 1]);
-        for (uint32_t row = 0; row < kSide; ++row) {
-            add(Tile::at(row, 0), op(in[Tile::at(row, 0) / kFace], in[Tile::at(row, kFace) / kFace]));
+// Raises each of 16 maxima to that of a column of a face. Only the factor's exponent counts.
+void raise_columns(const float* face, float factor, float* __restrict maxima) {
+    const float scale = truncated(factor, 0);
+    for (uint32_t i = 0; i < kFace; ++i) maxima[i] = truncated(maxima[i], 10);
+    for (uint32_t row = 0; row < kFace; ++row) {
+#pragma GCC unroll 1
+        for (uint32_t i = 0; i < kFace; ++i) {
+            maxima[i] = larger(maxima[i], flushed_to_plus(face[row * kFace + i] * scale));
         }
     }
 }
 
-// Makes everything but a reduction's results NaN, since the device leaves garbage there.
-void start_reduction(Slot& slot, ReduceDim dim, float identity) {
-    const auto at = [=](uint32_t i) {
-        return dim == ReduceDim::REDUCE_ROW ? Tile::at(i, 0) : Tile::at(0, i);
+// Folds a tile, a face at a time, into the results in `slot`. `in` is used up. The rest of the slot becomes
+// NaN, since the device leaves garbage there.
+void fold(ReduceDim dim, bool is_max, Tile& in, float factor, Slot& slot) {
+    const bool by_row = dim == ReduceDim::REDUCE_ROW, to_scalar = dim == ReduceDim::REDUCE_SCALAR;
+    const auto at = [=](uint32_t i) { return by_row ? Tile::at(i, 0) : Tile::at(0, i); };
+    const auto fold_face = [=](const float* face, float* results) {
+        if (is_max) return raise_columns(face, factor, results);
+        fpu::sum_columns(by_row ? Port::kSrcB : Port::kSrcA, face, factor, results);
     };
-    const uint32_t count = dim == ReduceDim::REDUCE_SCALAR ? 1 : kSide;
-    float results[kSide];
+    const uint32_t count = to_scalar ? 1 : kSide;
+    const float identity = is_max ? float_of(0xFFFF0000) : 0;
+    float results[kSide] = {}, columns[kFace];
     for (uint32_t i = 0; i < count; ++i) results[i] = slot.defined ? slot.tile[at(i)] : identity;
-    store(slot, [](uint32_t) { return NAN; });
-    for (uint32_t i = 0; i < count; ++i) slot.tile[at(i)] = results[i];
+    std::fill_n(columns, kFace, identity);
+    if (by_row) transpose(in);
+    for (uint32_t face = 0; face < 4; ++face) {
+        fold_face(&in[face * kFace * kFace], to_scalar ? columns : results + face % 2 * kFace);
+    }
+    if (to_scalar) {
+        // The results of the columns go back through a source register, as a column themselves.
+        in = {};
+        for (uint32_t i = 0; i < kFace; ++i) in[i * kFace] = truncated(columns[i], moved_mantissa());
+        fold_face(in.values, results);
+    }
+    if (slot.reduced != dim) store(slot, [](uint32_t) { return NAN; });
     slot.reduced = dim;
+    // Row maxima are turned in SrcB, and come back by an addition.
+    for (uint32_t i = 0; i < count; ++i) {
+        slot.tile[at(i)] = is_max && by_row ? saturated(truncated(results[i], moved_mantissa())) : results[i];
+    }
 }
 
 }  // namespace
@@ -157,7 +163,11 @@ void load(FpuMode mode, uint32_t id, uint32_t index, uint32_t slot_index, Site s
                 cb.direct ? "" : " not");
     broadcast(mode.broadcast, slot.tile);
     if (mode.family == FpuMode::kTranspose) transpose(slot.tile);
-    if (bytes == sizeof(Tile) && !engine.wide) store(slot, [&](uint32_t i) { return slot.tile[i]; });
+    // A source register reaches DST by a move, or by adding zero.
+    const bool adds = mode.broadcast == BroadcastType::NONE ? engine.wide : mode.broadcast != BroadcastType::ROW;
+    if (!cb.direct) {
+        for (float& value : slot.tile.values) value = adds ? saturated(value) : flushed_to_plus(value);
+    }
     slot.defined = true;
     slot.crossed_init = false;
     slot.reduced.reset();
@@ -186,7 +196,8 @@ void binary_with_dst(FpuMode mode, uint32_t cb, uint32_t tile, uint32_t index, S
     const bool dst_first = mode.reuse == EltwiseBinaryReuseDestType::DEST_TO_SRCA;
     Tile held, read;
     const uint32_t bytes = unpack(dst_first ? Port::kSrcB : Port::kSrcA, cb, tile, read, site);
-    for (uint32_t i = 0; i < kTileElements; ++i) held[i] = to_source_width(slot.tile[i]);
+    const int mantissa = moved_mantissa();
+    for (uint32_t i = 0; i < kTileElements; ++i) held[i] = truncated(slot.tile[i], mantissa);
     combine(mode.op, dst_first ? held : read, dst_first ? read : held, slot, false);
     charge(bytes / cost::kUnpackRate, cost::kCopy + price(mode.op), site);
 }
@@ -202,20 +213,11 @@ void reduce(FpuMode mode, uint32_t cb, uint32_t scaler_cb, uint32_t tile, uint32
     uint32_t bytes = unpack(swapped ? Port::kSrcB : Port::kSrcA, cb, tile, in, site);
     bytes += unpack(swapped ? Port::kSrcA : Port::kSrcB, scaler_cb, scaler_tile, scaler, site);
     const float factor = scale_factor(scaler, scaler_cb, site);
-    if (slot.reduced != mode.dim) {
-        TTL_REQUIRE(
-            !(slot.defined && is_max && by_row), site,
-            "a MAX with REDUCE_ROW cannot resume from the tile in DST slot %u: it keeps its running value "
-            "in another layout",
-            index);
-        start_reduction(slot, mode.dim, is_max ? -INFINITY : 0);
-    }
-    if (is_max) {
-        const float exponent_only = float_of(bits_of(factor) & 0x7F800000);
-        fold(mode.dim, in, exponent_only, slot, [](float a, float b) { return larger(a, b); });
-    } else {
-        fold(mode.dim, in, factor, slot, std::plus{});
-    }
+    TTL_REQUIRE(slot.reduced == mode.dim || !(slot.defined && is_max && by_row), site,
+                "a MAX with REDUCE_ROW cannot resume from the tile in DST slot %u: it keeps its running value "
+                "in another layout",
+                index);
+    fold(mode.dim, is_max, in, factor, slot);
     charge(bytes / cost::kDualUnpackRate, is_max ? cost::kReduceMax : engine.phases * cost::kReduceSum, site);
 }
 
@@ -225,6 +227,11 @@ void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_ti
     TTL_REQUIRE(mode.rows - 1 < engine.capacity && mode.columns - 1 < engine.capacity, site,
                 "a matmul block of %ux%u tiles does not fit the %u tiles of DST", mode.rows, mode.columns,
                 engine.capacity);
+    if (TTL_PREDICT_FALSE(engine.wide && engine.phases == 4 && this_core->program.chip->has_accumulator_fault)) {
+        warning(site,
+                "a matmul at HiFi4 with a 32-bit DST meets a hardware fault of Wormhole, which makes a rare "
+                "result wrong: use HiFi3");
+    }
     Tile left, rights[std::extent_v<decltype(Engine::slots)>];
     uint32_t bytes = 0;
     for (uint32_t c = 0; c < mode.columns; ++c) {
@@ -235,8 +242,7 @@ void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_ti
         bytes += unpack(Port::kSrcB, a, a_tile + r * mode.row_stride, left, site);
         for (uint32_t c = 0; c < mode.columns; ++c) {
             Slot& slot = accumulator(first + r * mode.columns + c, 0, site);
-            add_product(left, rights[c], slot.tile);
-            if (!engine.wide) store(slot, [&](uint32_t i) { return slot.tile[i]; });
+            fpu::matmul(rights[c], left, slot.tile);
         }
     }
     charge(bytes / cost::kDualUnpackRate, mode.rows * mode.columns * engine.phases * cost::kMatmul, site);

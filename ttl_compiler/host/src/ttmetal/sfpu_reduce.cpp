@@ -1,7 +1,5 @@
 // Reductions on the SFPU. They work in place on tiles in DST, and so keep all of f32.
 #include <cmath>
-#include <cstring>
-#include <functional>
 
 #include "engine.h"
 
@@ -44,14 +42,15 @@ void fold(Slot* slots, uint32_t count, bool by_row, float factor, Op op) {
     for (uint32_t t = 0; t < count; ++t) {
         for (uint32_t i = 0; i < kSide; ++i) {
             const float part =
-                stored(by_row ? fold_row(slots[t].tile, i, op) : factor * fold_column(slots[t].tile, i, op));
+                stored(by_row ? fold_row(slots[t].tile, i, op) : fold_column(slots[t].tile, i, op) * factor,
+                       engine.wide);
             results[i] = t == 0 ? part : op(results[i], part);
         }
         store(slots[t], [](uint32_t) { return NAN; });
         slots[t].reduced.reset();
     }
     for (uint32_t i = 0; i < kSide; ++i) {
-        slots[0].tile[by_row ? Tile::at(i, 0) : Tile::at(0, i)] = stored(results[i]);
+        slots[0].tile[by_row ? Tile::at(i, 0) : Tile::at(0, i)] = stored(results[i], engine.wide);
     }
 }
 
@@ -80,7 +79,8 @@ void sfpu_reduce(PoolType pool, DataFormat format, ReduceDim dim, uint32_t first
         } else if (pool == PoolType::MIN) {
             fold(slots, columns, by_row, 1, [](float a, float b) { return smaller(a, b); });
         } else {
-            fold(slots, columns, by_row, pool == PoolType::AVG ? 1.f / kSide : 1, std::plus{});
+            fold(slots, columns, by_row, pool == PoolType::AVG ? 1.f / kSide : 1, 
+                 [](float a, float b) { return sum(a, b); });
         }
     }
     this_core->kernel->math_clock += rows * columns * cost::kOtherSfpu;

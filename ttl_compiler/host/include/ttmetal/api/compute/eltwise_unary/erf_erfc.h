@@ -5,5 +5,5 @@
 #ifdef INP_FLOAT32
 TTL_SFPU_CHOICE(erf, true, fast_erf, erf)
 #else
-TTL_SFPU_CHOICE(erf, true, fast_erf, bf16_erf)
+TTL_SFPU_CHOICE(erf, true, fast_bf16_erf, bf16_erf)
 #endif

@@ -1,0 +1,38 @@
+// How an SFPU op is described: as a row of the table in sfpu.cpp or in sfpu_functions.cpp.
+#pragma once
+
+#include "engine.h"
+
+namespace ttl::tensix {
+
+struct SfpuOp {
+    using Apply = void (*)(const float* const in[3], float scalar, float* out);
+
+    const char* name;
+    uint32_t operands;
+    std::array<Cycles, 2> cycles;  // By chip.
+    Apply wide, narrow = wide;     // By DST's width. A 16-bit DST truncates what the op has not rounded.
+};
+
+}  // namespace ttl::tensix
+
+// An expression in the elements x, y and z of the operands and in the scalar s.
+#define TTL_APPLY(...)                                                                 \
+    [](const float* const in[3], [[maybe_unused]] float s, float* __restrict out) {    \
+        const float *xs = in[0], *ys = in[1], *zs = in[2];                             \
+        for (uint32_t i = 0; i < kTileElements; ++i) {                                 \
+            [[maybe_unused]] const float x = xs[i], y = ys[i], z = zs[i];              \
+            out[i] = __VA_ARGS__;                                                      \
+        }                                                                              \
+    }
+
+#define TTL_ROW(name, operands, cycles, expression) \
+    extern const SfpuOp name##_row{#name, operands, cycles, TTL_APPLY(expression)};
+#define TTL_ROW_BY_WIDTH(name, operands, cycles, wide, narrow) \
+    extern const SfpuOp name##_row{#name, operands, cycles, TTL_APPLY(wide), TTL_APPLY(narrow)};
+
+// Cycles for a tile on Wormhole and on Blackhole. The numbers were measured in tt-metal's pull requests
+// 48925 (Wormhole), 49926 and 57292 (Blackhole). The two names are assumptions.
+#define CYCLES(wormhole, blackhole) (std::array<Cycles, 2>{wormhole, blackhole})
+#define SIMPLE CYCLES(cost::kSimpleSfpu, cost::kSimpleSfpu)
+#define OTHER CYCLES(cost::kOtherSfpu, cost::kOtherSfpu)
