@@ -36,17 +36,17 @@ func.func @kernel() {
 !B = tensor<4x4x!ttcore.tile<32x32, f32>>
 !CB = !ttl.cb<[4, 4], !ttcore.tile<32x32, f32>, 2>
 
-// There is no queue from the vector unit to itself. Tanh's work space leaves room for strips of 64 rows.
+// There is no queue from the vector unit to itself. Erf's work space leaves room for strips of 16 rows.
 // CHECK:      ascendc.buffer "locals" {position = "VECCALC", bytes = 131072
 // CHECK:      ascendc.pool "sums_pool"
-// CHECK:      %[[STEP:.*]] = arith.constant 64 : index
+// CHECK:      %[[STEP:.*]] = arith.constant 16 : index
 // CHECK-NEXT: scf.for %row = %{{.*}} step %[[STEP]]
-// CHECK:        ascendc.vector "Tanh"
+// CHECK:        ascendc.vector "Erf"
 func.func @kernel() {
   %sums = ttl.bind_cb {cb_index = 0, block_count = 2} {ascendc.route = "local"} : !CB
   %0 = ttl.cb_wait %sums : !CB -> !B
   %1 = ttl.cb_reserve %sums : !CB -> !B
-  %2 = ttl.tanh %0 : !B -> !B
+  %2 = ttl.erf %0 : !B -> !B
   ttl.store %2, %1 : !B, !B
   ttl.cb_push %sums : !CB
   ttl.cb_pop %sums : !CB

@@ -28,18 +28,26 @@ def slot_bytes(buffer: ttl.BufferType) -> int:
     return round_up(buffer.block_bytes, BLOCK_BYTES)
 
 
-def flat_bytes(module: ModuleOp, tile_length: int) -> int:
+def flat_bytes(module: ModuleOp, tile_length: int, *, fast_math: bool = False) -> int:
     """The bytes of buffers and scratch that a flat kernel would need with tiles of `tile_length` elements."""
     program = Program.of(module)
     types = [buffer.type for buffer in program.buffers.values()]
     buffers = sum(t.block_count * round_up(tile_length * BYTES[ttl.dtype_of(t)], BLOCK_BYTES) for t in types)
     computes = [thread.func for thread in program.threads if thread.is_compute]
-    plans = (plan_scratch(Lifetimes.of(f), sys.maxsize, tile_length=tile_length) for f in computes)
+    plans = (
+        plan_scratch(Lifetimes.of(f), sys.maxsize, tile_length=tile_length, fast_math=fast_math)
+        for f in computes
+    )
     return buffers + sum(plan.bytes for plan in plans)
 
 
 def choose_depths(
-    program: Program, ub_bytes: int, is_safe: Callable[[Mapping[int, int]], bool], *, overlap: bool
+    program: Program,
+    ub_bytes: int,
+    is_safe: Callable[[Mapping[int, int]], bool],
+    *,
+    overlap: bool,
+    fast_math: bool = False,
 ) -> dict[int, int]:
     """A `block_count` for each buffer in use. `is_safe` says whether lower depths are free of deadlock.
 
@@ -55,7 +63,10 @@ def choose_depths(
     lives = {thread.func: Lifetimes.of(thread.func) for thread in program.threads}
     ids = usable_ids(lives.values(), program.tensors, is_flat=program.flat is not None)
     computes = [thread.func for thread in program.threads if thread.is_compute]
-    scratch = sum(plan_scratch(lives[f], sys.maxsize, most_rows=_FAIR_STRIP).bytes for f in computes)
+    scratch = sum(
+        plan_scratch(lives[f], sys.maxsize, most_rows=_FAIR_STRIP, fast_math=fast_math).bytes
+        for f in computes
+    )
     copied = {index for index in buffers if routes[index] != "local"}
 
     def fits(depths: Mapping[int, int], queues: set[int]) -> bool:

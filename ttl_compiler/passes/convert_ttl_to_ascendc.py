@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
@@ -37,13 +37,15 @@ class ConvertToAscendC(ModulePass):
 
     An expression is computed where it is stored, in strips as tall as the UB left by the buffers allows.
     Without `optimize` a strip is at most one tile tall, and copies are not merged. What `ttl-verify-protocol`
-    left unproven is checked at run time. It needs `ttl-merge-threads` first.
+    left unproven is checked at run time. With `fast-math`, functions are the vendor's library calls. It
+    needs `ttl-merge-threads` first.
     """
 
     name = "convert-ttl-to-ascendc"
 
     chip: str | None = None
     optimize: bool = True
+    fast_math: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if ascendc.CHIP in op.attributes:
@@ -85,6 +87,9 @@ class ConvertToAscendC(ModulePass):
         )
         if matmul := next((inner for inner in mains[0].walk() if isinstance(inner, ttl.MatmulOp)), None):
             remark(matmul, "matmul runs on the vector unit: the cube unit is not used")
+        for inner in mains[0].walk() if self.fast_math else ():
+            if isinstance(inner, ttl.ElementwiseOp) and inner.kind in ("sin", "cos", "tan"):
+                remark(inner, f"with fast math, {inner.name} is undefined for angles beyond ±65504")
         lowered = [lower_function(function, life, kernel) for function, life in lives.items()]
         build = Builder.before(functions[0])
         declare_storage(build, storage, lives[mains[0]])
@@ -96,11 +101,14 @@ class ConvertToAscendC(ModulePass):
 
     def _plan_scratch(self, life: Lifetimes, storage: Mapping[int, Storage], chip: AscendChip) -> Scratch:
         function, buffers = life.uses.func, sum(place.bytes for place in storage.values())
-        if self.optimize:
-            scratch = plan_scratch(life, chip.ub_bytes - buffers, live=_live_count(function, storage))
-        else:
-            scratch = plan_scratch(life, chip.ub_bytes - buffers, most_rows=TILE_SIDE)
+        live, tallest = (_live_count(function, storage), None) if self.optimize else (None, TILE_SIDE)
+        scratch = plan_scratch(
+            life, chip.ub_bytes - buffers, most_rows=tallest, live=live, fast_math=self.fast_math
+        )
         if buffers + scratch.bytes <= chip.ub_bytes:
+            for value in scratch.rounded:
+                at = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
+                remark(at, "this value is kept in bf16, as UB has no room for it in f32: use smaller blocks")
             return scratch
         places = sorted(storage.values(), key=lambda place: -place.bytes)
         rows = [

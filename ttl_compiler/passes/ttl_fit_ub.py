@@ -33,6 +33,7 @@ class FitUB(ModulePass):
 
     chip: str | None = None
     overlap: bool = True
+    fast_math: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if not thread_functions(op):
@@ -40,7 +41,11 @@ class FitUB(ModulePass):
         program, chip = Program.of(op), ascend_chip(self.chip)
         check_addresses(program, chip)
         depths = choose_depths(
-            program, chip.ub_bytes, partial(is_deadlock_free, program), overlap=self.overlap
+            program,
+            chip.ub_bytes,
+            partial(is_deadlock_free, program),
+            overlap=self.overlap,
+            fast_math=self.fast_math,
         )
         declared = {index: buffer.type.block_count for index, buffer in program.buffers.items()}
         for index, depth in depths.items():

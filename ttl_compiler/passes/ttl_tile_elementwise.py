@@ -49,7 +49,7 @@ class TileElementwise(ModulePass):
                                       }
 
     `cores` and `ub-blocks` (32-byte blocks in a tile) override what the chip suggests, and `length` fixes
-    the element count. A module that has threads is left alone.
+    the element count. `fast-math` takes cheaper formulas. A module that has threads is left alone.
     """
 
     name = "ttl-tile-elementwise"
@@ -59,6 +59,7 @@ class TileElementwise(ModulePass):
     cores: int | None = None
     ub_blocks: int | None = None
     length: int | None = None
+    fast_math: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if thread_functions(op):
@@ -79,7 +80,7 @@ class TileElementwise(ModulePass):
         length = self._length(function, tensors[-1].shape)
         if Sizes(function, tensors[-1].shape).matter:
             tensors = tuple(replace(spec, shape=_with_length(spec.shape, length)) for spec in tensors)
-        kernel = Kernel(function, tensors, trace(function, tensors[-1].shape))
+        kernel = Kernel(function, tensors, trace(function, tensors[-1].shape, fast_math=self.fast_math))
         choose = self._aicore_split if self.target == "ascendc" else self._tensix_split
         flat = _module(kernel, choose(kernel, length), length)
         op.attributes |= flat.attributes
@@ -111,7 +112,7 @@ class TileElementwise(ModulePass):
         probe = _module(kernel, _Split((cores, 1), align, align), length)
 
         def ub_bytes(units: int) -> int:
-            return flat_bytes(probe, units * align)
+            return flat_bytes(probe, units * align, fast_math=self.fast_math)
 
         if (units := self.ub_blocks) is None:
             most = chip.ub_bytes // UB_BLOCK_BYTES // (2 * len(kernel.results))

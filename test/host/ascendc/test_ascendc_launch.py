@@ -97,6 +97,7 @@ def build_error(folder, statement):
         ("Divs(f, f, 1.0f, 8);", "use Div"),
         ("Adds(h, h, 1.0f, 8);", "no matching function"),
         ("Add(f, f, h, 8);", "no matching function"),
+        ("AscendC::GetTPipePtr();", "GetTPipePtr"),
         ("Select(f, f, f, f, SELMODE::VSEL_TENSOR_TENSOR_MODE, 8);", "unsigned integers"),
         ("Broadcast<float, 1, 0>(f, f, &n, &n);", "of a matrix"),
         ("DataCopyPad(f, GlobalTensor<float>(), DataCopyExtParams{});", "no matching function"),

@@ -24,7 +24,8 @@ LIBRARY = {
     **{name: getattr(np, name.lower()) for name in ("Sin", "Cos", "Tan", "Floor", "Ceil", "Trunc", "Sign")},
     **{f"A{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan")},
 }
-COMPARISONS = {name: getattr(operator, name.lower()) for name in ("LT", "GT", "LE", "GE", "EQ", "NE")}
+COMPARISONS = {name: getattr(operator, name.lower()) for name in ("LT", "GT", "LE", "GE", "EQ")}
+COMPARISONS["NE"] = lambda x, y: (x < y) | (x > y)
 WHOLE = {"RINT": np.rint, "FLOOR": np.floor, "CEIL": np.ceil, "TRUNC": np.trunc}
 WHOLE["ROUND"] = lambda x: np.trunc(x + np.copysign(0.5, x))
 OFFSETS = "auto at = b.ReinterpretCast<uint32_t>();"
@@ -39,6 +40,7 @@ BODIES = {
     "widen_bf16": f"Cast(c, ba, RoundMode::CAST_NONE, {N});",
     "scalars": "Duplicate(bc, ToBfloat16(1.01171875f), 3); c.SetValue(8, ToFloat(bc.GetValue(2)));"
     "hb.SetValue(0, 0.1f); c.SetValue(9, hb.GetValue(0)); c.SetValue(10, x.GetValue(1));",
+    "bits": "Duplicate(c, GetScalarBitcodeValue<uint32_t, float>(0xff800000u), 8);",
     "first_mask": "Select(c, b.ReinterpretCast<uint8_t>(), a, a[512], SELMODE::VSEL_CMPMASK_SPR, 128);",
     "rounded_down": "DataCopy(c, x, 15); DataCopy(c[16], x, 7); DataCopy(c[32], a, 9);",
     "block_rows": "DataCopy(c, x, DataCopyParams{3, 1, 2, 1});"
@@ -124,9 +126,39 @@ def test_functions(run, p, name):
     x = noise(2, TYPES[p])
     x[:2] = 0, np.nan
     want = (UNARY | LIBRARY)[name](x.astype(np.float64))
-    np.testing.assert_allclose(
-        run(p + name, x, dtype=TYPES[p])[:N], want, rtol=1e-3 if p else 2e-6, atol=1e-7
-    )
+    want[1] = 0 if name == "Sign" else np.nan
+    rtol = 1e-3 if p else 1e-4 if name in ("Asin", "Acos", "Atan") else 2e-6
+    np.testing.assert_allclose(run(p + name, x, dtype=TYPES[p])[:N], want, rtol=rtol, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "least", "most"),
+    [
+        ("Tanh", 1e-11, 1, 1),
+        ("Tanh", 1e-7, 0.18, 0.2),
+        ("Asin", 0.708, 6e-5, 8e-5),
+        ("Acos", 0.707, 6e-5, 9e-5),
+        ("Atan", np.inf, 6.3e-5, 6.5e-5),
+        ("Sigmoid", -89, 1, 1),
+        ("Silu", -89, 1, 1),
+    ],
+)
+def test_the_library_is_as_inexact_as_the_vendors(run, name, x, least, most):
+    x = np.float32([x])
+    assert least <= abs(run(name, x)[0] / (UNARY | LIBRARY)[name](x.astype(np.float64))[0] - 1) <= most
+
+
+def test_signs_of_zero(run):
+    x, y = np.float32([0, -0.0]), np.float32([-0.0, 0])
+    assert not np.signbit([run(name, x, y)[:2] for name in ("castFLOOR", "castTRUNC", "Ceil", "Max")]).any()
+    assert np.signbit(run("Min", x, y)[:2]).all()
+
+
+def test_no_comparison_holds_for_nan(run):
+    x, y = np.float32([np.nan, 1]), np.float32([2, np.nan])
+    for name in COMPARISONS:
+        got = run(name, x, y)
+        equal([*got[:2], got[1024]], [*y, 0.75])
 
 
 def test_trigonometry_gives_poison_outside_its_domain(run):
@@ -189,6 +221,7 @@ def test_widening_is_exact(run):
 
 
 def test_scalar_access(run):
+    assert run("bits")[0] == -np.inf
     equal(run("scalars", np.float32([3, 4]))[8:11], [1.015625, np.float16(0.1), 4])
 
 
@@ -224,9 +257,9 @@ def test_reductions_of_repeats(run):
     equal(pairs.view(np.uint32)[1::2], tile.argmax(1))
 
 
-def test_half_sums_clamp_part_way(run):
+def test_half_sums_overflow_part_way(run):
     x = np.float16([60000, 60000, -30000, 100])
-    assert run("half_sum", x, dtype=np.float16)[0] == np.float16(65504) + (x[2] + x[3])
+    assert run("half_sum", x, dtype=np.float16)[0] == np.inf
 
 
 def test_reductions_of_a_whole_tensor(run):

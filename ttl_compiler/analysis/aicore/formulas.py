@@ -1,12 +1,15 @@
 """Each elementwise op of TTL in the calls that arch 2201 has, at the accuracy of `float`.
 
 `Rsqrt` and `Reciprocal` are approximations and `Gelu` is the tanh form, so none of them is used.
+`FAST_FORMULAS` has the cheaper and less exact forms that `--fast-math` takes.
 """
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
+from ttl_compiler.analysis.aicore import functions
 from ttl_compiler.analysis.aicore.calls import View
 from ttl_compiler.analysis.aicore.lanes import Lanes, Operand
 
@@ -17,7 +20,7 @@ class Formula(NamedTuple):
     calls: str
     """What it is made of, for the documentation."""
     in_half: bool = False
-    """Whether it rounds at most once, so that `half` operands need not be widened."""
+    """Whether it rounds at most once, so that a result that is stored as `half` can be computed so."""
 
 
 def _unary(function: str, *, in_half: bool = False) -> Formula:
@@ -34,7 +37,7 @@ def _binary(function: str) -> Formula:
     return Formula(build, function, True)
 
 
-def _whole(mode: str) -> Formula:
+def _cast(mode: str) -> Formula:
     def build(lanes: Lanes, x: Operand) -> View:
         return lanes.unary("Cast", x, f"RoundMode::CAST_{mode}")
 
@@ -68,22 +71,13 @@ def _exp2(lanes: Lanes, x: Operand) -> View:
     return lanes.unary("Exp", lanes.mul(x, math.log(2)))
 
 
-def _expm1(lanes: Lanes, x: Operand) -> View:
-    """Near 0 the subtraction would cancel, so the series takes over."""
-    series = lanes.mul(x, 1 / math.factorial(6))
-    for power in range(5, 0, -1):
-        series = lanes.mul(lanes.add(series, 1 / math.factorial(power)), x)
-    is_small = lanes.compare("LT", lanes.unary("Abs", x), 0.25)
-    return lanes.select(is_small, series, lanes.add(lanes.unary("Exp", x), -1.0))
-
-
 def _gelu(lanes: Lanes, x: Operand) -> View:
     erf = lanes.unary("Erf", lanes.mul(x, math.sqrt(0.5)))
     return lanes.mul(lanes.mul(lanes.add(erf, 1.0), 0.5), x)
 
 
 def _hardsigmoid(lanes: Lanes, x: Operand) -> View:
-    return lanes.binary("Min", lanes.unary("Relu", lanes.add(lanes.mul(x, 1 / 6), 0.5)), 1.0)
+    return lanes.mul(functions.clamp(lanes, lanes.add(x, 3.0), 0.0, 6.0), 1 / 6)
 
 
 def _softsign(lanes: Lanes, x: Operand) -> View:
@@ -91,7 +85,8 @@ def _softsign(lanes: Lanes, x: Operand) -> View:
 
 
 def _frac(lanes: Lanes, x: Operand) -> View:
-    return lanes.binary("Sub", x, lanes.unary("Cast", x, "RoundMode::CAST_TRUNC"))
+    """Adding 0 makes up for `Cast`, which gives +0 for -0."""
+    return lanes.add(lanes.sub(x, lanes.unary("Cast", x, "RoundMode::CAST_TRUNC")), 0.0)
 
 
 def _signbit(lanes: Lanes, x: Operand) -> View:
@@ -99,28 +94,48 @@ def _signbit(lanes: Lanes, x: Operand) -> View:
     return lanes.compare("LT", lanes.add(lanes.div(1.0, x), x), 0.0)
 
 
-_LIBRARY = ("Tanh", "Sigmoid", "Silu", "Erf", "Sign", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan")
+_LIBRARY = ("Tanh", "Sigmoid", "Silu", "Erf", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan")
+_ROUNDINGS = ("FLOOR", "CEIL", "TRUNC")
 
 FORMULAS: dict[str, Formula] = {
     **{name.lower(): _binary(name) for name in ("Add", "Sub", "Mul", "Div", "Max", "Min")},
     **{name.lower(): _unary(name, in_half=True) for name in ("Abs", "Relu", "Sqrt")},
-    **{name.lower(): _unary(name) for name in ("Exp", *_LIBRARY)},
-    **{name.lower(): _whole(name) for name in ("FLOOR", "CEIL", "TRUNC")},
+    **{name.lower(): Formula(partial(functions.whole, mode=name), "Cast, Select") for name in _ROUNDINGS},
     **{name.lower(): _comparison(name) for name in ("EQ", "NE", "GT", "LT", "GE", "LE")},
+    "exp": _unary("Exp"),
     "log": _unary("Ln"),
     "neg": Formula(_neg, "Muls", True),
     "square": Formula(_square, "Mul", True),
     "mul_unary_const": Formula(Lanes.mul, "Muls"),
     "recip": Formula(_recip, "Div", True),
     "rsqrt": Formula(_rsqrt, "Sqrt, Div"),
-    "exp2": Formula(_exp2, "Muls, Exp"),
-    "expm1": Formula(_expm1, "Exp, and a series near 0"),
-    "gelu": Formula(_gelu, "Erf"),
-    "hardsigmoid": Formula(_hardsigmoid, "Relu, Mins"),
+    "exp2": Formula(functions.exp2, "Exp, Cast"),
+    "expm1": Formula(functions.expm1, "Exp, and a polynomial near 0"),
+    "tanh": Formula(functions.tanh, "Exp, Div, and a polynomial near 0"),
+    "sigmoid": Formula(functions.sigmoid, "Exp, Div"),
+    "silu": Formula(functions.silu, "Exp, Div"),
+    "erf": Formula(functions.erf, "Erf, Maxs, Mins"),
+    "gelu": Formula(functions.gelu, "Exp, Div, a polynomial"),
+    "sin": Formula(functions.sin, "a range reduction, polynomials"),
+    "cos": Formula(functions.cos, "a range reduction, polynomials"),
+    "tan": Formula(functions.tan, "a range reduction, polynomials, Div"),
+    "asin": Formula(functions.asin, "Sqrt, a polynomial"),
+    "acos": Formula(functions.acos, "Sqrt, a polynomial"),
+    "atan": Formula(functions.atan, "Div, a polynomial"),
+    "sign": Formula(functions.sign, "Muls, Maxs, Mins"),
+    "hardsigmoid": Formula(_hardsigmoid, "Maxs, Mins"),
     "softsign": Formula(_softsign, "Abs, Div"),
     "frac": Formula(_frac, "Cast, Sub"),
     "signbit": Formula(_signbit, "Div, Compare, Select"),
     "select": Formula(Lanes.select, "Select"),
+}
+
+FAST_FORMULAS: dict[str, Formula] = {
+    **FORMULAS,
+    **{name.lower(): _unary(name) for name in _LIBRARY},
+    **{name.lower(): _cast(name) for name in _ROUNDINGS},
+    "exp2": Formula(_exp2, "Muls, Exp"),
+    "gelu": Formula(_gelu, "Erf"),
 }
 
 SUPPORT: dict[str, str] = {

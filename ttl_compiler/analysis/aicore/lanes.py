@@ -20,6 +20,10 @@ class Temporary(Area):
     """An area that lives within one evaluation."""
 
 
+class _Complement(Temporary):
+    """The bits of a comparison that are 0 where it holds."""
+
+
 def temporary(name: str, dtype: Element, length: int) -> View:
     """Whole repeats, because `Compare` skips a part of one."""
     return Temporary(name, dtype, round_up(length, FLOATS_PER_REPEAT)).view
@@ -39,11 +43,15 @@ class Lanes:
         """A function whose last parameter is the count, into a new temporary."""
         noun = _NOUNS.get(function) or _NOUNS.get(function[:-1]) or f"{function.lower()}_result"
         result = temporary(noun, self.dtype, self.length)
+        self.call_into(function, result, *operands, mode=mode)
+        return result
+
+    def call_into(self, function: str, *operands: View | Scalar, mode: str | None = None) -> None:
+        """The same with the destinations given."""
         if factor := FUNCTIONS[function].temporaries:
             size = 4 * round_up(self.length, FLOATS_PER_REPEAT)
             operands = (*operands, temporary(f"{function.lower()}_work", "ui8", factor * size))
-        self.steps.append(Call(function, (result, *operands, self.count), mode))
-        return result
+        self.steps.append(Call(function, (*operands, self.count), mode))
 
     def tensor(self, operand: Operand) -> View:
         """`operand` as elements of `dtype`."""
@@ -96,6 +104,9 @@ class Lanes:
     def add(self, x: Operand, y: Operand) -> View:
         return self.binary("Add", x, y)
 
+    def sub(self, x: Operand, y: Operand) -> View:
+        return self.binary("Sub", x, y)
+
     def mul(self, x: Operand, y: Operand) -> View:
         return self.binary("Mul", x, y)
 
@@ -103,16 +114,20 @@ class Lanes:
         return self.binary("Div", x, y)
 
     def compare(self, relation: str, x: Operand, y: Operand) -> View:
-        """One bit per element."""
+        """One bit per element. The unit's `NE` is false for a NaN, so `EQ` stands in for it."""
         count = round_up(self.length, FLOATS_PER_REPEAT)
-        bits = Temporary("mask", "ui8", count // 8).view
-        self.steps.append(
-            Call("Compare", (bits, self._padded(x), self._padded(y), count), f"CMPMODE::{relation}")
+        kind, relation = (_Complement, "EQ") if relation == "NE" else (Temporary, relation)
+        bits, left = kind("mask", "ui8", count // 8).view, self._padded(x)
+        function, right = (
+            ("Compare", self._padded(y)) if isinstance(y, View) else ("CompareScalar", _scalar(y))
         )
+        self.steps.append(Call(function, (bits, left, right, count), f"CMPMODE::{relation}"))
         return bits
 
     def select(self, mask: Operand, chosen: Operand, other: Operand) -> View:
         bits = mask if isinstance(mask, View) and mask.dtype == "ui8" else self.compare("NE", mask, 0.0)
+        if isinstance(bits.base, _Complement):
+            chosen, other = other, chosen
         first = self.tensor(chosen)
         second = self.tensor(other) if isinstance(other, View) else _scalar(other)
         kind = "TENSOR" if isinstance(second, View) else "SCALAR"

@@ -11,8 +11,8 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
-from functools import cache
+from enum import Flag, auto
+from functools import cache, cached_property
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import TensorType
@@ -20,6 +20,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from ttl_compiler.analysis.aicore.calls import Area, View
+from ttl_compiler.analysis.aicore.precision import inexact_values, is_only_stored, sensitive_values
 from ttl_compiler.analysis.blocks import Block
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ascendc, ttl
@@ -27,17 +28,19 @@ from ttl_compiler.tensors import TILE_SIDE
 
 _LEAST_ROWS = 2
 _FREE_TO_REPEAT = (ttl.FillOp, ttl.SplatOp)
-_EXACT = (ttl.SnapshotOp, ttl.TransposeOp, ttl.TypecastOp, ttl.FillOp)
+_ARE_COPIES = (ttl.SnapshotOp, ttl.TransposeOp, ttl.TypecastOp, ttl.FillOp)
 
 
-class Thrift(IntEnum):
-    """How much is given up to save memory."""
+class Thrift(Flag):
+    """What is given up to save memory."""
 
     NONE = 0
-    NARROW = 1
-    """Kept bf16 values are rounded to bf16."""
-    RECOMPUTE = 2
-    """And a value is kept only where it could not be computed again."""
+    RECOMPUTE = auto()
+    """A value is kept only where it could not be computed again."""
+    NARROW = auto()
+    """A kept value has its own 16-bit type wherever that loses nothing, at the cost of casts."""
+    ROUND = auto()
+    """A kept bf16 value is rounded to bf16, where nothing magnifies that."""
 
 
 @dataclass(eq=False)
@@ -118,9 +121,12 @@ def _heads(ops: Sequence[Operation]) -> set[SSAValue]:
 class Placement:
     """The evaluations of one function, in order, and the areas that hold its kept values."""
 
-    def __init__(self, life: Lifetimes, thrift: Thrift, tile_length: int | None = None) -> None:
+    def __init__(self, life: Lifetimes, thrift: Thrift, tile_length: int | None, *, fast_math: bool) -> None:
         function = life.uses.func
+        self.fast_math = fast_math
         self.homes: dict[SSAValue, Area] = {}
+        self.rounded: list[SSAValue] = []
+        """The values that lose bits in their homes."""
         self.evaluations: list[Evaluation] = []
         self._life, self._thrift, self._tile_length = life, thrift, tile_length
         self._ops = list(function.body.walk())
@@ -193,8 +199,21 @@ class Placement:
 
     def _new_home(self, value: SSAValue, role: str) -> Area:
         dtype = ttl.dtype_of(value)
-        wide = dtype == "bf16" and self._thrift is Thrift.NONE and not isinstance(value.owner, _EXACT)
-        return Area(role, "f32" if wide else dtype, math.prod(self.shape(value)))
+        if dtype == "f32" or (isinstance(value.owner, Operation) and is_only_stored(value)):
+            is_narrow = True
+        elif value not in self._inexact:
+            is_narrow = Thrift.NARROW in self._thrift or isinstance(value.owner, _ARE_COPIES)
+        elif is_narrow := Thrift.ROUND in self._thrift and dtype == "bf16" and value not in self._sensitive:
+            self.rounded.append(value)
+        return Area(role, dtype if is_narrow else "f32", math.prod(self.shape(value)))
+
+    @cached_property
+    def _inexact(self) -> set[SSAValue]:
+        return inexact_values(self._ops)
+
+    @cached_property
+    def _sensitive(self) -> set[SSAValue]:
+        return sensitive_values(self._ops)
 
     def _keep(self, op: ttl.ArithmeticOp) -> None:
         self.homes[op.result] = self._new_home(op.result, f"kept_{op.name.rpartition('.')[2]}")
@@ -232,7 +251,7 @@ class Placement:
             return False
         last, repeats = self._reach(user, self._start[op])
         is_carried = isinstance(user, scf.YieldOp) and isinstance(user.parent_op(), scf.ForOp)
-        return last > until or is_carried or (repeats and self._thrift < Thrift.RECOMPUTE)
+        return last > until or is_carried or (repeats and Thrift.RECOMPUTE not in self._thrift)
 
     def _keep_shared(self) -> None:
         """Also forgets values that nothing stores."""
@@ -246,7 +265,11 @@ class Placement:
             if not found:
                 self.homes.pop(op.result, None)
                 continue
-            if len(found) > 1 and self._thrift < Thrift.RECOMPUTE and not isinstance(op, _FREE_TO_REPEAT):
+            if (
+                len(found) > 1
+                and Thrift.RECOMPUTE not in self._thrift
+                and not isinstance(op, _FREE_TO_REPEAT)
+            ):
                 self._keep(op)
             # One reader more than one is as good as any number.
             mine: list[object] = [op] if op.result in self.homes else list(found)[:2]
@@ -265,7 +288,7 @@ class Placement:
         elif isinstance(op, scf.ForOp):
             for first, carried, result in zip(op.iter_args, op.body.block.args[1:], op.results, strict=True):
                 if self._is_value(result):
-                    self.homes[carried] = self.homes[result] = self._new_home(result, "carried")
+                    self.homes[carried] = self.homes[result] = self._new_home(carried, "carried")
                     self._add(op, first, self.homes[result].view)
         elif isinstance(op, scf.YieldOp):
             self._evaluate_yield(op)

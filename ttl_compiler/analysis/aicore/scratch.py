@@ -30,6 +30,12 @@ class Scratch:
     bytes: int
     busiest: Operation | None
     """Where the most is in use."""
+    rounded: list[SSAValue]
+    """The kept values that there is no room for in f32."""
+
+
+_LOSSLESS = Thrift.NARROW | Thrift.RECOMPUTE
+_THRIFTS = (Thrift.NONE, Thrift.NARROW, _LOSSLESS, Thrift.NARROW | Thrift.ROUND, _LOSSLESS | Thrift.ROUND)
 
 
 def plan_scratch(
@@ -39,14 +45,15 @@ def plan_scratch(
     most_rows: int | None = None,
     live: SSAValue | None = None,
     tile_length: int | None = None,
+    fast_math: bool = False,
 ) -> Scratch:
     """The tallest strips that fit in `budget` bytes, or the smallest plan there is if none does.
 
     Of a flat kernel's blocks `live` elements matter, and `tile_length` stands in for their length.
     """
     plans: list[Scratch] = []
-    for thrift in Thrift:
-        placement = Placement(life, thrift, tile_length)
+    for thrift in _THRIFTS:
+        placement = Placement(life, thrift, tile_length, fast_math=fast_math)
         plan = _plan(placement, budget, most_rows, live)
         if plan.bytes > budget and plan.tables:
             plan = _plan(
@@ -80,7 +87,8 @@ def _plan(placement: Placement, budget: int, most_rows: int | None, live: SSAVal
                 break
     for table in tables.by_stride.values():
         table.offset, peak = peak, peak + table.bytes
-    return Scratch(dict(steps), placement.delays(), tables.by_stride, peak, busiest)
+    rounded = [*{placement.homes[v]: v for v in placement.rounded if v in placement.homes}.values()]
+    return Scratch(dict(steps), placement.delays(), tables.by_stride, peak, busiest, rounded)
 
 
 def _place(area: Area, taken: list[Area]) -> None:

@@ -11,13 +11,15 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, cast
 
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat, FloatAttr
 from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.aicore.calls import Area, Call, Index, Loop, Scalar, Steps, View, round_up, term
-from ttl_compiler.analysis.aicore.formulas import FORMULAS
+from ttl_compiler.analysis.aicore.formulas import FAST_FORMULAS, FORMULAS, Formula
 from ttl_compiler.analysis.aicore.lanes import FLOATS_PER_REPEAT, Lanes, temporary
 from ttl_compiler.analysis.aicore.placement import Evaluation, Placement, inputs, matrix_shape, sums_rows
+from ttl_compiler.analysis.aicore.precision import EXACT_KINDS
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ascendc import BLOCK_BYTES, BYTES
 from ttl_compiler.dialects.ttl.structured import StructuredOp
@@ -74,7 +76,8 @@ def expand(
             *steps,
             *_finish_reduction(last, total, evaluation.target, *placement.shape(last.result)[1:]),
         ]
-    strip.compute(evaluation.ops, evaluation.value)
+    is_half = evaluation.target.dtype == "f16" and not evaluation.accumulate
+    strip.compute(evaluation.ops, evaluation.value, is_stored_in_half=is_half)
     lanes, target = strip.lanes(columns), evaluation.target.at(strip.row, columns)
     result = strip.get(evaluation.value)
     lanes.write(target, lanes.add(target, result) if evaluation.accumulate else result)
@@ -159,12 +162,16 @@ class _Strip:
         self._height, self._live = height, live
         self._values: dict[tuple[SSAValue, Part], View | Scalar] = {}
         self._lanes: dict[int, Lanes] = {}
+        self._half_result: SSAValue | None = None
 
     def lanes(self, columns: int) -> Lanes:
         length = self._height * columns
         return self._lanes.setdefault(columns, Lanes(self._steps, length, self._live or length))
 
-    def compute(self, ops: list[ttl.ArithmeticOp], wanted: SSAValue) -> None:
+    def compute(
+        self, ops: list[ttl.ArithmeticOp], wanted: SSAValue, *, is_stored_in_half: bool = False
+    ) -> None:
+        self._half_result = wanted if is_stored_in_half else None
         needs: dict[SSAValue, set[Part]] = defaultdict(set, {wanted: {"rows"}})
         for op in reversed(ops):
             if not isinstance(op, StructuredOp):
@@ -204,7 +211,11 @@ class _Strip:
         if isinstance(op, ttl.TransposeOp):
             return self._transposed(self._steps, op.input, self.row, self._height)
         operands = [self.get(value, part) for value, _ in inputs(op)]
-        return _elementwise(op, self.lanes(columns if part == "rows" else 1), operands)
+        lanes = self.lanes(columns if part == "rows" else 1)
+        if not isinstance(op, ttl.ElementwiseOp) or isinstance(op, ttl.SnapshotOp):
+            return _converted(op, lanes, operands)
+        formula = (FAST_FORMULAS if self._placement.fast_math else FORMULAS)[op.kind]
+        return _elementwise(op, formula, lanes, operands, may_round=op.result is self._half_result)
 
     def _gather(self, steps: Steps, target: View, source: View, count: int, stride: int) -> None:
         size = BYTES[source.dtype]
@@ -280,22 +291,33 @@ class _Strip:
         return result
 
 
-def _elementwise(op: ttl.ArithmeticOp, lanes: Lanes, operands: list[View | Scalar]) -> View | Scalar:
+def _converted(op: ttl.ArithmeticOp, lanes: Lanes, operands: list[View | Scalar]) -> View | Scalar:
     dtype = ttl.dtype_of(op.result)
     if isinstance(op, ttl.FillOp):
         return Scalar(_rounded(op.value.value.data, dtype))
     if isinstance(op, ttl.SplatOp):
-        return Scalar(op.scalar)
+        source = op.scalar.owner
+        is_exact = dtype == "f32" or (
+            isinstance(source, arith.ExtFOp) and source.input.type == ttl.FLOAT_TYPES[dtype]
+        )
+        return Scalar(op.scalar) if is_exact else lanes.converted(Scalar(op.scalar), dtype)
     if isinstance(op, ttl.SnapshotOp) or (isinstance(op, ttl.TypecastOp) and dtype == "f32"):
         return operands[0]
-    if isinstance(op, ttl.TypecastOp):
-        return lanes.converted(operands[0], dtype)
-    assert isinstance(op, ttl.ElementwiseOp)
-    formula = FORMULAS[op.kind]
+    return lanes.converted(operands[0], dtype)
+
+
+def _elementwise(
+    op: ttl.ElementwiseOp, formula: Formula, lanes: Lanes, operands: list[View | Scalar], *, may_round: bool
+) -> View:
     if isinstance(op, ttl.ScaleOp):
         operands = [*operands, Scalar(op.value.value.data)]
     halves = (o.dtype == "f16" if isinstance(o, View) else isinstance(o.value, float) for o in operands)
-    if dtype == "f16" and formula.in_half and all(halves):
+    if (
+        formula.in_half
+        and (may_round or op.kind in EXACT_KINDS)
+        and ttl.dtype_of(op.result) == "f16"
+        and all(halves)
+    ):
         lanes = Lanes(lanes.steps, lanes.length, lanes.count, "f16")
     return formula.build(lanes, *operands)
 

@@ -34,12 +34,15 @@ FUNCTIONS = {
     "DataCopy": Function("dsn"),
     "Cast": Function("dsmn", True),
     "Compare": Function("dssmn"),
+    "CompareScalar": Function("dsxmn"),
     "Select": Function("dssvmn", True),
     "Gather": Function("dssnn"),
     "WholeReduceSum": Function("dsnnnnn"),
     "WholeReduceMax": Function("dsnnnnnm"),
     # The integers are the rows and columns of the destination, then of the source.
     "Broadcast": Function("dsnnnnt"),
+    # Not the vendor's: a kernel that calls it defines it. It gives the rest, and the quarter turns.
+    "ReduceAngle": Function("ddstn", temporaries=6),
     "Silu": Function("dsn"),
     **{
         name: Function("dstn", temporaries=factor)

@@ -91,7 +91,9 @@ def _sources(module: ModuleOp, kernel: KernelClass) -> dict[str, str]:
 
 
 def _run(arguments: list[str]) -> list[str]:
-    return [f"{NAMESPACE}::Kernel kernel{{{', '.join(arguments)}}};", "kernel.Process();"]
+    """As a member, the `TPipe` would keep the device's compiler from folding the other members."""
+    construct = f"{NAMESPACE}::Kernel kernel{{{', '.join(['pipe', *arguments])}}};"
+    return ["AscendC::TPipe pipe;", construct, "kernel.Process();"]
 
 
 def _function(head: str, parameters: list[str], statements: list[str]) -> str:

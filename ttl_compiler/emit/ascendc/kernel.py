@@ -45,7 +45,7 @@ NAMESPACE = "ttl_aicore"
 
 
 class KernelClass:
-    """`text()` defines `ttl_aicore::Kernel`, which takes `parameters` and runs in `Process()`."""
+    """`text()` defines `ttl_aicore::Kernel`, which takes a `TPipe` and `parameters`. `Process()` runs it."""
 
     def __init__(self, module: ModuleOp) -> None:
         functions = [op for op in module.ops if isinstance(op, func.FuncOp)]
@@ -96,6 +96,8 @@ class KernelClass:
             self._declarations()
         is_counted = any(isinstance(op, ascendc.QueueOp) and op.counted is not None for op in self._ops)
         support = ["counted_queue.inc"] * is_counted + ["pool.inc"] * self._uses(ascendc.PoolOp)
+        calls = {op.function.data for op in self._module.walk() if isinstance(op, ascendc.VectorOp)}
+        support += ["reduce_angle.inc"] * ("ReduceAngle" in calls)
         classes = "".join(Path(__file__).with_name(name).read_text() + "\n" for name in support)
         body = re.sub(r"(?m)^ +(public:|private:)$", r"\1", out.text()).rstrip()
         head = (
@@ -117,7 +119,7 @@ class KernelClass:
 
     def _constructor(self) -> None:
         out, names = self._out, self._names
-        parameters = [*self.signature(), *["const TilingData& given"] * self._is_flat]
+        parameters = ["TPipe& pipe", *self.signature(), *["const TilingData& given"] * self._is_flat]
         with out.scope(f"{_INLINE} Kernel({', '.join(parameters)}){' : tiling(given)' * self._is_flat}"):
             for op, parameter in zip(self.arguments, self.parameters, strict=True):
                 if not op.spec.shape:
@@ -145,7 +147,7 @@ class KernelClass:
         out.line("// Makes the second pipe of the event wait for all that the first has been given.")
         out.line("template <HardEvent Event>")
         with out.scope(f"{_INLINE} void Order()"):
-            out.line("const int32_t id = pipe.FetchEventID(Event);")
+            out.line("const int32_t id = GetTPipePtr()->FetchEventID(Event);")
             out.line("SetFlag<Event>(id);")
             out.line("WaitFlag<Event>(id);")
         out.blank()
@@ -175,7 +177,6 @@ class KernelClass:
         out.blank()
 
     def _declarations(self) -> None:
-        self._out.line("TPipe pipe;")
         if self._is_flat:
             self._out.line("const TilingData tiling;")
         for op in self._ops:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+import struct
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from xdsl.dialects import arith
+from xdsl.dialects.builtin import FloatAttr, f64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ttl_compiler.analysis.aicore.bounds import known_range
@@ -44,6 +47,14 @@ def part_of(buffer: str, type: Attribute, offset: int) -> str:
     assert isinstance(type, ascendc.TensorType)
     start = f"[{offset // ascendc.BYTES[type.dtype]}]" if offset else ""
     return f"{buffer}.Get<{element_of(type)}>(){start}"
+
+
+def _special_bits(op: Operation) -> int | None:
+    """The bits of a constant `float` that is infinite or NaN."""
+    if not isinstance(op, arith.ConstantOp) or not isinstance(op.value, FloatAttr) or op.result.type == f64:
+        return None
+    number = op.value.value.data
+    return None if math.isfinite(number) else struct.unpack("I", struct.pack("f", number))[0]
 
 
 @dataclass(frozen=True)
@@ -91,13 +102,18 @@ class Statements(Printer):
         return tensor_class(value.type)
 
     def print_ops(self, ops: Iterable[Operation]) -> None:
-        """The device's compiler does not convert an unsigned integer to a float."""
+        """The device's compiler does not convert an unsigned integer to a float.
+
+        It is not known to have built-ins for infinity and NaN, which the vendor's code makes from their bits.
+        """
         for op in ops:
             if isinstance(op, arith.SIToFPOp) and self.is_used(op.result):
                 signed = cast(
                     self[op.input], "int32_t" if self.ranges[op.input].magnitude < 1 << 31 else "int64_t"
                 )
                 self.declare(op.result, scalar_expression(op, [signed], self.ranges), "scalar")
+            elif (bits := _special_bits(op)) is not None:
+                self.bind(op.results[0], f"GetScalarBitcodeValue<uint32_t, float>({bits:#x}u)")
             else:
                 super().print_ops([op])
 
@@ -199,7 +215,8 @@ class Statements(Printer):
         self._call("DataCopyPad", arguments)
 
     def _vector(self, op: ascendc.VectorOp) -> None:
-        function, element = op.function.data, element_of(op.arguments[0].type)
+        function = op.function.data
+        element = element_of(op.arguments[function == "CompareScalar"].type)
         arguments = [
             str(self[value])
             if isinstance(value.type, ascendc.TensorType) or role == "n"

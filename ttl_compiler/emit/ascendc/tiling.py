@@ -84,8 +84,9 @@ static inline bool ComputeTiling(uint64_t totalLength, TilingData* tiling) {
   return true;
 }
 
-#undef TILING_COLD
+#undef TTL_COLD_CODE
 #undef TTL_PREDICT_FALSE
+#undef TTL_PREDICT_TRUE
 """)
 
 

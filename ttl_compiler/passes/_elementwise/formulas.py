@@ -4,21 +4,52 @@
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
+from xdsl.dialects.builtin import f32
+
+from ttl_compiler.analysis.fits import ERFC
 from ttl_compiler.diagnostics import remark
+from ttl_compiler.dialects.arith import element_type
 from ttl_compiler.passes._elementwise.graph import Node, where
 
 _LN2 = math.log(2)
 
-# A least-squares fit of log(erfc(x) / t) + x^2, where t = 2 / (2 + x), on [0, 10.2]; highest power first.
-# Its error is below 5e-8, and past that range erfc is below the smallest f32.
-_ERFC = (
-    *(0.146535515, -0.689583467, 1.17737046, -0.723756166, -0.0575053228),
-    *(-0.0108431558, 0.0387238839, 0.38577811, 0.998733127, -1.26545293),
-)
 _MAX_MULTIPLIED_POWER = 64
+_ACCURATE_POWERS = range(-4, 9)
+"""The exponents for which the roundings of repeated multiplication add up to only a few units."""
+
+
+def _may_be_rough(x: Node) -> bool:
+    """Whether the last bits of an f32 do not matter: with fast math, or where the op gives 16 bits."""
+    return x.graph.fast_math or element_type(x.graph.source.results[0].type) != f32
+
+
+def _polynomial(x: Node, coefficients: Sequence[float]) -> Node:
+    return reduce(
+        lambda total, coefficient: total * x + coefficient, coefficients[1:], x.like(coefficients[0])
+    )
+
+
+def _halves(x: Node) -> tuple[Node, Node]:
+    """Two numbers of 12 bits that add up to x (Veltkamp), so that their products are exact."""
+    if x.constant is not None and math.isfinite(x.constant):
+        high = _leading_bits(x.constant)
+        return x.like(high), x.like(x.constant - high)
+    scaled = x * 4097
+    high = scaled - (scaled - x)
+    return high, x - high
+
+
+def _leading_bits(number: float) -> float:
+    fraction, exponent = math.frexp(number)
+    return math.ldexp(round(fraction * 4096), exponent - 12)
+
+
+def _product_error(product: Node, a: tuple[Node, Node], b: tuple[Node, Node]) -> Node:
+    """What rounding took from `product`, given the halves of its factors (Dekker)."""
+    return a[0] * b[0] - product + a[0] * b[1] + a[1] * b[0] + a[1] * b[1]
 
 
 def compare(predicate: str, a: Node, b: Node) -> Node:
@@ -97,10 +128,57 @@ def _acosh(x: Node) -> Node:
     return _log_of_twice_if_large(x, _log1p(x - 1 + (x - 1).apply("sqrt") * (x + 1).apply("sqrt")))
 
 
+def _normalized(x: Node, logarithm: Node) -> tuple[Node, Node]:
+    """A whole n, and x / 2^n, which is exact and near 1. It takes two factors to reach every exponent."""
+    exponent = _clamp((logarithm * (1 / _LN2) + 0.5).apply("floor"), x.like(-149), x.like(128))
+    is_small = x < 1
+    scaled = x * where(is_small, 2.0**32, x.like(2.0**-32))
+    return exponent, scaled * (where(is_small, -32, x.like(32)) - exponent).apply("exp2")
+
+
+def _log2(x: Node) -> Node:
+    if _may_be_rough(x):
+        return x.apply("log") * (1 / _LN2)
+    exponent, fraction = _normalized(x, x.apply("log"))
+    return fraction.apply("log") * (1 / _LN2) + exponent
+
+
+def _log2_in_two_parts(x: Node, logarithm: Node) -> tuple[Node, Node]:
+    """12 bits and a remainder, together good to about 2^-28, by the series of 2 atanh((m - 1) / (m + 1))."""
+    if x.constant is not None and 0 < x.constant < math.inf:
+        exact = math.log2(x.constant)
+        return x.like(_leading_bits(exact)), x.like(exact - _leading_bits(exact))
+    exponent, m = _normalized(x, logarithm)
+    above, below = m - 1, m + 1
+    high, below_high = _halves(above / below)[0], _halves(below)[0]
+    low = (above - high * below_high - high * (m - (below_high - 1))) / below
+    s = high + low
+    low = low + _polynomial(s * s, [1 / 11, 1 / 9, 1 / 7, 1 / 5, 1 / 3]) * (s * s) * s
+    scale, scale_high = 2 / _LN2, _leading_bits(2 / _LN2)
+    large, small = high * scale_high, high * (scale - scale_high) + low * scale
+    leading = _halves(large + small + exponent)[0]
+    return leading, large - (leading - exponent) + small
+
+
+def _cbrt(x: Node) -> Node:
+    size = abs(x)
+    root = (size.apply("log") / 3).apply("exp")
+    if not _may_be_rough(x):
+        # One step of Newton's method, except at 0 and infinity.
+        root = where(root.equals(size), root, root + (size / (root * root) - root) * (1 / 3))
+    return _signed_like(x, root)
+
+
 def _erfc(x: Node) -> Node:
     t = 2 / (abs(x) + 2)
-    exponent = reduce(lambda total, coefficient: total * t + coefficient, _ERFC[1:], t.like(_ERFC[0]))
-    tail = t * (exponent - x * x).apply("exp")
+    tail = _polynomial(t - 0.5, ERFC) * t
+    if _may_be_rough(x):
+        tail = tail * (-(x * x)).apply("exp")
+    else:
+        # The exponential would magnify the rounding of x^2, so that is an exact part and a small one.
+        size = abs(x).apply("min", 11)
+        high = (size * 256).apply("floor") / 256
+        tail = tail * ((high - size) * (high + size)).apply("exp") * (-(high * high)).apply("exp")
     return where(x < 0, 2 - tail, tail)
 
 
@@ -120,12 +198,29 @@ def _multiplied_power(x: Node, exponent: int) -> Node:
     return half * half * x if exponent % 2 else half * half
 
 
+def _power_of_size(size: Node, y: Node) -> Node:
+    """The exponential magnifies the error of its argument up to 100 times, so that is held in two parts."""
+    logarithm = size.like(math.log(size.constant)) if size.constant else size.apply("log")
+    rough = y * logarithm
+    if _may_be_rough(y):
+        return rough.apply("exp")
+    (log_high, log_low), (y_high, y_low) = _log2_in_two_parts(size, logarithm), _halves(y)
+    large, small = y_high * log_high, y_low * log_high + y * log_low
+    exponent = large + small
+    result = exponent.apply("exp2") * ((large - exponent + small) * _LN2 + 1)
+    return where(abs(rough) < 110, result, rough.apply("exp"))
+
+
 def _power(x: Node, y: Node) -> Node:
-    if y.constant is not None and y.constant.is_integer() and abs(y.constant) <= _MAX_MULTIPLIED_POWER:
-        return _multiplied_power(x, int(y.constant))
+    if y.constant is not None and y.constant.is_integer():
+        exponent = int(y.constant)
+        if abs(exponent) <= _MAX_MULTIPLIED_POWER if _may_be_rough(x) else exponent in _ACCURATE_POWERS:
+            return _multiplied_power(x, exponent)
+    if x.constant in (1, 2):
+        return x if x.constant == 1 else y.apply("exp2")
+    size = _power_of_size(abs(x), y)
     if x.constant is not None and 0 < x.constant < math.inf:
-        return x if x.constant == 1 else (y * math.log(x.constant)).apply("exp")
-    size = (abs(x).apply("log") * y).apply("exp")
+        return size
     has_no_root = (x < 0) & (x > -math.inf)
     if y.constant is not None and math.isfinite(y.constant) and not y.constant.is_integer():
         return where(has_no_root, math.nan, size)
@@ -133,13 +228,6 @@ def _power(x: Node, y: Node) -> Node:
     is_odd = abs((y * 0.5).apply("frac")).equals(0.5)
     signed = where(is_odd & x.apply("signbit"), -size, size)
     return where(has_no_root & y.apply("trunc").differs(y), math.nan, signed)
-
-
-def _halves(x: Node) -> tuple[Node, Node]:
-    """Two numbers of 12 bits that add up to x (Veltkamp), so that their products are exact."""
-    scaled = x * 4097
-    high = scaled - (scaled - x)
-    return high, x - high
 
 
 def _remainder(x: Node, y: Node) -> Node:
@@ -150,13 +238,10 @@ def _remainder(x: Node, y: Node) -> Node:
             "arith.remf is exact below a quotient of 2^44 and operands of 2^115, and NaN beyond",
         )
     rest, divisor = abs(x), abs(y)
-    high, low = _halves(divisor)
     for _ in range(2):
         count = (rest / divisor).apply("trunc")
-        many, few = _halves(count)
         product = count * divisor
-        lost = many * high - product + many * low + few * high + few * low
-        rest = rest - product - lost
+        rest = rest - product - _product_error(product, _halves(count), _halves(divisor))
     rest = where(rest < 0, rest + divisor, where(rest >= divisor, rest - divisor, rest))
     rest = where(abs(x) / divisor > 2.0**44, math.nan, rest)
     return where(abs(x) < divisor, x, _signed_like(x, abs(rest)))
@@ -171,7 +256,13 @@ def _clamp(x: Node, low: Node, high: Node) -> Node:
 
 
 def _fma(a: Node, b: Node, c: Node) -> Node:
-    return a * b + c
+    product = a * b
+    if _may_be_rough(a):
+        return product + c
+    # A huge factor passes some of its size to the other, since it would overflow in being halved.
+    shift = where(abs(a) > 2.0**100, 2.0**-30, where(abs(b) > 2.0**100, 2.0**30, a.like(1)))
+    lost = _product_error(product, _halves(a * shift), _halves(b / shift))
+    return where(abs(lost) < math.inf, product + c - (0 - lost), product + c)
 
 
 _NATIVE = "sqrt rsqrt exp exp2 expm1 log erf sin cos tan asin acos atan tanh floor ceil trunc"
@@ -200,7 +291,7 @@ _EXACT_BINARY: dict[str, Callable[[Node, Node], Node]] = {
 }
 
 _COMPOSED_UNARY: dict[str, Callable[[Node], Node]] = {
-    "math.log2": lambda x: x.apply("log") * (1 / _LN2),
+    "math.log2": _log2,
     "math.log10": lambda x: x.apply("log") * (1 / math.log(10)),
     "math.log1p": _log1p,
     "math.sinh": _sinh,
@@ -208,7 +299,7 @@ _COMPOSED_UNARY: dict[str, Callable[[Node], Node]] = {
     "math.asinh": _asinh,
     "math.acosh": _acosh,
     "math.atanh": lambda x: (_log1p(x) - _log1p(-x)) * 0.5,
-    "math.cbrt": lambda x: _signed_like(x, (abs(x).apply("log") / 3).apply("exp")),
+    "math.cbrt": _cbrt,
     "math.erfc": _erfc,
 }
 

@@ -124,8 +124,8 @@ def where(mask: Node, if_true: Operand, if_false: Node) -> Node:
 class Graph:
     """Makes each distinct node once. New nodes stand for the op `source`."""
 
-    def __init__(self, source: Operation) -> None:
-        self.source = source
+    def __init__(self, source: Operation, *, fast_math: bool = False) -> None:
+        self.source, self.fast_math = source, fast_math
         self._nodes: dict[tuple[str, DType, tuple[Node, ...], str], Node] = {}
 
     def node(self, kind: str, dtype: DType, operands: tuple[Node, ...] = (), number: float = 0) -> Node:

@@ -24,11 +24,11 @@ _Value = Node | float | Operation
 _CONVERSIONS = ("arith.extf", "arith.truncf", "arith.convertf", "arith.sitofp", "arith.uitofp")
 
 
-def trace(function: func.FuncOp, shape: Shape) -> list[Node]:
+def trace(function: func.FuncOp, shape: Shape, *, fast_math: bool = False) -> list[Node]:
     """The results of a function that `signature` accepts. Raises CompileError at an op with no TTL form."""
     sizes = Sizes(function, shape)
     check_asserts(function, sizes, is_final=True)
-    tracer = _Tracer(Graph(function), sizes)
+    tracer = _Tracer(Graph(function, fast_math=fast_math), sizes)
     arguments = [tracer.graph.node("argument", ttl.dtype_of(arg), number=arg.index) for arg in function.args]
     return tracer.block(function.body.block, arguments)
 

@@ -68,4 +68,6 @@ def _target(options: Options) -> ModuleType:
 def _tiling(options: Options) -> ModulePass:
     from ttl_compiler.passes.ttl_tile_elementwise import TileElementwise
 
-    return TileElementwise(options.target, options.chip, options.cores, options.ub_blocks, options.length)
+    return TileElementwise(
+        options.target, options.chip, options.cores, options.ub_blocks, options.length, options.fast_math
+    )

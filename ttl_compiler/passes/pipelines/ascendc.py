@@ -13,10 +13,10 @@ from ttl_compiler.passes.ttl_verify_rewrites import VerifyRewrites
 
 def lowering(options: Options) -> list[ModulePass]:
     return [
-        FitUB(options.chip, overlap=options.optimize),
+        FitUB(options.chip, options.optimize, options.fast_math),
         MergeThreads(),
         VerifyRewrites(),
-        ConvertToAscendC(options.chip, options.optimize),
+        ConvertToAscendC(options.chip, options.optimize, options.fast_math),
         *finishing(options),
     ]
 

@@ -48,9 +48,10 @@ void narrow_all(uint16_t* dst, const float* src, size_t count, Type to, RoundMod
     }
 }
 
+// The device gives +0 for -0. That it does so for every result of zero is an assumption.
 void round_all(void* dst, const void* src, size_t count, RoundMode mode) {
     const auto apply = [&](auto function) {
-        zip(Type::Float, dst, src, src, count, [function](float x, float) { return function(x); });
+        zip(Type::Float, dst, src, src, count, [function](float x, float) { return function(x) + 0.0f; });
     };
     switch (mode) {
         case RoundMode::CAST_FLOOR: return apply([](float x) { return std::floor(x); });

@@ -146,7 +146,8 @@ void compare(CMPMODE mode, Type type, Local dst, Local a, const Operand& b, uint
         case CMPMODE::EQ: return apply(std::equal_to());
         case CMPMODE::LE: return apply(std::less_equal());
         case CMPMODE::GE: return apply(std::greater_equal());
-        case CMPMODE::NE: return apply(std::not_equal_to());
+        // Unlike IEEE's, this too is false for a NaN.
+        case CMPMODE::NE: return apply([](float left, float right) { return left < right || left > right; });
     }
 }
 

@@ -1,6 +1,8 @@
 // Runs float code over elements that may be half.
 #pragma once
 
+#include <cmath>
+
 #include "call.h"
 #include "ttl/math.h"
 
@@ -59,15 +61,15 @@ void each(const float* in, float* out, size_t count) {
     zip(out, in, in, count, [](float x, float) { return function(x); });
 }
 
-// These give NaN if either side is one, so that poison is not lost.
+// These give NaN if either side is one, and take -0 to be less than +0.
 template <typename T>
 T maximum(T a, T b) {
-    return (a > b) | (a != a) ? a : b;
+    return (a > b) | (a != a) | ((a == b) & std::signbit(b)) ? a : b;
 }
 
 template <typename T>
 T minimum(T a, T b) {
-    return (a < b) | (a != a) ? a : b;
+    return (a < b) | (a != a) | ((a == b) & std::signbit(a)) ? a : b;
 }
 
 }  // namespace ttl::ascend

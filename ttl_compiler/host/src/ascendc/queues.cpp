@@ -198,10 +198,10 @@ TPipe::~TPipe() {
     call.core.pipe = nullptr;
 }
 
-TPipe* GetTPipePtr(ttl::Site site) {
-    const Call call("GetTPipePtr", site);
+}  // namespace AscendC
+
+AscendC::TPipe* GetTPipePtr(ttl::Site site) {
+    const ttl::ascend::Call call("GetTPipePtr", site);
     call.require(call.core.pipe != nullptr, "one-pipe", "no TPipe is alive");
     return call.core.pipe;
 }
-
-}  // namespace AscendC

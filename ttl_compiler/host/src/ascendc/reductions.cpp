@@ -17,11 +17,8 @@ struct Partial {
     uint32_t index;
 };
 
-// A sum of halves stays in half, and stops at the largest one (asc-devkit, WholeReduceSum.md).
-float add(Type type, float a, float b) {
-    if (type == Type::Float) return a + b;
-    return from_f16(to_f16(minimum(maximum(a + b, -65504.0f), 65504.0f)));
-}
+// A sum of halves stays in half, so a partial sum can overflow.
+float add(Type type, float a, float b) { return type == Type::Float ? a + b : from_f16(to_f16(a + b)); }
 
 Partial combine(Reduction reduction, Type type, Partial a, Partial b) {
     if (reduction == Reduction::Sum) return {add(type, a.value, b.value), 0};

@@ -159,6 +159,6 @@ public:
     }
 };
 
-TPipe* GetTPipePtr(TTL_CALLER);
-
 }  // namespace AscendC
+
+AscendC::TPipe* GetTPipePtr(TTL_CALLER);

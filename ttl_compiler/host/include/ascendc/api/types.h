@@ -55,6 +55,15 @@ inline bfloat16_t ToBfloat16(const float& value) {
     return rounded;
 }
 
+// How the vendor's code spells infinity and NaN.
+template <typename T, typename U>
+U GetScalarBitcodeValue(T bits) {
+    static_assert(sizeof(T) == sizeof(U), "the model takes only types of one size");
+    U value;
+    __builtin_memcpy(static_cast<void*>(&value), &bits, sizeof value);
+    return value;
+}
+
 enum class TPosition : uint8_t { GM, VECIN, VECOUT, VECCALC };
 using QuePosition = TPosition;
 using TEventID = int8_t;
