@@ -119,7 +119,7 @@ def compute(op: ttl.ArithmeticOp, operands: Sequence[Array]) -> Array:
         case ttl.FillOp():
             return filled(op.result, op.value.value.data)
         case ttl.TypecastOp():
-            return rounded(operands[0], ttl.dtype_of(op.result))
+            return rounded(operands[0], ttl.dtype_of(op.result)) if op.unrounded is None else operands[0]
         case ttl.TransposeOp():
             return operands[0].T
         case ttl.MatmulOp():

@@ -22,9 +22,13 @@ from ttl_compiler.passes.ttl_insert_copy_wait import InsertCopyWait
 from ttl_compiler.passes.ttl_place_values import PlaceValues
 
 
-def placement(optimize: bool) -> list[ModulePass]:
+def placement(chip: str | None, optimize: bool, fast_math: bool) -> list[ModulePass]:
     """The passes that give every value a place where a tile call can read it."""
-    return [CarryInBuffers(optimize), PlaceValues(optimize), CopyFpuInputs()]
+    return [
+        CarryInBuffers(optimize, chip, fast_math),
+        PlaceValues(optimize, chip, fast_math),
+        CopyFpuInputs(fast_math),
+    ]
 
 
 @dataclass(frozen=True)
@@ -44,25 +48,30 @@ class ConvertToTTKernel(ModulePass):
 
     Without `optimize` a section makes one tile, and no call does the work of two ops. What
     `ttl-verify-protocol` left unproven is checked at run time.
+
+    An op goes to the FPU, which keeps about 10 bits, only where its users need no more. With `fast-math`
+    every reduce and broadcast does, and matmuls run at a lower fidelity.
     """
 
     name = "convert-ttl-to-ttkernel"
     chip: str | None = None
     optimize: bool = True
     prepare: bool = True
+    fast_math: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for step in (
-            [InsertCopyWait(), FitRings(self.chip), *placement(self.optimize)] if self.prepare else ()
-        ):
-            step.apply(ctx, op)
+        if self.prepare:
+            placing = placement(self.chip, self.optimize, self.fast_math)
+            for step in (InsertCopyWait(), FitRings(self.chip), *placing):
+                step.apply(ctx, op)
         program, chip = Program.of(op), chip_for(op, self.chip)
         check_addresses(program, chip)
         lives = [(thread, Lifetimes.of(thread.func)) for thread in program.threads]
         tensors = tensor_names(program)
         free_indices = count(max(program.buffers, default=-1) + 1)
+        names = buffer_names(program, tensors, lives)
         shared = Shared(
-            program, tensors, buffer_names(program, tensors, lives), free_indices, self.optimize, unproven(op)
+            program, chip, tensors, names, free_indices, self.optimize, self.fast_math, unproven(op)
         )
         for thread, life in lives:
             lowered = ThreadLowering(shared, thread, life).lower()

@@ -23,6 +23,7 @@ from ttl_compiler.passes._tensix.scratch import compute_thread
 _Part: TypeAlias = Literal["srca", "srcb", "pack", "fpu", "sfpu"]
 _State: TypeAlias = dict[_Part, Hashable]
 """What each part of the engine is set up for. A part that is absent, or None, is unknown."""
+_FULL_INIT = "unary_bcast_init"
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class InsertInits(ModulePass):
     """Sets up the unpacker, the math unit and the packer for each call.
 
     One full init starts the kernel. After that come only format switches and short inits, which leave
-    DST alone. With `optimize` none is repeated, and one that a loop leaves as it was is made before it.
+    DST alone. The packer is switched before a reduction's init, which masks it. With `optimize` none is repeated, and one that a loop leaves as it was is made before it.
 
     scf.for {                              ttkernel.compute_kernel_hw_startup(%a, %b, %out)
       ttkernel.add_tiles(%a, %b, ..)  =>   ttkernel.add_tiles_init(%a, %b)
@@ -50,6 +51,8 @@ def _sources(call: CallOp) -> list[SSAValue]:
     """The buffers that go to SrcA and SrcB. A matmul and a sum along rows swap their two."""
     if call.function.name == "binary_dest_reuse_tiles":
         return call.buffers * 2
+    if call.function.name == "reduce_init":
+        return call.buffers[:2]
     swaps = call.function.name == "matmul_block" or call.template == api.REDUCTIONS["sum", (1,)]
     return call.buffers[::-1] if swaps else call.buffers
 
@@ -64,8 +67,15 @@ def _dimensions(call: CallOp) -> list[SSAValue]:
 
 def _needs(op: Operation) -> _State:
     """The state that `op` needs, and so leaves. An init depends on its buffers only by their formats."""
-    if not isinstance(op, CallOp) or op.function.unit is None:
-        return {"fpu": None} if is_call(op, "reduce_uninit") else {}
+    if not isinstance(op, CallOp):
+        return {}
+    if is_call(op, "reduce_init", _FULL_INIT):
+        # The lowering places these: the first where only its packer mask is wanted.
+        source, *_, output = (BufferOp.of(buffer).format for buffer in op.buffers)
+        state: _State = {"srca": source, "srcb": source, "pack": output[0], "fpu": None}
+        return state | {"sfpu": None} if is_call(op, _FULL_INIT) else state
+    if op.function.unit is None:
+        return {"fpu": None} if is_call(op, "reduce_uninit", "unary_bcast_uninit") else {}
     if op.function.unit == "pack":
         return {"pack": BufferOp.of(op.buffers[0]).format[0]}
     if op.function.unit == "sfpu":
@@ -96,9 +106,11 @@ class _Inserter:
         """For each op, the buffer that is packed next."""
         output = None
         for op, needs in reversed(self._needs.items()):
-            output = op.operands[1] if "pack" in needs else output
+            output = op.operands[1] if is_call(op, "pack_tile") else output
             if output is not None:
                 self._outputs[op] = output
+                if is_call(op, "reduce_tile"):
+                    needs["pack"] = BufferOp.of(output).format[0]
             elif "srca" in needs:
                 raise error(op, "nothing is packed after this call")
 
@@ -148,10 +160,12 @@ class _Inserter:
 
     def _loop(self, loop: scf.ForOp, state: _State) -> None:
         effect = self._effect(loop.body.block)
-        for part in ("fpu", "sfpu", "pack") if self._optimize else ():
+        for part in ("pack", "fpu", "sfpu") if self._optimize else ("pack",):
             first = effect.first.get(part)
-            if first and effect.last[part] == {self._needs[first][part]}:
-                self._prepare(first, loop, state)
+            if first is None or is_call(first, _FULL_INIT) or (need := self._needs[first][part]) is None:
+                continue
+            if effect.last[part] == {need}:
+                (self._switch_packer if part == "pack" else self._prepare)(first, loop, state)
         for part, last in effect.last.items():
             if last != {state.get(part)}:
                 state[part] = None
@@ -160,23 +174,31 @@ class _Inserter:
         if not always_runs(loop):
             _meet(state, skipped)
 
+    def _switch_packer(self, op: Operation, before: Operation, state: _State) -> None:
+        if (wanted := self._needs[op].get("pack")) and state.get("pack") != wanted:
+            _call(Builder.before(before, op), "pack_reconfig_data_format", self._outputs[op])
+            state["pack"] = wanted
+
     def _prepare(self, op: Operation, before: Operation, state: _State) -> None:
         """Inserts what `op` needs and `state` lacks."""
         needs, builder = self._needs[op], Builder.before(before, op)
+        if is_call(op, _FULL_INIT):
+            state.update(needs)
+        self._switch_packer(op, before, state)
         lacking = [part for part, value in needs.items() if value is not None and state.get(part) != value]
         state.update(needs)
         assert isinstance(op, CallOp)
-        if lacking == ["pack"]:
-            _call(builder, "pack_reconfig_data_format", *op.buffers)
-        elif "fpu" in lacking or "sfpu" in lacking:
+        needs_init = "fpu" in lacking or "sfpu" in lacking
+        if needs_init or is_call(op, "reduce_init"):
             sources: dict[str, SSAValue] = dict(zip(("srca", "srcb"), _sources(op), strict=False))
             switched = [part for part in sources if part in lacking]
             if switched:
                 suffix = f"_{switched[0]}" if len(switched) == 1 else ""
                 _call(builder, f"reconfig_data_format{suffix}", *(sources[part] for part in switched))
+        if needs_init:
             init = _init_name(op)
             output = [self._outputs[op]] if init == "reduce_init" else []
-            template = op.template if op.template in api.FUNCTIONS[init].templates else ""
+            template = next((t for t in api.FUNCTIONS[init].templates if op.template.startswith(t)), "")
             _call(builder, init, *op.buffers, *output, *_dimensions(op), template=template)
 
 

@@ -9,11 +9,13 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
+from ttl_compiler.analysis.chips import tensix_chip
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._tensix.ops import always_runs, is_block
-from ttl_compiler.passes._tensix.scratch import Scratch, compute_thread, pop_after_last_use, write
+from ttl_compiler.passes._tensix.precision import Precision
+from ttl_compiler.passes._tensix.scratch import Scratch, compute_thread, pop_after_last_use, store, write
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,15 @@ class CarryInBuffers(ModulePass):
                                                }
                                                %r = ttl.cb_wait %cb
 
-    With `optimize`, a sum of matmuls stays in one reserved block and each step accumulates into it.
+    The buffer's type is chosen as in `ttl-place-values`, so what a loop computes is carried in f32. A sum
+    that the loop only adds to stays in one reserved block, and each iteration accumulates into it. With
+    `optimize`, one that starts from zero needs no first store.
     """
 
     name = "ttl-carry-in-buffers"
     optimize: bool = True
+    chip: str | None = None
+    fast_math: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         thread = compute_thread(op)
@@ -47,6 +53,8 @@ class CarryInBuffers(ModulePass):
         life = Lifetimes.of(thread)
         plan = [(o, [r.index for r in o.results if is_block(r) and not life.block_of(r)]) for o in owners]
         scratch = Scratch(op, thread)
+        results = [owner.results[index] for owner, indices in plan for index in indices]
+        scratch.choose_types(results, Precision(thread, fast_math=self.fast_math), tensix_chip(self.chip))
         waits: list[ttl.WaitOp] = []
         for owner, indices in plan:
             after = Builder.after(owner)
@@ -54,8 +62,8 @@ class CarryInBuffers(ModulePass):
             for index in indices:
                 if isinstance(owner, scf.IfOp):
                     buffer = _join(owner, index, scratch)
-                elif self.optimize and (addition := _matmul_sum(owner, index)):
-                    buffer = _accumulate(owner, index, addition, scratch)
+                elif addition := _sum(owner, index):
+                    buffer = _accumulate(owner, index, addition, scratch, self.optimize)
                     after.add(ttl.PushOp(buffer))
                 else:
                     buffer = _carry(owner, index, scratch)
@@ -67,6 +75,7 @@ class CarryInBuffers(ModulePass):
                 Builder.before(_yield(owner.regions[0].block)).add(pop)
             if indices:
                 _drop_results(owner, indices)
+        scratch.restore_types()
         pop_after_last_use(thread, waits)
 
 
@@ -92,24 +101,28 @@ def _carry(loop: scf.ForOp, index: int, scratch: Scratch) -> SSAValue:
     return buffer
 
 
-def _matmul_sum(loop: scf.ForOp, index: int) -> Operation | None:
-    """The addition, where all that the loop does with this value is to add a matmul to it."""
+def _sum(loop: scf.ForOp, index: int) -> Operation | None:
+    """The addition, where all that the loop does with this value is to add to it."""
     old, new = loop.body.block.args[index + 1], _yield(loop.body.block).operands[index]
     addition = old.get_user_of_unique_use()
     if addition is new.owner and isinstance(addition, ttl.BINARY["add"]) and new.has_one_use():
-        return addition if any(isinstance(term.owner, ttl.MatmulOp) for term in addition.operands) else None
+        return addition
     return None
 
 
-def _accumulate(loop: scf.ForOp, index: int, addition: Operation, scratch: Scratch) -> SSAValue:
+def _accumulate(
+    loop: scf.ForOp, index: int, addition: Operation, scratch: Scratch, optimize: bool
+) -> SSAValue:
     buffer = scratch.bind(loop.results[index], loop, "sum")
     before, first = Builder.before(loop), loop.iter_args[index]
     total = before.value(ttl.ReserveOp(buffer))
-    if not (isinstance(first.owner, ttl.FillOp) and first.owner.value.value.data == 0 and always_runs(loop)):
-        before.add(ttl.StoreOp(first, total))
-    product = next(term for term in addition.operands if isinstance(term.owner, ttl.MatmulOp))
-    Builder.before(addition).add(ttl.StoreOp(product, total, accumulate=True))
-    addition.results[0].replace_all_uses_with(product)
+    is_zero = isinstance(first.owner, ttl.FillOp) and first.owner.value.value.data == 0
+    if not (optimize and is_zero and always_runs(loop)):
+        store(before, first, total)
+    old = loop.body.block.args[index + 1]
+    term = next(term for term in addition.operands if term is not old)
+    store(Builder.before(addition), term, total, accumulate=True)
+    addition.results[0].replace_all_uses_with(term)
     Rewriter.erase_op(addition)
     return buffer
 

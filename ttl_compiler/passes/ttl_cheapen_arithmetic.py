@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttkernel import api
 from ttl_compiler.passes._builder import Builder
-from ttl_compiler.passes._tensix.ops import CONSTANT_TILE, fill_value, is_block, tile_axes
+from ttl_compiler.passes._tensix.ops import CONSTANT_TILE, fill_value, tile_axes
+from ttl_compiler.passes._tensix.precision import RECIPROCAL, Precision
 from ttl_compiler.passes._tensix.scratch import compute_thread
 from ttl_compiler.passes._tensix.selection import tile_shape
 
-_STEPS = frozenset({"floor", "ceil", "trunc", "frac", *api.COMPARISONS})
 _MOST_CONSTANT_TILES = 8
 _MOST_BUFFERS = 24
 """Constant tiles take a buffer, which a kernel with more than this may not be able to spare."""
@@ -35,17 +35,20 @@ class CheapenArithmetic(ModulePass):
     matmul(a, transpose(b))   =>   matmul(a, b) {transpose_rhs}
     x + fill(c)               =>   x + fill(c) {ttl.constant_tile}, for the FPU
 
-    A reciprocal adds one rounding, so x / x need no longer be 1. Divisions therefore stay as they are
-    where their result may reach a comparison or a rounding op.
+    A reciprocal adds one rounding, so x / x need no longer be 1. Without `fast-math` a division therefore
+    stays, unless c is a power of two or no op that the quotient can reach magnifies that rounding.
     """
 
     name = "ttl-cheapen-arithmetic"
+    fast_math: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         thread = compute_thread(op)
         if thread is None:
             return
-        sensitive = _before_steps(thread)
+        precision = Precision(thread, fast_math=False)
+        divisions = () if self.fast_math else (o for o in thread.walk() if isinstance(o, ttl.BINARY["div"]))
+        sensitive = {o for o in divisions if precision.needed(o.result) > RECIPROCAL}
         for old in list(thread.walk()):
             if isinstance(old, ttl.ArithmeticOp) and (new := _cheaper(old, exact=old in sensitive)):
                 old.result.replace_all_uses_with(new)
@@ -54,30 +57,14 @@ class CheapenArithmetic(ModulePass):
             _mark_constants(thread)
 
 
-def _before_steps(thread: func.FuncOp) -> set[Operation]:
-    """The ops whose results may reach a step function, directly or through any buffer, loop or branch."""
-    work: list[Operation] = [
-        op for op in thread.walk() if isinstance(op, ttl.ElementwiseOp) and op.kind in _STEPS
-    ]
-    own = {op.buffer for op in thread.walk() if isinstance(op, ttl.ReserveOp)}
-    found = set(work)
-    while work:
-        for owner in (value.owner for value in work.pop().operands if is_block(value)):
-            if isinstance(owner, ttl.ArithmeticOp):
-                work += {owner} - found
-                found.add(owner)
-            elif not isinstance(owner, ttl.WaitOp) or owner.buffer in own:
-                return set(thread.walk())
-    return found
-
-
 def _cheaper(op: ttl.ArithmeticOp, *, exact: bool) -> SSAValue | None:
     here = Builder.before(op)
-    if isinstance(op, ttl.BINARY["div"]) and not exact:
+    if isinstance(op, ttl.BINARY["div"]):
         divisor = op.rhs.owner
-        if isinstance(divisor, ttl.FillOp) and 1e-30 < abs(fill_value(divisor)) < 1e30:
-            return here.value(ttl.ScaleOp(op.lhs, 1 / fill_value(divisor)))
-        if isinstance(divisor, ttl.BroadcastOp) and (tile_axes(divisor) or _is_bf16(op)):
+        if isinstance(divisor, ttl.FillOp) and 1e-30 < abs(number := fill_value(divisor)) < 1e30:
+            is_power_of_two = abs(math.frexp(number)[0]) == 0.5
+            return here.value(ttl.ScaleOp(op.lhs, 1 / number)) if is_power_of_two or not exact else None
+        if isinstance(divisor, ttl.BroadcastOp) and not exact and (tile_axes(divisor) or _is_bf16(op)):
             return here.value(ttl.BINARY["mul"](op.lhs, _before_broadcast(ttl.UNARY["recip"], divisor)))
     elif isinstance(op, ttl.UnaryOp) and isinstance(spread := op.input.owner, ttl.BroadcastOp):
         if _is_bf16(op) and _tiles(spread.input) < _tiles(op.result):

@@ -10,9 +10,9 @@ from xdsl.passes import ModulePass
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
-from ttl_compiler.passes._tensix.ops import needs_fpu
+from ttl_compiler.passes._tensix.config import ComputeConfig
+from ttl_compiler.passes._tensix.ops import held_block
 from ttl_compiler.passes._tensix.scratch import Scratch, compute_thread, pop_after_last_use, write
-from ttl_compiler.passes._tensix.unpacking import direct_buffers, f32_reads
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ class CopyFpuInputs(ModulePass):
     Needs `ttl-place-values`. Afterwards no f32 buffer is read in both ways.
 
     The launch fixes how each buffer is unpacked: straight to DST with every bit, or cut to 10 bits into
-    the FPU's registers. Elementwise ops need the first, and matmul, reduce and broadcast the second.
+    the FPU's registers. An op whose users need more bits than that takes the first. A matmul needs the
+    second, and so do reduce and broadcast with `fast-math`.
 
     %m = ttl.matmul %a, %b                store %a in %cb; %copy = ttl.cb_wait %cb
     %s = ttl.add %m, %a           =>      %m = ttl.matmul %copy, %b
@@ -30,19 +31,13 @@ class CopyFpuInputs(ModulePass):
     """
 
     name = "ttl-copy-fpu-inputs"
+    fast_math: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         thread = compute_thread(op)
-        reads = (
-            [(reader, block) for reader, block in f32_reads(thread) if needs_fpu(reader)] if thread else []
-        )
-        if thread is None or not reads:
+        plan = thread and ComputeConfig(thread, Lifetimes.of(thread), fast_math=self.fast_math).conflicts()
+        if not thread or not plan:
             return
-        life = Lifetimes.of(thread)
-        direct = direct_buffers(thread, life)
-        plan = [
-            (reader, value) for reader, value in reads if (b := life.block_of(value)) and b.buffer in direct
-        ]
         scratch = Scratch(op, thread)
         copies: dict[SSAValue, ttl.WaitOp] = {}
         for reader, block in plan:
@@ -51,8 +46,17 @@ class CopyFpuInputs(ModulePass):
                 buffer = scratch.bind(block, reader, "fpu_input")
                 write(builder, buffer, block)
                 copies[block] = builder.add(ttl.WaitOp(buffer))
-            reader.operands = [copies[block].block if value is block else value for value in reader.operands]
+            for index, operand in enumerate(reader.operands):
+                if held_block(operand) is block:
+                    reader.operands[index] = _viewed(copies[block].block, operand, reader)
         pop_after_last_use(thread, copies.values())
+
+
+def _viewed(copy: SSAValue, like: SSAValue, reader: Operation) -> SSAValue:
+    element = ttl.tensor_type(like).element_type
+    if copy.type == like.type:
+        return copy
+    return Builder.before(reader).value(ttl.TypecastOp(copy, element, unrounded=True))
 
 
 def _statement(reader: Operation, block: SSAValue) -> Operation:

@@ -10,11 +10,13 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from ttl_compiler.analysis.chips import tensix_chip
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._tensix.placement import Placement
-from ttl_compiler.passes._tensix.scratch import Scratch, compute_thread, pop_after_last_use
+from ttl_compiler.passes._tensix.precision import Precision
+from ttl_compiler.passes._tensix.scratch import Scratch, compute_thread, pop_after_last_use, store
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,15 @@ class PlaceValues(ModulePass):
     A value gets a buffer if an op must read it from one, if several expressions share it, if it is
     used in a deeper loop, or if a block that it reads is popped too early. A pop moves later where
     that spares a buffer and cannot hold up another thread.
+
+    The buffer of a bf16 value is f32, and is read through `ttl.typecast {unrounded}`, unless the value has
+    no more bits than bf16, or room is short on `chip` and no user magnifies the rounding.
     """
 
     name = "ttl-place-values"
     optimize: bool = True
+    chip: str | None = None
+    fast_math: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         thread = compute_thread(op)
@@ -48,10 +55,12 @@ class PlaceValues(ModulePass):
             if isinstance(user, scf.ForOp | scf.YieldOp):
                 raise error(user, "this carries a computed value: run ttl-carry-in-buffers first")
         plan = Placement.of(thread, fuse_reductions=self.optimize)
+        scratch = Scratch(op, thread)
+        buffered = [o.results[0] for o in ops if o in plan.buffered]
+        scratch.choose_types(buffered, Precision(thread, fast_math=self.fast_math), tensix_chip(self.chip))
         for pop, anchor in reversed(plan.delays):
             pop.detach()
             Rewriter.insert_op(pop, InsertPoint.after(anchor))
-        scratch = Scratch(op, thread)
         homes = Counter(moved for expression in plan.expressions.values() for moved in expression)
         waits: list[ttl.WaitOp] = []
         for anchor in ops:
@@ -61,6 +70,7 @@ class PlaceValues(ModulePass):
         for left in reversed(ops):
             if isinstance(left, ttl.ArithmeticOp) and homes[left] != 1 and left not in plan.buffered:
                 Rewriter.erase_op(left, safe_erase=False)
+        scratch.restore_types()
         pop_after_last_use(thread, waits)
 
 
@@ -71,7 +81,7 @@ def _buffer(op: ttl.ArithmeticOp, scratch: Scratch) -> ttl.WaitOp:
     wait = ttl.WaitOp(buffer)
     op.result.replace_all_uses_with(wait.block)
     after = Builder.after(op)
-    after.add(ttl.StoreOp(op.result, block))
+    store(after, op.result, block)
     after.add(ttl.PushOp(buffer))
     return after.add(wait)
 

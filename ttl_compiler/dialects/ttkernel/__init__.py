@@ -3,7 +3,16 @@
 from xdsl.ir import Dialect
 
 from ttl_compiler.dialects.ttkernel import api
-from ttl_compiler.dialects.ttkernel.launch import LAUNCH, WIDE_DST, Launch, LaunchAttr, launch_of
+from ttl_compiler.dialects.ttkernel.launch import (
+    FIDELITIES,
+    FIDELITY,
+    LAUNCH,
+    WIDE_DST,
+    Launch,
+    LaunchAttr,
+    best_fidelity,
+    launch_of,
+)
 from ttl_compiler.dialects.ttkernel.ops import (
     CALLS,
     AccessorOp,
@@ -21,6 +30,8 @@ from ttl_compiler.dialects.ttkernel.ops import (
 __all__ = [
     "CALLS",
     "DIALECT",
+    "FIDELITIES",
+    "FIDELITY",
     "LAUNCH",
     "WIDE_DST",
     "AccessorOp",
@@ -31,6 +42,7 @@ __all__ = [
     "LaunchAttr",
     "ZoneOp",
     "api",
+    "best_fidelity",
     "is_call",
     "launch_of",
     "tile_bytes",

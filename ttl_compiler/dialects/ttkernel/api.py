@@ -16,7 +16,7 @@ class Function(NamedTuple):
     unit: Literal["fpu", "sfpu", "pack"] | None = None
     """The part of the compute engine that must be set up for it. `fpu` includes the unpacker."""
     init: str = ""
-    """The function that sets it up. That takes this call's buffers, and its template if it can."""
+    """The function that sets it up. That takes this call's buffers, and as much of its template as it can."""
 
 
 _DATAFLOW = "dataflow/dataflow_api.h"
@@ -45,6 +45,12 @@ REDUCTIONS: dict[tuple[str, tuple[int, ...]], str] = {
     (kind, axes): f"PoolType::{kind.upper()}, ReduceDim::{dim}"
     for kind in ("sum", "max")
     for axes, dim in _REDUCE_DIMS.items()
+}
+SFPU_POOLS = {kind: f"PoolType::{kind.upper()}, {FORMATS['f32']}" for kind in ("sum", "max")}
+SFPU_REDUCTIONS = {
+    (kind, axis): f"{pool}, ReduceDim::{_REDUCE_DIMS[axis,]}"
+    for kind, pool in SFPU_POOLS.items()
+    for axis in (0, 1)
 }
 REUSES = {
     (kind, side): f"EltwiseBinaryType::ELW{kind.upper()}, EltwiseBinaryReuseDestType::DEST_TO_SRC{'AB'[side]}"
@@ -126,13 +132,21 @@ _ROWS = [
     Function("reduce_tile", _REDUCE, "bbiii", (*REDUCTIONS.values(),), unit="fpu", init="reduce_init"),
     Function("reduce_init", _REDUCE, "bbb", (*REDUCTIONS.values(),)),
     Function("reduce_uninit", _REDUCE),
+    Function(
+        "sfpu_reduce", _KERNEL_API, "i", (*SFPU_REDUCTIONS.values(),), unit="sfpu", init="sfpu_reduce_init"
+    ),
+    Function("sfpu_reduce_init", _KERNEL_API, "", (*SFPU_POOLS.values(),)),
+    # Its init is a full one, which nothing in DST survives, so the lowering places all three.
+    *(
+        Function(f"unary_bcast{suffix}", _BCAST, parameters, (*BROADCASTS.values(),))
+        for suffix, parameters in (("_init", "bb"), ("", "bii"), ("_uninit", "b"))
+    ),
     *_sfpu(_KERNEL_API, "abs exp2 expm1 log sigmoid sign signbit silu square tanh"),
     *_sfpu(_KERNEL_API, "unary_max unary_min", "ih"),
-    *(
-        row
-        for name in ("exp", "negative", "recip", "relu", "rsqrt", "sqrt")
-        for row in _sfpu(_unary(name), name)
-    ),
+    *(row for name in ("exp", "negative", "relu", "rsqrt", "sqrt") for row in _sfpu(_unary(name), name)),
+    # With no template it is an older routine, which only IR from before the template has.
+    Function("recip_tile", _unary("recip"), "i", ("false", ""), unit="sfpu", init="recip_tile_init"),
+    Function("recip_tile_init", _unary("recip"), templates=("false", "")),
     # These two default to a fast approximation.
     *_sfpu(_unary("gelu"), "gelu", template="false"),
     *_sfpu(_unary("erf_erfc"), "erf", template="false"),

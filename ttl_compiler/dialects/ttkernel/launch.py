@@ -19,6 +19,14 @@ from ttl_compiler.tensors import Access, TensorSpec
 LAUNCH = "ttkernel.launch"
 WIDE_DST = "ttkernel.fp32_dest_acc_en"
 """A unit attribute of the compute thread: DST holds 32 bits an element."""
+FIDELITY = "ttkernel.math_fidelity"
+"""An attribute of the compute thread, one of `FIDELITIES`: how many parts of a product the FPU computes."""
+FIDELITIES = ("LoFi", "HiFi2", "HiFi3", "HiFi4")
+
+
+def best_fidelity(chip: str, *, has_wide_matmul: bool) -> str:
+    """On Wormhole, a matmul into a 32-bit DST meets a hardware fault at HiFi4."""
+    return "HiFi3" if has_wide_matmul and chip == "wormhole" else "HiFi4"
 
 
 @dataclass(frozen=True)

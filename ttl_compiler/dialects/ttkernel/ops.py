@@ -189,7 +189,7 @@ class CallOp(Operation):
 
     @classmethod
     def of(cls, operands: Sequence[SSAValue], template: str = "") -> Self:
-        """A function with only one possible template gets that."""
+        """With no `template`, the function gets its first."""
         template = template or cls.function.templates[0]
         return cls(
             operands=operands,

@@ -2,9 +2,18 @@
 
 from typing import TypeVar, cast
 
-from xdsl.dialects.builtin import Float32Type, FloatAttr, NoneAttr, TensorType, f32
+from xdsl.dialects.builtin import Float32Type, FloatAttr, NoneAttr, TensorType, UnitAttr, f32
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def, traits_def
+from xdsl.irdl import (
+    IRDLOperation,
+    ParsePropInAttrDict,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    traits_def,
+)
 from xdsl.irdl.declarative_assembly_format import (
     AttributeVariable,
     CustomDirective,
@@ -244,15 +253,23 @@ class SplatOp(ArithmeticOp):
 class TypecastOp(ArithmeticOp):
     """Converts each element. Widening is exact; narrowing may round either way.
 
+    With `unrounded` only the type changes: the value keeps its bits until it is stored, as any result does.
+
     %2 = ttl.typecast %1 : (tensor<2x3x!ttcore.tile<32x32, f32>>) -> B
     """
 
     name = "ttl.typecast"
     input = operand_def(TensorType)
+    unrounded = opt_prop_def(UnitAttr)
+    irdl_options = (ParsePropInAttrDict(),)
     assembly_format = "$input attr-dict `:` functional-type(operands, results)"
 
-    def __init__(self, input: SSAValue, element: Attribute) -> None:
-        super().__init__(operands=[input], result_types=[TensorType(element, shape_of(input))])
+    def __init__(self, input: SSAValue, element: Attribute, *, unrounded: bool = False) -> None:
+        super().__init__(
+            operands=[input],
+            properties={"unrounded": UnitAttr() if unrounded else None},
+            result_types=[TensorType(element, shape_of(input))],
+        )
 
     def verify_(self) -> None:
         super().verify_()

@@ -5,7 +5,7 @@ from importlib import resources
 from typing import NamedTuple
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp, StringAttr
 from xdsl.utils.hints import isa
 
 from ttl_compiler.analysis.chips import tensix_chip
@@ -67,11 +67,21 @@ class _Folder(NamedTuple):
             return entry | {
                 "fp32_dest_acc_en": ttkernel.WIDE_DST in attributes,
                 "dst_full_sync_en": False,
+                "math_fidelity": _fidelity(thread, self.launch.chip),
                 "unpack_to_dest_fp32": [index for index, op in self.buffers.items() if op.direct is not None],
             }
         for spec in self.launch.tensors:
             arguments += (_DRAM_INTERLEAVED, ttkernel.tile_bytes(spec.dtype)) if spec.shape else (0, 0)
         return entry
+
+
+def _fidelity(thread: func.FuncOp | None, chip: str) -> str:
+    if thread is None or (given := thread.attributes.get(ttkernel.FIDELITY)) is None:
+        multiplies = thread is not None and any(ttkernel.is_call(op, "matmul_block") for op in thread.walk())
+        return ttkernel.best_fidelity(chip, has_wide_matmul=multiplies)
+    if not isinstance(given, StringAttr) or given.data not in ttkernel.FIDELITIES:
+        raise error(thread, f"{ttkernel.FIDELITY} is {given}, but must be {' or '.join(ttkernel.FIDELITIES)}")
+    return given.data
 
 
 def _reads_tensors(thread: func.FuncOp | None) -> bool:

@@ -15,7 +15,7 @@ from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._tensix.kernel import Index
-from ttl_compiler.passes._tensix.ops import BATCHED
+from ttl_compiler.passes._tensix.ops import BATCHED, tile_axes, uncast
 
 
 def batch_calls(calls: Sequence[ttl.SyncOp], size: int) -> list[tuple[ttl.SyncOp, int]]:
@@ -82,4 +82,6 @@ def _widens(op: Operation) -> bool:
         return BATCHED in op.attributes
     if isinstance(op, ttl.StoreOp):
         return op.accumulate is None
+    if isinstance(op, ttl.BroadcastOp) and tile_axes(op) and ttl.dtype_of(uncast(op.input)) == "f32":
+        return False  # It may be spread into a buffer, which holds one block.
     return not op.regions and not isinstance(op, ttl.CopyOp | ttl.MatmulOp | ttl.SplatOp)

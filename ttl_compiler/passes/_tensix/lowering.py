@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.builtin import StringAttr, UnitAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 
+from ttl_compiler.analysis.chips import TensixChip
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.analysis.scalars import SCALAR_OPS, is_scalar
@@ -16,13 +17,15 @@ from ttl_compiler.diagnostics import error, warn
 from ttl_compiler.dialects import ttkernel, ttl
 from ttl_compiler.passes._tensix import flat
 from ttl_compiler.passes._tensix.batches import Batch, Turn
+from ttl_compiler.passes._tensix.config import ComputeConfig
 from ttl_compiler.passes._tensix.kernel import Index, Kernel
-from ttl_compiler.passes._tensix.ops import BATCHED, has_wide_dst, needs_fpu
+from ttl_compiler.passes._tensix.limits import remark_on_limits
+from ttl_compiler.passes._tensix.ops import BATCHED
 from ttl_compiler.passes._tensix.scratch import SCRATCH
+from ttl_compiler.passes._tensix.selection import Rules
 from ttl_compiler.passes._tensix.stores import Stores
 from ttl_compiler.passes._tensix.sums import Place, Stored, matmul_sum
 from ttl_compiler.passes._tensix.transfers import Transfers
-from ttl_compiler.passes._tensix.unpacking import direct_buffers, f32_reads
 from ttl_compiler.tensors import TILE_ELEMENTS
 
 _SYNC_CALLS: dict[type[Operation], str] = {
@@ -38,10 +41,12 @@ class Shared:
     """What the threads of a program have in common."""
 
     program: Program
+    chip: TensixChip
     tensor_names: list[str]
     buffer_names: Mapping[int, str]
     free_indices: Iterator[int]
     optimize: bool
+    fast_math: bool
     unproven: frozenset[str]
 
 
@@ -54,12 +59,14 @@ class ThreadLowering:
         self._coordinates: dict[str, SSAValue] = {}
         self._unit = TILE_ELEMENTS if shared.program.flat else 1
         """How many of what the thread counts make a tile."""
-        self._wide = thread.is_compute and has_wide_dst(thread.func)
-        self._direct = direct_buffers(thread.func, life)
+        self._config = ComputeConfig(thread.func, life, fast_math=shared.fast_math)
+        self._fidelity = self._config.fidelity(shared.chip)
         self._stored = Stored(thread.func, life)
         self._in_dst: ttl.StoreOp | None = None
         self._turn = Turn()
-        self._stores = Stores(kernel, life, self._values, wide=self._wide, optimize=shared.optimize)
+        self._stores = Stores(
+            kernel, life, self._values, Rules(self._config, self._fidelity, shared.optimize)
+        )
         self._transfers = Transfers(
             kernel,
             thread,
@@ -84,8 +91,13 @@ class ThreadLowering:
         kernel.add(func.ReturnOp())
         new = func.FuncOp(old.sym_name.data, ((), ()), kernel.finish())
         new.location = old.location
-        new.attributes = dict(old.attributes)
-        if self._wide:
+        new.attributes = {
+            key: value for key, value in old.attributes.items() if not key.startswith("ttkernel.")
+        }
+        if self._thread.is_compute:
+            remark_on_limits(old, self._config)
+            new.attributes[ttkernel.FIDELITY] = StringAttr(self._fidelity)
+        if self._config.wide:
             new.attributes[ttkernel.WIDE_DST] = UnitAttr()
         return new
 
@@ -93,11 +105,8 @@ class ThreadLowering:
         life = self._life
         for op in (*life.loose, *(block.acquire for blocks in life.missing.values() for block in blocks)):
             raise error(op, "the releases of this buffer are not settled: run ttl-insert-cb-sync first")
-        for op, value in f32_reads(self._thread.func) if self._direct else ():
-            if needs_fpu(op) and (block := life.block_of(value)) and block.buffer in self._direct:
-                raise error(
-                    op, "the FPU and the SFPU cannot share an f32 buffer: run ttl-copy-fpu-inputs first"
-                )
+        for op, _ in self._config.conflicts():
+            raise error(op, "the FPU and the SFPU cannot share an f32 buffer: run ttl-copy-fpu-inputs first")
 
     def _block(self, block: Block) -> list[SSAValue]:
         """Lowers the ops of `block`, and gives the scalars that it yields."""
@@ -197,7 +206,9 @@ class ThreadLowering:
                 buffer.bind, f"on ttmetal a flat block must be a multiple of {TILE_ELEMENTS} elements"
             )
         tiles, scratch = block * buffer.type.block_count, block if SCRATCH in buffer.bind.attributes else None
-        declared = ttkernel.BufferOp(name, index, tiles, dtype, direct=index in self._direct, scratch=scratch)
+        declared = ttkernel.BufferOp(
+            name, index, tiles, dtype, direct=index in self._config.direct, scratch=scratch
+        )
         declared.location = buffer.bind.location
         return self._kernel.declare(declared, name)
 

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Sequence
 
-from xdsl.dialects import func, scf
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
@@ -12,7 +12,7 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttkernel import api
 
 CONSTANT_TILE = "ttl.constant_tile"
-"""A unit attribute of a fill: the FPU reads it from a tile that is made once."""
+"""A unit attribute of a fill: the FPU should read it from a tile that is made once, if that is exact."""
 
 FLUSH = "ttl.flush"
 """A unit attribute of the wait for a write: the data need only have left."""
@@ -39,7 +39,7 @@ SFPU_WITH_SCALAR = {
 SUPPORT = {
     **{f"ttl.{kind}": f"SFPU `{function}`" for kind, function in (SFPU_UNARY | SFPU_BINARY).items()},
     **{
-        f"ttl.{kind}": f"FPU `{kind}_tiles` for bf16, SFPU `{SFPU_BINARY[kind]}` for f32"
+        f"ttl.{kind}": f"FPU `{kind}_tiles`, or SFPU `{SFPU_BINARY[kind]}` where more bits are needed"
         for kind in api.FPU_KINDS
     },
     "ttl.select": "SFPU `where_tile`",
@@ -49,8 +49,8 @@ SUPPORT = {
     "ttl.typecast": "SFPU `typecast_tile`, or the packer",
     "ttl.snapshot": "`copy_tile`",
     "ttl.transpose": "`transpose_tile`",
-    "ttl.block.broadcast": "FPU `add_tiles_bcast`, or fused into its user",
-    "ttl.reduce": "FPU `reduce_tile`",
+    "ttl.block.broadcast": "FPU `add_tiles_bcast`, or fused into its user; `unary_bcast` for f32",
+    "ttl.reduce": "FPU `reduce_tile`, or `sfpu_reduce` where more bits are needed",
     "ttl.matmul": "FPU `matmul_block`",
     "ttl.store": "`pack_tile`; the packer accumulates",
 }
@@ -70,11 +70,32 @@ def buffer_operands(op: Operation) -> Sequence[SSAValue]:
     return op.operands[:1] if isinstance(op, ttl.ReduceOp | ttl.BroadcastOp | ttl.TransposeOp) else ()
 
 
-def needs_fpu(op: Operation) -> bool:
-    """Whether `op` takes its blocks through the FPU's source registers, which cut f32 to 10 bits."""
-    return isinstance(op, ttl.MatmulOp | ttl.ReduceOp) or (
-        isinstance(op, ttl.BroadcastOp) and bool(tile_axes(op))
-    )
+def kind_of(op: ttl.ArithmeticOp) -> str:
+    """The last word of its name, or `reduce_sum` or `reduce_max`."""
+    return f"reduce_{op.kind}" if isinstance(op, ttl.ReduceOp) else op.name.rpartition(".")[2]
+
+
+def rounds(op: Operation) -> bool:
+    """Whether `op` is a cast that can change a number."""
+    return isinstance(op, ttl.TypecastOp) and op.unrounded is None and ttl.dtype_of(op.result) != "f32"
+
+
+def uncast(value: SSAValue) -> SSAValue:
+    """`value` before the casts that change only its type."""
+    while isinstance(cast := value.owner, ttl.TypecastOp) and not rounds(cast):
+        value = cast.input
+    return value
+
+
+def held_block(value: SSAValue) -> SSAValue | None:
+    """The block in a buffer that has the numbers of `value`, unless those have to be computed."""
+    value = uncast(value)
+    return None if isinstance(value.owner, ttl.ArithmeticOp) else value
+
+
+def is_view(op: Operation) -> bool:
+    """Whether `op` only gives another type to a block in a buffer."""
+    return isinstance(op, ttl.TypecastOp) and held_block(op.result) is not None
 
 
 def block_inputs(op: Operation) -> Sequence[SSAValue]:
@@ -86,16 +107,6 @@ def block_inputs(op: Operation) -> Sequence[SSAValue]:
 
 def is_block(value: SSAValue) -> bool:
     return isinstance(value.type, TensorType)
-
-
-def has_wide_dst(thread: func.FuncOp) -> bool:
-    """Whether DST must hold 32 bits: for f32, and for sums, which would lose a little with every term."""
-    return any(
-        isinstance(op, ttl.MatmulOp)
-        or (isinstance(op, ttl.ReduceOp) and op.kind == "sum")
-        or any(ttl.dtype_of(block) == "f32" for block in block_inputs(op))
-        for op in thread.walk()
-    )
 
 
 def always_runs(loop: scf.ForOp) -> bool:

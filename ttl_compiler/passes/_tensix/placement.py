@@ -11,10 +11,9 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
-from ttl_compiler.passes._tensix.ops import buffer_operands
+from ttl_compiler.passes._tensix.ops import buffer_operands, is_view
 
-_VIEWS = (ttl.FillOp, ttl.SplatOp, ttl.SnapshotOp, ttl.BroadcastOp, ttl.TransposeOp)
-"""These are no dearer to compute again than to read back."""
+_CHEAP = (ttl.FillOp, ttl.SplatOp, ttl.SnapshotOp, ttl.BroadcastOp, ttl.TransposeOp)
 
 
 @dataclass
@@ -50,14 +49,21 @@ class Placement:
         return plan
 
 
+def _is_cheap(op: Operation) -> bool:
+    """Whether it is no dearer to compute again than to read back."""
+    return isinstance(op, _CHEAP) or is_view(op)
+
+
 def _needs_buffer(op: ttl.ArithmeticOp, fuse_reductions: bool) -> bool:
     if any(op.result in buffer_operands(use.operation) for use in op.result.uses):
-        return True
+        return not is_view(op)
     if not isinstance(op, ttl.ReduceOp):
         return False
     # The zeros around a reduction's result are the packer's work. In DST that part is noise.
-    stored = isinstance(op.result.get_user_of_unique_use(), ttl.StoreOp)
-    return not stored and not (fuse_reductions and _only_broadcast(op))
+    user = op.result.get_user_of_unique_use()
+    while isinstance(user, ttl.TypecastOp):
+        user = user.result.get_user_of_unique_use()
+    return not isinstance(user, ttl.StoreOp) and not (fuse_reductions and _only_broadcast(op))
 
 
 def _only_broadcast(reduce: ttl.ReduceOp) -> bool:
@@ -125,7 +131,7 @@ class _Order:
                         limits.append(found[operand.owner])
                 elif end := self._end(operand, op):
                     limits.append(self._latest.get(end, self.number[end]))
-            if not isinstance(op, _VIEWS):
+            if not _is_cheap(op):
                 # Work stays in the profiling region where it is written.
                 following = bisect_right(self._signposts, number)
                 limits += self._signposts[following : following + 1]
@@ -135,7 +141,7 @@ class _Order:
     def can_move(self, op: Operation, anchors: set[Operation], deadline: int) -> bool:
         if any(self.number[anchor] > deadline for anchor in anchors):
             return False
-        return isinstance(op, _VIEWS) or (len(anchors) == 1 and _loop_of(*anchors) is _loop_of(op))
+        return _is_cheap(op) or (len(anchors) == 1 and _loop_of(*anchors) is _loop_of(op))
 
     def delays(self, anchors: dict[Operation, set[Operation]]) -> list[tuple[ttl.PopOp, Operation]]:
         last_read: dict[Operation, Operation] = {}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from ttl_compiler.passes._tensix.selection import ZERO, Constant, Source, Step, dst_format
+from ttl_compiler.passes._tensix.selection import ZERO, Source, Step, dst_format
 
 
 class Placed(NamedTuple):
@@ -86,7 +86,7 @@ class _Allocator:
                 if (section.slots + 1) * self._tiles <= dst_capacity(self._wide):
                     slot = section.slots
                 else:
-                    zero = Step("copy_tile", sources=(Source(Constant(ZERO, "bf16")),))
+                    zero = Step("copy_tile", sources=(Source(ZERO),))
                     section.steps.append(Placed(zero, (), slot))
         section.steps.append(Placed(step, inputs, slot))
         section.slots = max(section.slots, slot + 1)

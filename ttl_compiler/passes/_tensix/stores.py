@@ -16,11 +16,16 @@ from xdsl.ir import SSAValue
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttkernel, ttl
+from ttl_compiler.dialects.ttkernel import api
 from ttl_compiler.passes._tensix.batches import Turn
 from ttl_compiler.passes._tensix.kernel import Axes, Index, Kernel, Operand, axis_names, dot
 from ttl_compiler.passes._tensix.selection import (
+    ONE,
     Constant,
+    Held,
+    Rules,
     Source,
+    Spread,
     Step,
     expression_of,
     row_major,
@@ -28,7 +33,6 @@ from ttl_compiler.passes._tensix.selection import (
     tile_shape,
 )
 from ttl_compiler.passes._tensix.slots import Placed, Section, allocate, dst_capacity
-from ttl_compiler.tensors import DType
 
 
 class _Tiles(NamedTuple):
@@ -43,7 +47,7 @@ class _Job:
     """One store. Each section works on a *box* of the result's tiles, and a slot is that many tiles wide."""
 
     sections: list[Section]
-    blocks: dict[SSAValue | Constant | Step, _Tiles]
+    blocks: dict[Held, _Tiles]
     target: Source
     sizes: list[int]
     strides: dict[Source, list[int]]
@@ -65,7 +69,9 @@ class _Job:
         if isinstance(source.block, Step):
             return buffer, self.slot(0, tile)
         strides = self.strides[source]
-        return buffer, dot(self.origin, strides) + dot(tile, strides) + first
+        return buffer, dot(self.origin, strides) + dot(
+            tile, strides
+        ) + first + source.first_term * source.term_stride
 
 
 class Stores:
@@ -74,14 +80,13 @@ class Stores:
         kernel: Kernel,
         life: Lifetimes,
         values: Mapping[SSAValue, SSAValue],
-        *,
-        wide: bool,
-        optimize: bool,
+        rules: Rules,
     ) -> None:
         """`values` maps the thread's scalars and buffers to their lowered forms, as those are made."""
         self._kernel, self._life, self._values = kernel, life, values
-        self._wide, self._optimize = wide, optimize
-        self._constants: dict[DType, tuple[SSAValue, list[str]]] = {}
+        self._rules, self._wide, self._optimize = rules, rules.config.wide, rules.optimize
+        self._constants: dict[Constant, int] = {}
+        self._constant_buffer: SSAValue | None = None
 
     def store(self, op: ttl.StoreOp, adds: SSAValue | bool, turn: Turn) -> None:
         """`adds` says whether the packer adds to what the block holds."""
@@ -89,6 +94,10 @@ class Stores:
         last_readers = {
             s.block: section for section in job.sections for p in section.steps for s in p.step.sources
         }
+        spreads = [block for block in last_readers if isinstance(block, Spread)]
+        for spread in spreads:
+            job.blocks[spread] = self._spread(spread, job.blocks[spread.block])
+        functions = {placed.step.function for section in job.sections for placed in section.steps}
         with ExitStack() as loops:
             for size, width, name in zip(job.sizes, job.box, axis_names(len(job.box)), strict=False):
                 start = loops.enter_context(kernel.loop(size, f"first_{name}" if width > 1 else name, width))
@@ -100,15 +109,19 @@ class Stores:
             for section in job.sections:
                 kernel.call("tile_regs_acquire")
                 self._compute(job, section)
-                if section is job.sections[-1]:
-                    self._pack(job, adds)
-                else:
+                if section is not job.sections[-1]:
                     self._spill(job, section)
+                elif "sfpu_reduce" in functions:
+                    self._pack_masked(op, job, adds)
+                else:
+                    self._pack(job, adds)
                 for block in dict.fromkeys(s.block for placed in section.steps for s in placed.step.sources):
                     if isinstance(block, Step) and last_readers[block] is section:
                         kernel.call("cb_pop_front", job.blocks[block].buffer, job.width)
-        if any(placed.step.function == "reduce_tile" for placed in job.sections[0].steps):
+        if "reduce_tile" in functions:
             kernel.call("reduce_uninit")
+        for spread in spreads:
+            kernel.call("cb_pop_front", job.blocks[spread].buffer, math.prod(tile_shape(spread.block)))
 
     def fits_dst(self, op: ttl.StoreOp) -> bool:
         return math.prod(tile_shape(op.block)) <= dst_capacity(self._wide)
@@ -125,14 +138,14 @@ class Stores:
     def finish(self) -> None:
         """Makes the constant tiles at the start of the kernel."""
         kernel = self._kernel
-        for buffer, numbers in self._constants.values():
-            tiles = len(numbers)
+        if buffer := self._constant_buffer:
+            tiles = len(self._constants)
             ttkernel.BufferOp.of(buffer).resize(tiles)
             with kernel.inside(kernel.setup):
                 kernel.call("cb_reserve_back", buffer, tiles)
-                for tile, number in enumerate(numbers):
+                for constant, tile in self._constants.items():
                     kernel.call("tile_regs_acquire")
-                    kernel.call("fill_tile", 0, kernel.constant(float(number)))
+                    kernel.call("fill_tile", 0, kernel.constant(constant.number))
                     self._hand_over()
                     kernel.call("pack_tile", 0, buffer, tile)
                     kernel.call("tile_regs_release")
@@ -147,13 +160,13 @@ class Stores:
 
     def _plan(self, op: ttl.StoreOp, turn: Turn) -> _Job:
         shape = tile_shape(op.block)
-        order = select(op, wide=self._wide, fuse=self._optimize)
+        order = select(op, self._rules)
         sections = allocate(order, wide=self._wide, tiles=turn.width * math.prod(shape))
         steps = [placed.step for section in sections for placed in section.steps]
         target = Source(op.block, row_major(shape))
         sources = [target, *(source for step in steps for source in step.sources)]
-        blocks: dict[SSAValue | Constant | Step, _Tiles] = {}
-        turn_strides: dict[SSAValue | Constant | Step, int] = {}
+        blocks: dict[Held, _Tiles] = {}
+        turn_strides: dict[Held, int] = {}
         for reader in (*expression_of(op), op):
             for block in self._life.uses.used_by(reader):
                 size = math.prod(tile_shape(block.value))
@@ -161,7 +174,8 @@ class Stores:
                 turn_strides[block.value] = turn.blocks[block.end] * size
                 blocks[block.value] = _Tiles(self._values[block.acquire.cb], first)
         blocks |= {s.block: self._constant(s.block) for s in sources if isinstance(s.block, Constant)}
-        if any(isinstance(s.block, SSAValue) and s.block not in blocks for s in sources):
+        read = (s.block.block if isinstance(s.block, Spread) else s.block for s in sources)
+        if any(isinstance(block, SSAValue) and block not in blocks for block in read):
             raise error(op, "this store reads a value that is carried: run ttl-carry-in-buffers first")
         room = dst_capacity(self._wide) // max(section.slots for section in sections) if self._optimize else 1
         walks = [source.strides for source in sources]
@@ -176,13 +190,26 @@ class Stores:
         return _Job(sections, blocks, target, axes.sizes, dict(zip(sources, axes.strides, strict=True)), box)
 
     def _constant(self, constant: Constant) -> _Tiles:
-        if constant.dtype not in self._constants:
-            buffer = self._kernel.scratch("constants", 1, constant.dtype, direct=False)
-            self._constants[constant.dtype] = buffer, []
-        buffer, numbers = self._constants[constant.dtype]
-        if constant.number not in numbers:
-            numbers.append(constant.number)
-        return _Tiles(buffer, numbers.index(constant.number))
+        if self._constant_buffer is None:
+            self._constant_buffer = self._kernel.scratch("constants", 1, "bf16", direct=False)
+        return _Tiles(self._constant_buffer, self._constants.setdefault(constant, len(self._constants)))
+
+    def _spread(self, spread: Spread, source: _Tiles) -> _Tiles:
+        """Makes the copy ahead of the store, since its init is a full one."""
+        kernel, tiles = self._kernel, math.prod(tile_shape(spread.block))
+        buffer = kernel.scratch("spread", tiles, "f32", direct=True)
+        kernel.call("unary_bcast_init", source.buffer, buffer, template=spread.template)
+        kernel.call("cb_reserve_back", buffer, tiles)
+        with kernel.loop(tiles, "tile") as tile:
+            kernel.call("tile_regs_acquire")
+            kernel.call("unary_bcast", source.buffer, tile + source.first, 0, template=spread.template)
+            self._hand_over()
+            kernel.call("pack_tile", 0, buffer, tile)
+            kernel.call("tile_regs_release")
+        kernel.call("cb_push_back", buffer, tiles)
+        kernel.call("unary_bcast_uninit", source.buffer, template=spread.template)
+        kernel.call("cb_wait_front", buffer, tiles)
+        return _Tiles(buffer, 0)
 
     def _compute(self, job: _Job, section: Section) -> None:
         kernel = self._kernel
@@ -190,6 +217,9 @@ class Stores:
             step = placed.step
             if step.function == "matmul_block":
                 self._matmul(job, placed)
+                continue
+            if step.folds:
+                self._fold(job, placed)
                 continue
             scalar = () if step.scalar is None else (self._scalar(step.scalar),)
             with kernel.loops(job.extent) as tile, kernel.loop(step.terms, "term") as term:
@@ -200,6 +230,19 @@ class Stores:
                 slots = [job.slot(slot, tile) for slot in (*placed.inputs, placed.slot)]
                 buffers = [buffer for buffer, _ in located]
                 kernel.call(step.function, *buffers, *indices, *slots, *scalar, template=step.template)
+
+    def _fold(self, job: _Job, placed: Placed) -> None:
+        kernel, step = self._kernel, placed.step
+        (source,) = step.sources
+        with kernel.loops(job.extent) as tile:
+            kernel.call(step.function, *(job.slot(slot, tile) for slot in (*placed.inputs, placed.slot)))
+            if step.terms:
+                spare = next(slot for slot in placed.inputs if slot != placed.slot)
+                total, term_slot = job.slot(placed.slot, tile), job.slot(spare, tile)
+                with kernel.loop(step.terms, "term") as term:
+                    buffer, first = job.locate(source, tile)
+                    kernel.call("copy_tile", buffer, first + term * source.term_stride, term_slot)
+                    kernel.call(step.function, total, term_slot, total)
 
     def _matmul(self, job: _Job, placed: Placed) -> None:
         """One call does a step of the inner sum for the whole box, if the right side's tiles lie in a row."""
@@ -236,6 +279,14 @@ class Stores:
         if adds is not False:
             kernel.call("pack_reconfig_l1_acc", kernel.constant(False))
         kernel.call("tile_regs_release")
+
+    def _pack_masked(self, op: ttl.StoreOp, job: _Job, adds: SSAValue | bool) -> None:
+        """The SFPU leaves noise around a reduction's result. The init of the FPU's has the packer zero it."""
+        reduce = next(inner for inner in expression_of(op) if isinstance(inner, ttl.ReduceOp))
+        unread, target = self._constant(ONE).buffer, job.blocks[op.block].buffer
+        self._kernel.call("reduce_init", unread, unread, target, template=api.REDUCTIONS["sum", reduce.axes])
+        self._pack(job, adds)
+        self._kernel.call("reduce_uninit")
 
     def _spill(self, job: _Job, section: Section) -> None:
         """Values keep all the bits that they had in DST."""

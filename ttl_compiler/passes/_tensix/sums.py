@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
-from ttl_compiler.passes._tensix.ops import always_runs
+from ttl_compiler.passes._tensix.ops import always_runs, uncast
 
 Place: TypeAlias = tuple[int, int]
 """A buffer, and a position among its reserved blocks."""
@@ -65,4 +65,4 @@ def matmul_sum(loop: scf.ForOp, life: Lifetimes) -> ttl.StoreOp | None:
     block = life.block_of(store.block)
     if not block or block.scope is loop.body.block or store.accumulate is None:
         return None
-    return store if isinstance(store.value.owner, ttl.MatmulOp) else None
+    return store if isinstance(uncast(store.value).owner, ttl.MatmulOp) else None

@@ -16,14 +16,14 @@ from ttl_compiler.passes.ttl_verify_rewrites import VerifyRewrites
 
 
 def lowering(options: Options) -> list[ModulePass]:
-    optimize = options.optimize
+    optimize, fast_math = options.optimize, options.fast_math
     return [
         FitRings(chip=options.chip, grow=options.grow_rings),
-        *([SinkCopyWaits(), FlushWrites(), CheapenArithmetic()] if optimize else []),
-        *placement(optimize),
+        *([SinkCopyWaits(), FlushWrites(), CheapenArithmetic(fast_math)] if optimize else []),
+        *placement(options.chip, optimize, fast_math),
         *([BatchLoops(options.chip, options.grow_rings)] if optimize else []),
         VerifyRewrites(fifo=True),
-        ConvertToTTKernel(options.chip, optimize, prepare=False),
+        ConvertToTTKernel(options.chip, optimize, prepare=False, fast_math=fast_math),
         *finishing(options),
     ]
 
