@@ -32,7 +32,9 @@ def kernel(function, *arrays, dtype="bf16", count=1):
 
 def compiled(function, *arrays, dtype="bf16", count=1, **options):
     with ttl.collect_diagnostics() as messages:
-        made = ttl.compile(module_of(kernel(function, *arrays, dtype=dtype, count=count)), "ttmetal", **options)
+        made = ttl.compile(
+            module_of(kernel(function, *arrays, dtype=dtype, count=count)), "ttmetal", **options
+        )
     return made, messages
 
 
@@ -206,7 +208,9 @@ def test_the_fidelity_avoids_wormholes_fault_and_products_stay_exact():
 
     x = uniform(1, 2, (32, 32))
     y = rounded(x * x, "bf16").astype(np.float64)
-    chosen = [settings(function, x, y, **options) for options in ({}, {"chip": "blackhole"}, {"fast_math": True})]
+    chosen = [
+        settings(function, x, y, **options) for options in ({}, {"chip": "blackhole"}, {"fast_math": True})
+    ]
     assert [entry["math_fidelity"] for entry in chosen] == ["HiFi3", "HiFi4", "HiFi2"]
     assert settings(lambda c, x: [c.binary("mul", x, x)], x)["math_fidelity"] == "HiFi4"
     np.testing.assert_allclose(results(function, x, y)[1], x * x - y, rtol=BF16)

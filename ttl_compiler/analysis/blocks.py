@@ -1,20 +1,23 @@
 """Which values of a thread are blocks of a buffer, and where each is used.
 
-A block has a name in each scope: its acquire, or the loop argument, loop result or branch result that
-it moves into. It moves only if every value that can fill that slot is a block of one buffer and side
-with no other later use. Any other block that is carried is carried *by value*, as a copy.
+A block has a name in each scope: its acquire, or a loop argument, loop result or branch result that it is
+passed to. Such a name is *unique* if it always stands for a block of one buffer and side that has no other
+name in use. Otherwise it is an *alias*, and only a run can tell which block it stands for.
 """
 
 # pyright: reportPrivateUsage=false
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeAlias
 
 from xdsl import ir
 from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.analysis.remembering import remembered
@@ -35,6 +38,8 @@ class Block:
     end: End
     scope: ir.Block | None
     """Where it is defined."""
+    origins: tuple[End | None, ...]
+    """Every end that it may be a block of, and None if it may be a computed value. `end` is one of them."""
 
     @property
     def buffer(self) -> int:
@@ -43,6 +48,10 @@ class Block:
     @property
     def side(self) -> ttl.Side:
         return self.end[1]
+
+    @property
+    def ends(self) -> list[End]:
+        return [end for end in self.origins if end]
 
     @property
     def is_carried(self) -> bool:
@@ -70,16 +79,18 @@ class BlockUses:
 
     func: func.FuncOp
     blocks: list[Block] = field(default_factory=list[Block])
-    by_value: list[tuple[Operation, SSAValue, SSAValue]] = field(
-        default_factory=list[tuple[Operation, SSAValue, SSAValue]]
-    )
-    """(loop or yield, operand, receiver) wherever a block is carried as a copy."""
+    aliases: set[Block] = field(default_factory=set[Block])
+    """The names that are not unique."""
     carriers: list[Operation] = field(default_factory=list[Operation])
     """The loops and yields that pass values on."""
     varying_copies: list[ttl.CopyOp] = field(default_factory=list[ttl.CopyOp])
     """Copies that name a buffer whose latest block depends on the path taken."""
     _names: dict[SSAValue, Block] = field(default_factory=dict[SSAValue, Block])
     _used: dict[Operation, tuple[Block, ...]] = field(default_factory=dict[Operation, tuple[Block, ...]])
+    _passed: dict[Operation, dict[Block, Block | None]] = field(
+        default_factory=dict[Operation, dict[Block, Block | None]]
+    )
+    _moves: dict[Operation, dict[Block, Block]] = field(default_factory=dict[Operation, dict[Block, Block]])
     _order: dict[Operation, int] = field(default_factory=dict[Operation, int])
     _last: dict[tuple[ir.Block, Block], Operation] = field(
         default_factory=dict[tuple[ir.Block, Block], Operation]
@@ -91,16 +102,17 @@ class BlockUses:
 
     @staticmethod
     def _analyse(thread: func.FuncOp) -> BlockUses:
-        copied: set[SSAValue] = set()
-        while True:
-            uses = BlockUses(thread)
-            _Naming(uses, copied).walk(thread.body.block, {})
-            refused = {
-                to for op in uses.carriers for value, to in handovers(op) if not uses._may_move(op, value, to)
+        uses = BlockUses(thread)
+        _Naming(uses).walk(thread.body.block, {})
+        doubtful = [block for block in uses.blocks if len(block.origins) > 1]
+        for op, passed in uses._passed.items():
+            given = Counter(passed.values())
+            moves = uses._moves[op] = {
+                old: new for new, old in passed.items() if old and not uses._outlives(old, op)
             }
-            if not refused:
-                return uses
-            copied |= refused
+            doubtful += [new for new, old in passed.items() if old not in moves or given[old] > 1]
+        uses.aliases = uses.reached_from(doubtful)
+        return uses
 
     def block_of(self, value: SSAValue) -> Block | None:
         """The block that `value` is, or None for a computed value."""
@@ -113,9 +125,32 @@ class BlockUses:
         """
         return self._used.get(op, ())
 
+    def passed(self, op: Operation) -> dict[Block, Block | None]:
+        """The names that a loop's entry or a yield sets, each with the name that it is given, if any."""
+        return self._passed.get(op, {})
+
     def moves(self, op: Operation) -> dict[Block, Block]:
-        """The new name of each block that a loop's entry or a yield passes on."""
-        return {self._names[value]: self._names[to] for value, to in handovers(op) if to in self._names}
+        """The names that end at a loop's entry or a yield, each with a name that takes its block."""
+        return self._moves.get(op, {})
+
+    def results(self, loop: scf.ForOp) -> dict[Block, Block]:
+        """The result that each of a loop's arguments becomes."""
+        pairs = zip(loop.body.block.args[1:], loop.results, strict=True)
+        return {self._names[old]: self._names[new] for old, new in pairs if old in self._names}
+
+    def reached_from(self, blocks: Iterable[Block]) -> set[Block]:
+        """These names, and all that their blocks may be passed to."""
+        work, found = list(blocks), set[Block]()
+        onward: dict[Block | None, list[Block]] = defaultdict(list)
+        for op, passed in self._passed.items() if work else ():
+            results = self.results(op).items() if isinstance(op, scf.ForOp) else ()
+            for old, new in (*zip(passed.values(), passed, strict=True), *results):
+                onward[old].append(new)
+        while work:
+            if (block := work.pop()) not in found:
+                found.add(block)
+                work += onward[block]
+        return found
 
     def last_use(self, block: Block, scope: ir.Block) -> Operation | None:
         """The last op of `scope` that uses `block`, or holds an op that does."""
@@ -140,17 +175,10 @@ class BlockUses:
         holder = first.parent.find_ancestor_op_in_block(op) if first.parent else None
         return holder is not None and self._order[first] <= self._order[holder] <= self._order[last]
 
-    def _may_move(self, op: Operation, value: SSAValue, to: SSAValue) -> bool:
-        if to not in self._names:
-            return True
-        block = self._names.get(value)
-        if block is None or block.end != self._names[to].end or self.has_later_use(block, op):
-            return False
-        if isinstance(op, scf.ForOp) and (op.body.block, block) in self._last:
-            return False
-        return (
-            sum(self._names.get(other) is block and slot in self._names for other, slot in handovers(op)) == 1
-        )
+    def _outlives(self, block: Block, op: Operation) -> bool:
+        """Whether a name is still in use once a loop's entry or a yield has passed its block on."""
+        in_body = isinstance(op, scf.ForOp) and (op.body.block, block) in self._last
+        return in_body or self.has_later_use(block, op)
 
 
 _Latest: TypeAlias = dict[End, "Block | None"]
@@ -158,20 +186,41 @@ _Latest: TypeAlias = dict[End, "Block | None"]
 
 
 class _Naming:
-    """One walk that fills in a BlockUses, taking every slot outside `copied` to be moved into."""
+    """The walk that fills in a BlockUses."""
 
-    def __init__(self, uses: BlockUses, copied: set[SSAValue]) -> None:
+    def __init__(self, uses: BlockUses) -> None:
         self.uses = uses
         self.names = uses._names
-        self.copied = copied
         self.transfers: dict[SSAValue, tuple[Block, ...]] = {}
+
+    @cached_property
+    def origins(self) -> dict[SSAValue, dict[End | None, ttl.AcquireOp | None]]:
+        """For each value, the ends that it may be a block of, with an acquire of each."""
+        onward: dict[SSAValue, list[SSAValue]] = defaultdict(list)
+        for op in self.uses.func.walk():
+            flows = list(handovers(op))
+            if isinstance(op, ttl.AttachOp):
+                flows.append((op.block, op.result))
+            if isinstance(op, scf.ForOp):
+                flows += zip(op.body.block.args[1:], op.results, strict=True)
+            for value, to in flows:
+                onward[value].append(to)
+        found: dict[SSAValue, dict[End | None, ttl.AcquireOp | None]] = defaultdict(dict)
+        for source in list(onward):
+            acquire = source.owner if isinstance(source.owner, ttl.AcquireOp) else None
+            end = acquire.end if acquire else None
+            work = [source] if acquire or isinstance(source.owner, ttl.ArithmeticOp) else []
+            while work:
+                if end not in found[value := work.pop()]:
+                    found[value][end] = acquire
+                    work += onward[value]
+        return found
 
     def walk(self, scope: ir.Block, latest: _Latest) -> None:
         for op in scope.ops:
             self.uses._order[op] = len(self.uses._order)
             if isinstance(op, ttl.AcquireOp):
-                end = op.end
-                latest[end] = self._name(op.block, op, end)
+                latest[op.end] = self._name(op.block, op, (op.end,))
             elif isinstance(op, ttl.AttachOp):
                 if op.block in self.names:
                     self.names[op.result] = self.names[op.block]
@@ -188,11 +237,9 @@ class _Naming:
                     self._expect(op, op.block, "producer", "the target of ttl.store")
                 self._use(op, [self.names[value] for value in op.operands if value in self.names])
 
-    def _name(self, value: SSAValue, acquire: ttl.AcquireOp, end: End) -> Block:
-        owner = value.owner
-        block = self.names[value] = Block(
-            value, acquire, end, owner if isinstance(owner, ir.Block) else owner.parent
-        )
+    def _name(self, value: SSAValue, acquire: ttl.AcquireOp, origins: tuple[End | None, ...]) -> Block:
+        scope = value.owner if isinstance(value.owner, ir.Block) else value.owner.parent
+        block = self.names[value] = Block(value, acquire, acquire.end, scope, origins)
         self.uses.blocks.append(block)
         return block
 
@@ -207,9 +254,8 @@ class _Naming:
 
     def _expect(self, op: Operation, value: SSAValue, side: ttl.Side | None, role: str) -> Block:
         block = self.names.get(value)
-        if block is None or side not in (None, block.side):
-            wanted = "a reserved" if side else "an acquired"
-            raise error(op, f"{role} must be {wanted} block, of one buffer on every path")
+        if block is None or not all(end and side in (None, end[1]) for end in block.origins):
+            raise error(op, f"{role} must be {'a reserved' if side else 'an acquired'} block on every path")
         return block
 
     def _copy(self, op: ttl.CopyOp, latest: _Latest) -> None:
@@ -243,7 +289,7 @@ class _Naming:
             self.walk(op.body.block, latest | varying)
             slots = list(zip(op.body.block.args[1:], op.results, strict=True))
             moved = {
-                old: self._name(to, old.acquire, old.end) for a, to in slots if (old := self.names.get(a))
+                old: self._name(to, old.acquire, old.origins) for a, to in slots if (old := self.names.get(a))
             }
             for argument, result in slots:
                 self._follow(argument, result, moved, op.body.block)
@@ -255,19 +301,16 @@ class _Naming:
             return
         self.uses.carriers.append(op)
         parent = op.parent_op()
-        is_first = isinstance(op, scf.ForOp) or (
-            isinstance(parent, scf.IfOp) and op.parent_region() is parent.true_region
-        )
         moved: dict[Block, Block] = {}
         for value, to in pairs:
-            if (block := self.names.get(value)) is None:
-                continue
-            if is_first and to not in self.copied:
-                self._name(to, block.acquire, block.end)
+            block = self.names.get(value)
+            if to not in self.names and isinstance(to.type, TensorType):
+                origins = self.origins[to]
+                if acquire := block.acquire if block else next(filter(None, origins.values()), None):
+                    self._name(to, acquire, tuple(origins))
             if to in self.names:
-                moved[block] = self.names[to]
-            else:
-                self.uses.by_value.append((op, value, to))
+                self.uses._passed.setdefault(op, {})[self.names[to]] = block
+                moved |= {block: self.names[to]} if block else {}
         self._use(op, [self.names[value] for value, _ in pairs if value in self.names])
         if isinstance(op, scf.ForOp) or isinstance(parent, scf.IfOp):
             for value, to in pairs:

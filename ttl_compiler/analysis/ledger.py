@@ -30,9 +30,7 @@ class Ledger(Generic[_Block]):
         """After a written release. Raises CompileError if it has nothing to end."""
         candidates = frozenset(held)
         if len(candidates) <= len(self.debts):
-            raise error(
-                release, f"{release.name} has nothing to release: no block of buffer {release.buffer} is held"
-            )
+            raise nothing_held(release)
         return Ledger((*self.debts, (release, candidates)))
 
     def use(self, block: _Block, op: Operation) -> Ledger[_Block]:
@@ -42,7 +40,7 @@ class Ledger(Generic[_Block]):
         debts = tuple((release, candidates - {block}) for release, candidates in self.debts)
         for earlier, (release, candidates) in enumerate(debts):
             if len(candidates) <= earlier:
-                raise _used_after(release, op)
+                raise used_after(release, op)
         return Ledger(debts)
 
     def settle(self, block: _Block) -> tuple[Ledger[_Block], bool]:
@@ -66,7 +64,13 @@ def in_flight(release: Operation, copy: Operation) -> CompileError:
     )
 
 
-def _used_after(release: ttl.ReleaseOp, op: Operation) -> CompileError:
+def nothing_held(release: ttl.ReleaseOp) -> CompileError:
+    return error(
+        release, f"{release.name} has nothing to release: no block of buffer {release.buffer} is held"
+    )
+
+
+def used_after(release: ttl.ReleaseOp, op: Operation) -> CompileError:
     if isinstance(op, ttl.TransferWaitOp):
         return in_flight(release, op)
     verb = "pushed" if release.side == "producer" else "popped"

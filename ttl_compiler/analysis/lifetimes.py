@@ -4,6 +4,8 @@ A written release ends the newest held block that has no later use; one with `nu
 Where that pairing is not the same on every path (a pop in one arm of a branch, or in a loop that its
 block is older than), the releases of that end of the buffer are *loose*: every block there is released
 after its last use, and `ledger.Ledger` checks the written ones as the thread runs.
+
+An end whose blocks have aliases is not paired at all. Only the verifier and `ttl-resolve-blocks` see one.
 """
 
 from __future__ import annotations
@@ -17,13 +19,15 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from ttl_compiler.analysis.blocks import Block, BlockUses, End
 from ttl_compiler.analysis.remembering import remembered
-from ttl_compiler.diagnostics import error, note, plural
+from ttl_compiler.diagnostics import CompileError, error, note, plural
 from ttl_compiler.dialects import ttl
 
 Point: TypeAlias = Operation | Region
 """Just after an op, or on entering a region. The region may be the empty `else` of a branch."""
 
 _Held: TypeAlias = dict[End, list[Block]]
+
+_UNRESOLVED = "which block this means depends on the path taken: run ttl-resolve-blocks first"
 
 
 @dataclass(frozen=True)
@@ -35,22 +39,45 @@ class Lifetimes:
     """The blocks that each written release ends, oldest first. Loose releases are not here."""
     loose: list[ttl.ReleaseOp]
     missing: dict[Point, list[Block]]
-    """Where the blocks that no written release ends are released, oldest first."""
+    """Where the blocks that no written release ends are released, oldest first.
+
+    At an aliased end, where each name goes out of use. A block is dead once all its names have.
+    """
+    aliased: set[End]
+    balanced: set[End]
+    """The aliased ends where every path has a written release for every block. Others are loose."""
+    reordered: dict[Operation, set[End]]
+    """The loops and branches after which the order of the held blocks depends on the path taken."""
+    out_of_order: set[ttl.SyncOp]
+    """The calls with no `num_tiles` that mean another block than the one at the front."""
     _positions: dict[tuple[Operation, Block], int]
 
     @staticmethod
-    def of(thread: func.FuncOp, uses: BlockUses | None = None) -> Lifetimes:
-        """`uses` are those of the thread as it is now, if the caller has them."""
-        return remembered(thread, Lifetimes, lambda: Lifetimes._analyse(uses or BlockUses.of(thread)))
+    def of(thread: func.FuncOp) -> Lifetimes:
+        """Raises CompileError unless every block has one name at a time."""
+        life = Lifetimes.with_aliases(thread)
+        for block in life.uses.blocks if life.aliased else ():
+            if block.end in life.aliased:
+                raise error(block.acquire, _UNRESOLVED)
+        return life
+
+    @staticmethod
+    def with_aliases(thread: func.FuncOp) -> Lifetimes:
+        return remembered(thread, Lifetimes, lambda: Lifetimes._analyse(BlockUses.of(thread)))
 
     @staticmethod
     def _analyse(uses: BlockUses) -> Lifetimes:
-        for op in (*(op for op, _, _ in uses.by_value), *uses.varying_copies):
-            raise error(op, "which block this means depends on the path taken: run ttl-resolve-blocks first")
-        pairing = _Pairing(uses)
-        pairing.walk(uses.func.body.block, {})
+        for op in uses.varying_copies:
+            raise error(op, _UNRESOLVED)
+        pairing = _Pairing(uses, {end for block in uses.aliases for end in block.ends})
+        if unknown := pairing.fronts_unknown():
+            pairing = _Pairing(uses, pairing.aliased | unknown)
         written, loose = pairing.result()
-        return Lifetimes(uses, written, loose, _place_missing(uses, written), pairing.positions)
+        balanced = {end for end in pairing.aliased if _is_balanced(uses.func, end)}
+        loose += [op for op in pairing.unpaired if op.end not in balanced]
+        missing = _place_missing(uses, written)
+        order = pairing.reordered, pairing.out_of_order, pairing.positions
+        return Lifetimes(uses, written, loose, missing, pairing.aliased, balanced, *order)
 
     def block_of(self, value: SSAValue) -> Block | None:
         """The block that `value` is, or None for a computed value."""
@@ -63,7 +90,7 @@ class Lifetimes:
     def position(self, op: Operation, block: Block) -> int:
         """How many held blocks of its buffer and side are ahead of `block`, at its acquire or at a use.
 
-        It needs every release to be written.
+        It needs every release to be written, and at a use no op that is `reordered`.
         """
         return self._positions[op, block]
 
@@ -71,20 +98,41 @@ class Lifetimes:
 class _Pairing:
     """Walks a thread with the list of held blocks of each end, and pairs releases with blocks."""
 
-    def __init__(self, uses: BlockUses) -> None:
-        self.uses = uses
+    def __init__(self, uses: BlockUses, aliased: set[End]) -> None:
+        self.uses, self.aliased = uses, aliased
+        self.unpaired: list[ttl.ReleaseOp] = []
+        self.reordered: dict[Operation, set[End]] = {}
+        self.out_of_order: set[ttl.SyncOp] = set()
+        self.fronts: dict[ttl.ReleaseOp, list[Block]] = {}
+        """What is held at each release with `num_tiles` that ends only some of that."""
         self.pairs: dict[ttl.ReleaseOp, tuple[Block, ...]] = {}
         self.loose: dict[End, Operation] = {}
         self.counted: set[End] = set()
         self.positions: dict[tuple[Operation, Block], int] = {}
         self.untouched: dict[End, dict[Block, None]] = {}
+        self.walk(uses.func.body.block, {})
+
+    def fronts_unknown(self) -> set[End]:
+        """The ends where a release takes the oldest blocks, and which those are depends on the path."""
+        names = (
+            block
+            for op, ends in self.reordered.items()
+            for block in (*self.uses.passed(op), *map(self.uses.block_of, op.results))
+            if block and block.end in ends
+        )
+        shuffled = self.uses.reached_from(names)
+        return {op.end for op, queue in self.fronts.items() if shuffled.intersection(queue)}
 
     def result(self) -> tuple[dict[ttl.ReleaseOp, tuple[Block, ...]], list[ttl.ReleaseOp]]:
+        for op, blocks in self.pairs.items():
+            for block in blocks if op.is_counted else ():
+                if self.uses.has_later_use(block, op):
+                    raise error(
+                        op, "this releases a block that is used later", note(block.acquire, "acquired here")
+                    )
         for end, op in self.loose.items():
             if end in self.counted:
-                raise error(
-                    op, f"buffer {end[0]} has num_tiles, so each path must release the same held blocks"
-                )
+                raise _unequal_paths(op, end)
         loose = [op for op in self.pairs if op.end in self.loose]
         return {op: blocks for op, blocks in self.pairs.items() if op.end not in self.loose}, loose
 
@@ -94,7 +142,9 @@ class _Pairing:
                 self.positions[op, block] = _index(held.get(block.end, []), block)
                 if isinstance(op, ttl.CopyOp):
                     self._copy(op, block)
-            if isinstance(op, ttl.AcquireOp):
+            if self.aliased and isinstance(op, ttl.SyncOp) and op.end in self.aliased:
+                self.unpaired += [op] if isinstance(op, ttl.ReleaseOp) else []
+            elif isinstance(op, ttl.AcquireOp):
                 self._acquire(op, held.setdefault(op.end, []))
             elif isinstance(op, ttl.ReleaseOp):
                 self._release(op, held.setdefault(op.end, []))
@@ -110,11 +160,10 @@ class _Pairing:
             self.counted.add(block.end)
             stale = len(queue) - op.offset // op.buffer_type.block_size
             if stale < 0 or any(self.uses.has_later_use(older, op) for older in queue[:stale]):
-                offset = len(queue) * op.buffer_type.block_size
-                raise error(
-                    op, f"tile_offset is {op.offset}, but the next block of the buffer is at {offset}"
-                )
+                raise _wrong_offset(op, len(queue))
             del queue[:stale]
+        elif queue:
+            self.out_of_order.add(op)
         self.positions[op, block] = len(queue)
         queue.append(block)
         self.untouched.setdefault(block.end, {})[block] = None
@@ -127,17 +176,16 @@ class _Pairing:
             if count > len(queue):
                 raise error(op, f"this releases {plural(count, 'block')}, but the thread holds {len(queue)}")
             ended = queue[:count]
-            for block in ended:
-                if self.uses.has_later_use(block, op):
-                    raise error(
-                        op, "this releases a block that is used later", note(block.acquire, "acquired here")
-                    )
+            if 0 < count < len(queue):
+                self.fronts[op] = list(queue)
             del queue[:count]
         else:
             spent = (i for i in reversed(range(len(queue))) if not self.uses.has_later_use(queue[i], op))
             newest = next(spent, None)
             if newest is None:
                 self.loose.setdefault(end, op)
+            elif newest and any(self.uses.has_later_use(older, op) for older in queue[:newest]):
+                self.out_of_order.add(op)
             ended = [] if newest is None else [queue.pop(newest)]
         self.pairs[op] = tuple(ended)
         for block in ended:
@@ -167,12 +215,9 @@ class _Pairing:
         for end, queue in held.items():
             if not set(inside[end]).issuperset(block for block in queue if block not in entering):
                 self.loose.setdefault(end, op)
-        leaving = {
-            b: self.uses.block_of(r) or b
-            for v, r in zip(op.iter_args, op.results, strict=True)
-            if (b := self.uses.block_of(v))
-        }
-        held.update(_renamed(held, leaving))
+        if entering and (end_of_body := op.body.block.last_op):
+            self._compare(op, _renamed(held, entering), _renamed(inside, self.uses.moves(end_of_body)))
+            held.update(_renamed(_renamed(held, entering), self.uses.results(op)))
 
     def _branch(self, op: scf.IfOp, held: _Held) -> None:
         arms: list[tuple[_Held, dict[Block, Block]]] = []
@@ -182,7 +227,9 @@ class _Pairing:
                 self.walk(scope, inside)
             last = region.first_block and region.first_block.last_op
             arms.append((inside, self.uses.moves(last) if last else {}))
-        (first, first_moves), (_, second_moves) = arms
+        (first, first_moves), (second, second_moves) = arms
+        if first_moves:
+            self._compare(op, _renamed(first, first_moves), _renamed(second, second_moves))
         for end, queue in first.items():
             outer = set(held.get(end, ()))
             kept = [outer.intersection(inside.get(end, ())) - moves.keys() for inside, moves in arms]
@@ -190,6 +237,48 @@ class _Pairing:
                 self.loose.setdefault(end, op)
             staying = kept[0] & kept[1]
             held[end] = [first_moves.get(b, b) for b in queue if b in staying or b in first_moves]
+
+    def _compare(self, op: Operation, first: _Held, second: _Held) -> None:
+        for end, queue in first.items():
+            both = set(queue).intersection(other := second.get(end, []))
+            if [block for block in queue if block in both] != [block for block in other if block in both]:
+                self.reordered.setdefault(op, set()).add(end)
+
+
+def _is_balanced(thread: func.FuncOp, end: End) -> bool:
+    """Whether every path releases as many blocks as it takes. With `num_tiles` that is required."""
+    calls = [op for op in thread.walk() if isinstance(op, ttl.SyncOp) and op.end == end]
+    held_at: dict[ttl.AcquireOp, int] = {}
+
+    def count(region: Region, held: int) -> int | None:
+        for op in region.ops if region.blocks else ():
+            if isinstance(op, ttl.AcquireOp) and op.end == end:
+                held_at[op], held = held, held + 1
+            elif isinstance(op, ttl.ReleaseOp) and op.end == end:
+                held -= op.tiles // op.buffer_type.block_size
+            elif op.regions:
+                first, *others = [count(inner, held) for inner in op.regions]
+                if first is None or [first] != (others or [held]):
+                    return None
+                held = first
+        return held
+
+    is_balanced = count(thread.body, 0) == 0
+    for op in (op for op in calls if op.is_counted):
+        if not is_balanced:
+            raise _unequal_paths(op, end)
+        if isinstance(op, ttl.AcquireOp) and op.offset != held_at[op] * op.buffer_type.block_size:
+            raise _wrong_offset(op, held_at[op])
+    return is_balanced
+
+
+def _unequal_paths(op: Operation, end: End) -> CompileError:
+    return error(op, f"buffer {end[0]} has num_tiles, so each path must release the same held blocks")
+
+
+def _wrong_offset(op: ttl.AcquireOp, held: int) -> CompileError:
+    offset = held * op.buffer_type.block_size
+    return error(op, f"tile_offset is {op.offset}, but the next block of the buffer is at {offset}")
 
 
 def _renamed(held: _Held, names: dict[Block, Block]) -> _Held:

@@ -85,12 +85,24 @@ class Group:
     @property
     def is_fifo(self) -> bool:
         """Whether its calls can be emitted as they stand."""
-        return self.most_held <= 1 or any(call.is_counted for call in self.calls)
+        return self.most_held <= 1 or (
+            not self.is_reordered and self.life.out_of_order.isdisjoint(self.calls)
+        )
+
+    @property
+    def is_reordered(self) -> bool:
+        """Whether a loop or a branch changes the order of its blocks."""
+        found = (op for op, ends in self.life.reordered.items() if self.end in ends)
+        return any(self.life.uses.is_within(op, self.ops[0], self.ops[-1]) for op in found)
 
 
 def find_groups(life: Lifetimes) -> list[Group]:
     """The groups of a thread whose releases are all written, in which two blocks are held at once."""
     return _Survey(life).groups
+
+
+def _has_calls(op: Operation) -> bool:
+    return any(isinstance(inner, ttl.SyncOp) for inner in op.walk())
 
 
 class _Survey:
@@ -119,14 +131,17 @@ class _Survey:
                 # The arms of a branch agree, so the first to touch an end speaks for both.
                 for inner in (inner for region in op.regions for inner in region.blocks):
                     change = self._measure(inner) | change
+                # A block that is passed on gets a new name, and perhaps a new place in the queue.
+                change = {block.end: 0 for block in map(self.life.block_of, op.results) if block} | change
             if change:
                 self.changes[op], self.releases_before[op], self.acquires_before[op] = (
                     change,
                     releases,
                     acquires,
                 )
-                releases += not isinstance(op, ttl.AcquireOp)
-                acquires += not isinstance(op, ttl.ReleaseOp)
+                if not op.regions or _has_calls(op):
+                    releases += not isinstance(op, ttl.AcquireOp)
+                    acquires += not isinstance(op, ttl.ReleaseOp)
                 total |= {end: total.get(end, 0) + n for end, n in change.items()}
         return total
 
@@ -154,7 +169,7 @@ class _Survey:
         queue = Plan("queue", walk.counts, False, walk.lag * (group.end[1] == "consumer"))
         acquires = [op for op in group.ops if isinstance(op, ttl.AcquireOp)]
         releases = [op for op in group.ops if isinstance(op, ttl.ReleaseOp)]
-        if len(acquires) + len(releases) == len(group.ops):
+        if len(acquires) + len(releases) == len(group.calls):
             size = len(acquires)
             lag = size * (self.acquires_before[releases[0]] != self.acquires_before[releases[-1]])
             hoists = self.releases_before[acquires[0]] != self.releases_before[acquires[-1]]
@@ -233,6 +248,5 @@ class _QueueWalk:
             ends.append(([leaving.get(block, block) for block in left], still_owed))
         if ends[0] != ends[1] and not self.group.divergence:
             self.group.divergence = op
-        names = zip(op.body.block.args[1:], op.results, strict=True) if isinstance(op, scf.ForOp) else ()
-        results = {self.uses.block_of(argument): self.uses.block_of(result) for argument, result in names}
-        return [results.get(block) or block for block in ends[0][0]], ends[0][1]
+        results = self.uses.results(op) if isinstance(op, scf.ForOp) else {}
+        return [results.get(block, block) for block in ends[0][0]], ends[0][1]

@@ -4,45 +4,95 @@ from typing import cast
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.blocks import BlockUses, End, handover_index
-from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.blocks import Block, BlockUses, End, handover_index
+from ttl_compiler.analysis.lifetimes import Lifetimes, Point
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
-from ttl_compiler.passes._variables import UnsetError, Variable
+from ttl_compiler.passes._variables import UnsetError, Variable, region_block
 
 
 def resolved(module: ModuleOp) -> tuple[Program, list[Lifetimes]]:
-    """The program and its threads' lifetimes: of `module` if it can be read as it is, or else of a copy."""
+    """The program and its threads' lifetimes: of `module` if it can be read as it is, or else of a copy.
+
+    Aliases stay, so that the verifier sees the program as it is written.
+    """
     program = Program.of(module)
-    if not any(_wide_ops(thread.func) for thread in program.threads):
-        found = [BlockUses.of(thread.func) for thread in program.threads]
-        if not any(uses.by_value or uses.varying_copies for uses in found):
-            return program, [Lifetimes.of(uses.func, uses) for uses in found]
-    program = Program.of(module.clone())
-    return program, [Lifetimes.of(thread.func, resolve(thread.func)) for thread in program.threads]
+    if any(_wide_ops(thread.func) for thread in program.threads) or any(
+        uses.varying_copies or _mixed(uses) for uses in (BlockUses.of(t.func) for t in program.threads)
+    ):
+        program = Program.of(module.clone())
+        for thread in program.threads:
+            _name_blocks(thread.func)
+            copy_mixed(thread.func)
+    return program, [Lifetimes.with_aliases(thread.func) for thread in program.threads]
 
 
-def resolve(thread: func.FuncOp) -> BlockUses:
-    """Splits wide acquires, names the blocks that depend on the path, and copies those carried by value."""
+def resolve(module: ModuleOp, credited: set[int] | None = None) -> tuple[Program, list[Lifetimes]]:
+    """Splits wide acquires, names the blocks that depend on the path, and removes aliases."""
+    program = Program.of(module)
+    lives = [_name_blocks(thread.func) for thread in program.threads]
+    if not any(life.aliased for life in lives):
+        return program, lives
+    from ttl_compiler.passes._aliases.removal import remove_aliases
+
+    remove_aliases(program, set() if credited is None else credited)
+    program = Program.of(module)
+    return program, [Lifetimes.of(thread.func) for thread in program.threads]
+
+
+def name_directly(thread: func.FuncOp, uses: BlockUses | None = None) -> None:
+    """`ttl.attach_cb` goes, and copies take the block form."""
+    uses = uses or BlockUses.of(thread)
+    for op in list(thread.walk()):
+        if isinstance(op, ttl.AttachOp):
+            Rewriter.replace_op(op, [], [op.block])
+        elif isinstance(op, ttl.CopyOp):
+            blocks = uses.used_by(op)
+            for index, block in ((0, blocks[0]), (1, blocks[-1])):
+                if isinstance(op.operands[index].owner, ttl.BindOp):
+                    op.operands[index] = block.value
+
+
+def copy_mixed(thread: func.FuncOp) -> None:
+    """In the compute thread, a name that is not always of one buffer takes waited blocks as copies."""
+    uses = BlockUses.of(thread)
+    snapshot_into(uses, _mixed(uses))
+
+
+def snapshot_into(uses: BlockUses, names: set[Block]) -> None:
+    """Each waited block that is passed to one of `names` from another is passed as a copy."""
+    for op in uses.carriers if names else ():
+        for new, old in uses.passed(op).items():
+            if new in names and old and old not in names and old.side == "consumer":
+                index = handover_index(op, new.value)
+                op.operands[index] = Builder.before(op).value(ttl.SnapshotOp(op.operands[index]))
+
+
+def builder_at(point: Point, source: Operation) -> Builder:
+    if isinstance(point, Operation):
+        return Builder.after(point, source)
+    assert point.parent is not None
+    return Builder.at_start(region_block(point.parent, point.first_block), source)
+
+
+def _mixed(uses: BlockUses) -> set[Block]:
+    return {name for name in uses.aliases if len(name.origins) > 1 and is_compute(uses.func)}
+
+
+def _name_blocks(thread: func.FuncOp) -> Lifetimes:
     for op in _wide_ops(thread):
         if isinstance(op, ttl.AcquireOp):
             _split_wide(op)
         elif op.parent is not None:
             raise error(op, "tensor.extract_slice is supported only on the result of a coalesced acquire")
-    uses = BlockUses.of(thread)
-    if uses.varying_copies:
-        _name_latest_blocks(thread, uses.varying_copies)
-        uses = BlockUses.of(thread)
-    while uses.by_value:
-        for op, value, to in uses.by_value:
-            _snapshot(thread, op, value, to)
-        uses = BlockUses.of(thread)
-    return uses
+    if copies := BlockUses.of(thread).varying_copies:
+        _name_latest_blocks(thread, copies)
+    return Lifetimes.with_aliases(thread)
 
 
 def is_compute(thread: func.FuncOp) -> bool:
@@ -96,13 +146,3 @@ def _name_latest_blocks(thread: func.FuncOp, copies: list[ttl.CopyOp]) -> None:
                     copy, f"on some path the thread has no block of buffer {end[0]} for this copy"
                 ) from None
             copy.operands[index] = block
-
-
-def _snapshot(thread: func.FuncOp, op: Operation, value: SSAValue, to: SSAValue) -> None:
-    if not is_compute(thread):
-        raise error(
-            op,
-            "not supported in a data-movement thread: a carried block must be of one buffer on every path, "
-            "and have no other name",
-        )
-    op.operands[handover_index(op, to)] = Builder.before(op).value(ttl.SnapshotOp(value))

@@ -1,12 +1,18 @@
-"""Changes the depth of a buffer in every thread."""
+"""Changes the depth of a buffer in every thread, and finds indices for new buffers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import count
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
+
+
+def free_indices(module: ModuleOp) -> Iterator[int]:
+    taken = {op.index for op in module.walk() if isinstance(op, ttl.BindOp)}
+    return (index for index in count() if index not in taken)
 
 
 def set_block_counts(module: ModuleOp, depths: Mapping[int, int]) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.blocks import Block
@@ -12,26 +13,28 @@ from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.dialects import ttl
-from ttl_compiler.passes._blocks import resolve
+from ttl_compiler.passes._blocks import builder_at, resolve
 from ttl_compiler.passes._builder import Builder
-from ttl_compiler.passes._variables import region_block
 
 
-def write_releases(program: Program) -> list[Lifetimes | None]:
+def write_releases(
+    module: ModuleOp, credited: set[int] | None = None
+) -> tuple[Program, list[Lifetimes | None]]:
     """Adds the missing releases, and drops the loose ones that they replace.
 
     Gives each thread's new lifetimes where they are known without a further analysis.
     """
-    lives = [Lifetimes.of(thread.func, resolve(thread.func)) for thread in program.threads]
+    program, lives = resolve(module, credited)
     if any(life.loose for life in lives):
         _check_loose(program, lives)
-    return [_complete(life) for life in lives]
+    return program, [_complete(life) for life in lives]
 
 
-def explicit_lifetimes(program: Program) -> list[Lifetimes]:
+def explicit_lifetimes(module: ModuleOp, credited: set[int] | None = None) -> tuple[Program, list[Lifetimes]]:
     """The lifetimes of each thread, once every release is written."""
-    known = zip(write_releases(program), program.threads, strict=True)
-    return [life or Lifetimes.of(thread.func) for life, thread in known]
+    program, lives = write_releases(module, credited)
+    known = zip(lives, program.threads, strict=True)
+    return program, [life or Lifetimes.of(thread.func) for life, thread in known]
 
 
 def _complete(life: Lifetimes) -> Lifetimes | None:
@@ -57,11 +60,7 @@ def _check_loose(program: Program, lives: Sequence[Lifetimes]) -> None:
 
 def _add_missing(life: Lifetimes) -> None:
     for point, blocks in life.missing.items():
-        if isinstance(point, Operation):
-            builder = Builder.after(point)
-        else:
-            assert point.parent is not None
-            builder = Builder.at_start(region_block(point.parent, point.first_block), point.parent)
+        builder = builder_at(point, blocks[0].acquire)
         for block in blocks:
             builder.source = block.acquire
             builder.add(ttl.RELEASES[block.side](_buffer_at(block, builder)))

@@ -3,7 +3,6 @@
 from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.analysis.blocks import Block
-from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._variables import Variable
@@ -15,10 +14,13 @@ def stores_into(block: Block) -> list[ttl.StoreOp]:
     return [op for op in users if isinstance(op, ttl.StoreOp)]
 
 
-def shadow(block: Block, reader: Operation) -> Variable:
-    """A variable that holds what `block` does. It starts at zero, so a first `accumulate` overwrites."""
-    if block.is_carried or any(use.operation.name.startswith("scf.") for use in block.value.uses):
-        raise error(reader, "not supported: the contents of a reserved block that a loop or a branch carries")
+def is_carried(block: Block) -> bool:
+    """Whether a loop or a branch gives or takes this name."""
+    return block.is_carried or any(use.operation.name.startswith("scf.") for use in block.value.uses)
+
+
+def shadow(block: Block) -> Variable:
+    """A variable that holds what an uncarried block does. From zero, so a first `accumulate` overwrites."""
 
     def assigned(op: Operation) -> SSAValue:
         if not isinstance(op, ttl.StoreOp):

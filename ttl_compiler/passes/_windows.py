@@ -13,7 +13,9 @@ def apply_plan(plan: Plan) -> None:
         size = op.buffer_type.block_size
         if isinstance(op, ttl.ReleaseOp) and not blocks:
             Rewriter.erase_op(op)
-        elif (blocks, ahead) != (1, 0):
+        elif (blocks, ahead) == (1, 0):
+            op.set_counts(None)
+        else:
             op.set_counts(blocks * size, (isinstance(op, ttl.AcquireOp) and ahead * size) or None)
 
 

@@ -4,7 +4,6 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.window_choice import choose_plans
 from ttl_compiler.analysis.windows import Group, Plan, find_groups
 from ttl_compiler.diagnostics import remark
@@ -18,7 +17,7 @@ class CoalesceAcquires(ModulePass):
 
     Where waiting for the whole window would deadlock, the waits grow instead. A plan that moves a wait or
     a release is kept only if the program is proved to finish with it. Blocks that no plan suits are left
-    as they are, for `ttl-fit-rings`; so are those that have `num_tiles` already.
+    as they are, for `ttl-fit-rings`; so are those whose `num_tiles` make a window already.
 
         %a = ttl.cb_wait %cb         %a = ttl.cb_wait %cb {num_tiles = 2}
         %b = ttl.cb_wait %cb         %b = ttl.cb_wait %cb {num_tiles = 0, tile_offset = 1}
@@ -31,8 +30,7 @@ class CoalesceAcquires(ModulePass):
     name = "ttl-coalesce-dfb-acquires"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        program = Program.of(op)
-        lives = explicit_lifetimes(program)
+        program, lives = explicit_lifetimes(op)
         groups = [group for life in lives for group in find_groups(life) if not group.is_fifo]
         for group, plan in choose_plans(program, lives, groups).items():
             if plan.kind != "window":

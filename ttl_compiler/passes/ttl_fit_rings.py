@@ -1,7 +1,6 @@
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -12,23 +11,27 @@ from ttl_compiler.analysis.chips import TensixChip
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError, events_of
+from ttl_compiler.analysis.protocol.slices import contended_tensors
 from ttl_compiler.analysis.protocol.stories import deadlock
 from ttl_compiler.analysis.resources import check_tensix, chip_for, free_bytes
 from ttl_compiler.analysis.rings import RingWalk
 from ttl_compiler.analysis.window_choice import choose_plans
 from ttl_compiler.analysis.windows import Group, find_groups
-from ttl_compiler.diagnostics import error, note, remark, warn
+from ttl_compiler.diagnostics import remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._blocks import is_compute
-from ttl_compiler.passes._buffers import set_block_counts
+from ttl_compiler.passes._buffers import free_indices, set_block_counts
 from ttl_compiler.passes._releases import explicit_lifetimes
 from ttl_compiler.passes._rings import copies
 from ttl_compiler.passes._rings.straightening import remove_unreached, straighten
+from ttl_compiler.passes._shadows import is_carried
 from ttl_compiler.passes._windows import apply_plan, forget_plans
 from ttl_compiler.passes.ttl_resolve_blocks import ensure_resolved
 
 _MOST_EXTRA_BLOCKS = 64
-_MOST_STRAIGHTENING_STEPS = 64
+_MOST_STRAIGHTENING_STEPS = 8
+_MOST_CARRIED = 8
+"""Names that may each get a buffer. More share one queue."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,8 @@ class FitRings(ModulePass):
     """Fit every buffer to a Tensix ring: blocks leave in order, and no window crosses the ring's end.
 
     It grows a ring where that is enough, within half of the free L1, unless `grow=false`. Otherwise the
-    block that is in the way gets a private copy. Each change is explained in a remark. Last, it proves
-    again that the program finishes.
+    block that is in the way gets a private copy. Where a full buffer orders the copies of a tensor, credits
+    keep that order. Each change is explained in a remark. Last, it proves again that the program finishes.
 
         %cb = ttl.bind_cb {block_count = 3}             %cb = ttl.bind_cb {block_count = 4}
         scf.for ... {                               =>  scf.for ... {
@@ -52,8 +55,8 @@ class FitRings(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip = chip_for(op, self.chip)
         ensure_resolved(ctx, op)
-        straightened = Counter[End]()
-        while not _Round(op, chip, self.grow, straightened).is_done():
+        straightened, credited = Counter[End](), set[int]()
+        while not _Round(op, chip, self.grow, straightened, credited).is_done():
             pass
         check_tensix(Program.of(op), chip)
 
@@ -61,10 +64,11 @@ class FitRings(ModulePass):
 class _Round:
     """Looks at the program afresh, and mends the first kind of thing that is wrong."""
 
-    def __init__(self, module: ModuleOp, chip: TensixChip, grow: bool, straightened: Counter[End]) -> None:
-        self.module, self.straightened = module, straightened
-        self.program = Program.of(module)
-        self.lives = explicit_lifetimes(self.program)
+    def __init__(
+        self, module: ModuleOp, chip: TensixChip, grow: bool, straightened: Counter[End], credited: set[int]
+    ) -> None:
+        self.module, self.straightened, self.credited = module, straightened, credited
+        self.program, self.lives = explicit_lifetimes(module, credited)
         self.groups = [group for life in self.lives for group in find_groups(life)]
         # The other half is left for the buffers that lowering adds.
         self.room = free_bytes(self.program, chip) // 2 if grow else 0
@@ -107,7 +111,7 @@ class _Round:
         ring = self.program.buffers[index].type
         queues = [group.plans[-1] for group in groups if group.plans]
         if side == "producer":
-            self._straighten(first)
+            self._queue_reserved(groups)
         elif (
             len(queues) == len(groups)
             and 0 < (lag := max(plan.lag for plan in queues)) <= self.room // ring.block_bytes
@@ -132,6 +136,7 @@ class _Round:
         if copies.carries_transfers(uses, first.end):
             reason = f"its block of buffer {first.end[0]} would hold up later ones"
             remark(first.ops[0], f"a transfer is waited for before it is carried, because {reason}")
+            self._keep_order(first)
             copies.finish_carried_transfers(uses)
             forget_plans(uses.func, first.end)
         elif carried and not is_compute(uses.func):
@@ -163,7 +168,10 @@ class _Round:
                 copies.wrap_addresses(group)
         elif first.end[1] == "consumer":
             self._copy(first, [block for group in groups for block in group.overlapping], reason)
+        elif any(is_carried(block) for block in first.life.uses.blocks if block.end == first.end):
+            self._queue(first, reason)
         else:
+            self._keep_order(first)
             remark(
                 first.ops[0],
                 f"blocks of buffer {index} are made in private copies and stored late, because {reason}",
@@ -176,14 +184,14 @@ class _Round:
         index = group.end[0]
         before = self.program.buffers[index].type.block_count
         remark(group.ops[0], f"buffer {index} grows from {before} to {depth} blocks, because {reason}")
-        self._warn_of_running_ahead(group)
+        self._keep_order(group)
         set_block_counts(self.module, {index: depth})
 
     def _copy(self, group: Group, blocks: Sequence[Block], reason: str) -> None:
         thread = group.life.uses.func
-        self._warn_of_running_ahead(group)
+        self._keep_order(group)
         forget_plans(thread, group.end)
-        free_indices = self._free_indices()
+        indices = free_indices(self.module)
         for block in blocks:
             remark(
                 block.acquire, f"this block of buffer {block.buffer} gets a private copy, because {reason}"
@@ -191,43 +199,43 @@ class _Round:
             if is_compute(thread):
                 copies.snapshot(block)
             else:
-                copies.move_aside(block, next(free_indices))
+                copies.move_aside(block, next(indices))
 
     def _carry_aside(self, group: Group, block: Block, reason: str) -> None:
+        if sum(name.is_carried and name.end == group.end for name in group.life.uses.blocks) > _MOST_CARRIED:
+            self._queue(group, reason)
+            return
         remark(
             block.acquire,
             f"this block of buffer {block.buffer} is carried in a private copy, because {reason}",
         )
-        self._warn_of_running_ahead(group)
-        copies.carry_aside(group, self._free_indices())
+        self._keep_order(group)
+        copies.carry_aside(group, free_indices(self.module))
         forget_plans(group.life.uses.func, group.end)
 
-    def _free_indices(self) -> Iterator[int]:
-        return (index for index in count() if index not in self.program.buffers)
+    def _keep_order(self, group: Group) -> None:
+        """Before a step that lets the producer run further ahead."""
+        if contended_tensors(self.program):
+            from ttl_compiler.passes._aliases.credits import keep_order
 
-    def _warn_of_running_ahead(self, group: Group) -> None:
-        """A full buffer holds its producer back, and a program may count on that to order its copies."""
-        movers = [set(thread.tensors) for thread in self.program.threads if not thread.is_compute]
-        for index, spec in enumerate(self.program.tensors):
-            if spec.access == "readwrite" and sum(index in tensors for tensors in movers) > 1:
-                warn(
-                    group.ops[0],
-                    f"the producer of buffer {group.end[0]} can now run further ahead, and tensor {index} is "
-                    "updated in place: no read of it may count on block_count to come after a write",
-                )
+            keep_order(self.program, {group.end[0]}, self.credited)
 
-    def _straighten(self, group: Group) -> None:
-        """A consumer gets blocks in reserve order, so a producer's later blocks must queue in the ring."""
+    def _queue(self, group: Group, reason: str) -> None:
+        from ttl_compiler.passes._aliases.removal import move_to_queues
+
+        move_to_queues(self.program, self.lives, group.life.uses.func, {group.end}, reason, self.credited)
+
+    def _queue_reserved(self, groups: list[Group]) -> None:
+        """A consumer gets blocks in reserve order, so a producer's later blocks must queue somewhere."""
+        group = groups[0]
+        if reordered := next((group for group in groups if group.is_reordered), None):
+            self._queue(reordered, "a loop or a branch changes their order")
+            return
         self.straightened[group.end] += 1
         is_hopeless = self.straightened[group.end] > _MOST_STRAIGHTENING_STEPS
         if is_hopeless or group.divergence is None or not straighten(group.divergence, group.ops[0].parent):
-            raise error(
-                group.divergence or group.ops[-1],
-                f"not supported on Tensix: an earlier block of buffer {group.end[0]} is still reserved, "
-                "and too many paths lead to those that queue behind it; push that block first",
-                note(group.ops[0], "the earlier block is reserved here"),
-            )
-        if self.straightened[group.end] == 1:
+            self._queue(group, "later ones queue behind this one on too many paths")
+        elif self.straightened[group.end] == 1:
             reason = f"blocks of buffer {group.end[0]} queue behind this one"
             remark(group.ops[0], f"control flow is unrolled, because {reason}")
 

@@ -4,7 +4,6 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ttl_compiler.analysis.program import Program
 from ttl_compiler.passes._releases import write_releases
 
 
@@ -26,4 +25,4 @@ class InsertSync(ModulePass):
     name = "ttl-insert-cb-sync"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        write_releases(Program.of(op))
+        write_releases(op)

@@ -2,16 +2,17 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
-from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.blocks import Block, BlockUses
 from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.protocol.slices import contended_tensors
 from ttl_compiler.dialects import ttl
-from ttl_compiler.passes._blocks import resolve
-from ttl_compiler.passes._shadows import shadow
+from ttl_compiler.passes._blocks import name_directly, resolve
+from ttl_compiler.passes._releases import explicit_lifetimes
+from ttl_compiler.passes._shadows import is_carried, shadow
 from ttl_compiler.passes._variables import Variable
 
 
@@ -19,9 +20,10 @@ from ttl_compiler.passes._variables import Variable
 class ResolveBlocks(ModulePass):
     """Make every op name its block directly, so that later passes have one form to read.
 
-    `ttl.attach_cb` goes, copies take the block form, and tt-lang's wide acquires become windows. A loop or
-    branch that carries a block on some paths only gets a `ttl.snapshot` of it. Arithmetic that reads a
-    reserved block reads the value stored there.
+    `ttl.attach_cb` goes, copies take the block form, and tt-lang's wide acquires become windows. Where a
+    loop or a branch gives a block a second name, the compute thread takes a `ttl.snapshot` of a waited one,
+    and any other goes through a private queue. Arithmetic that reads a reserved block reads the value stored
+    there.
 
         %o = ttl.cb_reserve %cb          %o = ttl.cb_reserve %cb
         %v = ttl.attach_cb %o, %cb   =>
@@ -32,11 +34,12 @@ class ResolveBlocks(ModulePass):
     name = "ttl-resolve-blocks"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for thread in Program.of(op).threads:
-            uses = resolve(thread.func)
-            _name_directly(thread.func, uses)
-            if thread.is_compute:
-                _forward_stores(thread.func, uses)
+        program, lives = resolve(op)
+        for life in lives:
+            name_directly(life.uses.func, life.uses)
+        for thread, life in zip(program.threads, lives, strict=True):
+            if thread.is_compute and _reserved_reads(life.uses):
+                _read_reserved_blocks(program, thread.func)
 
 
 def ensure_resolved(ctx: Context, module: ModuleOp) -> None:
@@ -50,34 +53,40 @@ def ensure_resolved(ctx: Context, module: ModuleOp) -> None:
                 use.index != 1 or not isinstance(use.operation, ttl.StoreOp | ttl.CopyOp)
                 for use in op.block.uses
             )
+        if op.regions:
+            return any(isinstance(result.type, TensorType) for result in op.results)
         return isinstance(op, ttl.AttachOp) or op.name == "tensor.extract_slice"
 
     if any(map(is_indirect, module.walk())):
         ResolveBlocks().apply(ctx, module)
 
 
-def _name_directly(thread: func.FuncOp, uses: BlockUses) -> None:
-    for op in list(thread.walk()):
-        if isinstance(op, ttl.AttachOp):
-            Rewriter.replace_op(op, [], [op.block])
-        elif isinstance(op, ttl.CopyOp):
-            blocks = uses.used_by(op)
-            for index, block in ((0, blocks[0]), (1, blocks[-1])):
-                if isinstance(op.operands[index].owner, ttl.BindOp):
-                    op.operands[index] = block.value
-
-
-def _forward_stores(thread: func.FuncOp, uses: BlockUses) -> None:
-    shadows: dict[Block, Variable] = {}
-    # Following one block may add snapshots of another, so go on until no read is left.
-    while reads := [
+def _reserved_reads(uses: BlockUses) -> list[tuple[Operation, int, Block]]:
+    return [
         (op, index, block)
-        for op in thread.walk()
+        for op in uses.func.walk()
         if isinstance(op, ttl.ArithmeticOp | ttl.StoreOp)
         for index, value in enumerate(op.operands[:1] if isinstance(op, ttl.StoreOp) else op.operands)
         if (block := uses.block_of(value)) and block.side == "producer"
-    ]:
+    ]
+
+
+def _read_reserved_blocks(program: Program, thread: func.FuncOp) -> None:
+    """No target can read a reserved block. One that is carried has no single list of stores to follow."""
+    uses = BlockUses.of(thread)
+    carried = {block.end for _, _, block in _reserved_reads(uses) if is_carried(block)}
+    if carried or contended_tensors(program):
+        # A push must not come any sooner because the last read of its block has gone.
+        program, lives = explicit_lifetimes(program.module)
+        if carried:
+            from ttl_compiler.passes._aliases.removal import move_to_queues
+
+            move_to_queues(program, lives, thread, carried, "one is read after it is carried", set())
+        uses = BlockUses.of(thread)
+    shadows: dict[Block, Variable] = {}
+    # Following one block may add snapshots of another, so go on until no read is left.
+    while reads := _reserved_reads(uses):
         for op, index, block in reads:
             if block not in shadows:
-                shadows[block] = shadow(block, op)
+                shadows[block] = shadow(block)
             op.operands[index] = shadows[block].before(op)

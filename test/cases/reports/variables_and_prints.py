@@ -2,7 +2,7 @@
 
 import numpy as np
 
-TENSORS = {name: ((64, 192), "bf16") for name in ("x", "out")}
+TENSORS = dict.fromkeys(("x", "out"), ((64, 192), "bf16"))
 
 
 def reference(x):

@@ -25,13 +25,14 @@ class Protocol:
         depths: Mapping[int, int] | None = None,
         copies: Container[ttl.CopyOp] = (),
         tracing: type[Tracer] = Tracer,
+        timed: bool = False,
     ) -> None:
         self.program = program
         self.depths = {index: buffer.type.block_count for index, buffer in program.buffers.items()} | dict(
             depths or {}
         )
         lives = lives or [Lifetimes.of(thread.func) for thread in program.threads]
-        self.grid = trace_cores(program, lives, self.depths, copies, tracing)
+        self.grid = trace_cores(program, lives, self.depths, copies, tracing, timed)
         self.kinds: dict[tuple[Trace, ...], Cores] = {}
         """The first rectangle of cores with each distinct set of traces."""
         for cores in self.grid:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ttl_compiler.analysis.blocks import End
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.analysis.protocol.affine import Counter, Refine, over
@@ -28,6 +29,7 @@ class ThreadRun:
     faults: list[CompileError]
     finished: bool
     """False where a fault ended the trace early."""
+    most_held: Mapping[End, int]
 
 
 @dataclass(frozen=True)
@@ -57,15 +59,16 @@ def trace_cores(
     depths: Mapping[int, int],
     copies: Container[ttl.CopyOp],
     tracing: type[Tracer],
+    timed: bool,
 ) -> list[Cores]:
     """Rectangles that cover the grid, in row order, with the accesses of `copies`. Raises UnprovenError."""
 
     def prepare(thread: Thread, life: Lifetimes) -> _Traced:
         def fresh() -> _Traced:
-            return _Traced(Relevance(life, copies))
+            return _Traced(Relevance(life, copies, timed))
 
         # Most of a large program is its compute thread, and most passes leave that as it is.
-        kind = tracing, thread.name, *depths.items()
+        kind = tracing, thread.name, timed, *depths.items()
         return remembered(thread.func, kind, fresh) if thread.is_compute else fresh()
 
     traced = list(map(prepare, program.threads, lives))
@@ -106,4 +109,5 @@ def _run(tracer: Tracer, thread: Thread, core: tuple[int, int]) -> ThreadRun:
     except UndefinedOpError as problem:
         last = [error(problem.op, f"{problem.op.name} on core {core}: {problem.reason}")]
     holdings = tracer.holdings
-    return ThreadRun(thread, tuple(holdings.events), tracer.accesses, holdings.faults + last, not last)
+    faults = holdings.faults + last
+    return ThreadRun(thread, tuple(holdings.events), tracer.accesses, faults, not last, holdings.most)

@@ -7,12 +7,18 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from xdsl.ir import Operation
 
+from ttl_compiler.analysis.protocol.affine import Counter
+
 
 class Event(NamedTuple):
-    kind: Literal["reserve", "push", "wait", "pop", "read"]
+    kind: Literal["reserve", "push", "wait", "pop", "read", "copy", "done"]
+    """The last two, the start of a copy and the wait for it, are only in timed traces."""
     buffer: int
     amount: int
-    """Blocks that must be there for an acquire, or that a release hands over. For a read: which held one."""
+    """Blocks that must be there for an acquire, or that a release hands over. For a read: which held one.
+
+    For a copy: which of the thread's accesses it is.
+    """
     op: Operation
     unwritten: tuple[Operation | None, ...] = ()
     """For each block of a push: its reserve, if nothing was written to it."""
@@ -23,6 +29,8 @@ class Event(NamedTuple):
 class Repeat(NamedTuple):
     times: int
     body: Trace
+    counter: Counter | None = None
+    """In a timed trace: what counts the repetitions, in the places of the copies."""
 
 
 class AtLaunch(NamedTuple):

@@ -31,7 +31,7 @@ class FifoTracer(Tracer):
 
     def _place(self, block: Block) -> int:
         slots = self.holdings.state[block.end].slots
-        return next((index for index, slot in enumerate(slots) if slot.block is block), -1)
+        return next((index for index, slot in enumerate(slots) if block in (slot.names or ())), -1)
 
     def _loop(self, op: scf.ForOp) -> None:
         events, start = self.holdings.events, len(self.holdings.events)

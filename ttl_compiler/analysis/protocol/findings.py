@@ -34,8 +34,7 @@ class Findings:
 def examine(program: Program, lives: Sequence[Lifetimes]) -> Findings:
     found = Findings()
     doubtful = [copy for thread in program.threads for copy in slices.doubtful_copies(program, thread)]
-    copies = (copy for thread in program.threads for copy in slices.tensor_copies(thread))
-    writes = [copy for copy in copies if copy.is_write and program.cores > 1]
+    writes = slices.copies_of_written(program) if program.cores > 1 else []
     try:
         try:
             protocol = Protocol(program, lives, copies={*doubtful, *writes})
@@ -54,8 +53,13 @@ def examine(program: Program, lives: Sequence[Lifetimes]) -> Findings:
     except UnprovenError as problem:
         found.unproven["progress"] = problem
     else:
-        if writes and not found.errors and not found.unproven:
-            found.advice |= {message: message for message in slices.shared_writes(protocol.grid)}
+        if not found.errors and not found.unproven:
+            races = list(slices.core_races(protocol.grid)) if writes else []
+            if slices.contended_tensors(program):
+                from ttl_compiler.analysis.protocol.races import thread_races
+
+                races += thread_races(program, lives)
+            found.advice |= {message: message for message in races}
     return found
 
 

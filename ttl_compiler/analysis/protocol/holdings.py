@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import Operation
 
 from ttl_compiler.analysis.blocks import Block, End
-from ttl_compiler.analysis.ledger import Ledger, in_flight
+from ttl_compiler.analysis.ledger import Ledger, in_flight, nothing_held, used_after
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.protocol.affine import Integer, is_negative
 from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat
 from ttl_compiler.diagnostics import CompileError, error, note, plural
 from ttl_compiler.dialects import ttl
 
+_Names: TypeAlias = frozenset[Block]
+
 
 class _Slot(NamedTuple):
-    block: Block | None
-    """None once pushed, while it queues behind an older block that is not."""
+    names: _Names | None
+    """Those in use. None once pushed, while it queues behind an older block that is not."""
     untouched: Operation | None
     """Its acquire, until the producer writes it or the consumer reads it."""
     copies: tuple[tuple[ttl.CopyOp, bool], ...] = ()
@@ -29,7 +32,7 @@ class _Holding(NamedTuple):
     slots: tuple[_Slot, ...] = ()
     promised: int = 0
     """Blocks that an earlier acquire has already waited for."""
-    ledger: Ledger[Block] = Ledger()
+    ledger: Ledger[_Names] = Ledger()
 
 
 class OverfullError(Exception):
@@ -47,6 +50,8 @@ class Holdings:
         ends = [*(block.end for block in life.uses.blocks), *(op.end for op in life.loose)]
         self.state: dict[End, _Holding] = dict.fromkeys(ends, _Holding())
         self.spent: dict[End, Integer] = {op.end: 0 for op in life.loose}
+        self.most = Counter[End]()
+        """The most slots that the thread has had at once."""
         self.events: list[Event | Repeat | AtLaunch] = []
         self.faults: list[CompileError] = []
 
@@ -61,37 +66,68 @@ class Holdings:
         wanted = max(0, op.tiles - op.offset) // op.buffer_type.block_size if op.is_counted else 1
         if not wanted and not promised:
             self.faults.append(error(op, "num_tiles is 0, but no earlier acquire covers this block"))
-        self.state[block.end] = _Holding((*slots, _Slot(block, op)), max(wanted, promised, 1) - 1, ledger)
+        slots = *slots, _Slot(frozenset((block,)), op)
+        self.state[block.end] = _Holding(slots, max(wanted, promised, 1) - 1, ledger)
+        self.most[block.end] = max(self.most[block.end], len(slots))
         self.events.append(Event("reserve" if block.side == "producer" else "wait", block.buffer, wanted, op))
 
     def written_release(self, op: ttl.ReleaseOp) -> None:
         end = op.end
-        if end not in self.spent:
-            self.release(op, self.life.ends(op))
+        if end in self.life.balanced:
+            self._release(op, end, self._dead_slots(op))
+        elif end not in self.spent:
+            self._release(op, end, self._slots_of(end, self.life.ends(op)))
         elif is_negative(-self.spent[end]):
             self.spent[end] -= 1
         else:
-            held = [slot.block for slot in self.state[end].slots if slot.block]
+            held = [slot.names for slot in self.state[end].slots if slot.names]
             self._update_ledger(end, lambda ledger: ledger.owe(op, held))
 
-    def release(self, op: Operation, blocks: Iterable[Block]) -> None:
-        """Ends blocks of one end of a buffer."""
-        ended = list(blocks)
-        if not ended:
+    def forget(self, name: Block) -> None:
+        """A name goes out of use. If it was a block's last, and no written release is to come, that goes."""
+        for end in name.ends:
+            for index in self._slots_of(end, (name,)):
+                if self.state[end].slots[index].names == frozenset((name,)) and end not in self.life.balanced:
+                    self._release(name.acquire, end, (index,))
+                else:
+                    self.rename({}, (name,))
+
+    def _slots_of(self, end: End, names: Collection[Block]) -> tuple[int, ...]:
+        slots = self.state[end].slots
+        return tuple(i for i, slot in enumerate(slots) if slot.names and not slot.names.isdisjoint(names))
+
+    def _dead_slots(self, op: ttl.ReleaseOp) -> tuple[int, ...]:
+        """Those that a release ends, at an end with aliases."""
+        uses = self.life.uses
+        slots = self.state[op.end].slots if op.end in self.state else ()
+        needed = {
+            index: [name for name in slot.names if uses.has_later_use(name, op)]
+            for index, slot in enumerate(slots)
+            if slot.names is not None
+        }
+        count = op.tiles // op.buffer_type.block_size
+        order = list(needed) if op.is_counted else sorted(needed, key=lambda i: (bool(needed[i]), -i))
+        if len(order) < count:
+            self.faults.append(nothing_held(op))
+        for name in (name for index in order[:count] for name in needed[index]):
+            assert name.scope is not None
+            self.faults.append(used_after(op, uses.last_use(name, name.scope) or op))
+        return tuple(order[:count])
+
+    def _release(self, op: Operation, end: End, positions: tuple[int, ...]) -> None:
+        if not positions:
             return
-        end = ended[0].end
         slots, promised, ledger = self.state[end]
-        positions = tuple(i for i, slot in enumerate(slots) if slot.block in ended)
         self.faults += [in_flight(op, slots[i].copies[0][0]) for i in positions if slots[i].copies]
-        for block in ended if end in self.spent else ():
-            ledger, paid = ledger.settle(block)
+        for index in positions if end in self.spent else ():
+            ledger, paid = ledger.settle(slots[index].names or frozenset())
             self.spent[end] += not paid
         if end[1] == "consumer":
             slots = tuple(slot for i, slot in enumerate(slots) if i not in positions)
             self.events.append(Event("pop", end[0], len(positions), op, positions=positions))
         else:
             slots = tuple(_Slot(None, s.untouched) if i in positions else s for i, s in enumerate(slots))
-            ready = next((i for i, slot in enumerate(slots) if slot.block), len(slots))
+            ready = next((i for i, slot in enumerate(slots) if slot.names is not None), len(slots))
             self.events.append(
                 Event("push", end[0], ready, op, tuple(slot.untouched for slot in slots[:ready]))
             )
@@ -103,24 +139,27 @@ class Holdings:
         blocks = self.life.uses.used_by(op)
         fills = (isinstance(op, ttl.CopyOp) and not op.is_write) or isinstance(op, ttl.StoreOp)
         for number, block in enumerate(blocks, 1):
-            self._update_ledger(block.end, lambda ledger, block=block: ledger.use(block, op))
-            holding = self.state[block.end]
-            slots = list(holding.slots)
-            for index, slot in enumerate(slots):
-                if slot.block is block:
-                    slots[index] = self._used(slot, index, op, fills and number == len(blocks))
-            self.state[block.end] = holding._replace(slots=tuple(slots))
+            for end in block.ends:
+                for index in self._slots_of(end, (block,)):
+                    slots = list(self.state[end].slots)
+                    names = slots[index].names or frozenset()
+                    self._update_ledger(end, lambda ledger, names=names: ledger.use(names, op))
+                    slots[index] = self._used(slots[index], end, index, op, fills and number == len(blocks))
+                    self.state[end] = self.state[end]._replace(slots=tuple(slots))
 
-    def rename(self, names: Mapping[Block, Block]) -> None:
-        for end in {block.end for block in names}:
+    def rename(self, passed: Mapping[Block, Block | None], ended: Collection[Block]) -> None:
+        """Each name of `passed` now stands for the block of the one that it is given."""
+
+        def renamed(names: _Names) -> _Names:
+            return names.difference(ended, passed).union(new for new, old in passed.items() if old in names)
+
+        for end in {end for name in (*passed, *ended) for end in name.ends}:
             slots, promised, ledger = self.state[end]
-            slots = tuple(
-                slot._replace(block=slot.block and names.get(slot.block, slot.block)) for slot in slots
-            )
-            self.state[end] = _Holding(slots, promised, ledger.renamed(names))
+            new = {slot.names: renamed(slot.names) for slot in slots if slot.names}
+            slots = tuple(slot._replace(names=new[slot.names]) if slot.names else slot for slot in slots)
+            self.state[end] = _Holding(slots, promised, ledger.renamed(new))
 
-    def _used(self, slot: _Slot, index: int, op: Operation, fills: bool) -> _Slot:
-        assert slot.block is not None
+    def _used(self, slot: _Slot, end: End, index: int, op: Operation, fills: bool) -> _Slot:
         if isinstance(op, ttl.TransferWaitOp):
             waited = op.transfer.owner
             others = tuple(
@@ -130,21 +169,21 @@ class Holdings:
         for copy, filling in slot.copies:
             if fills or filling:
                 self.faults.append(error(op, "this block still has a copy in flight", note(copy, "the copy")))
-        if slot.untouched and slot.block.side == "consumer":
-            self.events.append(Event("read", slot.block.buffer, index, op))
+        if slot.untouched and end[1] == "consumer":
+            self.events.append(Event("read", end[0], index, op))
         elif slot.untouched and not fills:
             self.faults.append(never_written(op, slot.untouched))
         started = ((op, fills),) if isinstance(op, ttl.CopyOp) and (op, fills) not in slot.copies else ()
-        return _Slot(slot.block, None, slot.copies + started)
+        return _Slot(slot.names, None, slot.copies + started)
 
-    def _update_ledger(self, end: End, update: Callable[[Ledger[Block]], Ledger[Block]]) -> None:
+    def _update_ledger(self, end: End, update: Callable[[Ledger[_Names]], Ledger[_Names]]) -> None:
         if end not in self.spent:
             return
         try:
             ledger = update(self.state[end].ledger)
         except CompileError as fault:
             self.faults.append(fault)
-            ledger = Ledger[Block]()
+            ledger = Ledger[_Names]()
         self.state[end] = self.state[end]._replace(ledger=ledger)
 
 

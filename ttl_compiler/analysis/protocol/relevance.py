@@ -11,9 +11,11 @@ from ttl_compiler.dialects import ttl
 
 
 class Relevance:
-    def __init__(self, life: Lifetimes, copies: Container[ttl.CopyOp]) -> None:
+    def __init__(self, life: Lifetimes, copies: Container[ttl.CopyOp], timed: bool) -> None:
         self.copies = copies
         """Those whose places in their tensors must be worked out."""
+        self.timed = timed
+        """Whether the trace must say when those start and end."""
         self.values: set[SSAValue] = set()
         """The scalars that must be worked out."""
         self._thread = thread = life.uses.func

@@ -1,9 +1,9 @@
-"""Checks where copies land: inside their tensors, and on tiles that no other core writes."""
+"""Checks where copies land: inside their tensors, and on tiles that no other core or thread writes."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from xdsl.ir import SSAValue
 
@@ -17,7 +17,9 @@ from ttl_compiler.analysis.ranges import Range, Ranges
 from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic, error, note
 from ttl_compiler.dialects import ttl
 
-NO_SHARED_TILE = "that no two cores write the same tile"
+NO_SHARED_TILE = "that no two cores write the same tile, nor one a tile that another reads"
+
+_Party = TypeVar("_Party")
 
 _BITS = 1 << 31
 """The most tiles times cores for which each core's tiles are listed, a bit to a tile."""
@@ -45,13 +47,32 @@ def tensor_copies(thread: Thread) -> list[ttl.CopyOp]:
     return [op for op in ops if isinstance(op, ttl.CopyOp) and op.slice]
 
 
+def copies_of_written(program: Program) -> list[ttl.CopyOp]:
+    """The copies to and from the tensors that some thread writes."""
+    return [
+        op
+        for thread in program.threads
+        for op in tensor_copies(thread)
+        if op.slice and program.tensors[thread.tensor_of(op.slice.tensor)].access != "read"
+    ]
+
+
+def contended_tensors(program: Program) -> set[int]:
+    """Those that one thread writes and another reads or writes."""
+    movers = [thread for thread in program.threads if not thread.is_compute]
+    if program.flat or len(movers) < 2:
+        return set()
+    first, second = (set(thread.tensors) for thread in movers)
+    return {index for index in first & second if program.tensors[index].access in ("write", "readwrite")}
+
+
 def out_of_bounds(access: Access, cores: Cores) -> CompileError | None:
     """The error for a copy that leaves its tensor. Raises UnprovenError."""
     view = access.copy.slice
     if not isinstance(view, ttl.TensorSliceOp):
         return _check_flat(access)
     sizes = ttl.shape_of(view.tensor)
-    for axis, (start, extent, size) in enumerate(zip(_starts(access), view.extent, sizes, strict=True)):
+    for axis, (start, extent, size) in enumerate(zip(starts_of(access), view.extent, sizes, strict=True)):
         low, high = affine.bounds(start)
         if low < 0 or high + extent > size:
             first, sign = (low, -1) if low < 0 else (high, 1)
@@ -69,7 +90,7 @@ def out_of_bounds(access: Access, cores: Cores) -> CompileError | None:
     return None
 
 
-def _starts(access: Access) -> list[Integer]:
+def starts_of(access: Access) -> list[Integer]:
     starts = [start for start in access.starts if isinstance(start, int | Affine)]
     if len(starts) < len(access.starts):
         raise UnprovenError(access.copy, "this slice's place is known only at launch")
@@ -101,11 +122,11 @@ def _check_flat(access: Access) -> None:
     raise UnprovenError(access.copy, "this slice is not plainly within the core's span")
 
 
-class _Write(NamedTuple):
+class _Footprint(NamedTuple):
     copy: ttl.CopyOp
     first: int
     strides: list[tuple[int, int]]
-    """The tiles written are `first` plus any sum of multiples: (stride, how many), all strides positive."""
+    """The tiles are `first` plus any sum of multiples: (stride, how many), all strides positive."""
 
     @property
     def last(self) -> int:
@@ -122,26 +143,43 @@ class _Write(NamedTuple):
         return bits << self.first
 
 
-def shared_writes(grid: Sequence[Cores]) -> Iterator[Diagnostic]:
-    """A warning for each tensor that two cores write the same tile of. The slices must be in bounds."""
-    writes: dict[int, dict[tuple[int, int], list[_Write]]] = {}
+def core_races(grid: Sequence[Cores]) -> Iterator[Diagnostic]:
+    """A warning for each tensor with a tile that one core writes and another uses. Slices are in bounds."""
+    found: dict[int, dict[tuple[int, int], list[_Footprint]]] = {}
     for cores in grid:
-        for run in cores.runs:
-            for access in run.accesses:
-                if access.copy.is_write and isinstance(view := access.copy.slice, ttl.TensorSliceOp):
-                    by_core = writes.setdefault(run.thread.tensor_of(view.tensor), {})
-                    for core, write in _by_core(access, view, cores):
-                        by_core.setdefault(core, []).append(write)
-    for tensor, by_core in sorted(writes.items()):
-        yield from _clashes(tensor, by_core)
+        for tensor, _, core, footprint in _footprints(cores):
+            found.setdefault(tensor, {}).setdefault(core, []).append(footprint)
+    for tensor, by_core in sorted(found.items()):
+        if any(footprint.copy.is_write for footprints in by_core.values() for footprint in footprints):
+            yield from _clashes(tensor, by_core)
+
+
+def contending_cores(cores: Cores) -> list[tuple[int, int]]:
+    """The cores of a rectangle whose threads may meet on a tile: one of those that do so alike."""
+    found: dict[tuple[int, int], dict[int, dict[str, list[_Footprint]]]] = {}
+    for tensor, thread, core, footprint in _footprints(cores):
+        found.setdefault(core, {}).setdefault(tensor, {}).setdefault(thread.name, []).append(footprint)
+    kinds: dict[tuple[int, ...], tuple[int, int]] = {}
+    for core, tensors in found.items():
+        lists = ([f.first for side in sides.values() for f in side] for sides in tensors.values())
+        kinds.setdefault(tuple(first - firsts[0] for firsts in lists for first in firsts), core)
+    return [core for core in kinds.values() if not all(map(_are_apart, found[core].values()))]
+
+
+def _footprints(cores: Cores) -> Iterator[tuple[int, Thread, tuple[int, int], _Footprint]]:
+    for run in cores.runs:
+        for access in run.accesses:
+            if isinstance(view := access.copy.slice, ttl.TensorSliceOp):
+                for core, footprint in _by_core(access, view, cores):
+                    yield run.thread.tensor_of(view.tensor), run.thread, core, footprint
 
 
 def _by_core(
     access: Access, view: ttl.TensorSliceOp, cores: Cores
-) -> Iterator[tuple[tuple[int, int], _Write]]:
+) -> Iterator[tuple[tuple[int, int], _Footprint]]:
     sizes = ttl.shape_of(view.tensor)
     place: Integer = 0
-    for axis, (start, extent) in enumerate(zip(_starts(access), view.extent, strict=True)):
+    for axis, (start, extent) in enumerate(zip(starts_of(access), view.extent, strict=True)):
         place += (start + affine.over(Counter(extent, 0))) * math.prod(sizes[axis + 1 :])
     first, terms = affine.parts(place)
     factors = dict(terms)
@@ -151,32 +189,57 @@ def _by_core(
     for y in range(cores.y.size):
         for x in range(cores.x.size):
             core = cores.corner[0] + x, cores.corner[1] + y
-            yield core, _Write(access.copy, first + x * along_x + y * along_y, strides)
+            yield core, _Footprint(access.copy, first + x * along_x + y * along_y, strides)
 
 
-def _clashes(tensor: int, by_core: Mapping[tuple[int, int], list[_Write]]) -> Iterable[Diagnostic]:
-    spans = sorted((min(w.first for w in writes), max(w.last for w in writes)) for writes in by_core.values())
+def _are_apart(parties: Mapping[_Party, list[_Footprint]]) -> bool:
+    try:
+        return _first_clash(parties) is None
+    except UnprovenError:
+        return False
+
+
+def _first_clash(
+    parties: Mapping[_Party, list[_Footprint]],
+) -> tuple[int, tuple[_Party, ttl.CopyOp], tuple[_Party, ttl.CopyOp]] | None:
+    """A tile that one party writes and another uses, with the earlier and the later. Raises UnprovenError."""
+    spans = sorted((min(f.first for f in own), max(f.last for f in own)) for own in parties.values())
     if all(end < start for (_, end), (start, _) in pairwise(spans)):
-        return []
-    if max(end for _, end in spans) * sum(map(len, by_core.values())) > _BITS:
-        copy = next(iter(by_core.values()))[0].copy
-        return [diagnostic("remark", copy, f"unproven: {NO_SHARED_TILE} of tensor {tensor}")]
-    taken = 0
-    for core, writes in by_core.items():
-        mine = 0
-        for write in writes:
-            if clash := (tiles := write.tiles()) & taken:
+        return None
+    if spans[0][0] < 0 or max(end for _, end in spans) * sum(map(len, parties.values())) > _BITS:
+        raise UnprovenError(next(iter(parties.values()))[0].copy, NO_SHARED_TILE)
+    used = written = 0
+    for party, own in parties.items():
+        uses = writes = 0
+        for footprint in own:
+            tiles, is_write = footprint.tiles(), footprint.copy.is_write
+            if clash := tiles & (used if is_write else written):
                 bit = clash & -clash
-                rival, other = next(
-                    (c, w) for c, ws in by_core.items() for w in ws if c != core and w.tiles() & bit
+                rivals = (
+                    (rival, other.copy)
+                    for rival, others in parties.items()
+                    for other in others
+                    if rival != party and (is_write or other.copy.is_write) and other.tiles() & bit
                 )
-                text = f"cores {rival} and {core} both write tile {bit.bit_length() - 1} of tensor {tensor}"
-                notes = [note(other.copy, f"core {rival} writes it here")] * (other.copy is not write.copy)
-                return [
-                    diagnostic(
-                        "warning", write.copy, f"{text}, so the result depends on their timing", *notes
-                    )
-                ]
-            mine |= tiles
-        taken |= mine
-    return []
+                rival = max(rivals, key=lambda found: found[1].is_write)
+                return bit.bit_length() - 1, rival, (party, footprint.copy)
+            uses, writes = uses | tiles, writes | tiles if is_write else writes
+        used, written = used | uses, written | writes
+    return None
+
+
+def _clashes(tensor: int, by_core: Mapping[tuple[int, int], list[_Footprint]]) -> Iterable[Diagnostic]:
+    try:
+        found = _first_clash(by_core)
+    except UnprovenError as problem:
+        return [diagnostic("remark", problem.op, f"unproven: {problem.reason}, of tensor {tensor}")]
+    if found is None:
+        return []
+    tile, *sides = found
+    (rival, write), (core, copy) = sorted(sides, key=lambda side: not side[1].is_write)
+    if copy.is_write:
+        text = f"cores {rival} and {core} both write tile {tile} of tensor {tensor}"
+    else:
+        text = f"core {core} reads tile {tile} of tensor {tensor} and core {rival} writes it"
+    notes = [note(write, f"core {rival} writes it here")] * (write is not copy)
+    return [diagnostic("warning", copy, f"{text}, so the result depends on their timing", *notes)]

@@ -19,7 +19,7 @@ from ttl_compiler.analysis.blocks import handovers
 from ttl_compiler.analysis.lifetimes import Lifetimes, Point
 from ttl_compiler.analysis.protocol import affine
 from ttl_compiler.analysis.protocol.affine import Affine, Counter, Integer, Refine
-from ttl_compiler.analysis.protocol.events import AtLaunch, Repeat, UnprovenError
+from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, UnprovenError
 from ttl_compiler.analysis.protocol.holdings import Holdings
 from ttl_compiler.analysis.protocol.relevance import Relevance
 from ttl_compiler.dialects import ttl
@@ -91,7 +91,7 @@ class Tracer:
 
     def _release_at(self, point: Point) -> None:
         for block in self.life.missing.get(point, ()):
-            self.holdings.release(block.acquire, [block])
+            self.holdings.forget(block)
 
     def _op(self, op: Operation) -> None:
         if op.name in scalars.SCALAR_OPS:
@@ -116,6 +116,10 @@ class Tracer:
             self.holdings.use(op)
             if isinstance(op, ttl.CopyOp) and op in self.relevance.copies and (view := op.slice):
                 self.accesses.append(Access(op, tuple(self.values[start] for start in view.operands[1:])))
+                if self.relevance.timed:
+                    self.holdings.events.append(Event("copy", -1, len(self.accesses) - 1, op))
+            elif self.relevance.timed and isinstance(op, ttl.TransferWaitOp):
+                self.holdings.events.append(Event("done", -1, 0, op))
 
     def _scalar(self, op: Operation) -> Value:
         operands = [self.values[operand] for operand in op.operands]
@@ -133,7 +137,7 @@ class Tracer:
         self.values.update(
             {to: self.values[value] for value, to in handovers(op) if to in self.relevance.values}
         )
-        self.holdings.rename(self.life.uses.moves(op))
+        self.holdings.rename(self.life.uses.passed(op), self.life.uses.moves(op))
 
     def _loop(self, op: scf.ForOp) -> None:
         start, stop, step = (self.values[bound] for bound in (op.lb, op.ub, op.step))
@@ -150,8 +154,8 @@ class Tracer:
             )
         slots = list(zip(op.body.block.args[1:], op.results, strict=True))
         self.values.update({result: self.values[a] for a, result in slots if result in self.relevance.values})
-        names = ((self.life.block_of(a), self.life.block_of(result)) for a, result in slots)
-        self.holdings.rename({old: new for old, new in names if old and new})
+        results = self.life.uses.results(op)
+        self.holdings.rename({new: old for old, new in results.items()}, results)
 
     def _launch_loop(self, op: scf.ForOp, limits: tuple[Value, ...]) -> None:
         before = _Checkpoint(self, op)
@@ -222,9 +226,10 @@ class Tracer:
         before.advance(steps, counter.size)
         events = self.holdings.events
         body, times = tuple(events[before.events :]), counter.size
-        if len(body) == 1 and isinstance(body[0], Repeat):
+        timed = self.relevance.timed
+        if len(body) == 1 and isinstance(body[0], Repeat) and not timed:
             body, times = body[0].body, times * body[0].times
-        events[before.events :] = [Repeat(times, body)] if body else []
+        events[before.events :] = [Repeat(times, body, counter if timed else None)] if body else []
         return counter.size * period
 
 

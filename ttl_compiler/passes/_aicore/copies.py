@@ -37,6 +37,17 @@ def clear(build: Folder, block: SSAValue, length: int) -> None:
     build.make(ascendc.VectorOp, block, zero, length, function=StringAttr("Duplicate"))
 
 
+def copy_block(build: Folder, source: SSAValue, target: SSAValue, length: int) -> None:
+    """Within UB. That is the vector pipe's work, and both copy pipes may use either block before or after."""
+    for event in ("MTE2_V", "MTE3_V"):
+        sync(build, event)
+    build.make(ascendc.BarrierOp, pipe=StringAttr("V"))
+    build.make(ascendc.VectorOp, target, source, length, function=StringAttr("DataCopy"))
+    build.make(ascendc.BarrierOp, pipe=StringAttr("V"))
+    for event in ("V_MTE2", "V_MTE3"):
+        sync(build, event)
+
+
 @dataclass(frozen=True)
 class Transfer:
     """One `ttl.copy`, with its operands lowered."""

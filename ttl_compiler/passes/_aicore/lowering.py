@@ -18,7 +18,7 @@ from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ascendc, ttl
 from ttl_compiler.passes._aicore.arithmetic import Arithmetic
 from ttl_compiler.passes._aicore.buffers import Storage, integer, unit
-from ttl_compiler.passes._aicore.copies import Transfer, clear, sync, view
+from ttl_compiler.passes._aicore.copies import Transfer, clear, copy_block, sync, view
 from ttl_compiler.passes._aicore.folding import INDEX, Folder, erase_unused
 from ttl_compiler.passes._traps import trap
 
@@ -144,10 +144,14 @@ class _Lowering:
     def _copy(self, op: ttl.CopyOp) -> None:
         """A queue orders one fill and any number of drains of a block. Anything more needs a flag."""
         build, part, block = self.build, op.slice, self.life.uses.used_by(op)[0]
-        if part is None or (block.side == "consumer" and not op.is_write):
-            raise error(
-                op, "on an AICore a copy goes from a tensor to a reserved block, or from a block to a tensor"
+        if part is None:
+            copy_block(
+                build,
+                self.new[op.source],
+                self.new[op.target],
+                self.kernel.storage[block.buffer].block_length,
             )
+            return
         argument = self.kernel.arguments[part.tensor]
         is_early = op.is_write and block.side == "producer"
         is_refill = not op.is_write and not _is_only_fill(op, block.value)

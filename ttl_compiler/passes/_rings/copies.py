@@ -24,7 +24,7 @@ def snapshot(block: Block) -> None:
 def move_aside(block: Block, index: int) -> None:
     """In a data-movement thread: a waited block goes at once into a new buffer, `index`, of one block."""
     users, builder = list(block.value.uses), _at_definition(block)
-    held = _pass_through(builder, block.value, _private_buffer(builder, block, index, 1))
+    held = _pass_through(builder, block.value, private_buffer(builder, block.value, index, 1))
     for use in users:
         use.operation.operands[use.index] = held
 
@@ -50,7 +50,7 @@ def carry_aside(group: Group, free_indices: Iterator[int]) -> None:
             if to not in buffers:
                 owner = op if isinstance(op, scf.ForOp) else cast(Operation, op.parent_op())
                 depth = 2 if isinstance(owner, scf.ForOp) else 1
-                buffers[to] = _private_buffer(Builder.before(owner), block, next(free_indices), depth)
+                buffers[to] = private_buffer(Builder.before(owner), block.value, next(free_indices), depth)
             if value is not to:
                 op.operands[handover_index(op, to)] = _pass_through(builder, value, buffers[to])
 
@@ -73,7 +73,7 @@ def store_late(group: Group) -> None:
     """In the compute thread: each block is a value until its release, and only then is reserved."""
     releases = [op for op in group.calls if isinstance(op, ttl.ReleaseOp)]
     blocks = {block: None for release in releases for block in group.life.ends(release)}
-    contents = {block: shadow(block, block.acquire) for block in blocks}
+    contents = {block: shadow(block) for block in blocks}
     values = {
         (release, block): contents[block].before(release)
         for release in releases
@@ -104,9 +104,10 @@ def _carried_waits(thread: Operation) -> list[ttl.TransferWaitOp]:
     return [op for op in waits if not isinstance(op.transfer.owner, ttl.CopyOp)]
 
 
-def _private_buffer(builder: Builder, like: Block, index: int, depth: int) -> SSAValue:
-    ring = like.acquire.buffer_type
-    return builder.value(ttl.BindOp(index, ttl.BufferType.of(ring.shape, ring.element, depth)), "private")
+def private_buffer(builder: Builder, like: SSAValue, index: int, depth: int) -> SSAValue:
+    block = ttl.tensor_type(like)
+    buffer = ttl.BufferType.of(block.get_shape(), block.element_type, depth)
+    return builder.value(ttl.BindOp(index, buffer), "private")
 
 
 def _pass_through(builder: Builder, block: SSAValue, buffer: SSAValue) -> SSAValue:

@@ -107,6 +107,8 @@ class ThreadLowering:
             raise error(op, "the releases of this buffer are not settled: run ttl-insert-cb-sync first")
         for op, _ in self._config.conflicts():
             raise error(op, "the FPU and the SFPU cannot share an f32 buffer: run ttl-copy-fpu-inputs first")
+        for op in (*life.reordered, *life.out_of_order):
+            raise error(op, "a ring cannot hold its blocks in this order: run ttl-fit-rings first")
 
     def _block(self, block: Block) -> list[SSAValue]:
         """Lowers the ops of `block`, and gives the scalars that it yields."""
