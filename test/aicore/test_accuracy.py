@@ -32,7 +32,10 @@ EDGES = [
 erf, erfc = np.vectorize(math.erf), np.vectorize(math.erfc)
 
 UNARY = {
-    **{name: getattr(np, name) for name in ["abs", "sqrt", "square", "exp", "exp2", "expm1", "log", "tanh", "sin", "cos", "tan"]},
+    **{
+        name: getattr(np, name)
+        for name in ["abs", "sqrt", "square", "exp", "exp2", "expm1", "log", "tanh", "sin", "cos", "tan"]
+    },
     **{name: getattr(np, name) for name in ("floor", "ceil", "trunc", "sign")},
     **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan")},
     "neg": np.negative,

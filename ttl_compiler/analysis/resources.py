@@ -13,6 +13,7 @@ from ttl_compiler.analysis.chips import (
 )
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.diagnostics import error, note, warn
+from ttl_compiler.dialects.ttl.marks import SCRATCH
 from ttl_compiler.tensors import ELEMENT_BYTES, TILE_ELEMENTS, TILE_SIDE, TensorSpec
 
 TARGET_ARCH = "ttl.target_arch"
@@ -57,22 +58,17 @@ def free_bytes(program: Program, chip: TensixChip) -> int:
 
 
 def check_tensix(program: Program, chip: TensixChip) -> None:
-    """Raises CompileError unless it fits."""
+    """Raises CompileError unless it fits. Intermediates and the buffer count wait for buffers to share."""
     if any(wanted > there for wanted, there in zip(program.grid, chip.grid, strict=True)):
         raise error(
             program.module, f"the grid is {list(program.grid)}, but {chip.name} has at most {list(chip.grid)}"
         )
-    for index, buffer in program.buffers.items():
-        if index >= chip.buffer_count:
-            raise error(
-                buffer.bind,
-                f"this is buffer {index}, but {chip.name} has {chip.buffer_count} buffers a core, from 0",
-            )
-    if (free := free_bytes(program, chip)) < 0:
-        largest, *others = sorted(program.buffers.values(), key=lambda buffer: -buffer.bytes)
+    declared = [buffer for buffer in program.buffers.values() if SCRATCH not in buffer.bind.attributes]
+    if (needed := sum(buffer.bytes for buffer in declared)) > chip.buffer_bytes:
+        largest, *others = sorted(declared, key=lambda buffer: -buffer.bytes)
         raise error(
             largest.bind,
-            f"the buffers need {chip.buffer_bytes - free} bytes, but {chip.name} has {chip.buffer_bytes}; "
+            f"the buffers need {needed} bytes, but {chip.name} has {chip.buffer_bytes}; "
             f"buffer {largest.index} takes {largest.bytes}",
             *(
                 note(buffer.bind, f"buffer {buffer.index} takes {buffer.bytes} bytes")

@@ -16,6 +16,7 @@ from ttl_compiler.dialects import ttkernel
 from ttl_compiler.passes._tensix.lowering import Shared, ThreadLowering
 from ttl_compiler.passes._tensix.naming import buffer_names
 from ttl_compiler.passes.ttl_carry_in_buffers import CarryInBuffers
+from ttl_compiler.passes.ttl_check_marks import CheckMarks
 from ttl_compiler.passes.ttl_copy_fpu_inputs import CopyFpuInputs
 from ttl_compiler.passes.ttl_fit_rings import FitRings
 from ttl_compiler.passes.ttl_insert_copy_wait import InsertCopyWait
@@ -37,7 +38,7 @@ class ConvertToTTKernel(ModulePass):
 
     A copy becomes a loop over pages. A store becomes a loop of DST sections, cut to what DST holds, which
     spill where the slots run out. The passes that it relies on, from `ttl-insert-copy-wait` to
-    `ttl-copy-fpu-inputs`, run first; `prepare=false` says that they have run already.
+    `ttl-check-marks`, run first; `prepare=false` says that they have run already.
 
     %s = ttl.add %a, %b             ttkernel.tile_regs_acquire()
     ttl.store %s, %o         =>     scf.for %t { ttkernel.add_tiles(%a_buf, %b_buf, %t, %t, %t) }
@@ -62,7 +63,7 @@ class ConvertToTTKernel(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if self.prepare:
             placing = placement(self.chip, self.optimize, self.fast_math)
-            for step in (InsertCopyWait(), FitRings(self.chip), *placing):
+            for step in (InsertCopyWait(), FitRings(self.chip), *placing, CheckMarks(self.chip)):
                 step.apply(ctx, op)
         program, chip = Program.of(op), chip_for(op, self.chip)
         check_addresses(program, chip)

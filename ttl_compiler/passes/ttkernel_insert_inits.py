@@ -31,7 +31,8 @@ class InsertInits(ModulePass):
     """Sets up the unpacker, the math unit and the packer for each call.
 
     One full init starts the kernel. After that come only format switches and short inits, which leave
-    DST alone. The packer is switched before a reduction's init, which masks it. With `optimize` none is repeated, and one that a loop leaves as it was is made before it.
+    DST alone. The packer is switched before a reduction's init, which masks it. With `optimize` none is
+    repeated, and one that a loop leaves as it was is made before it.
 
     scf.for {                              ttkernel.compute_kernel_hw_startup(%a, %b, %out)
       ttkernel.add_tiles(%a, %b, ..)  =>   ttkernel.add_tiles_init(%a, %b)
@@ -73,7 +74,7 @@ def _needs(op: Operation) -> _State:
         # The lowering places these: the first where only its packer mask is wanted.
         source, *_, output = (BufferOp.of(buffer).format for buffer in op.buffers)
         state: _State = {"srca": source, "srcb": source, "pack": output[0], "fpu": None}
-        return state | {"sfpu": None} if is_call(op, _FULL_INIT) else state
+        return {**state, "sfpu": None} if is_call(op, _FULL_INIT) else state
     if op.function.unit is None:
         return {"fpu": None} if is_call(op, "reduce_uninit", "unary_bcast_uninit") else {}
     if op.function.unit == "pack":

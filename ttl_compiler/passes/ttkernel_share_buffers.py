@@ -1,11 +1,12 @@
 """Finds room for the compiler's intermediates, within the chip's buffer count and memory."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import count
 
 from xdsl.context import Context
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
@@ -25,7 +26,9 @@ class ShareBuffers(ModulePass):
 
     Values whose lives do not overlap share a buffer, if they have one size. If that is not enough, smaller
     ones move into larger buffers, and push and pop the whole of it. If that is not enough either, values
-    that are live together lie one after another in one buffer, and are popped together.
+    that are live together lie one after another in one buffer, and are popped together. A buffer keeps a
+    room of its own, whatever its `scratch` says, unless only the compute thread has it and it is empty
+    outside the stretch of its calls. One whose index the chip lacks gets a free index.
 
     %a = ttkernel.buffer "exp_buf" {index = 7, scratch = 4}
     %b = ttkernel.buffer "sum_buf" {index = 8, scratch = 4}   =>   ttkernel.buffer "scratch_buf" {index = 2}
@@ -36,19 +39,26 @@ class ShareBuffers(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip = tensix_chip(ttkernel.launch_of(op).chip)
         buffers = [o for thread in op.ops for o in thread.walk() if isinstance(o, BufferOp)]
-        declared = {buffer.index.value.data: buffer for buffer in buffers if buffer.scratch is None}
         thread = compute_thread(op)
+        uses = Counter(buffer.index for buffer in buffers)
+        movable = [t for t in (tenants(thread) if thread else ()) if uses[t.buffer.index] == 1]
+        fixed = set(buffers).difference(tenant.buffer for tenant in movable)
+        declared = {buffer.index.value.data: buffer for buffer in buffers if buffer in fixed}
         taken = sum(buffer.bytes for buffer in declared.values())
         tried: list[list[Home]] = []
-        for homes in plans(tenants(thread) if thread else []):
+        for homes in plans(movable):
             size = taken + sum(home.bytes for home in homes)
             if len(declared) + len(homes) <= chip.buffer_count and size <= chip.buffer_bytes:
                 free = (index for index in count() if index not in declared)
+                numbers = {index: next(free) for index in sorted(declared) if index >= chip.buffer_count}
+                for buffer in fixed:
+                    index = buffer.index.value.data
+                    buffer.index, buffer.scratch = IntegerAttr(numbers.get(index, index), i64), None
                 for home in homes:
                     _move_in(home, next(free))
                 return
             tried.append(homes)
-        raise _refusal(op, chip, list(declared.values()), tried)
+        raise _refusal(chip, list(declared.values()), tried)
 
 
 def _move_in(home: Home, index: int) -> None:
@@ -96,9 +106,7 @@ def _shift_reads(call: CallOp, buffer: SSAValue, offset: int) -> None:
             call.operands[index] = builder.value(arith.AddiOp(call.operands[index], builder.integer(offset)))
 
 
-def _refusal(
-    module: ModuleOp, chip: TensixChip, declared: list[BufferOp], tried: list[list[Home]]
-) -> CompileError:
+def _refusal(chip: TensixChip, declared: list[BufferOp], tried: list[list[Home]]) -> CompileError:
     room = chip.buffer_count - len(declared)
     homes = min(tried, key=lambda homes: (max(len(homes) - room, 0), sum(home.bytes for home in homes)))
     taken, added = sum(buffer.bytes for buffer in declared), sum(home.bytes for home in homes)
@@ -107,11 +115,14 @@ def _refusal(
     ]
     notes = [note(buffer, f"this intermediate takes {size} bytes") for buffer, size in largest[:4]]
     if len(homes) > room:
-        need = f"{plural(len(declared), 'buffer')} and {len(homes)} more for intermediates ({added} bytes)"
+        need = plural(len(declared), "buffer")
+        need += f" and {len(homes)} more for intermediates ({added} bytes)" if homes else " at once"
         limit = str(chip.buffer_count)
     else:
         need = f"{taken} bytes for its buffers and {added} more for intermediates"
         limit = f"{chip.buffer_bytes} bytes: use smaller blocks"
     return error(
-        largest[0][0] if largest else module, f"the kernel needs {need}, but {chip.name} has {limit}", *notes
+        largest[0][0] if largest else declared[-1],
+        f"the kernel needs {need}, but {chip.name} has {limit}",
+        *notes,
     )

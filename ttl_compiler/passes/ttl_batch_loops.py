@@ -7,19 +7,16 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, unproven
-from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.analysis.resources import chip_for, free_bytes
-from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import BATCHED
 from ttl_compiler.passes._batching.hazards import doubtful_copies, may_grow, may_overlap
 from ttl_compiler.passes._batching.planning import Planner
 from ttl_compiler.passes._batching.rewriting import rewrite
 from ttl_compiler.passes._batching.streams import find_streams
 from ttl_compiler.passes._batching.traces import Traces
 from ttl_compiler.passes._buffers import set_block_counts
-from ttl_compiler.passes._tensix.ops import BATCHED
 
 _LOWERING_BYTES = 128 * 1024
 """L1 that is kept for spills and constant tiles, besides half of the rest."""
@@ -57,14 +54,8 @@ class BatchLoops(ModulePass):
         streams = [] if program.flat or unproven(op) else list(find_streams(program))
         if not streams:
             return
-        lives = [Lifetimes.of(thread.func) for thread in program.threads]
-        if not all(map(_is_explicit, lives)):
-            return
         with suppress(UnprovenError):
-            protocol = Protocol(program, lives, copies=doubtful_copies(program))
-            if not protocol.finishes_alone:
-                return
-            traces = Traces(protocol)
+            traces = Traces(program, doubtful_copies(program))
             streams = [s for s in streams if traces.agree_with(s) and may_overlap(s, traces)]
             grows = self.grow and may_grow(program, streams, traces)
             room = max(free_bytes(program, chip) - _LOWERING_BYTES, 0) // 2 if grows else 0
@@ -72,10 +63,3 @@ class BatchLoops(ModulePass):
                 for stream, stages in plan.choice.items():
                     rewrite(stream, stages)
                 set_block_counts(op, plan.depths)
-
-
-def _is_explicit(life: Lifetimes) -> bool:
-    """Whether every release is written and every copy names its block."""
-    copies = (op for op in life.uses.func.walk() if isinstance(op, ttl.CopyOp))
-    names_buffer = any(isinstance(end.type, ttl.BufferType) for copy in copies for end in copy.operands)
-    return not (life.missing or life.loose or names_buffer)

@@ -9,8 +9,8 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.chips import tensix_chip
 from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.resources import chip_for
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._tensix.ops import always_runs, is_block
@@ -54,7 +54,7 @@ class CarryInBuffers(ModulePass):
         plan = [(o, [r.index for r in o.results if is_block(r) and not life.block_of(r)]) for o in owners]
         scratch = Scratch(op, thread)
         results = [owner.results[index] for owner, indices in plan for index in indices]
-        scratch.choose_types(results, Precision(thread, fast_math=self.fast_math), tensix_chip(self.chip))
+        scratch.choose_types(results, Precision(thread, fast_math=self.fast_math), chip_for(op, self.chip))
         waits: list[ttl.WaitOp] = []
         for owner, indices in plan:
             after = Builder.after(owner)

@@ -12,8 +12,9 @@ from xdsl.rewriter import Rewriter
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttkernel import api
+from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE
 from ttl_compiler.passes._builder import Builder
-from ttl_compiler.passes._tensix.ops import CONSTANT_TILE, fill_value, tile_axes
+from ttl_compiler.passes._tensix.ops import fill_value, tile_axes
 from ttl_compiler.passes._tensix.precision import RECIPROCAL, Precision
 from ttl_compiler.passes._tensix.scratch import compute_thread
 from ttl_compiler.passes._tensix.selection import tile_shape

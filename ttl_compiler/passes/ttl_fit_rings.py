@@ -8,7 +8,7 @@ from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.blocks import Block, End
 from ttl_compiler.analysis.chips import TensixChip
-from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.program import Program, thread_functions
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError, events_of
 from ttl_compiler.analysis.protocol.slices import contended_tensors
@@ -55,6 +55,9 @@ class FitRings(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         chip = chip_for(op, self.chip)
         ensure_resolved(ctx, op)
+        for thread in filter(is_compute, thread_functions(op)):
+            for acquire in (o for o in thread.walk() if isinstance(o, ttl.AcquireOp)):
+                acquire.wraps = None  # The compute engine makes its own addresses.
         straightened, credited = Counter[End](), set[int]()
         while not _Round(op, chip, self.grow, straightened, credited).is_done():
             pass
@@ -241,4 +244,10 @@ class _Round:
 
 
 def _wraps(group: Group) -> bool:
-    return any(isinstance(call, ttl.AcquireOp) and call.wraps is not None for call in group.calls)
+    """Whether it has the form that `copies.wrap_addresses` gives."""
+    return all(
+        call.wraps is not None
+        if isinstance(call, ttl.AcquireOp)
+        else call.tiles <= call.buffer_type.block_size
+        for call in group.calls
+    )

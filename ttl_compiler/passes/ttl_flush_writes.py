@@ -1,19 +1,14 @@
 """Lets a writer go on as soon as its data has left, where nothing depends on its arrival."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.passes import ModulePass
 
-from ttl_compiler.analysis.program import Program, Thread
-from ttl_compiler.dialects import ttl
-from ttl_compiler.passes._tensix.ops import FLUSH
-from ttl_compiler.passes._tensix.slices import loops_around, touch_once
-
-_MOST_COPIES = 64
-"""They are compared in pairs."""
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.dialects.ttl.marks import FLUSH
+from ttl_compiler.passes._tensix.slices import lone_writes, loops_around, touch_once, waits_for
 
 
 @dataclass(frozen=True)
@@ -29,17 +24,9 @@ class FlushWrites(ModulePass):
     name = "ttl-flush-writes"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        program = Program.of(op)
-        writes: dict[int, list[tuple[Thread, ttl.CopyOp]]] = defaultdict(list)
-        for thread in program.threads:
-            for copy in () if thread.is_compute else thread.func.walk():
-                if isinstance(copy, ttl.CopyOp) and copy.is_write and (view := copy.slice):
-                    writes[thread.tensor_of(view.tensor)].append((thread, copy))
-        for tensor, found in writes.items():
-            copies = [copy for _, copy in found]
-            alone = program.tensors[tensor].access == "write" and all(t is found[0][0] for t, _ in found)
+        for old in op.walk():
+            old.attributes.pop(FLUSH, None)  # A mark in the input has no proof.
+        for copies in lone_writes(Program.of(op)):
             repeats = len(copies) > 1 or loops_around(copies[0])
-            if alone and repeats and len(copies) <= _MOST_COPIES and touch_once(copies):
-                for use in (use for copy in copies for use in copy.transfer.uses):
-                    if isinstance(use.operation, ttl.TransferWaitOp):
-                        use.operation.attributes[FLUSH] = UnitAttr()
+            for wait in waits_for(copies) if repeats and touch_once(copies) else ():
+                wait.attributes[FLUSH] = UnitAttr()

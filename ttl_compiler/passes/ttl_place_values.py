@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from ttl_compiler.analysis.chips import tensix_chip
+from ttl_compiler.analysis.resources import chip_for
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
@@ -57,7 +57,7 @@ class PlaceValues(ModulePass):
         plan = Placement.of(thread, fuse_reductions=self.optimize)
         scratch = Scratch(op, thread)
         buffered = [o.results[0] for o in ops if o in plan.buffered]
-        scratch.choose_types(buffered, Precision(thread, fast_math=self.fast_math), tensix_chip(self.chip))
+        scratch.choose_types(buffered, Precision(thread, fast_math=self.fast_math), chip_for(op, self.chip))
         for pop, anchor in reversed(plan.delays):
             pop.detach()
             Rewriter.insert_op(pop, InsertPoint.after(anchor))

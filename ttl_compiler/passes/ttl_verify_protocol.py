@@ -26,8 +26,10 @@ class VerifyProtocol(ModulePass):
     Errors: deadlock, use after release, a release with nothing held, a read of a block that was never
     written, a release while a copy is in flight, two producers or consumers, a slice out of bounds,
     declarations that disagree, and for `target=ttmetal` a grid or buffers beyond `chip`. Warnings: blocks
-    left unconsumed, and cores that write the same tile. What it cannot decide is an error that says
-    "unproven", or with `checks` a warning and a `ttl.unproven` on the module, for lowering to check.
+    left unconsumed, copies of one tile that race, and padding that can change a reduce or a matmul. For
+    `target=ascendc`, padding that a tensor would have to keep is an error. What it cannot decide is an error
+    that says "unproven", or with `checks` a warning and a `ttl.unproven` on the module, for lowering to
+    check.
     """
 
     name = "ttl-verify-protocol"
@@ -57,9 +59,16 @@ class VerifyProtocol(ModulePass):
                 warn(
                     problem.op, f"{text}; {_CHECKS.get((kind, self.target), 'the kernel checks at run time')}"
                 )
+        if not errors and not program.flat and any(spec.is_ragged for spec in program.tensors):
+            from ttl_compiler.analysis.padding import padding_findings
+
+            padding = padding_findings(program, lives, dense=self.target == "ascendc")
+            errors += [message for message in padding if message.severity == "error"]
+            found.advice |= {message: message for message in padding}
         if errors:
             raise CompileError(*errors)
         for message in found.advice.values():
             report(message)
+        op.attributes.pop(UNPROVEN, None)
         if found.unproven:
             op.attributes[UNPROVEN] = ArrayAttr(StringAttr(kind) for kind in sorted(found.unproven))

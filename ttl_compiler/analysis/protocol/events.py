@@ -50,6 +50,20 @@ def events_of(trace: Trace) -> Iterator[Event]:
         yield from (item,) if isinstance(item, Event) else events_of(item.body)
 
 
+def unrolled(trace: Trace, counters: dict[Counter, int]) -> Iterator[Event]:
+    """Each event as often as it happens. Keeps `counters` at the values that they have for it."""
+    for item in trace:
+        if isinstance(item, Event):
+            yield item
+        elif isinstance(item, AtLaunch):
+            raise UnprovenError(item.op, "this loop's trip count is known only at launch")
+        else:
+            for value in range(item.times):
+                if item.counter:
+                    counters[item.counter] = value
+                yield from unrolled(item.body, counters)
+
+
 def filtered(trace: Trace, keep: Callable[[Event], bool]) -> Trace:
     """The events that pass a test, in their loops."""
     kept: list[Event | Repeat | AtLaunch] = []

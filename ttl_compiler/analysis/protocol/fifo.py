@@ -10,8 +10,7 @@ from ttl_compiler.analysis.protocol.events import Event, Trace, filtered
 from ttl_compiler.analysis.protocol.tracer import Tracer
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
-
-BATCHED = "ttl.batched"
+from ttl_compiler.dialects.ttl.marks import BATCHED
 
 
 class FifoTracer(Tracer):

@@ -18,7 +18,7 @@ from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol, affine, slices
 from ttl_compiler.analysis.protocol.affine import Counter
 from ttl_compiler.analysis.protocol.cores import Cores, ThreadRun
-from ttl_compiler.analysis.protocol.events import Event, Repeat, Trace, UnprovenError
+from ttl_compiler.analysis.protocol.events import UnprovenError, unrolled
 from ttl_compiler.diagnostics import Diagnostic, diagnostic, note
 from ttl_compiler.dialects import ttl
 
@@ -37,6 +37,13 @@ def needs_backpressure(program: Program, lives: Sequence[Lifetimes], indices: Co
     return bool(search.races) or not search.is_complete
 
 
+def read_back(program: Program, lives: Sequence[Lifetimes]) -> set[int]:
+    """The tensors of which a core may read a tile that it has written."""
+    updated = {index for index, spec in enumerate(program.tensors) if spec.access == "readwrite"}
+    search = _Search(program, lives, (), every_core=True) if updated else None
+    return search.read_back if search and search.is_complete else updated
+
+
 @dataclass(slots=True)
 class _Transfer:
     op: ttl.CopyOp
@@ -45,16 +52,20 @@ class _Transfer:
 
 
 class _Search:
-    def __init__(self, program: Program, lives: Sequence[Lifetimes], endless: Collection[int]) -> None:
+    def __init__(
+        self, program: Program, lives: Sequence[Lifetimes], endless: Collection[int], every_core: bool = False
+    ) -> None:
         self.races: dict[int, Diagnostic] = {}
+        self.read_back: set[int] = set()
         self.is_complete = True
         self._steps = _STEPS
         try:
             protocol = Protocol(program, lives, copies=set(slices.copies_of_written(program)), timed=True)
             self.is_complete = protocol.finishes_alone
             for cores in protocol.grid:
-                for core in slices.contending_cores(cores):
-                    self._play(cores, core, protocol.depths | dict.fromkeys(endless, sys.maxsize))
+                for core, contends in slices.distinct_cores(cores).items():
+                    if contends or every_core:
+                        self._play(cores, core, protocol.depths | dict.fromkeys(endless, sys.maxsize))
         except UnprovenError:
             self.is_complete = False
 
@@ -75,7 +86,7 @@ class _Search:
     def _thread(self, number: int, run: ThreadRun, counters: dict[Counter, int]) -> Iterator[None]:
         """Yields whenever it must wait."""
         clock, in_flight = [0] * len(self._runs), list[_Transfer]()
-        for event in _unrolled(run.trace, counters):
+        for event in unrolled(run.trace, counters):
             self._steps -= 1
             if self._steps < 0:
                 raise UnprovenError(event.op, "the program is too long to play")
@@ -114,6 +125,8 @@ class _Search:
         self._steps -= 1
         latest = self._latest[tensor, tile]
         for (other, writes), theirs in latest.items():
+            if writes and not mine.op.is_write:
+                self.read_back.add(tensor)
             conflicts = other != number and (writes or mine.op.is_write)
             if conflicts and theirs.ended > clock[other] and tensor not in self.races:
                 pair = sorted(((number, mine.op), (other, theirs.op)), key=lambda side: side[1].is_write)
@@ -127,18 +140,6 @@ class _Search:
                     note(write, f"@{second} writes it here"),
                 )
         latest[number, mine.op.is_write] = mine
-
-
-def _unrolled(trace: Trace, counters: dict[Counter, int]) -> Iterator[Event]:
-    """Keeps `counters` at the values that they have for each event."""
-    for item in trace:
-        if isinstance(item, Event):
-            yield item
-            continue
-        assert isinstance(item, Repeat) and item.counter
-        for value in range(item.times):
-            counters[item.counter] = value
-            yield from _unrolled(item.body, counters)
 
 
 def _tiles(view: ttl.TensorSliceOp, starts: list[affine.Integer], counters: dict[Counter, int]) -> list[int]:

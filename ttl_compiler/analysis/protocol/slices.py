@@ -25,12 +25,18 @@ _BITS = 1 << 31
 """The most tiles times cores for which each core's tiles are listed, a bit to a tile."""
 
 
-def doubtful_copies(program: Program, thread: Thread) -> list[ttl.CopyOp]:
-    """The copies of a thread that the ranges of their starts do not show to be in bounds."""
+def index_ranges(program: Program, thread: Thread) -> Ranges:
+    """Over all cores."""
 
     def coordinate(value: SSAValue) -> Range | None:
         is_core = isinstance(value.owner, ttl.CoreXOp | ttl.CoreYOp)
         return Range(0, program.grid[isinstance(value.owner, ttl.CoreYOp)] - 1) if is_core else None
+
+    return Ranges(thread.func.body.block, coordinate)
+
+
+def doubtful_copies(program: Program, thread: Thread) -> list[ttl.CopyOp]:
+    """The copies of a thread that the ranges of their starts do not show to be in bounds."""
 
     def is_inside(view: ttl.TensorSliceOp | ttl.FlatSliceOp) -> bool:
         if isinstance(view, ttl.FlatSliceOp):
@@ -38,7 +44,7 @@ def doubtful_copies(program: Program, thread: Thread) -> list[ttl.CopyOp]:
         axes = zip(view.indices, view.extent, ttl.shape_of(view.tensor), strict=True)
         return all(Range(0, size - extent).holds(ranges[start]) for start, extent, size in axes)
 
-    ranges = Ranges(thread.func.body.block, coordinate)
+    ranges = index_ranges(program, thread)
     return [op for op in tensor_copies(thread) if op.slice and not is_inside(op.slice)]
 
 
@@ -154,8 +160,8 @@ def core_races(grid: Sequence[Cores]) -> Iterator[Diagnostic]:
             yield from _clashes(tensor, by_core)
 
 
-def contending_cores(cores: Cores) -> list[tuple[int, int]]:
-    """The cores of a rectangle whose threads may meet on a tile: one of those that do so alike."""
+def distinct_cores(cores: Cores) -> dict[tuple[int, int], bool]:
+    """One of the cores of a rectangle whose copies lie alike, and whether its threads may meet on a tile."""
     found: dict[tuple[int, int], dict[int, dict[str, list[_Footprint]]]] = {}
     for tensor, thread, core, footprint in _footprints(cores):
         found.setdefault(core, {}).setdefault(tensor, {}).setdefault(thread.name, []).append(footprint)
@@ -163,7 +169,7 @@ def contending_cores(cores: Cores) -> list[tuple[int, int]]:
     for core, tensors in found.items():
         lists = ([f.first for side in sides.values() for f in side] for sides in tensors.values())
         kinds.setdefault(tuple(first - firsts[0] for firsts in lists for first in firsts), core)
-    return [core for core in kinds.values() if not all(map(_are_apart, found[core].values()))]
+    return {core: not all(map(_are_apart, found[core].values())) for core in kinds.values()}
 
 
 def _footprints(cores: Cores) -> Iterator[tuple[int, Thread, tuple[int, int], _Footprint]]:

@@ -57,6 +57,7 @@ class _Queues(Numbering):
         self._explicit = {op.end for op in self.uses.func.walk() if isinstance(op, ttl.ReleaseOp)}
         self._rings: dict[End, SSAValue] = {}
         self._queues: dict[End, SSAValue] = {}
+        self._replaced: list[Operation] = []
         for end, size in sizes.items():
             first = next(name for name in self.uses.blocks if name.end == end)
             self.builder.source = first.acquire
@@ -81,6 +82,8 @@ class _Queues(Numbering):
                     unused = Builder.before(op).value(ttl.FillOp(0.0, new.value.type))
                     op.operands[handover_index(op, new.value)] = unused
         super().run()
+        for op in self._replaced:
+            Rewriter.erase_op(op, safe_erase=False)
         _drop_results([n.value for n in gone if n.is_carried and isinstance(n.value, OpResult)])
 
     def visit(self, op: Operation) -> None:
@@ -103,7 +106,7 @@ class _Queues(Numbering):
             values = {operand: self._read(operand) for operand in dict.fromkeys(op.operands)}
             op.operands = [values[operand] for operand in op.operands]
             return
-        Rewriter.erase_op(op, safe_erase=False)
+        self._replaced.append(op)
 
     def forget(self, numbers: dict[End, SSAValue]) -> None:
         for end, number in numbers.items():

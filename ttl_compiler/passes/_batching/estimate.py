@@ -15,9 +15,10 @@ from xdsl.ir import Block, Operation, SSAValue
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.dialects import ttkernel, ttl
 from ttl_compiler.dialects.ttkernel import api
+from ttl_compiler.dialects.ttl.marks import FLUSH
 from ttl_compiler.passes._batching.streams import Stream, batches, shared_buffers
 from ttl_compiler.passes._batching.traces import Choice, Traces
-from ttl_compiler.passes._tensix.ops import FLUSH, block_inputs
+from ttl_compiler.passes._tensix.ops import block_inputs
 from ttl_compiler.passes._tensix.slices import trips
 
 CALL, ISSUE, INIT, LATENCY = 20, 30, 30, 500

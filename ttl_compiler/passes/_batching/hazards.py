@@ -12,9 +12,9 @@ from ttl_compiler.analysis.protocol import affine
 from ttl_compiler.analysis.protocol.cores import Cores
 from ttl_compiler.analysis.protocol.slices import tensor_copies
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import FLUSH
 from ttl_compiler.passes._batching.streams import Stream
-from ttl_compiler.passes._batching.traces import Traces
-from ttl_compiler.passes._tensix.ops import FLUSH
+from ttl_compiler.passes._batching.traces import Traces, first_call
 from ttl_compiler.passes._tensix.selection import row_major
 
 _MOST_TILES = 1 << 24
@@ -43,7 +43,7 @@ def may_overlap(stream: Stream, traces: Traces) -> bool:
     written = (
         copies for copies in by_tensor.values() if any(c.is_write and not _is_flushed(c) for c in copies)
     )
-    return all(_touch_once(stream, copies, traces) for copies in written)
+    return all(are_traced_apart(copies, traces) for copies in written)
 
 
 def may_grow(program: Program, streams: Sequence[Stream], traces: Traces) -> bool:
@@ -70,7 +70,7 @@ def _is_updated_in_place(copies: list[ttl.CopyOp], streams: Sequence[Stream], tr
     return (
         len(homes) == 2
         and _leads_to(read, write, traces)
-        and all(_touch_once(stream, [copy], traces) for copy, stream in homes.items())
+        and all(are_traced_apart([copy], traces) for copy in copies)
         and all(reads == writes and len(reads) <= 1 for reads, writes in paths)
     )
 
@@ -136,9 +136,11 @@ def _walks(copies: Sequence[ttl.CopyOp], cores: Cores, traces: Traces) -> list[_
     return walks
 
 
-def _touch_once(stream: Stream, copies: Sequence[ttl.CopyOp], traces: Traces) -> bool:
+def are_traced_apart(copies: Sequence[ttl.CopyOp], traces: Traces) -> bool:
     """Whether, on each core, the copies touch as many different tiles as they move."""
     views = [view for copy in copies if isinstance(view := copy.slice, ttl.TensorSliceOp)]
+    if len(views) < len(copies) or not all(first_call(copy.parent) for copy in copies):
+        return False
     size = math.prod(ttl.shape_of(views[0].tensor))
     for cores in traces.grid:
         walks, touched = _walks(copies, cores, traces), 0
@@ -148,6 +150,9 @@ def _touch_once(stream: Stream, copies: Sequence[ttl.CopyOp], traces: Traces) ->
             if walk.by_core != walks[0].by_core or not 0 <= low <= high < min(size, _MOST_TILES):
                 return False
             touched |= walk.tiles()
-        if touched.bit_count() != traces.turns(stream, cores) * sum(math.prod(v.extent) for v in views):
+        moved = (
+            traces.runs(c.parent, cores) * math.prod(v.extent) for c, v in zip(copies, views, strict=True)
+        )
+        if touched.bit_count() != sum(moved):
             return False
     return True

@@ -68,6 +68,10 @@ class Planner:
                 limits[stream] = 1 if stream.thread.is_compute else plan.choice[stream][0] // 2
         return None
 
+    def holds(self, choice: Choice) -> bool:
+        """Whether batches that are given work in the rings as they are. Raises UnprovenError."""
+        return not self._mend(Plan(choice, {i: self._declared[i] for s in choice for i in s.blocks}))
+
     def _fastest(self, limits: dict[Stream, int]) -> Plan | None:
         movers = [thread for thread in self._program.threads if not thread.is_compute]
         compute = [thread for thread in self._program.threads if thread.is_compute]

@@ -14,10 +14,10 @@ from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import BATCHED
 from ttl_compiler.passes._batching.nests import Level, Limit, Nest
 from ttl_compiler.passes._batching.streams import Stages, Stream
 from ttl_compiler.passes._builder import Builder
-from ttl_compiler.passes._tensix.ops import BATCHED
 
 _Number: TypeAlias = SSAValue | int
 

@@ -14,8 +14,8 @@ from xdsl.ir import Block, SSAValue
 
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import SCRATCH
 from ttl_compiler.passes._batching.nests import Nest, nests_around
-from ttl_compiler.passes._tensix.scratch import SCRATCH
 
 Stages: TypeAlias = tuple[int, ...]
 """Batch sizes. Each stage makes as many whole batches as it can of the turns that are left.

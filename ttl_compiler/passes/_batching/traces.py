@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.cores import Cores
-from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace
+from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace, UnprovenError
 from ttl_compiler.analysis.protocol.tracer import Access
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._batching.nests import Core
@@ -21,10 +23,19 @@ from ttl_compiler.passes._tensix.batches import batch_calls
 Choice: TypeAlias = Mapping[Stream, Stages]
 
 
+def first_call(block: Block | None) -> ttl.SyncOp | None:
+    return next((op for op in (block.ops if block else ()) if isinstance(op, ttl.SyncOp)), None)
+
+
 class Traces:
-    def __init__(self, protocol: Protocol) -> None:
-        self.module, self.grid = protocol.program.module, protocol.grid
-        self._shared = shared_buffers(protocol.program)
+    def __init__(self, program: Program, copies: Container[ttl.CopyOp]) -> None:
+        """It notes the places of `copies`. Raises UnprovenError."""
+        lives = [Lifetimes.of(thread.func) for thread in program.threads]
+        protocol = Protocol(program, lives, copies=copies) if all(map(_is_explicit, lives)) else None
+        if protocol is None or not protocol.finishes_alone:
+            raise UnprovenError(program.module, "the threads' calls are not settled")
+        self.module, self.grid = program.module, protocol.grid
+        self._shared = shared_buffers(program)
         self._counts: dict[int, Counter[Operation]] = {}
         self._blocks: dict[int, Counter[int]] = {}
         self._accesses: dict[tuple[ttl.CopyOp, Core], list[Access]] = defaultdict(list)
@@ -60,12 +71,15 @@ class Traces:
         """Of a copy whose places the verifier was asked for."""
         return self._accesses[copy, cores.corner]
 
-    def turns(self, stream: Stream, cores: Cores) -> int:
-        return sum(self.counts(trace)[stream.calls[0]] for trace in cores.traces)
+    def runs(self, block: Block | None, cores: Cores) -> int:
+        """How often a block that has an acquire or a release is executed."""
+        call = first_call(block)
+        assert call is not None
+        return sum(self.counts(trace)[call] for trace in cores.traces)
 
     def agree_with(self, stream: Stream) -> bool:
         """Whether the nest's trip counts are the verifier's. They would not be if its integers overflowed."""
-        pairs = ((self.turns(stream, cores), stream.nest.trips(cores.corner)) for cores in self.grid)
+        pairs = ((self.runs(stream.body, cores), stream.nest.trips(cores.corner)) for cores in self.grid)
         return all(turns % trips == 0 if trips else not turns for turns, trips in pairs)
 
     def batched(self, choice: Choice) -> list[tuple[Trace, ...]]:
@@ -75,6 +89,13 @@ class Traces:
             tuple(rewriter.rewrite(trace, cores.corner) for trace in cores.traces) for cores in self.grid
         )
         return list(dict.fromkeys(kinds))
+
+
+def _is_explicit(life: Lifetimes) -> bool:
+    """Whether every release is written and every copy names its block."""
+    copies = (op for op in life.uses.func.walk() if isinstance(op, ttl.CopyOp))
+    names_buffer = any(isinstance(end.type, ttl.BufferType) for copy in copies for end in copy.operands)
+    return not (life.missing or life.loose or names_buffer)
 
 
 class _Turns(NamedTuple):

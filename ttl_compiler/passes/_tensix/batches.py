@@ -14,8 +14,9 @@ from ttl_compiler.analysis.blocks import Block, End
 from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import BATCHED
 from ttl_compiler.passes._tensix.kernel import Index
-from ttl_compiler.passes._tensix.ops import BATCHED, tile_axes, uncast
+from ttl_compiler.passes._tensix.ops import tile_axes, uncast
 
 
 def batch_calls(calls: Sequence[ttl.SyncOp], size: int) -> list[tuple[ttl.SyncOp, int]]:

@@ -15,13 +15,12 @@ from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.analysis.scalars import SCALAR_OPS, is_scalar
 from ttl_compiler.diagnostics import error, warn
 from ttl_compiler.dialects import ttkernel, ttl
+from ttl_compiler.dialects.ttl.marks import BATCHED, SCRATCH
 from ttl_compiler.passes._tensix import flat
 from ttl_compiler.passes._tensix.batches import Batch, Turn
 from ttl_compiler.passes._tensix.config import ComputeConfig
 from ttl_compiler.passes._tensix.kernel import Index, Kernel
 from ttl_compiler.passes._tensix.limits import remark_on_limits
-from ttl_compiler.passes._tensix.ops import BATCHED
-from ttl_compiler.passes._tensix.scratch import SCRATCH
 from ttl_compiler.passes._tensix.selection import Rules
 from ttl_compiler.passes._tensix.stores import Stores
 from ttl_compiler.passes._tensix.sums import Place, Stored, matmul_sum

@@ -11,15 +11,6 @@ from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttkernel import api
 
-CONSTANT_TILE = "ttl.constant_tile"
-"""A unit attribute of a fill: the FPU should read it from a tile that is made once, if that is exact."""
-
-FLUSH = "ttl.flush"
-"""A unit attribute of the wait for a write: the data need only have left."""
-
-BATCHED = "ttl.batched"
-"""A unit attribute of an acquire, a release or the wait for a copy: one call serves all turns of its loop."""
-
 SFPU_UNARY = {kind: f"{'negative' if kind == 'neg' else kind}_tile" for kind in ttl.UNARY}
 SFPU_BINARY = {
     kind: f"binary_{kind}_tile" if kind in ("max", "min") else f"{kind}_binary_tile" for kind in ttl.BINARY

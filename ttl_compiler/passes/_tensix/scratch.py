@@ -10,13 +10,11 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from ttl_compiler.analysis.chips import TensixChip
 from ttl_compiler.analysis.program import thread_functions
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import SCRATCH
 from ttl_compiler.passes._blocks import is_compute
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._tensix.precision import BF16, Precision
 from ttl_compiler.tensors import DType
-
-SCRATCH = "ttl.scratch"
-"""A unit attribute of their `ttl.bind_cb`. It is a hint: `ttkernel-share-buffers` proves what it needs."""
 
 _LOWERING_BYTES, _LOWERING_BUFFERS = 64 * 1024, 4
 """Left for constant tiles, spills and broadcasts."""

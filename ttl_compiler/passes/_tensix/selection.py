@@ -12,6 +12,7 @@ from xdsl.ir import SSAValue
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttkernel import api
+from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE
 from ttl_compiler.passes._tensix import ops, precision
 from ttl_compiler.passes._tensix.config import ComputeConfig
 from ttl_compiler.tensors import TILE_ELEMENTS
@@ -277,9 +278,10 @@ class _Selector:
     def _in_buffer(self, value: SSAValue) -> Source | None:
         """Where the FPU can read `value`."""
         op = value.owner
-        if isinstance(op, ttl.FillOp) and ops.CONSTANT_TILE in op.attributes and self._fuse:
+        if isinstance(op, ttl.FillOp) and CONSTANT_TILE in op.attributes and self._fuse:
             number = ops.fill_value(op)
-            return Source(Constant(number)) if _SMALLEST_NORMAL <= abs(number) < math.inf else None
+            is_exact = ttl.dtype_of(value) == "bf16" and _SMALLEST_NORMAL <= abs(number) < math.inf
+            return Source(Constant(number)) if is_exact else None
         step = self.in_dst(value)
         if step.function != "copy_tile":
             return None

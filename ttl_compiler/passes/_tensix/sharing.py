@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
-from xdsl.dialects import func
-from xdsl.ir import SSAValue
+from xdsl.dialects import func, scf
+from xdsl.ir import Block, SSAValue
 
+from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.dialects.ttkernel import BufferOp, CallOp, is_call, tile_bytes
 
 _LARGEST_GROUP = 1024
+_GAINS = {"cb_reserve_back": 0, "cb_push_back": 1, "cb_wait_front": 0, "cb_pop_front": -1}
 
 
 @dataclass(eq=False)
@@ -84,7 +87,31 @@ def tenants(thread: func.FuncOp) -> list[Tenant]:
                 tenant.start, tenant.end = tenant.start or number, number
                 if is_call(op, "cb_push_back"):
                     tenant.pushed = number
-    return sorted((tenant for tenant in declared.values() if tenant.calls), key=lambda tenant: tenant.start)
+    found = (tenant for tenant in declared.values() if tenant.calls and _is_emptied(tenant))
+    return sorted(found, key=lambda tenant: tenant.start)
+
+
+def _is_emptied(tenant: Tenant) -> bool:
+    """Whether it moves whole blocks, and every path pops as many as it pushes, in each turn of a loop too."""
+    gains: Counter[Block] = Counter()
+    for call in tenant.calls:
+        if is_call(call, *_GAINS):
+            if integer_constant(call.operands[1]) != tenant.block or call.parent is None:
+                return False
+            gains[call.parent] += _GAINS[call.function.name]
+    while inner := [block for block, gain in gains.items() if gain]:
+        branch = max(inner, key=_depth).parent_op()
+        if not isinstance(branch, scf.IfOp) or branch.parent is None:
+            return False
+        first, second = (gains.pop(r.block, 0) if r.blocks else 0 for r in branch.regions)
+        if first != second:
+            return False
+        gains[branch.parent] += first
+    return True
+
+
+def _depth(block: Block | None) -> int:
+    return 1 + _depth(block.parent_block()) if block else 0
 
 
 def plans(tenants: list[Tenant]) -> Iterator[list[Home]]:

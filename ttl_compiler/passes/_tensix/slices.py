@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -9,10 +10,14 @@ from typing import NamedTuple
 from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, SSAValue
 
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.protocol.slices import tensor_copies
 from ttl_compiler.analysis.scalars import integer_constant, width
 from ttl_compiler.dialects import ttl
 
 _DEEPEST_SUM = 8
+_MOST_COPIES = 64
+"""They are compared in pairs."""
 
 
 class Span(NamedTuple):
@@ -67,11 +72,30 @@ def loops_around(op: Operation) -> list[scf.ForOp]:
     return [parent, *outer] if isinstance(parent, scf.ForOp) else outer
 
 
+def lone_writes(program: Program) -> list[list[ttl.CopyOp]]:
+    """The copies to each tensor that one thread writes and none reads."""
+    writes: dict[int, dict[ttl.CopyOp, str]] = defaultdict(dict)
+    for thread in program.threads:
+        for copy in tensor_copies(thread):
+            if (
+                copy.slice
+                and program.tensors[tensor := thread.tensor_of(copy.slice.tensor)].access == "write"
+            ):
+                writes[tensor][copy] = thread.name
+    return [list(copies) for copies in writes.values() if len(set(copies.values())) == 1]
+
+
+def waits_for(copies: Sequence[ttl.CopyOp]) -> list[ttl.TransferWaitOp]:
+    users = (use.operation for copy in copies for use in copy.transfer.uses)
+    return [op for op in users if isinstance(op, ttl.TransferWaitOp)]
+
+
 def touch_once(copies: Sequence[ttl.CopyOp]) -> bool:
     """Whether `copies`, in all their iterations, never touch a tile of their tensor twice."""
     loops, touched = loops_around(copies[0]), [spans(copy) for copy in copies]
     return (
-        all(loops_around(copy) == loops for copy in copies)
+        len(copies) <= _MOST_COPIES
+        and all(loops_around(copy) == loops for copy in copies)
         and all(are_apart(*pair) for pair in combinations(touched, 2))
         and all(
             trips(loop) == 1 or any(_moves_on(loop, axis) for axis in zip(*touched, strict=True))

@@ -9,9 +9,9 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.dialects import ttkernel, ttl
+from ttl_compiler.dialects.ttl.marks import FLUSH
 from ttl_compiler.passes._tensix.batches import Turn
 from ttl_compiler.passes._tensix.kernel import Axes, Index, Kernel, dot
-from ttl_compiler.passes._tensix.ops import FLUSH
 from ttl_compiler.passes._tensix.selection import row_major
 
 

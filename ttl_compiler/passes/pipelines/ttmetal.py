@@ -9,8 +9,10 @@ from ttl_compiler.passes.ttkernel_merge_barriers import MergeBarriers
 from ttl_compiler.passes.ttkernel_share_buffers import ShareBuffers
 from ttl_compiler.passes.ttl_batch_loops import BatchLoops
 from ttl_compiler.passes.ttl_cheapen_arithmetic import CheapenArithmetic
+from ttl_compiler.passes.ttl_check_marks import CheckMarks
 from ttl_compiler.passes.ttl_fit_rings import FitRings
 from ttl_compiler.passes.ttl_flush_writes import FlushWrites
+from ttl_compiler.passes.ttl_merge_buffers import MergeBuffers
 from ttl_compiler.passes.ttl_sink_copy_waits import SinkCopyWaits
 from ttl_compiler.passes.ttl_verify_rewrites import VerifyRewrites
 
@@ -18,10 +20,11 @@ from ttl_compiler.passes.ttl_verify_rewrites import VerifyRewrites
 def lowering(options: Options) -> list[ModulePass]:
     optimize, fast_math = options.optimize, options.fast_math
     return [
+        MergeBuffers(options.chip),
         FitRings(chip=options.chip, grow=options.grow_rings),
         *([SinkCopyWaits(), FlushWrites(), CheapenArithmetic(fast_math)] if optimize else []),
         *placement(options.chip, optimize, fast_math),
-        *([BatchLoops(options.chip, options.grow_rings)] if optimize else []),
+        BatchLoops(options.chip, options.grow_rings) if optimize else CheckMarks(options.chip),
         VerifyRewrites(fifo=True),
         ConvertToTTKernel(options.chip, optimize, prepare=False, fast_math=fast_math),
         *finishing(options),
