@@ -26,5 +26,11 @@ def test_the_interpreter_shares_no_pass_and_no_analysis_of_blocks():
         [sys.executable, "-c", listing], capture_output=True, text=True, check=True
     ).stdout
     shared = set(re.findall(r"ttl_compiler\.((?:analysis|passes|emit)\S*)", loaded))
-    declarations = {"analysis.program", "analysis.scalars", "analysis.tiling", "analysis.elementwise"}
+    declarations = {
+        "analysis.program",
+        "analysis.scalars",
+        "analysis.sizes",
+        "analysis.tiling",
+        "analysis.elementwise",
+    }
     assert shared <= {"analysis", *declarations}

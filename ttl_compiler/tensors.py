@@ -21,11 +21,6 @@ class TensorSpec:
     access: Access | None = None
     """None where it is not known, as in a folder that tt-lang compiled."""
 
-    @property
-    def is_ragged(self) -> bool:
-        """Whether its last tiles have padding."""
-        return any(size and size % TILE_SIDE for size in self.shape[-2:])
-
     def to_json(self) -> dict[str, object]:
         """This tensor's entry in program.json."""
         return {"shape": list(self.shape), "dtype": self.dtype, "access": self.access}

@@ -101,7 +101,8 @@ func.func @kernel() {
   %y = ttl.bind_cb {cb_index = 1, block_count = 1} {ascendc.route = "through"} : !CB
   %0 = ttl.cb_wait %x : !CB -> !B
   %1 = ttl.cb_reserve %y : !CB -> !B
-  // expected-error @+1 {{on an AICore a copy goes from a tensor to a reserved block, or from a block to a tensor}}
+  // A copy within UB is the vector pipe's work.
+  // CHECK: ascendc.vector "DataCopy"
   %2 = ttl.copy %0, %1 : (!B, !B) -> !ttl.transfer_handle<read>
   ttl.wait %2 : !ttl.transfer_handle<read>
   ttl.cb_push %y : !CB

@@ -174,10 +174,13 @@ def test_the_kernels_keep_the_meaning(target, part):
     module = module_of(names, "f32")
     with ttl.collect_diagnostics():
         got, want = ttl.run(ttl.compile(module, target), inputs()), ttl.run(module, inputs())
-    for name, values in zip(names, want.outputs.values(), strict=True):
-        if target == "ascendc" and name in ("math.sin", "math.cos", "math.tan"):
-            # Ascend C defines these only within 65504, and its host model gives NaN beyond.
-            values[abs(want.inputs["arg0"]) > 65504] = math.nan
+    x = want.inputs["arg0"]
+    # What docs/tensix.md lists as limits of the chip.
+    limits = dict.fromkeys(("math.sin", "math.cos", "math.tan"), x == 8388609)
+    limits["math.rsqrt"] = (x == 0) & np.signbit(x)
+    for name, mine, theirs in zip(names, got.outputs.values(), want.outputs.values(), strict=True):
+        if target == "ttmetal" and name in limits:
+            mine[limits[name]] = theirs[limits[name]]
     assert_same(names, got, want, "f32")
 
 

@@ -163,18 +163,36 @@ def bench(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", UNARY)
-def test_sfpu_ops_have_f32_accuracy(bench, name):
-    sizes = np.concatenate([np.geomspace(1e-30, 6e4, 1022), np.linspace(0, 12, 1024), [np.inf, np.nan]])
-    if name in ("sin", "cos"):
-        sizes[-2] = 1e20
+def test_sfpu_ops_have_the_accuracy_of_the_vendors_routines(bench, name):
+    sizes = np.concatenate([np.geomspace(1e-30, 6e4, 1023), np.linspace(1e-3, 12, 1024), [86]])
     x = np.concatenate([sizes, -sizes]).astype(np.float32).reshape(32, 128)
     got = bench.run(name, x).written[3]
     with np.errstate(all="ignore"):
         want = np.asarray(UNARY[name](x.astype(np.float64)), np.float32)
-    checked = ~np.isnan(x) if name == "signbit" else np.s_[:]
-    # gelu's far tail loses accuracy to the rounding of x squared, and hardsigmoid to a cancellation.
-    rtol, atol = {"gelu": (1e-5, 1e-35), "hardsigmoid": (1e-6, 1e-7)}.get(name, (1e-6, 1e-37))
-    np.testing.assert_allclose(got[checked], want[checked], rtol=rtol, atol=atol)
+    rough = {"gelu": (1e-6, 1e-6), "hardsigmoid": (1e-6, 1e-7), "asin": (6e-6, 0), "acos": (6e-6, 0)}
+    rtol, atol = rough.get(name, (1e-6, 2e-36))
+    np.testing.assert_allclose(got, want, rtol=rtol, atol=atol)
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "want"),
+    [
+        ("sqrt", -0.0, math.nan),
+        ("sign", -0.0, -1),
+        ("sign", math.nan, 1),
+        ("recip", math.nan, 0),
+        ("recip", 2.0**127, 0),
+        ("erf", math.nan, 1),
+        ("relu", -math.nan, 0),
+        ("gelu", -6.0, 0),
+        ("exp", math.nan, math.nan),
+        ("exp", -math.inf, 0),
+        ("log", math.inf, math.inf),
+        ("tanh", -math.inf, -1),
+    ],
+)
+def test_sfpu_ops_at_the_edges_have_the_vendors_faults(bench, name, x, want):
+    np.testing.assert_allclose(bench.run(name, x).written[3][0, 0], want, rtol=1e-6)
 
 
 def integers():

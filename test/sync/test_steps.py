@@ -5,7 +5,7 @@ import pytest
 
 import ttl_compiler as ttl
 from support.builder import Kernel
-from support.running import check, module_of, refusal
+from support.running import check, module_of
 
 
 def remarks(kernel, **options):
@@ -104,7 +104,7 @@ def test_a_writer_keeps_its_first_block_for_last():
     assert "gets a private copy" in remarks(k)
 
 
-def test_a_larger_ring_is_a_warning_where_a_tensor_is_updated_in_place():
+def test_a_ring_may_grow_where_data_alone_orders_an_update_in_place():
     k = Kernel()
     x, w = k.buffer(count=3), k.writer
     (tensor,) = k.feed(x, blocks=6)
@@ -114,7 +114,7 @@ def test_a_larger_ring_is_a_warning_where_a_tensor_is_updated_in_place():
         w.write(first, tensor, [0, w.arith("addi", loop.index, 1)])
     with ttl.collect_diagnostics() as messages:
         result = ttl.run(ttl.compile(module_of(k), "ttmetal"))
-    assert any("tensor 0 is updated in place" in m.message and m.severity == "warning" for m in messages)
+    assert [m.message.split(",")[0] for m in messages] == ["buffer 0 grows from 3 to 4 blocks"]
     tiles = np.hsplit(result.inputs["arg0"], 6)
     np.testing.assert_array_equal(result.outputs["arg0"], np.hstack([tiles[i ^ 1] for i in range(6)]))
 
@@ -151,13 +151,13 @@ def test_so_it_is_where_their_number_depends_on_the_core():
     assert "control flow is unrolled" in remarks(k)
 
 
-def test_a_long_loop_that_seldom_pushes_behind_a_reserved_block_is_refused_on_tensix():
+def test_a_long_loop_that_seldom_pushes_behind_a_reserved_block_gets_a_queue():
     k, c, x, out = streams(1, 3, out_count=4)
     first = c.reserve(out)
     with c.loop(10_000) as loop, c.branch(c.compare("eq", c.arith("remsi", loop.index, 5000), 0)):
         c.store(c.fill(1, (1, 1), "f32"), c.reserve(out))
     c.store(c.wait(x), first)
-    assert "an earlier block of buffer 1 is still reserved" in refusal(k)
+    assert "later ones queue behind this one on too many paths" in remarks(k)
     check(k, "ascendc", tolerance=1e-5)
 
 
@@ -287,13 +287,14 @@ def test_a_data_movement_thread_carries_a_block_and_its_write_in_flight():
     assert order_written(k) == [0, 4, 8, 1, 2, 3, 5, 6, 7]
 
 
-def test_a_carried_reserved_block_is_not_read():
+def test_a_carried_reserved_block_may_be_read():
     k, c, x, out = streams(1, 1)
     with c.loop(1, [c.reserve(out)]) as loop:
         loop.yields = loop.carried
     c.store(c.wait(x), loop.results[0])
     c.store(c.unary("abs", loop.results[0]), loop.results[0])
-    assert "not supported: the contents of a reserved block that a loop or a branch carries" in refusal(k)
+    assert "one is read after it is carried" in remarks(k)
+    check(k, "ascendc", tolerance=0)
 
 
 @pytest.mark.parametrize("row", [-(2**63), 2**63 - 1])
@@ -306,3 +307,10 @@ def test_an_address_that_overflows_in_a_branch_that_no_core_takes(row):
         r.read(source, [row, 1], block)
     k.drain(x, blocks=1)
     assert remarks(k) == ""
+
+
+def test_an_aicore_takes_a_window_one_block_at_a_time():
+    k, c, x, out = streams(2, 1)
+    first, second = c.wait(x), c.wait(x)
+    c.store(c.binary("sub", second, first), c.reserve(out))
+    assert not remarks(k)

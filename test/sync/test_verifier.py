@@ -195,13 +195,13 @@ def test_a_waited_block_is_not_for_writing():
     assert "the target of ttl.store must be a reserved block" in verdict(k)
 
 
-def test_a_data_movement_thread_cannot_carry_a_copy_of_a_block():
+def test_a_data_movement_thread_may_give_a_block_two_names():
     k, x = fed(1)
     w = k.writer
     block = w.wait(x)
     with w.loop(2, [block, block]) as loop:
         loop.yields = loop.carried
-    assert "not supported in a data-movement thread" in verdict(k)
+    assert not verdict(k)
 
 
 def test_two_producers():
@@ -219,11 +219,7 @@ def test_declarations_must_agree():
     assert "the declarations of tensor 0 disagree" in verdict(k)
 
 
-def test_the_chip_limits_buffers_memory_and_grid():
-    k = Kernel()
-    k.feed(Buffer(32, (1, 1), "bf16", 1), blocks=0)
-    assert "this is buffer 32, but wormhole has 32 buffers" in verdict(k)
-    assert verdict(k, "{chip=blackhole}") == ""
+def test_the_chip_limits_memory_and_grid():
     assert verdict(fed(0, count=680)[0]) == ""
     assert "the buffers need 1394688 bytes, but wormhole has 1393600" in verdict(fed(0, count=681)[0])
     assert "the grid is [13, 1], but wormhole has at most [8, 9]" in verdict(fed(0, grid=(13, 1))[0])

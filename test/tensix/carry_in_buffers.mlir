@@ -3,19 +3,23 @@
 !B = tensor<2x2x!T>
 !CB = !ttl.cb<[2, 2], !T, 2>
 
-// A computed value gets a ring of two; a scalar and an acquired block stay where they are.
-// CHECK:      %carried = ttl.bind_cb {cb_index = 2, block_count = 2} {ttl.scratch}
-// CHECK:      ttl.store %start,
+// A computed value gets a ring of two in f32; a scalar and an acquired block stay where they are.
+// CHECK:      %carried = ttl.bind_cb {cb_index = 2, block_count = 2} {ttl.scratch} : {{.*}}f32
+// CHECK:      %[[START:.*]] = ttl.typecast %start
+// CHECK-NEXT: ttl.store %[[START]],
 // CHECK-NEXT: ttl.cb_push %carried
 // CHECK-NEXT: scf.for {{.*}} iter_args(%n = %c0, %held = %first)
-// CHECK-NEXT:   %[[OLD:.*]] = ttl.cb_wait %carried
+// CHECK-NEXT:   %x = ttl.cb_wait %carried
+// CHECK-NEXT:   %[[OLD:.*]] = ttl.typecast %x {unrounded}
 // CHECK-NEXT:   %new = ttl.mul %[[OLD]], %held
-// CHECK:        ttl.store %new,
+// CHECK:        %[[NEW:.*]] = ttl.typecast %new
+// CHECK-NEXT:   ttl.store %[[NEW]],
 // CHECK-NEXT:   ttl.cb_push %carried
 // CHECK-NEXT:   ttl.cb_pop %carried
 // CHECK-NEXT:   scf.yield %i, %next
 // CHECK:      %[[LAST:.*]] = ttl.cb_wait %carried
-// CHECK:      ttl.store %[[LAST]], %o
+// CHECK:      %[[VIEW:.*]] = ttl.typecast %[[LAST]] {unrounded}
+// CHECK-NEXT: ttl.store %[[VIEW]], %o
 // CHECK-NEXT: ttl.cb_pop %carried
 func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
   %in = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
@@ -46,7 +50,8 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
 // A sum of matmuls accumulates, and needs no zeros to start from.
 // CHECK:      %[[SUM:.*]] = ttl.cb_reserve %sum
 // CHECK-NEXT: scf.for
-// CHECK:        ttl.store %product, %[[SUM]] {accumulate}
+// CHECK:        %[[TERM:.*]] = ttl.typecast %product
+// CHECK-NEXT:   ttl.store %[[TERM]], %[[SUM]] {accumulate}
 // CHECK:      ttl.cb_push %sum
 // CHECK-NEXT: ttl.cb_wait %sum
 // CHECK-NEXT: scf.if %yes {

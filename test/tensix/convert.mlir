@@ -15,7 +15,6 @@
 // CHECK-NEXT:   ttkernel.tile_regs_acquire()
 // CHECK:        %[[SECOND:.*]] = arith.addi {{.*}}, %[[C16]]
 // CHECK:        ttkernel.sub_tiles(%in_buf, %in_buf, %[[SECOND]],
-// CHECK:        ttkernel.binary_dest_reuse_tiles<"{{.*}}ELWSUB, {{.*}}DEST_TO_SRCB">
 // CHECK:        ttkernel.tile_regs_commit()
 func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
   %in = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
@@ -24,8 +23,7 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
   %b = ttl.cb_wait %in {num_tiles = 0, tile_offset = 16} : !CB -> !B
   %o = ttl.cb_reserve %out : !CB -> !B
   %d = ttl.sub %b, %a : !B, !B -> !B
-  %e = ttl.sub %a, %d : !B, !B -> !B
-  ttl.store %e, %o : !B, !B
+  ttl.store %d, %o : !B, !B
   ttl.cb_pop %in {num_tiles = 32} : !CB
   ttl.cb_push %out : !CB
   return
@@ -80,6 +78,31 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
     ttl.store %p, %o {accumulate} : !B, !B
     ttl.cb_pop %in : !CB
   }
+  ttl.cb_push %out : !CB
+  return
+}
+
+// -----
+!T = !ttcore.tile<32x32, bf16>
+!B = tensor<2x2x!T>
+!CB = !ttl.cb<[2, 2], !T, 2>
+
+// A sum that is only stored stays on the FPU. One that may cancel needs every bit, and the SFPU.
+// CHECK: ttkernel.fp32_dest_acc_en
+// CHECK: ttkernel.add_tiles(
+// CHECK: ttkernel.add_binary_tile(
+// CHECK: ttkernel.sub_binary_tile(
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  %in = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
+  %out = ttl.bind_cb {cb_index = 1, block_count = 2} : !CB
+  %a = ttl.cb_wait %in : !CB -> !B
+  %o = ttl.cb_reserve %out : !CB -> !B
+  %s = ttl.add %a, %a : !B, !B -> !B
+  ttl.store %s, %o : !B, !B
+  %t = ttl.add %a, %a : !B, !B -> !B
+  %cancelled = ttl.sub %t, %a : !B, !B -> !B
+  ttl.store %cancelled, %o : !B, !B
+  ttl.cb_pop %in : !CB
   ttl.cb_push %out : !CB
   return
 }

@@ -59,14 +59,18 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
 !R = tensor<2x1x!T>
 
 // Work stays out of a loop, but a broadcast goes in. The reciprocal shares the reduction's section.
-// CHECK:      ttl.store %e,
+// CHECK:      ttl.typecast %e
+// CHECK-NEXT: ttl.store
 // CHECK:      %[[E:.*]] = ttl.cb_wait %exp
-// CHECK:      %total = ttl.reduce %[[E]]
+// CHECK:      %[[TERMS:.*]] = ttl.typecast %[[E]] {unrounded}
+// CHECK-NEXT: %total = ttl.reduce %[[TERMS]]
 // CHECK-NEXT: %share = ttl.recip %total
-// CHECK-NEXT: ttl.store %share,
+// CHECK-NEXT: ttl.typecast %share
+// CHECK-NEXT: ttl.store
 // CHECK:      scf.for
 // CHECK:        %spread = ttl.block.broadcast
-// CHECK-NEXT:   %y = ttl.mul %[[E]], %spread
+// CHECK-NEXT:   %[[AGAIN:.*]] = ttl.typecast %[[E]] {unrounded}
+// CHECK-NEXT:   %y = ttl.mul %[[AGAIN]], %spread
 // CHECK:      }
 // CHECK-DAG:  ttl.cb_pop %exp
 // CHECK-DAG:  ttl.cb_pop %recip

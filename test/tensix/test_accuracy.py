@@ -221,10 +221,13 @@ def test_the_limits_of_the_hardware_get_remarks():
         wide = c.typecast(x, "f32")
         yield from (c.matmul(x, x), c.binary("add", x, x), c.binary("ne", wide, c.unary("exp", wide)))
         yield from (c.matmul(c.unary("exp", wide), wide), c.binary("ne", x, x), c.unary("signbit", x))
+        yield c.unary("sin", x)
 
     _, messages = compiled(function, np.ones((32, 32)))
-    assert [(message.severity, bool(message.position)) for message in messages] == [("remark", True)] * 3
-    for message, words in zip(messages, ("10 bits of mantissa", "a bf16 NaN", "a bf16 -0"), strict=True):
+    assert [(message.severity, bool(message.position)) for message in messages] == [("remark", True)] * 4
+    for message, words in zip(
+        messages, ("10 bits of mantissa", "a bf16 NaN", "a bf16 -0", "500,000 radians"), strict=True
+    ):
         assert words in message.message
 
 
@@ -247,3 +250,26 @@ def test_fast_math_is_faster_and_still_close(dtype):
     assert runs[1].stats["model_cycles"] < 0.8 * runs[0].stats["model_cycles"]
     want = np.arcsin(np.exp(x) / np.exp(x).sum(1, keepdims=True))
     np.testing.assert_allclose(runs[1].outputs["arg1"], want, rtol=3 * BF16)
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "f32"])
+def test_infinite_divisors_minus_zero_and_sines_of_one_give_no_nan(dtype):
+    def function(c, x, angle):
+        one = c.fill(1.0, x.shape, dtype)
+        yield c.binary("div", one, c.binary("add", one, c.unary("exp", x)))
+        zero = c.unary("neg", c.unary("relu", c.unary("neg", x)))
+        yield from (c.unary("sqrt", zero), c.unary("sign", zero), c.unary("acos", c.unary("sin", angle)))
+
+    x, angle = uniform(90, 200, (32, 32), dtype), uniform(1.5705, 1.5711, (32, 32), dtype)
+    *zeros, rest = results(function, x, angle, dtype=dtype)
+    np.testing.assert_array_equal(zeros, 0)
+    np.testing.assert_allclose(rest, abs(np.pi / 2 - angle), atol=7e-4)
+
+
+def test_f32_maxima_and_quotients_keep_a_nan():
+    kinds = {"max": np.maximum, "min": np.minimum, "div": np.divide}
+    values = [np.nan, -np.nan, 0, -0.0, 2, np.inf, -np.inf, -4]
+    x, y = np.resize(np.repeat(values, 8), (32, 32)), np.resize(values, (32, 32))
+    got = results(lambda c, a, b: [c.binary(kind, a, b) for kind in kinds], x, y, dtype="f32")
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(got, [function(x, y) for function in kinds.values()])

@@ -21,11 +21,13 @@ from ttl_compiler.passes.ttl_copy_fpu_inputs import CopyFpuInputs
 from ttl_compiler.passes.ttl_fit_rings import FitRings
 from ttl_compiler.passes.ttl_insert_copy_wait import InsertCopyWait
 from ttl_compiler.passes.ttl_place_values import PlaceValues
+from ttl_compiler.passes.ttl_refine_functions import RefineFunctions
 
 
 def placement(chip: str | None, optimize: bool, fast_math: bool) -> list[ModulePass]:
     """The passes that give every value a place where a tile call can read it."""
     return [
+        *([] if fast_math else [RefineFunctions()]),
         CarryInBuffers(optimize, chip, fast_math),
         PlaceValues(optimize, chip, fast_math),
         CopyFpuInputs(fast_math),

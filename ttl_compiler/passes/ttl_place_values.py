@@ -15,7 +15,7 @@ from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._tensix.placement import Placement
-from ttl_compiler.passes._tensix.precision import Precision
+from ttl_compiler.passes._tensix.precision import ONE_ROUNDING, Precision
 from ttl_compiler.passes._tensix.scratch import Scratch, compute_thread, pop_after_last_use, store
 
 
@@ -38,7 +38,7 @@ class PlaceValues(ModulePass):
     that spares a buffer and cannot hold up another thread.
 
     The buffer of a bf16 value is f32, and is read through `ttl.typecast {unrounded}`, unless the value has
-    no more bits than bf16, or room is short on `chip` and no user magnifies the rounding.
+    no more bits than bf16, is only stored, or room is short on `chip` and no user magnifies the rounding.
     """
 
     name = "ttl-place-values"
@@ -56,8 +56,10 @@ class PlaceValues(ModulePass):
                 raise error(user, "this carries a computed value: run ttl-carry-in-buffers first")
         plan = Placement.of(thread, fuse_reductions=self.optimize)
         scratch = Scratch(op, thread)
-        buffered = [o.results[0] for o in ops if o in plan.buffered]
-        scratch.choose_types(buffered, Precision(thread, fast_math=self.fast_math), chip_for(op, self.chip))
+        precision = Precision(thread, fast_math=self.fast_math)
+        buffered = (o.results[0] for o in ops if o in plan.buffered)
+        used = [value for value in buffered if precision.needed(value) > ONE_ROUNDING]
+        scratch.choose_types(used, precision, chip_for(op, self.chip))
         for pop, anchor in reversed(plan.delays):
             pop.detach()
             Rewriter.insert_op(pop, InsertPoint.after(anchor))

@@ -10,6 +10,7 @@ from ttl_compiler.analysis.resources import check_tensix, chip_for
 from ttl_compiler.diagnostics import CompileError, diagnostic, error, report, warn
 from ttl_compiler.passes._blocks import resolved
 from ttl_compiler.passes.pipelines import TARGETS
+from ttl_compiler.tensors import TILE_SIDE
 
 _CHECKS = {
     (
@@ -29,20 +30,21 @@ class VerifyProtocol(ModulePass):
     left unconsumed, copies of one tile that race, and padding that can change a reduce or a matmul. For
     `target=ascendc`, padding that a tensor would have to keep is an error. What it cannot decide is an error
     that says "unproven", or with `checks` a warning and a `ttl.unproven` on the module, for lowering to
-    check.
+    check. The target is `ttmetal`, or for a flat kernel `ascendc`, which `ttl-tile-elementwise` assumes too.
     """
 
     name = "ttl-verify-protocol"
 
-    target: str = "ttmetal"
+    target: str | None = None
     chip: str | None = None
     checks: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if self.target not in TARGETS:
+        if self.target not in (None, *TARGETS):
             raise error(op, f"the target is '{self.target}', but must be {' or '.join(TARGETS)}")
         program, lives = resolved(op)
-        if self.target == "ttmetal":
+        target = self.target or ("ascendc" if program.flat else "ttmetal")
+        if target == "ttmetal":
             check_tensix(program, chip_for(op, self.chip))
         found = examine(program, lives)
         errors = list(found.errors.values())
@@ -56,13 +58,12 @@ class VerifyProtocol(ModulePass):
                     advice = "simplify it, or compile with --checks"
                     errors.append(diagnostic("error", problem.op, f"{text}; {advice}"))
             elif not errors:
-                warn(
-                    problem.op, f"{text}; {_CHECKS.get((kind, self.target), 'the kernel checks at run time')}"
-                )
-        if not errors and not program.flat and any(spec.is_ragged for spec in program.tensors):
+                warn(problem.op, f"{text}; {_CHECKS.get((kind, target), 'the kernel checks at run time')}")
+        sizes = (size for spec in program.tensors for size in spec.shape[-2:] if size)
+        if not errors and not program.flat and any(size % TILE_SIDE for size in sizes):
             from ttl_compiler.analysis.padding import padding_findings
 
-            padding = padding_findings(program, lives, dense=self.target == "ascendc")
+            padding = padding_findings(program, lives, dense=target == "ascendc")
             errors += [message for message in padding if message.severity == "error"]
             found.advice |= {message: message for message in padding}
         if errors:

@@ -1,7 +1,9 @@
 """Everything that is wrong with a program's protocol: each fault once, for the first core that shows it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+
+from xdsl.ir import Operation
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, unproven
@@ -72,7 +74,9 @@ def proved_faults(program: Program, *, fifo: bool) -> list[Diagnostic]:
         protocol = Protocol(program, copies=copies, tracing=FifoTracer if fifo else Tracer)
         _check_threads(protocol, found)
         if protocol.finishes_alone:
-            _check_cores(protocol, found)
+            # An AICore takes the blocks of a window one at a time.
+            acquires = (op for op in program.module.walk() if isinstance(op, ttl.AcquireOp))
+            _check_cores(protocol, found, None if fifo else dict.fromkeys(acquires, 1))
         if fifo and not found.errors:
             _check_rings(protocol, found)
     except UnprovenError:
@@ -104,9 +108,9 @@ def _check_threads(protocol: Protocol, found: Findings) -> None:
                     found.unproven.setdefault("slices", problem)
 
 
-def _check_cores(protocol: Protocol, found: Findings) -> None:
+def _check_cores(protocol: Protocol, found: Findings, amounts: Mapping[Operation, int] | None = None) -> None:
     for traces, cores in protocol.kinds.items():
-        outcome = simulate(traces, protocol.depths)
+        outcome = simulate(traces, protocol.depths, amounts)
         for reader, reserve in outcome.unwritten_reads.items():
             found.add(never_written(reader, reserve))
         if outcome.stuck:

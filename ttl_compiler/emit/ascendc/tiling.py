@@ -44,6 +44,12 @@ _HOST = Template("""\
 
 #include "tiling_data.h"
 
+#pragma push_macro("TTL_COLD_CODE")
+#undef TTL_COLD_CODE
+#pragma push_macro("TTL_PREDICT_FALSE")
+#undef TTL_PREDICT_FALSE
+#pragma push_macro("TTL_PREDICT_TRUE")
+#undef TTL_PREDICT_TRUE
 $cold
 TTL_COLD_CODE static bool RefuseTiling(const char* reason, uint64_t totalLength) {
   std::fprintf(stderr, "cannot tile %llu elements: %s\\n",
@@ -84,9 +90,9 @@ static inline bool ComputeTiling(uint64_t totalLength, TilingData* tiling) {
   return true;
 }
 
-#undef TTL_COLD_CODE
-#undef TTL_PREDICT_FALSE
-#undef TTL_PREDICT_TRUE
+#pragma pop_macro("TTL_COLD_CODE")
+#pragma pop_macro("TTL_PREDICT_FALSE")
+#pragma pop_macro("TTL_PREDICT_TRUE")
 """)
 
 

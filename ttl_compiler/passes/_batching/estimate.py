@@ -22,7 +22,9 @@ from ttl_compiler.passes._tensix.ops import block_inputs
 from ttl_compiler.passes._tensix.slices import trips
 
 CALL, ISSUE, INIT, LATENCY = 20, 30, 30, 500
-SIMPLE_SFPU, OTHER_SFPU, MATMUL = 150, 800, 64
+SIMPLE_SFPU, OTHER_SFPU, MATMUL = 150, 800, 16
+PHASES = {"wormhole": 3, "blackhole": 4}
+"""Of a matmul, at the best fidelity that the chip has for it."""
 UNPACK_RATE = 64
 """Bytes a cycle, for the packer too."""
 RATES = {"wormhole": (28.1, 288), "blackhole": (57.7, 512 / 1.35)}
@@ -70,6 +72,7 @@ def cycles(first: Load, compute: Load, last: Load) -> float:
 class Estimator:
     def __init__(self, program: Program, traces: Traces, chip: str) -> None:
         self._traces, self._shared = traces, shared_buffers(program)
+        self._phases = PHASES[chip]
         self._rate = min(RATES[chip][0], RATES[chip][1] / program.cores)
         self._costs: dict[Block, _Cost] = {}
         self._totals: dict[int, _Cost] = {}
@@ -109,7 +112,7 @@ class Estimator:
         work, overhead, setup = own * _call(thread), (len(calls) - own) * _call(thread), 0
         for op in block.ops:
             if isinstance(op, ttl.ArithmeticOp | ttl.StoreOp):
-                work += _math(op)
+                work += _math(op, self._phases)
                 setup += 2 * CALL if isinstance(op, ttl.StoreOp) else INIT
             elif isinstance(op, ttl.CopyOp):
                 moved = op.source if op.is_write else op.target
@@ -147,13 +150,13 @@ def _bytes(block: SSAValue) -> int:
     return _tiles(block) * ttkernel.tile_bytes(ttl.dtype_of(block))
 
 
-def _math(op: ttl.ArithmeticOp | ttl.StoreOp) -> float:
+def _math(op: ttl.ArithmeticOp | ttl.StoreOp, phases: int) -> float:
     """Unpacking and packing hide the FPU's own time, but not the SFPU's."""
     loads = [_bytes(block) / UNPACK_RATE for block in block_inputs(op) if not _is_computed(block)]
     if isinstance(op, ttl.StoreOp):
         return _bytes(op.block) / UNPACK_RATE
     if isinstance(op, ttl.MatmulOp):
-        return _tiles(op.result) * ttl.shape_of(op.lhs)[1] * MATMUL
+        return _tiles(op.result) * ttl.shape_of(op.lhs)[1] * MATMUL * phases
     if not isinstance(op, ttl.UnaryOp | ttl.BinaryOp | ttl.ScaleOp | ttl.SelectOp):
         return sum(loads)
     if isinstance(op, ttl.BinaryOp) and op.kind in api.FPU_KINDS and ttl.dtype_of(op.result) == "bf16":

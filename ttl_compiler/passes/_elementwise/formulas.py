@@ -26,7 +26,7 @@ def _may_be_rough(x: Node) -> bool:
     return x.graph.fast_math or element_type(x.graph.source.results[0].type) != f32
 
 
-def _polynomial(x: Node, coefficients: Sequence[float]) -> Node:
+def polynomial(x: Node, coefficients: Sequence[float]) -> Node:
     return reduce(
         lambda total, coefficient: total * x + coefficient, coefficients[1:], x.like(coefficients[0])
     )
@@ -153,7 +153,7 @@ def _log2_in_two_parts(x: Node, logarithm: Node) -> tuple[Node, Node]:
     high, below_high = _halves(above / below)[0], _halves(below)[0]
     low = (above - high * below_high - high * (m - (below_high - 1))) / below
     s = high + low
-    low = low + _polynomial(s * s, [1 / 11, 1 / 9, 1 / 7, 1 / 5, 1 / 3]) * (s * s) * s
+    low = low + polynomial(s * s, [1 / 11, 1 / 9, 1 / 7, 1 / 5, 1 / 3]) * (s * s) * s
     scale, scale_high = 2 / _LN2, _leading_bits(2 / _LN2)
     large, small = high * scale_high, high * (scale - scale_high) + low * scale
     leading = _halves(large + small + exponent)[0]
@@ -171,7 +171,7 @@ def _cbrt(x: Node) -> Node:
 
 def _erfc(x: Node) -> Node:
     t = 2 / (abs(x) + 2)
-    tail = _polynomial(t - 0.5, ERFC) * t
+    tail = polynomial(t - 0.5, ERFC) * t
     if _may_be_rough(x):
         tail = tail * (-(x * x)).apply("exp")
     else:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from xdsl.dialects.builtin import AnyFloat
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import Tensor
 from ttl_compiler.tensors import DType
 
 Operand: TypeAlias = "Node | float"
@@ -33,6 +34,20 @@ class Node:
     @property
     def constant(self) -> float | None:
         return self.number if self.kind == "fill" else None
+
+    def op(self, operands: Sequence[SSAValue], block: Tensor) -> ttl.ArithmeticOp:
+        """The op of any node but an argument, with a result of the type `block`."""
+        match self.kind:
+            case "fill":
+                return ttl.FillOp(self.number, block)
+            case "scale":
+                return ttl.ScaleOp(operands[0], self.number)
+            case "cast":
+                return ttl.TypecastOp(operands[0], block.element_type)
+            case "select":
+                return ttl.SelectOp(*operands)
+            case kind:
+                return ttl.UNARY[kind](*operands) if kind in ttl.UNARY else ttl.BINARY[kind](*operands)
 
     def like(self, other: Operand) -> Node:
         """`other` in this node's type."""

@@ -141,21 +141,8 @@ class _Thread:
 
     def emit(self, node: Node, operands: list[SSAValue]) -> SSAValue:
         block = TensorType(ttl.FLOAT_TYPES[node.dtype], [self.tile_length])
-        match node.kind:
-            case "argument":
-                scalar = self.arguments[int(node.number)]
-                wide = scalar if node.dtype == "f32" else self.builder.value(arith.ExtFOp(scalar, f32))
-                op = ttl.SplatOp(wide, block)
-            case "fill":
-                op = ttl.FillOp(node.number, block)
-            case "scale":
-                op = ttl.ScaleOp(operands[0], node.number)
-            case "cast":
-                op = ttl.TypecastOp(operands[0], block.element_type)
-            case "select":
-                op = ttl.SelectOp(*operands)
-            case kind if kind in ttl.UNARY:
-                op = ttl.UNARY[kind](*operands)
-            case kind:
-                op = ttl.BINARY[kind](*operands)
-        return self.builder.value(op)
+        if node.kind != "argument":
+            return self.builder.value(node.op(operands, block))
+        scalar = self.arguments[int(node.number)]
+        wide = scalar if node.dtype == "f32" else self.builder.value(arith.ExtFOp(scalar, f32))
+        return self.builder.value(ttl.SplatOp(wide, block))

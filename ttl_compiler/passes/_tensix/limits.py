@@ -13,6 +13,7 @@ from ttl_compiler.passes._tensix.config import ComputeConfig
 from ttl_compiler.passes._tensix.ops import kind_of
 
 _MATMUL = "Tensix multiplies matrices with 10 bits of mantissa, so this is good to about 1e-3, not to f32"
+_ANGLE = "Tensix reduces angles exactly only up to 500,000 radians, and gives noise beyond 4,000,000"
 _NAN = "a bf16 NaN becomes an infinity in Tensix's FPU and packer: use f32 where NaN matters"
 _ZERO = "a bf16 -0 becomes +0 in Tensix's FPU and packer: use f32 where its sign matters"
 
@@ -31,6 +32,8 @@ def _limit(op: ttl.ArithmeticOp, config: ComputeConfig) -> str | None:
         loses = not all(map(config.precision.is_bf16, op.operands))
         shows = ttl.dtype_of(op.result) == "f32" or (loses and config.precision.needed(op.result) == math.inf)
         return _MATMUL if shows and config.precision.needed(op.result) > precision.FPU else None
+    if kind in ("sin", "cos", "tan"):
+        return _ANGLE
     if kind in api.COMPARISONS and op.operands[0] is op.operands[1] and _was_bf16(op.operands[0]):
         return _NAN
     if kind == "signbit" and _was_bf16(op.operands[0]):

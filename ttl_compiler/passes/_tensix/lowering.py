@@ -172,11 +172,11 @@ class ThreadLowering:
         return self._coordinates[axis]
 
     def _synchronise(self, op: ttl.SyncOp) -> None:
-        if BATCHED not in op.attributes:
-            self._call(op, op.tiles)
-        elif not self._turn.blocks[op.end]:
+        is_batched = BATCHED in op.attributes
+        if is_batched and not self._turn.blocks[op.end]:
             raise error(op, f"{BATCHED} needs an acquire that has it, in the body of the same loop")
-        elif isinstance(op, ttl.ReleaseOp):
+        self._call(op, 0 if is_batched else op.tiles)
+        if is_batched and isinstance(op, ttl.ReleaseOp):
             self._turn.released[op.end] += 1
         if isinstance(op, ttl.ReserveOp):
             self._stored.reserve(op)

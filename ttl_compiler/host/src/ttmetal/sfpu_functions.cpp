@@ -40,7 +40,7 @@ TTL_LANE int32_t nearest(float small) { return static_cast<int32_t>(small + std:
 // `result`, but for a NaN, whose sign would be this processor's choice.
 TTL_LANE float or_nan(float result, float sign) { return result != result ? std::copysign(NAN, sign) : result; }
 
-// Newton's steps on the mantissa. It gives 0 from 2^126 up, and so for NaN.
+// Newton's steps on the mantissa. It gives 0 above 2^126, and so for NaN.
 template <int kSteps>
 TTL_LANE float reciprocal(float x) {
     const float m = -mantissa(x);
