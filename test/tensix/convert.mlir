@@ -89,7 +89,7 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
 
 // A sum that is only stored stays on the FPU. One that may cancel needs every bit, and the SFPU.
 // CHECK: ttkernel.fp32_dest_acc_en
-// CHECK: ttkernel.add_tiles(
+// CHECK: ttkernel.binary_dest_reuse_tiles<"{{.*}}ELWADD
 // CHECK: ttkernel.add_binary_tile(
 // CHECK: ttkernel.sub_binary_tile(
 func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
@@ -97,7 +97,8 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
   %out = ttl.bind_cb {cb_index = 1, block_count = 2} : !CB
   %a = ttl.cb_wait %in : !CB -> !B
   %o = ttl.cb_reserve %out : !CB -> !B
-  %s = ttl.add %a, %a : !B, !B -> !B
+  %size = ttl.abs %a : !B -> !B
+  %s = ttl.add %size, %a : !B, !B -> !B
   ttl.store %s, %o : !B, !B
   %t = ttl.add %a, %a : !B, !B -> !B
   %cancelled = ttl.sub %t, %a : !B, !B -> !B

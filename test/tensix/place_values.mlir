@@ -103,7 +103,8 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
 
 // Here the zeros around the reduction's result are seen, so it is packed before the next op.
 // CHECK:      %total = ttl.reduce
-// CHECK-NEXT: ttl.store %total,
+// CHECK-NEXT: ttl.typecast %total
+// CHECK-NEXT: ttl.store
 // CHECK:      ttl.exp
 func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
   %in = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
