@@ -18,7 +18,7 @@ from ttl_compiler.passes._batching.streams import find_streams
 from ttl_compiler.passes._batching.traces import Traces
 from ttl_compiler.passes._buffers import set_block_counts
 
-_LOWERING_BYTES = 128 * 1024
+_LOWERING_BYTES = 64 * 1024
 """L1 that is kept for spills and constant tiles, besides half of the rest."""
 
 

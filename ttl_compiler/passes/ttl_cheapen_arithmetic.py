@@ -15,7 +15,7 @@ from ttl_compiler.dialects.ttkernel import api
 from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE
 from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._tensix.ops import fill_value, tile_axes
-from ttl_compiler.passes._tensix.precision import RECIPROCAL, Precision
+from ttl_compiler.passes._tensix.precision import STORES, Precision
 from ttl_compiler.passes._tensix.scratch import compute_thread
 from ttl_compiler.passes._tensix.selection import tile_shape
 
@@ -37,7 +37,8 @@ class CheapenArithmetic(ModulePass):
     x + fill(c)               =>   x + fill(c) {ttl.constant_tile}, for the FPU
 
     A reciprocal adds one rounding, so x / x need no longer be 1. Without `fast-math` a division therefore
-    stays, unless c is a power of two or no op that the quotient can reach magnifies that rounding.
+    stays, unless c is a power of two or the quotient reaches no f32 result, and no op that magnifies that
+    rounding.
     """
 
     name = "ttl-cheapen-arithmetic"
@@ -49,11 +50,15 @@ class CheapenArithmetic(ModulePass):
             return
         precision = Precision(thread, fast_math=False)
         divisions = () if self.fast_math else (o for o in thread.walk() if isinstance(o, ttl.BINARY["div"]))
-        sensitive = {o for o in divisions if precision.needed(o.result) > RECIPROCAL}
+        sensitive = {o for o in divisions if precision.needed(o.result) >= STORES["f32"]}
         for old in list(thread.walk()):
             if isinstance(old, ttl.ArithmeticOp) and (new := _cheaper(old, exact=old in sensitive)):
                 old.result.replace_all_uses_with(new)
+                inputs = {operand.owner for operand in old.operands}
                 Rewriter.erase_op(old)
+                for left in inputs:
+                    if isinstance(left, ttl.BroadcastOp) and left.result.first_use is None:
+                        Rewriter.erase_op(left)
         if len({bind.index for bind in op.walk() if isinstance(bind, ttl.BindOp)}) <= _MOST_BUFFERS:
             _mark_constants(thread)
 

@@ -17,13 +17,11 @@ from ttl_compiler.passes._builder import Builder
 from ttl_compiler.passes._elementwise.formulas import polynomial
 from ttl_compiler.passes._elementwise.graph import Graph, Node, where
 from ttl_compiler.passes._tensix.ops import fill_value, kind_of
-from ttl_compiler.passes._tensix.precision import Precision
+from ttl_compiler.passes._tensix.precision import STORES, Precision
 from ttl_compiler.passes._tensix.scratch import compute_thread
 
 _HUGE = 2.0**127
 """The SFPU's reciprocal of this is 0, as that of infinity is."""
-_MOST_BITS_OF_A_SINE = 20
-"""Users that need more could tell that it passes 1."""
 _LOSE_NAN = frozenset({"recip", "sigmoid", "erf", "relu", "max", "min"})
 _NEVER_MINUS_ZERO = frozenset(
     {"add", "sub", "mul", "mul_unary_const", "abs", "square", "relu", "exp", "exp2"}
@@ -101,7 +99,7 @@ def _formula(
         return lambda x: plus_zero(x).apply(kind)
     if kind == "sign" and (is_f32 or _may_be_minus_zero(op.operands[0])):
         return lambda x: keeping_nan(plus_zero(x).apply(kind), x)
-    if kind in ("sin", "cos") and precision.needed(op.result) > _MOST_BITS_OF_A_SINE:
+    if kind in ("sin", "cos") and precision.needed(op.result) >= STORES["f32"]:
         return lambda x: _bounded(x.apply(kind))
     if is_f32 and kind in _LOSE_NAN:
         return lambda x, *rest: keeping_nan(x.apply(kind, *rest), x, *rest)

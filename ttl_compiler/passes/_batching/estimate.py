@@ -18,7 +18,7 @@ from ttl_compiler.dialects.ttkernel import api
 from ttl_compiler.dialects.ttl.marks import FLUSH
 from ttl_compiler.passes._batching.streams import Stream, batches, shared_buffers
 from ttl_compiler.passes._batching.traces import Choice, Traces
-from ttl_compiler.passes._tensix.ops import block_inputs
+from ttl_compiler.passes._tensix.ops import block_inputs, kind_of
 from ttl_compiler.passes._tensix.slices import trips
 
 CALL, ISSUE, INIT, LATENCY = 20, 30, 30, 500
@@ -48,6 +48,8 @@ class Load(NamedTuple):
     """The part of all this that it does between two hand-overs."""
     in_lockstep: bool = False
     """Its batch fills a ring, so that it and the other end take turns."""
+    lead: float = 0
+    """The part of its blocks by which its rings let a producer run ahead."""
 
 
 def cycles(first: Load, compute: Load, last: Load) -> float:
@@ -66,7 +68,10 @@ def cycles(first: Load, compute: Load, last: Load) -> float:
         a * widest + b * compute.grain + c,
         a * before + b * after + c,
     )
-    return max(path, first.work + last.work + LATENCY)
+    link = first.work + last.work
+    # Two producers share the link. While one fills its rings, the compute thread may wait for the other.
+    lead = max(first.lead, last.lead, widest) if first.lead and last.lead else 0
+    return max(path, link + LATENCY + b * lead, link * lead + LATENCY + b)
 
 
 class Estimator:
@@ -159,12 +164,19 @@ def _math(op: ttl.ArithmeticOp | ttl.StoreOp, phases: int) -> float:
         return _tiles(op.result) * ttl.shape_of(op.lhs)[1] * MATMUL * phases
     if not isinstance(op, ttl.UnaryOp | ttl.BinaryOp | ttl.ScaleOp | ttl.SelectOp):
         return sum(loads)
-    if isinstance(op, ttl.BinaryOp) and op.kind in api.FPU_KINDS and ttl.dtype_of(op.result) == "bf16":
+    if isinstance(op, ttl.BinaryOp) and op.kind in api.FPU_KINDS and _suits_fpu(op):
         return _bytes(op.result) / UNPACK_RATE
     is_slow = (
         op.kind not in _SIMPLE_UNARY if isinstance(op, ttl.UnaryOp) else isinstance(op, ttl.BINARY["div"])
     )
     return sum(loads) + _tiles(op.result) * (OTHER_SFPU if is_slow else SIMPLE_SFPU)
+
+
+def _suits_fpu(op: ttl.BinaryOp) -> bool:
+    """Its operands are in buffers, or it adds to a product. Any other would lose bits there."""
+    kinds = {kind_of(value.owner) for value in op.operands if isinstance(value.owner, ttl.ArithmeticOp)}
+    products = {"mul", "matmul"} if op.kind == "add" else set[str]()
+    return ttl.dtype_of(op.result) == "bf16" and kinds <= {"broadcast", "fill", *products}
 
 
 def _is_computed(block: SSAValue) -> bool:

@@ -17,8 +17,10 @@ from ttl_compiler.passes._batching.traces import Choice, Traces
 _SIZES = (1, 2, 4, 8, 16, 32, 64)
 _CALL_WEIGHT = 0.05
 """A plan's score is its cycles and this part of all overheads, so that fewer calls break a tie."""
-_WORTHWHILE = 0.98
+_WORTHWHILE, _WORTHWHILE_ON_A_SHARED_LINK = 0.98, 0.9
 """The part of the score with no batches that a plan must get below, since the estimate is rough."""
+_SLOWDOWN, _MOST_LOSS = 2, 1.01
+"""A plan may cost only this much if the arithmetic takes twice its estimate, as accuracy can make it."""
 _ATTEMPTS = 12
 _MOST_EXTRA_BLOCKS = 64
 
@@ -54,6 +56,8 @@ class Planner:
         self._program, self._traces, self._room = program, traces, room
         self._estimator = Estimator(program, traces, chip)
         self._declared = {index: buffer.type.block_count for index, buffer in program.buffers.items()}
+        producers = [thread for thread in program.threads if not thread.is_compute and self._lead(thread, {})]
+        self._shares_link = len(producers) > 1
 
     def plan(self, streams: Sequence[Stream]) -> Plan | None:
         """Raises UnprovenError. Streams that get in the way of a plan are allowed less in the next one."""
@@ -82,10 +86,11 @@ class Planner:
         scored = list(map(_Scored.of, product(*options)))
         plain = scored[0]
         for score, time, parts in sorted(scored, key=lambda entry: entry.score):
-            if score > _WORTHWHILE * plain.score:
+            if score > (_WORTHWHILE_ON_A_SHARED_LINK if self._shares_link else _WORTHWHILE) * plain.score:
                 break
             depths = dict(sorted(entry for part in parts for entry in part.depths.items()))
-            if time <= plain.time and self._growth(depths) <= self._room:
+            is_safe = time <= plain.time and _slowed(parts) <= _MOST_LOSS * _slowed(plain.parts)
+            if is_safe and self._growth(depths) <= self._room:
                 return Plan({s: stages for part in parts for s, stages in part.choice.items()}, depths)
         return None
 
@@ -102,9 +107,17 @@ class Planner:
             windows = [(i, n * found[0]) for s, found in choice.items() for i, n in s.blocks.items()]
             # The other end works on one batch while this one works on the next, if there is a next.
             doubled = self._at_least([(i, min(2 * blocks, self._traces.blocks[i])) for i, blocks in windows])
-            yield _Option(choice, load, doubled)
+            yield _Option(choice, load._replace(lead=self._lead(thread, doubled)), doubled)
             if (single := self._at_least(windows)) != doubled:
-                yield _Option(choice, load._replace(in_lockstep=True), single)
+                yield _Option(
+                    choice, load._replace(in_lockstep=True, lead=self._lead(thread, single)), single
+                )
+
+    def _lead(self, thread: Thread, depths: dict[int, int]) -> float:
+        fed = [i for i, b in self._program.buffers.items() if b.producer is thread and self._traces.blocks[i]]
+        sizes = {i: self._program.buffers[i].type.block_bytes for i in fed}
+        ahead = sum(min(depths.get(i, self._declared[i]), self._traces.blocks[i]) * sizes[i] for i in fed)
+        return ahead / sum(self._traces.blocks[i] * sizes[i] for i in fed) if fed else 0
 
     def _at_least(self, needs: list[tuple[int, int]]) -> dict[int, int]:
         return {index: max(blocks, self._declared[index]) for index, blocks in sorted(needs)}
@@ -118,8 +131,12 @@ class Planner:
         kinds = self._traces.batched(plan.choice)
         for index in plan.depths:
             depth = self._depth(index, plan.depths, [trace for kind in kinds for trace in kind])
-            if depth is None:
-                return _suspects([stream for stream in plan.choice if index in stream.blocks])
+            users = [stream for stream in plan.choice if index in stream.blocks]
+            # Batches that are out of step at the two ends of a ring wait for each other.
+            if depth is None or (
+                depth > plan.depths[index] and len({user.thread.name for user in users}) > 1
+            ):
+                return _suspects(users)
             plan.depths[index] = depth
         for kind in kinds:
             if stuck := simulate(kind, self._declared | plan.depths, {}).stuck.values():
@@ -130,8 +147,15 @@ class Planner:
     def _depth(self, index: int, depths: dict[int, int], traces: list[Trace]) -> int | None:
         walks = [RingWalk(traces, (index, side)) for side in ("producer", "consumer")]
         spare = (self._room - self._growth(depths)) // self._program.buffers[index].type.block_bytes
-        tried = range(depths[index], depths[index] + min(spare, _MOST_EXTRA_BLOCKS) + 1)
+        # On a shared link, a ring that is deeper than the estimate knew costs time.
+        extra = 0 if self._shares_link else min(spare, _MOST_EXTRA_BLOCKS)
+        tried = range(depths[index], depths[index] + extra + 1)
         return next((n for n in tried if not any(walk.crossings(n) for walk in walks)), None)
+
+
+def _slowed(parts: Sequence[_Option]) -> float:
+    first, compute, last = (part.load for part in parts)
+    return cycles(first, compute._replace(work=compute.work * _SLOWDOWN), last)
 
 
 def _suspects(streams: list[Stream]) -> list[Stream]:

@@ -85,7 +85,7 @@ class Kernel:
     def __init__(self, source: Operation, free_indices: Iterator[int]) -> None:
         self.source = source
         """The op whose location new ops get."""
-        self.block = Block()
+        self.block = self.body = Block()
         self.setup = Block()
         self._declarations = Block()
         self._constants: dict[str | int, SSAValue] = {}

@@ -30,9 +30,9 @@ ONE_ROUNDING = 7.0
 BF16 = 8.0
 FPU = 9.0
 """Its registers hold 10 bits of mantissa, and it multiplies and adds with about as many."""
-RECIPROCAL = 23.0
+_F32 = 23.0
 
-_STORES = {"bf16": ONE_ROUNDING, "f16": 10.0, "f32": 21.0}
+STORES = {"bf16": ONE_ROUNDING, "f16": 10.0, "f32": 21.0}
 _STEP = 0.25
 _CANCELLATION = 12.0
 """What a difference is taken to lose: more than any 16-bit path has, and less than f32 has over bf16."""
@@ -171,7 +171,7 @@ class Precision:
             flow = flows[-number]
             old = needs.get(flow.source, _Need())
             bits, has_pole = self._before(flow, needs.get(flow.target, _Need()), flow.target in waited)
-            new = _Need(max(old.bits, bits if bits <= RECIPROCAL else math.inf), old.has_pole or has_pole)
+            new = _Need(max(old.bits, bits if bits <= _F32 else math.inf), old.has_pole or has_pole)
             if new != old:
                 needs[flow.source] = new
                 for again in feeding.get(flow.source, ()):
@@ -188,7 +188,7 @@ class Precision:
         if isinstance(op, ttl.StoreOp):
             dtype = ttl.dtype_of(op.block)
             if not is_read_back or dtype != "f32":
-                bits = max(bits, _STORES[dtype])
+                bits = max(bits, STORES[dtype])
             if op.accumulate is None:
                 return _Need(bits, has_pole)
             kind, sign_of = "add", flow.target

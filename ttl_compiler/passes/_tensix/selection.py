@@ -251,6 +251,7 @@ class _Selector:
             step := (on_fpu and self._from_buffers(op))
             or self._onto_sum(op)
             or (on_fpu and self._reusing(op))
+            or self._times_one(op)
         ):
             return step
         # A comparison with a scalar looks at the sign of a difference, which is wrong for NaN and infinity.
@@ -308,6 +309,29 @@ class _Selector:
             product = self.in_dst(term)
             if product.accumulates and not product.inputs and (product.is_load or term.has_one_use()):
                 return replace(product, inputs=(self.in_dst(other),), in_place=True)
+        return None
+
+    def _times_one(self, op: ttl.BinaryOp) -> Step | None:
+        """The FPU's addition is short, but it adds a product to a 32-bit DST at full width."""
+        is_exact = (
+            self._config.wide and self._fidelity != "HiFi2" and all(map(self._precision.is_bf16, op.operands))
+        )
+        if (
+            op.kind not in ("add", "sub")
+            or ttl.dtype_of(op.result) != "bf16"
+            or not (self._fuse and is_exact)
+        ):
+            return None
+        sign = Source(Constant(-1.0) if op.kind == "sub" else ONE)
+        for first, term in _both_ways(op)[: 1 if op.kind == "sub" else 2]:
+            load = self.in_dst(term)
+            if source := self._in_buffer(term):
+                product = Step("mul_tiles", sources=(sign, source))
+            elif isinstance(term.owner, ttl.BroadcastOp) and load.template:
+                product = Step("mul_tiles_bcast", load.template, (sign, load.sources[1]))
+            else:
+                continue
+            return replace(product, inputs=(self.in_dst(first),), in_place=True, accumulates=True)
         return None
 
     def _reusing(self, op: ttl.BinaryOp) -> Step | None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -19,6 +21,7 @@ from ttl_compiler.dialects import ttkernel, ttl
 from ttl_compiler.dialects.ttkernel import api
 from ttl_compiler.passes._tensix.batches import Turn
 from ttl_compiler.passes._tensix.kernel import Axes, Index, Kernel, Operand, axis_names, dot
+from ttl_compiler.passes._tensix.ops import is_view
 from ttl_compiler.passes._tensix.selection import (
     ONE,
     Constant,
@@ -53,6 +56,8 @@ class _Job:
     strides: dict[Source, list[int]]
     """The strides of each source, on the axes of `sizes`."""
     box: list[int]
+    common: int | None = None
+    """The last slot, if it holds the same for every tile and so is only one tile wide."""
     origin: list[Index] = field(default_factory=list[Index])
     extent: list[Operand] = field(default_factory=list[Operand])
     """The box, cut at the edge of the block."""
@@ -62,7 +67,7 @@ class _Job:
         return math.prod(self.box)
 
     def slot(self, slot: int, tile: Sequence[Index]) -> Index:
-        return dot(tile, row_major(self.box)) + slot * self.width
+        return dot(() if slot == self.common else tile, row_major(self.box)) + slot * self.width
 
     def locate(self, source: Source, tile: Sequence[Index]) -> tuple[SSAValue, Index]:
         buffer, first = self.blocks[source.block]
@@ -111,7 +116,7 @@ class Stores:
                 self._compute(job, section)
                 if section is not job.sections[-1]:
                     self._spill(job, section)
-                elif "sfpu_reduce" in functions:
+                elif "sfpu_reduce" in functions and not self._is_only_spread(op):
                     self._pack_masked(op, job, adds)
                 else:
                     self._pack(job, adds)
@@ -177,7 +182,8 @@ class Stores:
         read = (s.block.block if isinstance(s.block, Spread) else s.block for s in sources)
         if any(isinstance(block, SSAValue) and block not in blocks for block in read):
             raise error(op, "this store reads a value that is carried: run ttl-carry-in-buffers first")
-        room = dst_capacity(self._wide) // max(section.slots for section in sections) if self._optimize else 1
+        slots, common = max(section.slots for section in sections), None
+        room = dst_capacity(self._wide) // slots if self._optimize else 1
         walks = [source.strides for source in sources]
         if turn.width > 1:
             shape = turn.width, *shape
@@ -186,8 +192,13 @@ class Stores:
             axes, box = Axes(list(shape), [list(walk) for walk in walks]), _matmul_box(shape, room)
         else:
             axes = Axes.merged(shape, walks)
+            if self._optimize and _is_common(
+                sections, slots - 1, dict(zip(sources, axes.strides, strict=True))
+            ):
+                room, common = (dst_capacity(self._wide) - 1) // (slots - 1), slots - 1
             box = _box(axes.sizes, room)
-        return _Job(sections, blocks, target, axes.sizes, dict(zip(sources, axes.strides, strict=True)), box)
+        strides = dict(zip(sources, axes.strides, strict=True))
+        return _Job(sections, blocks, target, axes.sizes, strides, box, common)
 
     def _constant(self, constant: Constant) -> _Tiles:
         if self._constant_buffer is None:
@@ -222,7 +233,8 @@ class Stores:
                 self._fold(job, placed)
                 continue
             scalar = () if step.scalar is None else (self._scalar(step.scalar),)
-            with kernel.loops(job.extent) as tile, kernel.loop(step.terms, "term") as term:
+            extent = () if placed.slot == job.common else job.extent
+            with kernel.loops(extent) as tile, kernel.loop(step.terms, "term") as term:
                 located = [job.locate(source, tile) for source in step.sources]
                 indices = [
                     at + term * s.term_stride for s, (_, at) in zip(step.sources, located, strict=True)
@@ -280,6 +292,24 @@ class Stores:
             kernel.call("pack_reconfig_l1_acc", kernel.constant(False))
         kernel.call("tile_regs_release")
 
+    def _is_only_spread(self, op: ttl.StoreOp) -> bool:
+        """Whether all that reads a stored reduction is broadcasts, which never see the rest of its tiles."""
+        reduce = next(inner for inner in expression_of(op) if isinstance(inner, ttl.ReduceOp))
+        target = self._life.uses.used_by(op)[-1].buffer
+        users = [use.operation for value in self._waited.get(target, ()) for use in value.uses]
+        readers = [u.operation for user in users if is_view(user) for u in user.results[0].uses]
+        readers += (user for user in users if not is_view(user))
+        return bool(readers) and all(
+            isinstance(reader, ttl.BroadcastOp) and set(reader.axes) >= set(reduce.axes) for reader in readers
+        )
+
+    @cached_property
+    def _waited(self) -> dict[int, list[SSAValue]]:
+        found: dict[int, list[SSAValue]] = defaultdict(list)
+        for block in self._life.uses.blocks:
+            found[block.buffer] += [block.value] * (block.side == "consumer")
+        return found
+
     def _pack_masked(self, op: ttl.StoreOp, job: _Job, adds: SSAValue | bool) -> None:
         """The SFPU leaves noise around a reduction's result. The init of the FPU's has the packer zero it."""
         reduce = next(inner for inner in expression_of(op) if isinstance(inner, ttl.ReduceOp))
@@ -302,6 +332,17 @@ class Stores:
         kernel.call("tile_regs_release")
         for step in section.packs:
             kernel.call("cb_wait_front", job.blocks[step].buffer, job.width)
+
+
+def _is_common(sections: Sequence[Section], slot: int, strides: Mapping[Source, Sequence[int]]) -> bool:
+    """Whether only loads that are alike for all tiles write to a slot, and other slots use it up."""
+    steps = [placed.step for placed in sections[0].steps if placed.slot == slot]
+    return (
+        len(sections) == 1
+        and 0 < slot not in sections[0].packs.values()
+        and not any(placed.step.folds for placed in sections[0].steps)
+        and all(step.is_load and not any(any(strides[source]) for source in step.sources) for step in steps)
+    )
 
 
 def _box(sizes: list[int], room: int) -> list[int]:

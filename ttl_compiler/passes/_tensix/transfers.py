@@ -43,7 +43,7 @@ class Transfers:
             size = self._life.uses.used_by(op)[0].acquire.buffer_type.block_bytes
             kernel.call("noc_async_read", source, self._address(op, 1, turn), size)
             return
-        accessor = self._accessor(view.tensor)
+        accessor = self._accessor(view.tensor, op.is_write)
         if isinstance(view, ttl.FlatSliceOp):
             # Lengths count pages by now.
             first = Index.of(self._values[view.offset])
@@ -89,11 +89,12 @@ class Transfers:
     def _name(self, tensor: SSAValue) -> str:
         return self._names[self._thread.tensor_of(tensor)]
 
-    def _accessor(self, tensor: SSAValue) -> SSAValue:
+    def _accessor(self, tensor: SSAValue, is_write: bool) -> SSAValue:
+        """A writer makes its own while it would wait anyway. A reader's must not delay earlier reads."""
         kernel, index = self._kernel, self._thread.tensor_of(tensor)
         if index not in self._accessors or not self._hoist:
             name = f"{self._names[index]}_tensor"
-            with kernel.inside(kernel.setup if self._hoist else kernel.block):
+            with kernel.inside((kernel.setup if is_write else kernel.body) if self._hoist else kernel.block):
                 address = kernel.call("get_common_arg_val", self._thread.tensors.index(index)).results[0]
                 self._accessors[index] = kernel.value(ttkernel.AccessorOp(name, index, address), name)
         return self._accessors[index]

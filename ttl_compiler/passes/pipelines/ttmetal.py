@@ -7,6 +7,7 @@ from ttl_compiler.passes.pipelines import Options
 from ttl_compiler.passes.ttkernel_insert_inits import InsertInits
 from ttl_compiler.passes.ttkernel_merge_barriers import MergeBarriers
 from ttl_compiler.passes.ttkernel_share_buffers import ShareBuffers
+from ttl_compiler.passes.ttkernel_sink_first_barrier import SinkFirstBarrier
 from ttl_compiler.passes.ttl_batch_loops import BatchLoops
 from ttl_compiler.passes.ttl_cheapen_arithmetic import CheapenArithmetic
 from ttl_compiler.passes.ttl_check_marks import CheckMarks
@@ -33,4 +34,5 @@ def lowering(options: Options) -> list[ModulePass]:
 
 def finishing(options: Options) -> list[ModulePass]:
     """What lowered IR needs before it is printed. Each leaves finished IR as it is."""
-    return [ShareBuffers(), InsertInits(options.optimize), *([MergeBarriers()] if options.optimize else [])]
+    barriers = [MergeBarriers(), SinkFirstBarrier()] if options.optimize else []
+    return [ShareBuffers(), InsertInits(options.optimize), *barriers]
