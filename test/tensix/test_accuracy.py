@@ -273,3 +273,9 @@ def test_f32_maxima_and_quotients_keep_a_nan():
     got = results(lambda c, a, b: [c.binary(kind, a, b) for kind in kinds], x, y, dtype="f32")
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(got, [function(x, y) for function in kinds.values()])
+
+
+def test_an_f32_row_divided_by_its_maximum_reaches_one():
+    x = uniform(1, 50, (64, 64), "f32")
+    (got,) = results(lambda c, x: [c.binary("div", x, spread(c, "max", x))], x, dtype="f32")
+    np.testing.assert_array_equal(got.max(1), 1)

@@ -364,3 +364,9 @@ def test_the_estimate_has_the_constants_of_the_cycle_model():
     assert {
         chip: (float(noc), int(dram) / float(ghz or 1)) for chip, noc, dram, ghz in chips
     } == estimate.RATES
+
+
+def test_batches_cost_nothing_where_two_threads_read():
+    source = CASES / "bench" / "thin_linear.mlir"
+    (_, plain), (_, batched) = run(source, optimize=False), run(source)
+    assert batched["model_cycles"] <= plain["model_cycles"]

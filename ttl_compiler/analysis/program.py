@@ -103,10 +103,16 @@ class Program:
         buffers: dict[int, Buffer] = {}
         moves: set[tuple[int, bool]] = set()
         for thread in threads:
-            for op in thread.func.body.walk():
+            ends: set[object] = set()
+            for op in thread.func.body.block.walk():
+                if isinstance(op, ttl.SyncOp):
+                    if (end := op.end) not in ends:
+                        ends.add(end)
+                        _record_buffer(op, thread, buffers)
+                    continue
                 if is_checked:
                     _check_op(op, thread, flat is not None)
-                if isinstance(op, ttl.BindOp | ttl.SyncOp):
+                if isinstance(op, ttl.BindOp):
                     _record_buffer(op, thread, buffers)
                 elif isinstance(op, ttl.CopyOp) and (view := op.slice):
                     moves.add((thread.tensor_of(view.tensor), op.is_write))
@@ -181,7 +187,7 @@ def _noc_index(op: func.FuncOp, earlier: list[Thread]) -> int:
 
 
 def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
-    if isinstance(op, ttl.SyncOp | ttl.AttachOp):
+    if isinstance(op, ttl.AttachOp) or (thread.is_compute and isinstance(op, ttl.StoreOp)):
         return
     if op.name in SCALAR_OPS:
         if not all(is_scalar(value.type) for value in (*op.operands, *op.results)):

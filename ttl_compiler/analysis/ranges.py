@@ -127,9 +127,11 @@ class Ranges:
     def __init__(self, block: Block, known: Callable[[SSAValue], Range | None] = lambda _: None) -> None:
         self._known = known
         self._ranges: dict[SSAValue, Range] = {}
+        self._carries = False
         # The first walk bounds what each loop yields, and the second carries that into the loop.
         self._walk(block)
-        self._walk(block)
+        if self._carries:
+            self._walk(block)
 
     def __getitem__(self, value: SSAValue) -> Range:
         return self._ranges.get(value) or self._known(value) or type_range(width(value.type) or 64)
@@ -146,7 +148,7 @@ class Ranges:
         return exact
 
     def _walk(self, block: Block) -> None:
-        for op in block.ops:
+        for op in (op for op in block.ops if op.results or op.regions):
             if isinstance(op, scf.ForOp):
                 self._loop(op)
             elif isinstance(op, scf.IfOp):
@@ -165,6 +167,7 @@ class Ranges:
 
     def _loop(self, loop: scf.ForOp) -> None:
         counter, *carried = loop.body.block.args
+        self._carries |= bool(carried)
         start, stop = self[loop.lb], self[loop.ub]
         self._ranges[counter] = Range(start.low, max(start.low, stop.high - 1))
         trips = max(0, -((start.low - stop.high) // max(self[loop.step].low, 1)))

@@ -7,13 +7,18 @@ from typing import Any, TypeVar
 
 from xdsl.ir import Operation
 
+from ttl_compiler.dialects.ttl import BindOp
+
 _Result = TypeVar("_Result")
 
 
 def remembered(function: Operation, kind: Hashable, analyse: Callable[[], _Result]) -> _Result:
-    """What `analyse` gives. It may depend only on `kind` and the ops' order, operands and properties."""
+    """What `analyse` gives. It may depend only on `kind` and the ops' order, operands and properties.
+
+    The depths of buffers are not among those.
+    """
     state = [
-        (op, op._operands, op.results, *op.properties.items())
+        (op, op._operands, op.results, *op.properties.items()) if type(op) is not BindOp else (op, op.index)
         for block in function.regions[0].blocks
         for op in block.walk()
     ]

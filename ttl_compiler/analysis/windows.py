@@ -142,23 +142,28 @@ class _Survey:
                 if not op.regions or _has_calls(op):
                     releases += not isinstance(op, ttl.AcquireOp)
                     acquires += not isinstance(op, ttl.ReleaseOp)
-                total |= {end: total.get(end, 0) + n for end, n in change.items()}
+                for end, n in change.items():
+                    total[end] = total.get(end, 0) + n
         return total
 
     def _split(self, scope: ir.Block, outer: set[End]) -> Iterator[Group]:
         growing: dict[End, Group] = {}
         held = Counter[End]()
         for op in filter(self.changes.__contains__, scope.ops):
-            changes = {end: n for end, n in self.changes[op].items() if end not in outer}
+            changes = self.changes[op]
+            changes = {end: n for end, n in changes.items() if end not in outer} if outer else changes
             for end, change in changes.items():
                 if change or end in growing:
                     if end not in growing:
                         growing[end] = Group(self.life, end)
                     growing[end].ops.append(op)
                     held[end] += change
-            for inner in (inner for region in op.regions for inner in region.blocks) if changes else ():
-                yield from self._split(inner, outer | growing.keys())
-            yield from (growing.pop(end) for end in changes if end in growing and not held[end])
+            for region in op.regions if changes else ():
+                for inner in region.blocks:
+                    yield from self._split(inner, outer | growing.keys())
+            for end in changes:
+                if end in growing and not held[end]:
+                    yield growing.pop(end)
 
     def _plan(self, group: Group) -> Group:
         walk = _QueueWalk(self, group)

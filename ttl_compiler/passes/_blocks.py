@@ -45,13 +45,17 @@ def resolve(module: ModuleOp, credited: set[int] | None = None) -> tuple[Program
     return program, [Lifetimes.of(thread.func) for thread in program.threads]
 
 
+def drop_attach(root: Operation) -> None:
+    for op in [op for op in root.walk() if isinstance(op, ttl.AttachOp)]:
+        Rewriter.replace_op(op, [], [op.block])
+
+
 def name_directly(thread: func.FuncOp, uses: BlockUses | None = None) -> None:
     """`ttl.attach_cb` goes, and copies take the block form."""
     uses = uses or BlockUses.of(thread)
-    for op in list(thread.walk()):
-        if isinstance(op, ttl.AttachOp):
-            Rewriter.replace_op(op, [], [op.block])
-        elif isinstance(op, ttl.CopyOp):
+    drop_attach(thread)
+    for op in () if is_compute(thread) else thread.walk():
+        if isinstance(op, ttl.CopyOp):
             blocks = uses.used_by(op)
             for index, block in ((0, blocks[0]), (1, blocks[-1])):
                 if isinstance(op.operands[index].owner, ttl.BindOp):
@@ -90,7 +94,7 @@ def _name_blocks(thread: func.FuncOp) -> Lifetimes:
             _split_wide(op)
         elif op.parent is not None:
             raise error(op, "tensor.extract_slice is supported only on the result of a coalesced acquire")
-    if copies := BlockUses.of(thread).varying_copies:
+    if not is_compute(thread) and (copies := BlockUses.of(thread).varying_copies):
         _name_latest_blocks(thread, copies)
     return Lifetimes.with_aliases(thread)
 

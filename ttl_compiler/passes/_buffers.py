@@ -1,13 +1,13 @@
 """Changes the depth of a buffer in every thread, and finds indices for new buffers."""
 
+# pyright: reportPrivateUsage=false
+
 from collections.abc import Iterator, Mapping
 from itertools import count
 
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.rewriter import Rewriter
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 
 from ttl_compiler.dialects import ttl
-from ttl_compiler.passes._builder import Builder
 
 
 def free_indices(module: ModuleOp) -> Iterator[int]:
@@ -16,10 +16,7 @@ def free_indices(module: ModuleOp) -> Iterator[int]:
 
 
 def set_block_counts(module: ModuleOp, depths: Mapping[int, int]) -> None:
-    for bind in [op for op in module.walk() if isinstance(op, ttl.BindOp) and op.index in depths]:
-        ring = bind.cb.type
-        new = Builder.before(bind).add(
-            ttl.BindOp(bind.index, ttl.BufferType.of(ring.shape, ring.element, depths[bind.index]))
-        )
-        new.attributes |= bind.attributes
-        Rewriter.replace_op(bind, [], [new.cb])
+    """In place, so that the analyses of the threads are kept."""
+    for bind in (op for op in module.walk() if isinstance(op, ttl.BindOp) and op.index in depths):
+        ring = ttl.BufferType.of(bind.cb.type.shape, bind.cb.type.element, depths[bind.index])
+        bind.cb._type, bind.block_count = ring, IntegerAttr(ring.block_count, i64)

@@ -41,7 +41,7 @@ class SinkFirstBarrier(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         compute = compute_thread(op)
-        for thread in thread_functions(op) if compute else ():
+        for thread in (t for t in thread_functions(op) if compute and t is not compute):
             ops = list(thread.body.ops)
             before = _until_barrier(ops)
             pushes = list(takewhile(lambda o: is_call(o, "cb_push_back"), ops[len(before) + 1 :]))

@@ -24,9 +24,10 @@ class FlushWrites(ModulePass):
     name = "ttl-flush-writes"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for old in op.walk():
+        program = Program.of(op)
+        for old in (o for thread in program.threads if not thread.is_compute for o in thread.func.walk()):
             old.attributes.pop(FLUSH, None)  # A mark in the input has no proof.
-        for copies in lone_writes(Program.of(op)):
+        for copies in lone_writes(program):
             repeats = len(copies) > 1 or loops_around(copies[0])
             for wait in waits_for(copies) if repeats and touch_once(copies) else ():
                 wait.attributes[FLUSH] = UnitAttr()

@@ -12,11 +12,22 @@ from functools import cache
 from typing import Any
 
 from xdsl.dialects.builtin import LocationAttr, UnknownLoc
-from xdsl.ir import Attribute, Block, BlockOps, Operation, OpResult, Region, SSAValue, SSAValues, Use
+from xdsl.ir import (
+    Attribute,
+    Block,
+    BlockOps,
+    Operation,
+    OpOperands,
+    OpResult,
+    Region,
+    SSAValue,
+    SSAValues,
+    Use,
+)
 from xdsl.irdl import IRDLOperation, OpDef, VarIRConstruct
 from xdsl.irdl.operations import BeforeVariadicSingleAccessor, get_op_constructs
 
-_item = tuple[Any, ...].__getitem__
+_item, _items = tuple[Any, ...].__getitem__, tuple[Any, ...].__iter__
 
 
 class _PlainInstances(ABCMeta):
@@ -37,6 +48,7 @@ def tune_xdsl() -> None:
         ),
         (Operation, "__init__", _init),
         (BlockOps, "__iter__", _ops),
+        (OpOperands, "__iter__", _operands),
         (Block, "walk", _walk),
         (BeforeVariadicSingleAccessor, "__get__", _named),
         (OpDef, "verify", _verify),
@@ -86,6 +98,10 @@ def _ops(ops: BlockOps) -> Iterator[Operation]:
         following = op._next_op
         yield op
         op = following
+
+
+def _operands(operands: OpOperands) -> Iterator[SSAValue]:
+    return _items(operands._op._operands)
 
 
 def _walk(block: Block, *, reverse: bool = False, region_first: bool = False) -> Iterator[Operation]:

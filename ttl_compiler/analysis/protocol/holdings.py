@@ -58,18 +58,19 @@ class Holdings:
     def acquire(self, op: ttl.AcquireOp) -> None:
         block = self.life.block_of(op.block)
         assert block is not None
-        slots, promised, ledger = self.state[block.end]
-        other = self.state.get((block.buffer, "consumer" if block.side == "producer" else "producer"))
+        buffer, side = end = block.end
+        slots, promised, ledger = self.state[end]
+        other = self.state.get((buffer, "consumer" if side == "producer" else "producer"))
         held = len(slots) + (len(other.slots) if other else 0)
-        if held >= self.depths[block.buffer]:
+        if held >= self.depths[buffer]:
             raise OverfullError(op, held)
         wanted = max(0, op.tiles - op.offset) // op.buffer_type.block_size if op.is_counted else 1
         if not wanted and not promised:
             self.faults.append(error(op, "num_tiles is 0, but no earlier acquire covers this block"))
         slots = *slots, _Slot(frozenset((block,)), op)
-        self.state[block.end] = _Holding(slots, max(wanted, promised, 1) - 1, ledger)
-        self.most[block.end] = max(self.most[block.end], len(slots))
-        self.events.append(Event("reserve" if block.side == "producer" else "wait", block.buffer, wanted, op))
+        self.state[end] = _Holding(slots, max(wanted, promised, 1) - 1, ledger)
+        self.most[end] = max(self.most[end], len(slots))
+        self.events.append(Event("reserve" if side == "producer" else "wait", buffer, wanted, op))
 
     def written_release(self, op: ttl.ReleaseOp) -> None:
         end = op.end
@@ -94,7 +95,7 @@ class Holdings:
 
     def _slots_of(self, end: End, names: Collection[Block]) -> tuple[int, ...]:
         slots = self.state[end].slots
-        return tuple(i for i, slot in enumerate(slots) if slot.names and not slot.names.isdisjoint(names))
+        return tuple([i for i, slot in enumerate(slots) if slot.names and not slot.names.isdisjoint(names)])
 
     def _dead_slots(self, op: ttl.ReleaseOp) -> tuple[int, ...]:
         """Those that a release ends, at an end with aliases."""
@@ -141,11 +142,12 @@ class Holdings:
         for number, block in enumerate(blocks, 1):
             for end in block.ends:
                 for index in self._slots_of(end, (block,)):
-                    slots = list(self.state[end].slots)
-                    names = slots[index].names or frozenset()
-                    self._update_ledger(end, lambda ledger, names=names: ledger.use(names, op))
-                    slots[index] = self._used(slots[index], end, index, op, fills and number == len(blocks))
-                    self.state[end] = self.state[end]._replace(slots=tuple(slots))
+                    slots, promised, ledger = self.state[end]
+                    used = self._used(slots[index], end, index, op, fills and number == len(blocks))
+                    self.state[end] = _Holding((*slots[:index], used, *slots[index + 1 :]), promised, ledger)
+                    if end in self.spent:
+                        names = used.names or frozenset()
+                        self._update_ledger(end, lambda ledger, names=names: ledger.use(names, op))
 
     def rename(self, passed: Mapping[Block, Block | None], ended: Collection[Block]) -> None:
         """Each name of `passed` now stands for the block of the one that it is given."""

@@ -204,9 +204,7 @@ class CallOp(Operation):
 
     @property
     def buffers(self) -> list[SSAValue]:
-        return [
-            value for value, kind in zip(self.operands, self.function.parameters, strict=True) if kind == "b"
-        ]
+        return [value for value in self._operands if isinstance(value.type, BufferType)]
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

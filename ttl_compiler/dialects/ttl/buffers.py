@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Literal, TypeAlias, cast
 
 from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, TensorType, UnitAttr, i64
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     ParsePropInAttrDict,
@@ -114,7 +114,7 @@ class SyncOp(IRDLOperation):
     def end(self) -> tuple[int, Side]:
         """The buffer's index, and which end of it this op works on."""
         # Every analysis asks this of every such op, so it is kept for as long as the operands stay.
-        known: tuple[object, tuple[int, Side]] | None = self.__dict__.get("_end")
+        known: tuple[object, tuple[int, Side]] | None = getattr(self, "_end", None)
         if known is None or known[0] is not self._operands:
             known = self._operands, (buffer_index(self.cb), self.side)
             object.__setattr__(self, "_end", known)
@@ -122,17 +122,17 @@ class SyncOp(IRDLOperation):
 
     @property
     def buffer_type(self) -> BufferType:
-        return cast(BufferType, self.cb.type)
+        return self.cb.type  # pyright: ignore[reportReturnType]
 
     @property
     def tiles(self) -> int:
         """`num_tiles`, or one block where it is absent."""
-        return self.buffer_type.block_size if self.num_tiles is None else self.num_tiles.value.data
+        return self.buffer_type.block_size if (count := self.num_tiles) is None else count.value.data
 
     @property
     def offset(self) -> int:
         """`tile_offset`, or 0 where it is absent."""
-        return 0 if self.tile_offset is None else self.tile_offset.value.data
+        return 0 if (count := self.tile_offset) is None else count.value.data
 
     @property
     def is_counted(self) -> bool:
@@ -194,7 +194,9 @@ class ReleaseOp(SyncOp):
     assembly_format = "$cb attr-dict `:` custom<Short>(type($cb))"
 
     def __init__(self, cb: SSAValue, num_tiles: int | None = None) -> None:
-        super().__init__(operands=[cb], properties={"num_tiles": _count(num_tiles)})
+        # IRDL's constructor would take several times as long, to check what the signature says already.
+        Operation.__init__(self, operands=[cb])
+        self.set_counts(num_tiles)
 
     def verify_(self) -> None:
         super().verify_()

@@ -104,7 +104,7 @@ class BufferType(ParametrizedAttribute, TypeAttribute):
     @property
     def block_size(self) -> int:
         """Tiles in one block, or elements where it has no tiles. The unit of `num_tiles`."""
-        return math.prod(self.shape)
+        return math.prod([size.data for size in self.sizes.data])
 
     @property
     def block_bytes(self) -> int:

@@ -4,8 +4,14 @@
 class AngleReduction {
 public:
     __aicore__ inline AngleReduction(const LocalTensor<uint8_t>& tmp, int32_t count)
-        : count(count), padded((count + 63) / 64 * 64), term(tmp.ReinterpretCast<float>()),
-          part(term[padded]), high(part[padded]), low(high[padded]), coarse(low[padded]), fine(coarse[padded]) {}
+        : count(count),
+          padded((count + 63) / 64 * 64),
+          term(tmp.ReinterpretCast<float>()),
+          part(term[padded]),
+          high(part[padded]),
+          low(high[padded]),
+          coarse(low[padded]),
+          fine(coarse[padded]) {}
 
     __aicore__ inline void Run(const LocalTensor<float>& rest, const LocalTensor<float>& quarters,
                                const LocalTensor<float>& angle) {
@@ -82,7 +88,8 @@ private:
     }
 
     // Also moves `factor` on to the place of the next digit.
-    __aicore__ inline void AddTurns(const LocalTensor<float>& rest, const LocalTensor<float>& factor, float digit) {
+    __aicore__ inline void AddTurns(const LocalTensor<float>& rest, const LocalTensor<float>& factor,
+                                    float digit) {
         Muls(term, factor, digit, count); Barrier();
         Muls(factor, factor, 0x1p-12f, count);
         Cast(part, term, RoundMode::CAST_RINT, count); Barrier();
@@ -104,6 +111,7 @@ private:
 };
 
 __aicore__ inline void ReduceAngle(const LocalTensor<float>& rest, const LocalTensor<float>& quarters,
-                                   const LocalTensor<float>& angle, const LocalTensor<uint8_t>& tmp, int32_t count) {
+                                   const LocalTensor<float>& angle, const LocalTensor<uint8_t>& tmp,
+                                   int32_t count) {
     AngleReduction(tmp, count).Run(rest, quarters, angle);
 }

@@ -51,7 +51,9 @@ Operand: TypeAlias = SSAValue | Index | int
 
 
 def dot(coordinates: Sequence[Index], strides: Sequence[int]) -> Index:
-    return sum((c * stride for c, stride in zip(coordinates, strides, strict=False)), Index())
+    pairs = list(zip(coordinates, strides, strict=False))
+    terms = [(value, n * stride) for c, stride in pairs if stride for value, n in c.terms]
+    return Index(sum([c.constant * stride for c, stride in pairs]), tuple(terms))
 
 
 class Axes(NamedTuple):
@@ -153,6 +155,8 @@ class Kernel:
         """`operand` as one value. `name` goes to it if it has to be computed."""
         if isinstance(operand, SSAValue):
             return operand
+        if isinstance(operand, int):
+            return self.constant(operand)
         index = Index.of(operand)
         terms = [v if factor == 1 else self.arithmetic(arith.MuliOp, v, factor) for v, factor in index.terms]
         if index.constant or not terms:

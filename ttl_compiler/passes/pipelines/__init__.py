@@ -30,6 +30,7 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
     """Every pass from the input, TTL threads or an `elementwise` function, to the target's dialect."""
     from ttl_compiler.passes.fault_outline import OutlineFailures
     from ttl_compiler.passes.ttl_coalesce_dfb_acquires import CoalesceAcquires
+    from ttl_compiler.passes.ttl_drop_attach import DropAttach
     from ttl_compiler.passes.ttl_insert_cb_sync import InsertSync
     from ttl_compiler.passes.ttl_insert_copy_wait import InsertCopyWait
     from ttl_compiler.passes.ttl_resolve_blocks import ResolveBlocks
@@ -38,6 +39,7 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
     return [
         *preparation(),
         *([_tiling(options)] if elementwise else []),
+        DropAttach(),
         InsertCopyWait(),
         VerifyProtocol(target=options.target, chip=options.chip, checks=options.checks),
         ResolveBlocks(),

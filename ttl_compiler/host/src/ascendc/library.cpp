@@ -55,8 +55,8 @@ float erf(float x) {
 float soft_sign(float x) { return x * 0x1p62f / (std::fabs(x * 0x1p62f) + 0x1p-62f); }
 
 float asin_series(float x, float square) {
-    return x * polynomial(square, {143 / 10240.f, 231 / 13312.f, 63 / 2816.f, 35 / 1152.f, 5 / 112.f, 3 / 40.f,
-                                   1 / 6.f, 1.f});
+    return x * polynomial(square, {143 / 10240.f, 231 / 13312.f, 63 / 2816.f, 35 / 1152.f, 5 / 112.f,
+                                   3 / 40.f, 1 / 6.f, 1.f});
 }
 
 float asin(float x) {
@@ -110,7 +110,8 @@ float cos(float x) {
 float tan(float x) {
     const float n = std::nearbyint(x * kInversePi), rough = x - n * kPiParts[0] - n * kPiParts[1];
     const auto from_pole = [&](float side) {
-        return rough + side * kHalfPi - n * kPiParts[2] + side * kHalfPiRest - n * kPiParts[3] - n * kPiParts[4];
+        return rough + side * kHalfPi - n * kPiParts[2] + side * kHalfPiRest - n * kPiParts[3] -
+               n * kPiParts[4];
     };
     const float rest = from_pole(0), square = rest * rest;
     const float above = polynomial(square, {0.0698520831552f, -6.87115736516f, 61.2036257281f}) * rest;

@@ -127,7 +127,8 @@ void write_page(const Tile& tile, uint16_t* __restrict page) {
 void write_page(const Tile& tile, float* __restrict page) {
     const bool wide = engine.wide, adds = engine.state.adds_to_l1;
     for (uint32_t i = 0; i < kTileElements; ++i) {
-        const float value = wide ? tile[i] : saturated(tile[i]), total = flushed(flushed(page[i]) + flushed(value));
+        const float value = wide ? tile[i] : saturated(tile[i]),
+                    total = flushed(flushed(page[i]) + flushed(value));
         page[i] = !adds ? value : total != total ? NAN : total;
     }
 }

@@ -164,7 +164,8 @@ void load(FpuMode mode, uint32_t id, uint32_t index, uint32_t slot_index, Site s
     broadcast(mode.broadcast, slot.tile);
     if (mode.family == FpuMode::kTranspose) transpose(slot.tile);
     // A source register reaches DST by a move, or by adding zero.
-    const bool adds = mode.broadcast == BroadcastType::NONE ? engine.wide : mode.broadcast != BroadcastType::ROW;
+    const bool adds =
+        mode.broadcast == BroadcastType::NONE ? engine.wide : mode.broadcast != BroadcastType::ROW;
     if (!cb.direct) {
         for (float& value : slot.tile.values) value = adds ? saturated(value) : flushed_to_plus(value);
     }
@@ -213,10 +214,11 @@ void reduce(FpuMode mode, uint32_t cb, uint32_t scaler_cb, uint32_t tile, uint32
     uint32_t bytes = unpack(swapped ? Port::kSrcB : Port::kSrcA, cb, tile, in, site);
     bytes += unpack(swapped ? Port::kSrcA : Port::kSrcB, scaler_cb, scaler_tile, scaler, site);
     const float factor = scale_factor(scaler, scaler_cb, site);
-    TTL_REQUIRE(slot.reduced == mode.dim || !(slot.defined && is_max && by_row), site,
-                "a MAX with REDUCE_ROW cannot resume from the tile in DST slot %u: it keeps its running value "
-                "in another layout",
-                index);
+    TTL_REQUIRE(
+        slot.reduced == mode.dim || !(slot.defined && is_max && by_row), site,
+        "a MAX with REDUCE_ROW cannot resume from the tile in DST slot %u: it keeps its running value "
+        "in another layout",
+        index);
     fold(mode.dim, is_max, in, factor, slot);
     charge(bytes / cost::kDualUnpackRate, is_max ? cost::kReduceMax : engine.phases * cost::kReduceSum, site);
 }
@@ -227,7 +229,8 @@ void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_ti
     TTL_REQUIRE(mode.rows - 1 < engine.capacity && mode.columns - 1 < engine.capacity, site,
                 "a matmul block of %ux%u tiles does not fit the %u tiles of DST", mode.rows, mode.columns,
                 engine.capacity);
-    if (TTL_PREDICT_FALSE(engine.wide && engine.phases == 4 && this_core->program.chip->has_accumulator_fault)) {
+    if (TTL_PREDICT_FALSE(engine.wide && engine.phases == 4 &&
+                          this_core->program.chip->has_accumulator_fault)) {
         warning(site,
                 "a matmul at HiFi4 with a 32-bit DST meets a hardware fault of Wormhole, which makes a rare "
                 "result wrong: use HiFi3");

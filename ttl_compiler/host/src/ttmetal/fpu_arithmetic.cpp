@@ -7,18 +7,24 @@
 #include <cmath>
 #include <limits>
 
+#ifdef __FMA__
+#include <immintrin.h>
+#endif
+
 namespace ttl::tensix::fpu {
 namespace {
 
 constexpr uint32_t kFaceElements = kFace * kFace;
 constexpr uint32_t kGroup = 8;  // Products that share an exponent.
 constexpr uint32_t kRows = 8;   // Of DST, in one instruction.
+constexpr uint32_t kStrip = kRows * kFace;
 
 template <typename Real>
 struct Number {
     using Bits = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
     static constexpr int kMantissa = std::numeric_limits<Real>::digits - 1;
     static constexpr bool kMeetsLimits = sizeof(Real) > 4;
+    static constexpr Real kLeastPower = kMeetsLimits ? 0x1p-126f : 0x1p-100f;
 
     TTL_LANE static Bits bits(Real x) { return __builtin_bit_cast(Bits, x); }
     TTL_LANE static Real real(Bits bits) { return __builtin_bit_cast(Real, bits); }
@@ -41,7 +47,9 @@ struct Number {
         return real(bits(x) & ~Bits{0} << (kMantissa - mantissa));
     }
     // These round ties away from zero.
-    TTL_LANE static Real to_bf16(Real x) { return truncated(real(bits(x) + (Bits{1} << (kMantissa - 8))), 7); }
+    TTL_LANE static Real to_bf16(Real x) {
+        return truncated(real(bits(x) + (Bits{1} << (kMantissa - 8))), 7);
+    }
     TTL_LANE static int32_t to_integer(Real x) {
         return static_cast<int32_t>(x + std::copysign(real(bits(0.5) - 1), x));
     }
@@ -69,20 +77,31 @@ struct Accumulator : Number<R> {
     // The same as adding to zero.
     TTL_LANE static Real start(Real value) { return N::limited(kWide ? value : N::to_bf16(value)) + 0; }
 
-    // Terms round to 24 bits of the largest, with ties upwards, and then to 11 for a 16-bit DST.
-    template <typename... Terms>
-    TTL_LANE Real add(Real dst, Terms... terms) const {
+    // Adds `terms(i)...` to each element. They round to 24 bits of the largest, with ties upwards, and then
+    // to 11 for a 16-bit DST. Three short loops run faster than one long one, whose steps wait for each
+    // other.
+    template <uint32_t kCount, typename... Terms>
+    TTL_LANE void add(Real* __restrict dst, Terms... terms) const {
         constexpr Real units = kWide ? 0x1p23 : 0x1p10, half = kWide ? 0.5 : 0.5 + 0x1p-14;
-        Real largest = std::max(N::power(dst), Real{N::kMeetsLimits ? 0x1p-126f : 0x1p-100f});
-        ((largest = std::max(largest, terms.power)), ...);
-        const Real unit = largest / units, scale = N::inverse(unit);
-        int32_t sum =
-            (N::to_integer(dst * scale) + ... + static_cast<int32_t>(std::floor(terms.value * scale + half)));
-        if constexpr (!kWide) return N::limited(N::to_bf16(static_cast<Real>(sum) * unit));
+        alignas(64) Real scales[kCount];
+        alignas(64) int32_t sums[kCount];
+        for (uint32_t i = 0; i < kCount; ++i) {
+            const auto largest =
+                std::max({N::bits(N::kLeastPower), N::bits(terms(i).power)..., N::bits(N::power(dst[i]))});
+            scales[i] = N::real(N::bits(1) + N::bits(units) - largest);
+        }
+        for (uint32_t i = 0; i < kCount; ++i) {
+            sums[i] = (N::to_integer(dst[i] * scales[i]) + ... +
+                       static_cast<int32_t>(std::floor(terms(i).value * scales[i] + half)));
+        }
+        for (uint32_t i = 0; i < kCount; ++i) dst[i] = N::limited(finish(sums[i], N::inverse(2 * scales[i])));
+    }
+
+    TTL_LANE Real finish(int32_t sum, Real half_unit) const {
+        if constexpr (!kWide) return N::to_bf16(static_cast<Real>(2 * sum) * half_unit);
         sum = sum == -1 ? minus_one : sum;
         // The extra bit makes the conversion round ties away from zero.
-        const int32_t twice = 2 * sum + (sum > 1 << 24) - (sum < -(1 << 24));
-        return N::limited(static_cast<float>(twice) * (unit / 2));
+        return static_cast<float>(2 * sum + (sum > 1 << 24) - (sum < -(1 << 24))) * half_unit;
     }
 };
 
@@ -150,10 +169,10 @@ public:
         alignas(64) Real sums[2][kCount];
         sum_groups(phase, sums);
         const Real weight = kPhaseWeights[phase];
-        for (uint32_t i = 0; i < kCount; ++i) {
-            dst[i] = accumulator.add(dst[i], Term(sums[0][i], powers_[0][i] * weight),
-                                     Term(sums[1][i], powers_[1][i] * weight));
-        }
+        const auto group = [&](uint32_t n) {
+            return [&, n](uint32_t i) { return Term(sums[n][i], powers_[n][i] * weight); };
+        };
+        accumulator.template add<kCount>(dst, group(0), group(1));
     }
 
 private:
@@ -165,50 +184,54 @@ private:
     static constexpr uint32_t kCount = kHeight * kFace, kLanes = sizeof(Lanes) / sizeof(Real);
 
     TTL_LANE static Lanes load(const Real* values) { return *reinterpret_cast<const Lanes*>(values); }
+    TTL_LANE static void store(Real* values, Lanes lanes) { *reinterpret_cast<Lanes*>(values) = lanes; }
 
-    void find_powers(const Real* rows, const Real* columns) {
+    // Folds the eight products of each element's group into `first(at)`, and gives that to `last(at, ..)`.
+    // The rows go side by side, so that no step waits for the one before.
+    template <typename First, typename Fold, typename Last>
+    TTL_LANE static void by_groups(const Real* rows, const Real* columns, First first, Fold fold, Last last) {
         for (uint32_t group = 0; group < 2; ++group) {
-            for (uint32_t column = 0; column < kFace; column += kLanes) {
-                Lanes right[kGroup];
-                for (uint32_t k = 0; k < kGroup; ++k) right[k] = load(columns + (group * kGroup + k) * kFace + column);
 #pragma GCC unroll 1
-                for (uint32_t at = 0; at < kCount; at += kFace) {
-                    Lanes largest = rows[at + group * kGroup] * right[0];
-                    for (uint32_t k = 1; k < kGroup; ++k) {
-                        const Lanes power = rows[at + group * kGroup + k] * right[k];
-                        largest = largest > power ? largest : power;
+            for (uint32_t column = 0; column < kFace; column += kLanes) {
+                Lanes folded[kHeight];
+                for (uint32_t row = 0; row < kHeight; ++row) folded[row] = first(group, row * kFace + column);
+#pragma GCC unroll 1
+                for (uint32_t k = group * kGroup; k < (group + 1) * kGroup; ++k) {
+                    const Lanes right = load(columns + k * kFace + column);
+                    for (uint32_t row = 0; row < kHeight; ++row) {
+                        folded[row] = fold(folded[row], rows[row * kFace + k], right);
                     }
-                    *reinterpret_cast<Lanes*>(powers_[group] + at + column) = largest;
                 }
+                for (uint32_t row = 0; row < kHeight; ++row) last(group, row * kFace + column, folded[row]);
             }
         }
+    }
+
+    void find_powers(const Real* rows, const Real* columns) {
+        by_groups(
+            rows, columns, [](uint32_t, uint32_t) { return Lanes{}; },
+            [](Lanes most, Real left, Lanes right) { return most > left * right ? most : left * right; },
+            [&](uint32_t group, uint32_t at, Lanes most) { store(powers_[group] + at, most); });
     }
 
     // Each product is rounded to 2^-10 of its group's power, by adding it to a number whose last bit has
     // that weight. Fusing the multiplication changes no result.
-#ifndef __clang__
-    [[gnu::optimize("O3", "fp-contract=fast")]]
-#endif
-    void sum_groups(uint32_t phase, Real (&__restrict sums)[2][kCount]) const {
-#ifdef __clang__
-#pragma clang fp contract(on)
-#endif
+    void sum_groups(uint32_t phase, Real (&sums)[2][kCount]) const {
         constexpr Real kOffset = Real{1.5} * (uint64_t{1} << (Number<Real>::kMantissa - 10));
-        const Real *rows = rows_[phase], *columns = columns_[phase], weight = kPhaseWeights[phase] * kOffset;
-        for (uint32_t group = 0; group < 2; ++group) {
-            for (uint32_t column = 0; column < kFace; column += kLanes) {
-                Lanes right[kGroup];
-                for (uint32_t k = 0; k < kGroup; ++k) right[k] = load(columns + (group * kGroup + k) * kFace + column);
-#pragma GCC unroll 1
-                for (uint32_t at = 0; at < kCount; at += kFace) {
-                    const Lanes offset = load(powers_[group] + at + column) * weight;
-                    Lanes sum = offset;
-                    for (uint32_t k = 0; k < kGroup; ++k) sum += rows[at + group * kGroup + k] * right[k];
-                    *reinterpret_cast<Lanes*>(sums[group] + at + column) = sum - offset;
-                }
-            }
-        }
+        const Real weight = kPhaseWeights[phase] * kOffset;
+        const auto offset = [&](uint32_t group, uint32_t at) { return load(powers_[group] + at) * weight; };
+        by_groups(rows_[phase], columns_[phase], offset, multiply_add,
+                  [&](uint32_t group, uint32_t at, Lanes sum) {
+                      store(sums[group] + at, sum - offset(group, at));
+                  });
     }
+
+    static constexpr auto multiply_add = [](Lanes sum, Real left, Lanes right) {
+#ifdef __FMA__
+        if constexpr (sizeof(Real) == 4) return Lanes(_mm256_fmadd_ps(_mm256_set1_ps(left), right, sum));
+#endif
+        return sum + left * right;
+    };
 
     const Real *rows_[4], *columns_[4];
     alignas(64) Real powers_[2][kCount];
@@ -236,17 +259,20 @@ void add(const Tile& src_a, const Tile& src_b, Tile& __restrict dst, bool accumu
     with_accumulator(is_moderate, [&](auto unit) {
         using Real = typename decltype(unit)::Real;
         // The smaller operand is rounded to the 11 bits of the larger.
-        const auto sum = [&](uint32_t i) {
-            const Real a = unit.read(src_a[i]), b = unit.read(src_b[i]);
-            const Real power = std::max(unit.power(a), unit.power(b));
-            const Real last_bit = std::max(power, Real{unit.kMeetsLimits ? 0x1p-126f : 0x1p-100f}) / 1024;
+        const auto sum = [unit, left = src_a.values, right = src_b.values](uint32_t i) {
+            const Real a = unit.read(left[i]), b = unit.read(right[i]);
+            const auto larger = std::max(unit.bits(unit.power(a)), unit.bits(unit.power(b)));
+            const Real power = unit.real(larger);
+            const Real last_bit = unit.real(std::max(larger, unit.bits(unit.kLeastPower))) / 1024;
             const Real scale = unit.inverse(last_bit);
             return Term((unit.to_integer(a * scale) + unit.to_integer(b * scale)) * last_bit, power);
         };
         if (accumulate) {
-            for (uint32_t i = 0; i < kTileElements; ++i) dst[i] = unit.add(unit.read(dst[i]), sum(i));
+            Held<Real, kTileElements> held(dst.values);
+            unit.template add<kTileElements>(held.values, sum);
         } else {
-            for (uint32_t i = 0; i < kTileElements; ++i) dst[i] = unit.start(sum(i).value);
+            float* __restrict out = dst.values;
+            for (uint32_t i = 0; i < kTileElements; ++i) out[i] = unit.start(sum(i).value);
         }
     });
 }
@@ -256,21 +282,33 @@ void multiply(const Tile& src_a, const Tile& src_b, Tile& dst, bool accumulate) 
                              (!accumulate || moderate(dst, kSumReach));
     with_accumulator(is_moderate, [&](auto unit) {
         using Real = typename decltype(unit)::Real;
-        const Factors<Real, kTileElements> a(Port::kSrcA, src_a.values), b(Port::kSrcB, src_b.values);
-        Held<Real, kTileElements> held(dst.values);
-        Real* sums = held.values;
-        for (uint32_t phase = 0; phase < engine.phases; ++phase) {
-            const Real *left = a.in_phase(phase), *right = b.in_phase(phase), weight = kPhaseWeights[phase];
-            const auto product = [&](uint32_t i) {
-                return Term(left[i] * right[i], a.powers[i] * b.powers[i] * weight);
-            };
-            if (!accumulate && phase == 0) {
-                for (uint32_t i = 0; i < kTileElements; ++i) sums[i] = unit.start(product(i).value);
-            } else if (!accumulate && unit.wide && !unit.kMeetsLimits) {
-                // One whole product fits in f32, so nothing is rounded.
-                for (uint32_t i = 0; i < kTileElements; ++i) sums[i] += product(i).value;
-            } else {
-                for (uint32_t i = 0; i < kTileElements; ++i) sums[i] = unit.add(sums[i], product(i));
+        if (!accumulate && unit.wide && !unit.kMeetsLimits && engine.phases == 4) {
+            // One whole product fits in f32, so nothing is rounded.
+            const float *a = src_a.values, *b = src_b.values;
+            float* __restrict out = dst.values;
+            for (uint32_t i = 0; i < kTileElements; ++i)
+                out[i] = truncated(flushed(a[i]), 9) * flushed(b[i]) + 0;
+            return;
+        }
+        int has_low_part =
+            unit.kMeetsLimits;  // A constant such as 1 has none, and adding zeros changes nothing.
+        for (const float value : src_a.values)
+            has_low_part |= value != truncated(value, width(Port::kSrcA) - 1);
+        for (uint32_t start = 0; start < kTileElements; start += kStrip) {
+            const Factors<Real, kStrip> a(Port::kSrcA, src_a.values + start),
+                b(Port::kSrcB, src_b.values + start);
+            Held<Real, kStrip> held(dst.values + start);
+            for (uint32_t phase = 0; phase < engine.phases; ++phase) {
+                const Real *left = a.in_phase(phase), *right = b.in_phase(phase),
+                           weight = kPhaseWeights[phase];
+                const auto product = [&](uint32_t i) {
+                    return Term(left[i] * right[i], a.powers[i] * b.powers[i] * weight);
+                };
+                if (!accumulate && phase == 0) {
+                    for (uint32_t i = 0; i < kStrip; ++i) held.values[i] = unit.start(product(i).value);
+                } else if (has_low_part || !part(Port::kSrcA, phase)) {
+                    unit.template add<kStrip>(held.values, product);
+                }
             }
         }
     });
@@ -281,11 +319,13 @@ void matmul(const Tile& src_a, const Tile& src_b, Tile& dst) {
         moderate(src_a, kFactorReach) && moderate(src_b, kFactorReach) && moderate(dst, kSumReach);
     with_accumulator(is_moderate, [&](auto unit) {
         using Real = typename decltype(unit)::Real;
-        const Factors<Real, kTileElements> a(Port::kSrcA, src_a.values, kTieBreaker), b(Port::kSrcB, src_b.values);
+        const Factors<Real, kTileElements> a(Port::kSrcA, src_a.values, kTieBreaker),
+            b(Port::kSrcB, src_b.values);
         for (const uint32_t column : {0u, kFace}) {
             for (uint32_t row = 0; row < kSide; row += kRows) {
-                const FaceProduct<Real, kRows> halves[] = {{b, Tile::at(row, 0), a, Tile::at(0, column)},
-                                                           {b, Tile::at(row, kFace), a, Tile::at(kFace, column)}};
+                const FaceProduct<Real, kRows> halves[] = {
+                    {b, Tile::at(row, 0), a, Tile::at(0, column)},
+                    {b, Tile::at(row, kFace), a, Tile::at(kFace, column)}};
                 Held<Real, kRows * kFace> held(&dst[Tile::at(row, column)]);
                 for (uint32_t step = 0; step < 2 * engine.phases; ++step) {
                     halves[step % 2].add_to(held.values, step / 2, unit);
@@ -296,8 +336,8 @@ void matmul(const Tile& src_a, const Tile& src_b, Tile& dst) {
 }
 
 void sum_columns(Port port, const float* face, float factor, float* sums) {
-    const bool is_moderate = moderate(face, kFaceElements, kFactorReach) && moderate(&factor, 1, kFactorReach) &&
-                             moderate(sums, kFace, kSumReach);
+    const bool is_moderate = moderate(face, kFaceElements, kFactorReach) &&
+                             moderate(&factor, 1, kFactorReach) && moderate(sums, kFace, kSumReach);
     float row[kFace];
     std::fill_n(row, kFace, factor);
     with_accumulator(is_moderate, [&](auto unit) {

@@ -36,9 +36,19 @@ TTL_LANE float with_exponent(float x, int32_t biased) {
 }
 TTL_LANE float mantissa(float x) { return with_exponent(std::fabs(x), 127); }
 TTL_LANE float clamp(float x, float low, float high) { return smaller(larger(x, low), high); }
-TTL_LANE int32_t nearest(float small) { return static_cast<int32_t>(small + std::copysign(0.49999997f, small)); }
+TTL_LANE int32_t nearest(float small) {
+    return static_cast<int32_t>(small + std::copysign(0.49999997f, small));
+}
 // `result`, but for a NaN, whose sign would be this processor's choice.
-TTL_LANE float or_nan(float result, float sign) { return result != result ? std::copysign(NAN, sign) : result; }
+TTL_LANE float or_nan(float result, float sign) {
+    return result != result ? std::copysign(NAN, sign) : result;
+}
+
+// By masks, since a choice would make the compiler branch round the work for `result`.
+TTL_LANE float keeping_nan(float x, float result) {
+    const uint32_t mask = -static_cast<uint32_t>(x != x);
+    return float_of((bits_of(x) & mask) | (bits_of(result) & ~mask));
+}
 
 // Newton's steps on the mantissa. It gives 0 above 2^126, and so for NaN.
 template <int kSteps>
@@ -81,23 +91,25 @@ TTL_LANE float root(float x) {
 // value * 2^n, or 0 or infinity beyond the normal numbers.
 TTL_LANE float scaled(float value, int32_t n) {
     const int32_t biased = exponent(value) + n;
-    return biased < 1 ? 0 : biased > 254 ? INFINITY : with_exponent(value, biased);
+    const uint32_t is_normal = static_cast<uint32_t>(biased - 1) < 254;
+    return with_exponent(float_of(bits_of(value) & -is_normal), std::min(std::max(biased, 0), 255));
 }
 
 TTL_LANE float exp_wide(float x) {
     const float a = clamp(x, -200, 200);
     const int32_t n = nearest(a * kLog2E);
     const float f = mad(n, -kLn2Low, mad(n, -kLn2High, a));
-    const float y = series(f, 1.f, 1.f, 0.499999851f, 0.16666472f, 4.16695364e-2f, 8.37312452e-3f, 1.37805939e-3f);
-    return x != x ? x : scaled(y, n);
+    const float y =
+        series(f, 1.f, 1.f, 0.499999851f, 0.16666472f, 4.16695364e-2f, 8.37312452e-3f, 1.37805939e-3f);
+    return keeping_nan(x, scaled(y, n));
 }
 
 TTL_LANE float exp2_wide(float x) {
     const float a = clamp(x, -200, 200);
     const int32_t n = nearest(a);
-    const float y =
-        series(a - n, 1.f, 0x1.62e42ep-1f, 0x1.ebfbap-3f, 0x1.c6afd8p-5f, 0x1.3b4p-7f, 0x1.5f4p-10f, 0x1.41cp-13f);
-    return x != x ? x : scaled(y, n);
+    const float y = series(a - n, 1.f, 0x1.62e42ep-1f, 0x1.ebfbap-3f, 0x1.c6afd8p-5f, 0x1.3b4p-7f,
+                           0x1.5f4p-10f, 0x1.41cp-13f);
+    return keeping_nan(x, scaled(y, n));
 }
 
 // 2^(biased - 127), by a parabola through each octave.
@@ -142,14 +154,15 @@ TTL_LANE float sigmoid(float x) {
 }
 
 TTL_LANE float tanh_wide(float x) {
-    const float small = x * series(x * x, 0.99999994f, -0.333323598f, 0.133106694f, -5.21197654e-2f, 1.54979276e-2f);
+    const float small =
+        x * series(x * x, 0.99999994f, -0.333323598f, 0.133106694f, -5.21197654e-2f, 1.54979276e-2f);
     return x != x ? NAN : std::fabs(x) < 0.6f ? small : mad(2, sigmoid<true>(2 * x), -1);
 }
 
 TTL_LANE float tanh_narrow(float x) {
     const float a = smaller(std::fabs(x), 100);
-    const float y =
-        a * series(a, 0.999004364f, 3.08974385e-2f, -0.489065975f, 0.281917632f, -6.66490197e-2f, 5.87673392e-3f);
+    const float y = a * series(a, 0.999004364f, 3.08974385e-2f, -0.489065975f, 0.281917632f, -6.66490197e-2f,
+                               5.87673392e-3f);
     return std::copysign(smaller(y, 1), x);
 }
 
@@ -157,9 +170,10 @@ TTL_LANE float tanh_narrow(float x) {
 template <bool kForF32, int kSteps>
 TTL_LANE float erf_of(float x) {
     const float a = std::copysign(smaller(std::fabs(x), 10), x), s = a * a;
-    const float above = kForF32 ? series(s, 1.1283791065f, 0.21477432549f, 6.213343516e-2f, 5.6230435148e-3f,
-                                         6.1307044234e-4f, 1.7678321456e-5f, 2.7384647439e-8f, -2.8632063387e-10f)
-                                : series(s, 1.1280932447f, 0.27609212279f, 4.5400281738e-2f, 7.4481184425e-4f);
+    const float above = kForF32
+                            ? series(s, 1.1283791065f, 0.21477432549f, 6.213343516e-2f, 5.6230435148e-3f,
+                                     6.1307044234e-4f, 1.7678321456e-5f, 2.7384647439e-8f, -2.8632063387e-10f)
+                            : series(s, 1.1280932447f, 0.27609212279f, 4.5400281738e-2f, 7.4481184425e-4f);
     const float below =
         kForF32 ? series(s, 1.f, 0.52367275953f, 0.12961706519f, 1.9642570987e-2f, 1.9545555115e-3f,
                          1.3179056987e-4f, 1.3156344494e-6f, -3.5153888689e-9f, -6.7350725691e-12f)
@@ -177,7 +191,10 @@ TTL_LANE float gelu_wide(float x) {
 
 TTL_LANE float gelu_narrow(float x) {
     const float s = x * x, density = rough_exp2(mad(s, -0.72134752f, 127));
-    const float tail = mad(density, series(x, 0.30369991064f, 9.5413386822e-2f, 1.3809983619e-2f, 7.5950479368e-4f), 0.375f) - 0.375f;
+    const float tail =
+        mad(density, series(x, 0.30369991064f, 9.5413386822e-2f, 1.3809983619e-2f, 7.5950479368e-4f),
+            0.375f) -
+        0.375f;
     const float odd = series(s, 0.39894227818f, -6.6361041488e-2f, 9.7720050615e-3f, -1.0717806322e-3f,
                              8.1812159812e-5f, -3.8082057209e-6f, 7.9821413868e-8f);
     const float weight = x < -3.125f ? tail : x < 2.78125f ? mad(x, odd, 0.5f) : 1;
@@ -207,7 +224,8 @@ constexpr float kShifter = 0x1.8p23f;
 
 template <bool kWide, bool kCosine>
 TTL_LANE float sine(float x) {
-    const float shifted = kCosine ? cancelling_mad(x, 0.318309873f, 0.5f) + kShifter : cancelling_mad(x, 0.318309873f, kShifter);
+    const float shifted = kCosine ? cancelling_mad(x, 0.318309873f, 0.5f) + kShifter
+                                  : cancelling_mad(x, 0.318309873f, kShifter);
     const float angle = reduced_angle(x, 2 * (shifted - kShifter) - kCosine), s = angle * angle;
     const float a = float_of(bits_of(angle) ^ bits_of(shifted) << 31);
     const float curve = kWide ? series(s, -0x1.55554cp-3f, 0x1.110edap-7f, -0x1.9f70fp-13f, 0x1.5dc908p-19f)
@@ -217,7 +235,8 @@ TTL_LANE float sine(float x) {
 
 template <bool kWide>
 TTL_LANE float tangent(float x) {
-    const float shifted = cancelling_mad(x, 0.636619747f, kShifter), a = reduced_angle(x, shifted - kShifter), s = a * a;
+    const float shifted = cancelling_mad(x, 0.636619747f, kShifter), a = reduced_angle(x, shifted - kShifter),
+                s = a * a;
     const float curve = kWide ? series(s, 0x1.555556p-2f, 0x1.111072p-3f, 0x1.ba5716p-5f, 0x1.620abcp-6f,
                                        0x1.4787dp-7f, 0x1.2b404p-10f, 0x1.fa9f82p-9f)
                               : series(s, 0x1.55953p-2f, 0x1.02b98p-3f, 0x1.4f1f4ep-4f);
@@ -308,8 +327,10 @@ TTL_ROW(fast_gelu, 1, CYCLES(kOther, 221), fast_gelu(x))
 TTL_ROW(softsign, 1, OTHER, product(x, reciprocal<2>(std::fabs(x) + 1)))
 TTL_ROW(hardsigmoid, 1, OTHER, clamp(mad(x, 1 / 6.f, 0.5f), 0, 1))
 
-TTL_ROW_BY_WIDTH(div_binary, 2, CYCLES(1347, kOther), quotient<true>(x, y), round_to_bf16(quotient<false>(x, y)))
-TTL_ROW_BY_WIDTH(power_binary, 2, OTHER, signed_power(power_wide(x, y), x, y), signed_power(power_narrow(x, y), x, y))
+TTL_ROW_BY_WIDTH(div_binary, 2, CYCLES(1347, kOther), quotient<true>(x, y),
+                 round_to_bf16(quotient<false>(x, y)))
+TTL_ROW_BY_WIDTH(power_binary, 2, OTHER, signed_power(power_wide(x, y), x, y),
+                 signed_power(power_narrow(x, y), x, y))
 
 }  // namespace rows
 }  // namespace ttl::tensix

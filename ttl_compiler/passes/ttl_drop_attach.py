@@ -1,0 +1,24 @@
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ttl_compiler.passes._blocks import drop_attach
+
+
+@dataclass(frozen=True)
+class DropAttach(ModulePass):
+    """Remove `ttl.attach_cb`, which only gives a block a second name.
+
+    `ttl-resolve-blocks` does so too. Done first, it lets that pass keep the verifier's analysis.
+
+        %a = ttl.cb_wait %cb                 %a = ttl.cb_wait %cb
+        %v = ttl.attach_cb %a, %cb     =>
+        %y = ttl.exp %v                      %y = ttl.exp %a
+    """
+
+    name = "ttl-drop-attach"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        drop_attach(op)
