@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+import ttl_compiler as ttl
 from support.metal import Bench
 from ttl_compiler.arrays import round_to
 
@@ -213,6 +214,42 @@ def test_f32_keeps_ten_bits_through_the_source_registers(bench):
 def test_a_16_bit_dst_narrows_each_result(tmp_path):
     narrow = Bench(tmp_path, {"exp": unary_case("exp")})
     assert narrow.run("exp", 1.0).written[3][0, 0] == round_to(math.e, "bf16")
+
+
+def test_a_16_bit_dst_truncates_what_the_routine_has_not_rounded(tmp_path):
+    code = "begin(X, OUT); copy_tile(X, 0, 0); binop_with_scalar_tile_init(); mul_unary_tile(0, 0x3F7FF000);"
+    narrow = Bench(tmp_path, {"scale": ("load(X, x, 1);", code + "end(OUT);", "save(OUT, out, 1);")})
+    assert narrow.run("scale", 1.0).written[1][0, 0] == 1 - 2**-8
+
+
+@pytest.mark.parametrize(
+    ("fidelity", "phases", "left", "right"),
+    [("LoFi", 1, 1, 1), ("HiFi2", 2, 1 + 2**-7, 1), (None, 4, 1 + 2**-7, 1 + 2**-7)],
+)
+def test_a_product_has_the_bits_and_the_cost_of_its_fidelity(tmp_path, fidelity, phases, left, right):
+    def case(op):
+        code = f"begin(X, FOUT); {op}_tiles_init(X, X); {op}_tiles(X, X, 0, 0, 0); end(FOUT);"
+        return "load(X, x, 1);", code, "save(FOUT, fout, 1);"
+
+    named = {"math_fidelity": fidelity} if fidelity else {}
+    bench = Bench(tmp_path, {op: case(op) for op in ("mul", "add")}, fp32_dest_acc_en=True, **named)
+    product, total = (bench.run(op, 1 + 2**-7) for op in ("mul", "add"))
+    assert product.written[3][0, 0] == left * right
+    assert product.stats["model_cycles"] - total.stats["model_cycles"] == 8 * (phases - 1)
+
+
+def test_the_vendors_assert_and_hardware_fault_are_warnings(tmp_path):
+    form = "<PoolType::SUM, ReduceDim::REDUCE_ROW>"
+    cases = {
+        "hardware fault": "mm_init(X, X, FOUT); matmul_tiles(X, X, 0, 0, 0); end(FOUT);",
+        "trips an assert": f"reduce_init{form}(X, X, FOUT); pack_reconfig_data_format(OUT); end(OUT);",
+    }
+    bodies = {name: ("load(X, x, 1);", f"begin(X, FOUT); {code}") for name, code in cases.items()}
+    bench = Bench(tmp_path, bodies, fp32_dest_acc_en=True)
+    for name in cases:
+        with ttl.collect_diagnostics() as seen:
+            bench.run(name, 1.0)
+        assert [(each.severity, name in each.message) for each in seen] == [("warning", True)]
 
 
 def test_l1_accumulation_adds_and_an_unwritten_tile_is_nan(bench):

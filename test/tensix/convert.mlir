@@ -87,10 +87,10 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
 !B = tensor<2x2x!T>
 !CB = !ttl.cb<[2, 2], !T, 2>
 
-// A sum that is only stored stays on the FPU. One that may cancel needs every bit, and the SFPU.
+// A sum that is only stored stays on the FPU. One that may cancel needs every bit, and the multiplier.
 // CHECK: ttkernel.fp32_dest_acc_en
 // CHECK: ttkernel.binary_dest_reuse_tiles<"{{.*}}ELWADD
-// CHECK: ttkernel.add_binary_tile(
+// CHECK: ttkernel.mul_tiles(
 // CHECK: ttkernel.sub_binary_tile(
 func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
   %in = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB

@@ -360,7 +360,7 @@ def test_the_estimate_has_the_constants_of_the_cycle_model():
         *(estimate.CALL, estimate.ISSUE, estimate.INIT, estimate.LATENCY),
         *(estimate.SIMPLE_SFPU, estimate.OTHER_SFPU, estimate.MATMUL, estimate.UNPACK_RATE),
     ]
-    chips = re.findall(r'\{"(\w+)", \d+, \d+, ([\d.]+), \d+, (\d+)(?: / ([\d.]+))?\}', costs)
+    chips = re.findall(r'\{"(\w+)", \d+, \d+, ([\d.]+), \d+, (\d+)(?: / ([\d.]+))?, \w+\}', costs)
     assert {
         chip: (float(noc), int(dram) / float(ghz or 1)) for chip, noc, dram, ghz in chips
     } == estimate.RATES

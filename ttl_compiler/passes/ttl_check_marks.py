@@ -42,7 +42,7 @@ class CheckMarks(ModulePass):
             return
         program, traces = Program.of(op), None
         with suppress(UnprovenError):
-            traces = Traces(program, copies_of_written(program))
+            traces = None if program.flat else Traces(program, copies_of_written(program))
         lone = lone_writes(program)
         safe = (
             copies for copies in lone if touch_once(copies) or (traces and are_traced_apart(copies, traces))

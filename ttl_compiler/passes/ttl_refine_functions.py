@@ -1,7 +1,7 @@
 """Works round the places where tt-metal's SFPU routines are wrong."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -48,14 +48,14 @@ class RefineFunctions(ModulePass):
         if thread is None:
             return
         precision, numbers = Precision(thread, fast_math=False), set[SSAValue]()
-        formulas: dict[ttl.ElementwiseOp, Callable[..., Node]] = {}
-        for old in (o for o in thread.walk() if isinstance(o, ttl.ArithmeticOp)):
+        for old in [o for o in thread.walk() if isinstance(o, ttl.ArithmeticOp)]:
             if _is_never_nan(old, numbers):
                 numbers.add(old.result)
-            elif isinstance(old, ttl.ElementwiseOp) and (formula := _formula(old, numbers, precision)):
-                formulas[old] = formula
-        for old, formula in formulas.items():
-            _rewrite(old, formula)
+            elif isinstance(old, ttl.ElementwiseOp):
+                graph, dtype = Graph(old), ttl.dtype_of(old.result)
+                values = {graph.node("argument", dtype, number=n): v for n, v in enumerate(old.operands)}
+                if result := _refined(old, list(values), numbers, precision):
+                    _replace(old, result, values)
 
 
 def _is_never_nan(op: ttl.ArithmeticOp, numbers: set[SSAValue]) -> bool:
@@ -78,34 +78,33 @@ def _may_be_minus_zero(value: SSAValue) -> bool:
     )
 
 
-def _formula(
-    op: ttl.ElementwiseOp, numbers: set[SSAValue], precision: Precision
-) -> Callable[..., Node] | None:
-    kind, last = op.kind, op.operands[-1].owner
-    is_f32 = ttl.dtype_of(op.result) == "f32"
+def _refined(
+    op: ttl.ElementwiseOp, operands: Sequence[Node], numbers: set[SSAValue], precision: Precision
+) -> Node | None:
+    kind, x, y, last = op.kind, operands[0], operands[-1], op.operands[-1].owner
+    is_f32 = x.dtype == "f32"
+    unsigned_zero = x + 0 if _may_be_minus_zero(op.operands[0]) else x
 
-    def keeping_nan(result: Node, *operands: Node) -> Node:
-        for operand in operands:
-            if is_f32 and op.operands[int(operand.number)] not in numbers:
-                result = where(operand.differs(operand), operand, result)
+    def keeping_nan(result: Node, *sources: Node) -> Node:
+        for source in sources:
+            if is_f32 and op.operands[int(source.number)] not in numbers:
+                result = where(source.differs(source), source, result)
         return result
 
-    def plus_zero(x: Node) -> Node:
-        return x + 0 if _may_be_minus_zero(op.operands[0]) else x
-
     if kind == "div" and not (isinstance(last, ttl.FillOp) and 0 < abs(fill_value(last)) < math.inf):
-        return lambda x, y: keeping_nan(plus_zero(x) / keeping_nan(_clamped(y, -_HUGE, _HUGE), y), x)
-    if kind in ("sqrt", "rsqrt") and _may_be_minus_zero(op.operands[0]):
-        return lambda x: plus_zero(x).apply(kind)
-    if kind == "sign" and (is_f32 or _may_be_minus_zero(op.operands[0])):
-        return lambda x: keeping_nan(plus_zero(x).apply(kind), x)
+        return keeping_nan(unsigned_zero / keeping_nan(_clamped(y, -_HUGE, _HUGE), y), x)
+    if kind in ("sqrt", "rsqrt") and unsigned_zero is not x:
+        return unsigned_zero.apply(kind)
+    if kind == "sign" and (is_f32 or unsigned_zero is not x):
+        return keeping_nan(unsigned_zero.apply(kind), x)
     if kind in ("sin", "cos") and precision.needed(op.result) >= STORES["f32"]:
-        return lambda x: _bounded(x.apply(kind))
+        return _bounded(x.apply(kind))
     if is_f32 and kind in _LOSE_NAN:
-        return lambda x, *rest: keeping_nan(x.apply(kind, *rest), x, *rest)
+        return keeping_nan(x.apply(kind, *operands[1:]), *operands)
     if is_f32 and kind == "hardsigmoid":
-        return lambda x: keeping_nan(_clamped(x + 3, 0, 6) * (1 / 6), x)
-    return {"asin": _asin, "acos": _acos, "gelu": _gelu}.get(kind) if is_f32 else None
+        return keeping_nan(_clamped(x + 3, 0, 6) * (1 / 6), x)
+    formula = {"asin": _asin, "acos": _acos, "gelu": _gelu}.get(kind)
+    return formula(x) if formula and is_f32 else None
 
 
 def _clamped(x: Node, low: float, high: float) -> Node:
@@ -134,13 +133,9 @@ def _gelu(x: Node) -> Node:
     return where(x < 0, x * 0, x) - tail
 
 
-def _rewrite(op: ttl.ElementwiseOp, formula: Callable[..., Node]) -> None:
-    graph, builder, block = Graph(op), Builder.before(op), ttl.tensor_type(op.result)
-    values = {
-        graph.node("argument", ttl.dtype_of(value), number=n): value for n, value in enumerate(op.operands)
-    }
-    result = formula(*values)
-    for node in graph.needed_for([result]):
+def _replace(op: ttl.ElementwiseOp, result: Node, values: dict[Node, SSAValue]) -> None:
+    builder, block = Builder.before(op), ttl.tensor_type(op.result)
+    for node in result.graph.needed_for([result]):
         if node not in values:
             values[node] = builder.value(node.op([values[operand] for operand in node.operands], block))
     values[result].name_hint = op.result.name_hint

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from ttl_compiler.analysis.scalars import integer_constant
 from ttl_compiler.dialects.ttkernel import BufferOp, CallOp, is_call, tile_bytes
 
 _LARGEST_GROUP = 1024
+_BRIEF_LIFE = 8
+"""In values that begin meanwhile."""
 _GAINS = {"cb_reserve_back": 0, "cb_push_back": 1, "cb_wait_front": 0, "cb_pop_front": -1}
 
 
@@ -126,8 +129,11 @@ def plans(tenants: list[Tenant]) -> Iterator[list[Home]]:
 def _grouped(tenants: list[Tenant], size: int) -> list[Group]:
     groups: list[Group] = []
     growing: dict[Hashable, Group] = {}
-    for tenant in tenants:
-        key = (tenant.kind, tenant.calls[-1].parent) if size > 1 and tenant.is_plain else tenant
+    starts = [tenant.start for tenant in tenants]
+    for number, tenant in enumerate(tenants):
+        # A group lasts as long as its last value, so brief ones keep to themselves.
+        is_brief = bisect(starts, tenant.end) - number <= _BRIEF_LIFE
+        key = (tenant.kind, tenant.calls[-1].parent, is_brief) if size > 1 and tenant.is_plain else tenant
         group = growing.get(key)
         if group and len(group.tenants) < size and group.tenants[-1].pushed < tenant.start:
             group.tenants.append(tenant)
