@@ -252,6 +252,15 @@ def test_the_vendors_assert_and_hardware_fault_are_warnings(tmp_path):
         assert [(each.severity, name in each.message) for each in seen] == [("warning", True)]
 
 
+def test_the_packers_mask_for_rows_keeps_the_first_column_of_every_face(tmp_path):
+    mask = "reduce_init<PoolType::SUM, ReduceDim::REDUCE_ROW>(X, X, OUT);"
+    code = f"begin(X, OUT); copy_tile(X, 0, 0); {mask} end(OUT); reduce_uninit();"
+    got = (
+        Bench(tmp_path, {"mask": ("load(X, x, 1);", code, "save(OUT, out, 1);")}).run("mask", 1.0).written[1]
+    )
+    assert list(np.flatnonzero(got[:, :32].sum(0))) == [0, 16]
+
+
 def test_l1_accumulation_adds_and_an_unwritten_tile_is_nan(bench):
     got = bench.run("l1 accumulation", 3.0).written[1]
     assert (got[:, :32] == 6).all() and np.isnan(got[:, 32:64]).all()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -12,7 +13,14 @@ from ttl_compiler.analysis.chips import TensixChip
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttkernel, ttl
 from ttl_compiler.passes._tensix import precision
-from ttl_compiler.passes._tensix.ops import block_inputs, held_block, is_view, kind_of, tile_axes
+from ttl_compiler.passes._tensix.ops import (
+    block_inputs,
+    expression_of,
+    held_block,
+    is_view,
+    kind_of,
+    tile_axes,
+)
 
 _ROUND_TO_NEAREST = frozenset(
     {"div", "recip", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "tanh", "sigmoid", "silu"}
@@ -81,6 +89,25 @@ class ComputeConfig:
         held = held_block(value)
         block = held and self._life.block_of(held)
         return block is not None and block.buffer in self.direct
+
+    def is_only_spread(self, store: ttl.StoreOp) -> bool:
+        """Whether all that reads a stored reduction is broadcasts, which never see the rest of its tiles."""
+        reduce = next(op for op in expression_of(store) if isinstance(op, ttl.ReduceOp))
+        users = self._readers_of[self._life.uses.used_by(store)[-1].buffer]
+        return bool(users) and all(
+            isinstance(user, ttl.BroadcastOp) and set(user.axes) >= set(reduce.axes) for user in users
+        )
+
+    @cached_property
+    def _readers_of(self) -> dict[int, list[Operation]]:
+        """By buffer, through views."""
+        found: dict[int, list[Operation]] = defaultdict(list)
+        for block in (block for block in self._life.uses.blocks if block.side == "consumer"):
+            for user in (use.operation for use in block.value.uses):
+                found[block.buffer] += (
+                    [use.operation for use in user.results[0].uses] if is_view(user) else [user]
+                )
+        return found
 
     def conflicts(self) -> list[tuple[Operation, SSAValue]]:
         """The ops that need the FPU, each with a block of its that the FPU cannot read."""

@@ -96,6 +96,16 @@ def block_inputs(op: Operation) -> Sequence[SSAValue]:
     return op.operands if isinstance(op, ttl.ArithmeticOp) and not isinstance(op, ttl.SplatOp) else ()
 
 
+def expression_of(store: ttl.StoreOp) -> list[ttl.ArithmeticOp]:
+    """The ops that `ttl-place-values` has put before `store`, in order."""
+    expression: list[ttl.ArithmeticOp] = []
+    op = store.prev_op
+    while isinstance(op, ttl.ArithmeticOp):
+        expression.append(op)
+        op = op.prev_op
+    return expression[::-1]
+
+
 def is_block(value: SSAValue) -> bool:
     return isinstance(value.type, TensorType)
 

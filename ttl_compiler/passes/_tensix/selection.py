@@ -33,6 +33,8 @@ class Constant:
     """A bf16 tile of one number."""
 
     number: float
+    first_row: bool = False
+    """The other rows are zero."""
 
 
 ZERO, ONE = Constant(0.0), Constant(1.0)
@@ -105,19 +107,9 @@ def row_major(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def expression_of(store: ttl.StoreOp) -> list[ttl.ArithmeticOp]:
-    """The ops that `ttl-place-values` has put before `store`, in order."""
-    expression: list[ttl.ArithmeticOp] = []
-    op = store.prev_op
-    while isinstance(op, ttl.ArithmeticOp):
-        expression.append(op)
-        op = op.prev_op
-    return expression[::-1]
-
-
 def select(store: ttl.StoreOp, rules: Rules) -> list[Step]:
     """The steps of the stored expression, each after its inputs. Only the last may be a load."""
-    expression = expression_of(store)
+    expression = ops.expression_of(store)
     # The FPU keeps the setup of a reduction until its result has been packed.
     reduces = any(isinstance(op, ttl.ReduceOp) for op in expression)
     selector = _Selector(store, rules, rules.optimize and not reduces)
@@ -215,9 +207,24 @@ class _Selector:
             template = api.REDUCTIONS[op.kind, op.axes]
             return Step("reduce_tile", template, (source, Source(ONE)), accumulates=True, terms=terms)
         step = self._fold(op, source, terms)
-        for axis in op.axes:
-            step = _in_place("sfpu_reduce", step, api.SFPU_REDUCTIONS[op.kind, axis])
-        return step
+        along_rows = api.SFPU_REDUCTIONS[op.kind, 1]
+        if 1 in op.axes:
+            step = _in_place("sfpu_reduce", step, along_rows)
+        if 0 in op.axes and op.kind == "sum":
+            return _in_place("sfpu_reduce", step, api.SFPU_REDUCTIONS["sum", 0])
+        if 0 in op.axes:
+            # The vendor's column maximum needs SFPLOADMACRO, which their simulator lacks.
+            step = _in_place("sfpu_reduce", Step("transpose_tile", inputs=(step,)), along_rows)
+            return step if 1 in op.axes else Step("transpose_tile", inputs=(step,))
+        if self._config.is_only_spread(self._store):
+            return step
+        # The packer's mask for rows lets column 16 through, where the SFPU has left noise.
+        first_column = Step("transpose_tile", sources=(Source(Constant(1.0, first_row=True)),))
+        return Step(
+            "where_tile",
+            dst_format(True),
+            inputs=(first_column, step, Step("copy_tile", sources=(Source(ZERO),))),
+        )
 
     def _fpu_reduces(self, op: ttl.ReduceOp) -> bool:
         if self._config.is_direct(op.input):

@@ -51,6 +51,9 @@ class _Allocator:
     def place(self, step: Step) -> None:
         inputs = list(dict.fromkeys(step.inputs))
         self._users.subtract(inputs)
+        if step.function == "transpose_tile" and inputs:
+            self.held[step] = self._add(Step(step.function, sources=self._in_buffer(*inputs)), ())
+            return
         loads = sum(input not in self.held for input in inputs)
         frees = loads or any(not self._users[input] for input in inputs)
         if len(self.held) + loads + (not frees) > dst_capacity(self._wide):
@@ -68,6 +71,12 @@ class _Allocator:
         if slot in self._busy:
             slot = self._add(Step("copy_dest_values", dst_format(self._wide)), operands)
         self.held[step] = self._add(step, (), slot)
+
+    def _in_buffer(self, step: Step) -> tuple[Source, ...]:
+        """For a call that cannot read DST."""
+        if step in self.held:
+            self._spill()
+        return step.sources if step.is_load else (Source(step),)
 
     def _spill(self) -> None:
         """Nothing survives a release of DST, so all that is held goes to buffers."""

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -21,7 +19,7 @@ from ttl_compiler.dialects import ttkernel, ttl
 from ttl_compiler.dialects.ttkernel import api
 from ttl_compiler.passes._tensix.batches import Turn
 from ttl_compiler.passes._tensix.kernel import Axes, Index, Kernel, Operand, axis_names, dot
-from ttl_compiler.passes._tensix.ops import is_view
+from ttl_compiler.passes._tensix.ops import expression_of
 from ttl_compiler.passes._tensix.selection import (
     ONE,
     Constant,
@@ -30,7 +28,6 @@ from ttl_compiler.passes._tensix.selection import (
     Source,
     Spread,
     Step,
-    expression_of,
     row_major,
     select,
     tile_shape,
@@ -116,7 +113,11 @@ class Stores:
                 self._compute(job, section)
                 if section is not job.sections[-1]:
                     self._spill(job, section)
-                elif "sfpu_reduce" in functions and not self._is_only_spread(op):
+                elif (
+                    "sfpu_reduce" in functions
+                    and "where_tile" not in functions
+                    and not self._rules.config.is_only_spread(op)
+                ):
                     self._pack_masked(op, job, adds)
                 else:
                     self._pack(job, adds)
@@ -151,9 +152,15 @@ class Stores:
                 for constant, tile in self._constants.items():
                     kernel.call("tile_regs_acquire")
                     kernel.call("fill_tile", 0, kernel.constant(constant.number))
+                    if constant.first_row:
+                        kernel.call(
+                            "reduce_init", buffer, buffer, buffer, template=api.REDUCTIONS["sum", (0,)]
+                        )
                     self._hand_over()
                     kernel.call("pack_tile", 0, buffer, tile)
                     kernel.call("tile_regs_release")
+                    if constant.first_row:
+                        kernel.call("reduce_uninit")
                 kernel.call("cb_push_back", buffer, tiles)
                 kernel.call("cb_wait_front", buffer, tiles)
             kernel.call("cb_pop_front", buffer, tiles)
@@ -291,24 +298,6 @@ class Stores:
         if adds is not False:
             kernel.call("pack_reconfig_l1_acc", kernel.constant(False))
         kernel.call("tile_regs_release")
-
-    def _is_only_spread(self, op: ttl.StoreOp) -> bool:
-        """Whether all that reads a stored reduction is broadcasts, which never see the rest of its tiles."""
-        reduce = next(inner for inner in expression_of(op) if isinstance(inner, ttl.ReduceOp))
-        target = self._life.uses.used_by(op)[-1].buffer
-        users = [use.operation for value in self._waited.get(target, ()) for use in value.uses]
-        readers = [u.operation for user in users if is_view(user) for u in user.results[0].uses]
-        readers += (user for user in users if not is_view(user))
-        return bool(readers) and all(
-            isinstance(reader, ttl.BroadcastOp) and set(reader.axes) >= set(reduce.axes) for reader in readers
-        )
-
-    @cached_property
-    def _waited(self) -> dict[int, list[SSAValue]]:
-        found: dict[int, list[SSAValue]] = defaultdict(list)
-        for block in self._life.uses.blocks:
-            found[block.buffer] += [block.value] * (block.side == "consumer")
-        return found
 
     def _pack_masked(self, op: ttl.StoreOp, job: _Job, adds: SSAValue | bool) -> None:
         """The SFPU leaves noise around a reduction's result. The init of the FPU's has the packer zero it."""

@@ -108,6 +108,8 @@ const Tile& packed_view(const Slot& slot, Tile& scratch, Site site) {
     for (uint32_t i = 0; i < (mask == ReduceDim::REDUCE_SCALAR ? 1 : kSide); ++i) {
         const uint32_t at = mask == ReduceDim::REDUCE_ROW ? Tile::at(i, 0) : Tile::at(0, i);
         scratch[at] = slot.tile[at];
+        // The mask for rows keeps the first column of every face.
+        if (mask == ReduceDim::REDUCE_ROW) scratch[Tile::at(i, kFace)] = slot.tile[Tile::at(i, kFace)];
     }
     return scratch;
 }

@@ -119,7 +119,7 @@ void raise_columns(const float* face, float factor, float* __restrict maxima) {
 }
 
 // Folds a tile, a face at a time, into the results in `slot`. `in` is used up. The rest of the slot becomes
-// NaN, since the device leaves garbage there.
+// NaN, since the device leaves garbage there, but for the right faces of a fold along rows.
 void fold(ReduceDim dim, bool is_max, Tile& in, float factor, Slot& slot) {
     const bool by_row = dim == ReduceDim::REDUCE_ROW, to_scalar = dim == ReduceDim::REDUCE_SCALAR;
     const auto at = [=](uint32_t i) { return by_row ? Tile::at(i, 0) : Tile::at(0, i); };
@@ -142,7 +142,10 @@ void fold(ReduceDim dim, bool is_max, Tile& in, float factor, Slot& slot) {
         for (uint32_t i = 0; i < kFace; ++i) in[i * kFace] = truncated(columns[i], moved_mantissa());
         fold_face(in.values, results);
     }
-    if (slot.reduced != dim) store(slot, [](uint32_t) { return NAN; });
+    if (slot.reduced != dim) {
+        const auto is_untouched = [=](uint32_t i) { return by_row && i / (kFace * kFace) % 2; };
+        store(slot, [&](uint32_t i) { return !is_untouched(i) ? NAN : slot.defined ? slot.tile[i] : 0; });
+    }
     slot.reduced = dim;
     // Row maxima are turned in SrcB, and come back by an addition.
     for (uint32_t i = 0; i < count; ++i) {
