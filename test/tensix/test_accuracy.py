@@ -279,3 +279,12 @@ def test_an_f32_row_divided_by_its_maximum_reaches_one():
     x = uniform(1, 50, (64, 64), "f32")
     (got,) = results(lambda c, x: [c.binary("div", x, spread(c, "max", x))], x, dtype="f32")
     np.testing.assert_array_equal(got.max(1), 1)
+
+
+def test_a_row_maximum_of_products_is_not_cut_to_bf16():
+    def function(c, x):
+        return [c.scale(spread(c, "max", c.binary("mul", x, x)), 0.97)]
+
+    x = uniform(1, 2, (256, 64))
+    (got,) = results(function, x)
+    np.testing.assert_allclose(got, 0.97 * (x * x).max(1, keepdims=True) + 0 * x, rtol=1.4 * BF16)

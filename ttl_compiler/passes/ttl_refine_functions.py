@@ -24,7 +24,7 @@ _HUGE = 2.0**127
 """The SFPU's reciprocal of this is 0, as that of infinity is."""
 _LOSE_NAN = frozenset({"recip", "sigmoid", "erf", "relu", "max", "min"})
 _NEVER_MINUS_ZERO = frozenset(
-    {"add", "sub", "mul", "mul_unary_const", "abs", "square", "relu", "exp", "exp2"}
+    {"reduce_sum", "add", "sub", "mul", "mul_unary_const", "abs", "square", "relu", "exp", "exp2"}
 )
 
 

@@ -229,15 +229,18 @@ class _Selector:
     def _fpu_reduces(self, op: ttl.ReduceOp) -> bool:
         if self._config.is_direct(op.input):
             return False
-        if op.kind == "max" or self._config.needs_fpu(op):
+        if self._config.needs_fpu(op):
             return True
+        if op.kind == "max":
+            # Row maxima are cut to the type of the scaler, which is bf16.
+            return op.axes != (1,) or ttl.dtype_of(ops.uncast(op.input)) == "bf16"
         # A sum of a whole tile cuts its partial sums to the type of its input.
         truncates = len(op.axes) == 2 and ttl.dtype_of(ops.uncast(op.input)) == "bf16"
         return not truncates and self._precision.needed(op.input) <= precision.FPU
 
     def _fold(self, op: ttl.ReduceOp, source: Source, terms: int) -> Step:
         """Combines the tiles of a reduction, element by element, in f32."""
-        if terms > 1 and not self._config.is_direct(op.input):
+        if terms > 1 and op.kind == "sum" and not self._config.is_direct(op.input):
             # The FPU's addition is short, but it adds a product to DST at full width.
             return Step("mul_tiles", sources=(source, Source(ONE)), accumulates=True, terms=terms)
         first, second = (Step("copy_tile", sources=(replace(source, first_term=n),)) for n in (0, 1))

@@ -147,9 +147,11 @@ void fold(ReduceDim dim, bool is_max, Tile& in, float factor, Slot& slot) {
         store(slot, [&](uint32_t i) { return !is_untouched(i) ? NAN : slot.defined ? slot.tile[i] : 0; });
     }
     slot.reduced = dim;
-    // Row maxima are turned in SrcB, and come back by an addition.
+    // Row maxima are turned in SrcB, and come back by an addition, with no more bits than the scaler has.
+    const int mantissa =
+        std::min(moved_mantissa(), source_mantissa(engine.state.formats[static_cast<int>(Port::kSrcB)]));
     for (uint32_t i = 0; i < count; ++i) {
-        slot.tile[at(i)] = is_max && by_row ? saturated(truncated(results[i], moved_mantissa())) : results[i];
+        slot.tile[at(i)] = is_max && by_row ? saturated(truncated(results[i], mantissa)) : results[i];
     }
 }
 
