@@ -12,6 +12,7 @@ KERNELS = (
     *("bench/fma", "bench/matmul", "bench/softmax", "bench/stream"),
     *("math/rms_norm", "math/layer_norm", "math/swiglu", "math/matmul_bias_relu", "sync/uneven_grid"),
 )
+F32_KERNELS = ("math/gelu_f32", "faults/angle_to_row_maximum", "faults/tanh_near_zero")
 COUNTS = {
     "cb_calls": "Buffer calls",
     "noc_barriers": "Barriers",
@@ -46,6 +47,7 @@ def report(setup: Setup) -> Iterator[str]:
             row.append(f"{gain:.3f}x")
     yield "Modelled cycles on Tensix. Every result matched the interpreter's."
     yield table(["Case", *names, *(f"{name} / ours" for name in names[:-1])], rows)
+    yield from _cost_of_accuracy(setup, {case: found["ours"] for case, found in runs.items()})
     yield f"Calls executed, summed over cores: {', '.join(names)}."
     yield table(
         ["Case", *COUNTS.values()],
@@ -61,6 +63,19 @@ def report(setup: Setup) -> Iterator[str]:
         ["Code", "Modelled cycles", "Memory bound", "Cycles / bound"],
         [["-O0", *_aicore_add(setup, "-O0")], ["ours", *_aicore_add(setup)]],
     )
+
+
+def _cost_of_accuracy(setup: Setup, exact: dict[str, Stats]) -> Iterator[str]:
+    rows: list[list[str]] = []
+    for target, cases in (("ttmetal", (*KERNELS, *F32_KERNELS)), ("ascendc", F32_KERNELS)):
+        for case in cases:
+            home = setup.scratch / "accuracy" / target / case
+            known = exact.get(case) if target == "ttmetal" else None
+            slow = (known or stats_of(compile_case(case, target, home / "exact")))["model_cycles"]
+            fast = stats_of(compile_case(case, target, home / "fast", "--fast-math"))["model_cycles"]
+            rows.append([case, target, f"{slow:,}", f"{fast:,}", f"{slow / fast:.2f}x"])
+    yield "The cost of accuracy, in modelled cycles."
+    yield table(["Case", "Target", "ours", "`--fast-math`", "ours / `--fast-math`"], rows)
 
 
 def _runs(setup: Setup, case: str) -> dict[str, Stats]:

@@ -8,10 +8,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+import ttl_compiler
+from support.commands import GATED
 from ttl_compiler.analysis import tiling as rule
 from ttl_compiler.analysis.tiling import MAX_LENGTH, CoreGroup, compute_tiling
 from ttl_compiler.diagnostics import InputError
 from ttl_compiler.emit.ascendc import tiling as emitted
+from ttl_compiler.host.toolchain import Compiler
 
 LENGTHS = st.one_of(
     st.integers(0, 30_000),
@@ -152,3 +155,11 @@ def test_the_emitted_function_checks_its_arguments(host_tiling, lengths, reason)
 def test_table(length, lines):
     table = emitted.table(length, cores=8, align=16, tile_length=320, ub_used=3840, ub_size=188_160)
     assert table.splitlines() == [*lines, "UB: 3840 of 188160 bytes, for tiles of 320 elements"]
+
+
+def test_the_tiling_header_leaves_macros_as_it_found_them(tmp_path):
+    ttl_compiler.compile(ttl_compiler.load(GATED), "ascendc").save(tmp_path)
+    text = '#define TTL_PREDICT_TRUE mine\n#include "tiling.h"\nTTL_COLD_CODE TTL_PREDICT_FALSE(x) TTL_PREDICT_TRUE'
+    command = [*Compiler.find().command, "-E", "-P", "-x", "c++", "-I", tmp_path, "-"]
+    expanded = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+    assert expanded.split()[-3:] == ["TTL_COLD_CODE", "TTL_PREDICT_FALSE(x)", "mine"]

@@ -105,3 +105,31 @@ func.func @two_rows() attributes {ttl.kernel_thread = #ttkernel.thread<compute>}
   %wide = ttl.cb_wait %cb {num_tiles = 4} : <[2, 1], !tile, 2> -> tensor<2x2x!tile>
   return
 }
+
+// -----
+!B = tensor<1x1x!ttcore.tile<32x32, f32>>
+!CB = !ttl.cb<[1, 1], !ttcore.tile<32x32, f32>, 2>
+
+// A branch chooses between two reserved blocks. Both wait in a queue, and reach the buffer in reserve order.
+// CHECK:      %private = ttl.bind_cb {cb_index = 1, block_count = 3}
+// CHECK-NOT:  scf.yield %first
+// CHECK:      ttl.cb_reserve %private
+func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  %out = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
+  %yes = arith.constant true
+  %zero = ttl.fill 0.0 : !B
+  %one = ttl.fill 1.0 : !B
+  // expected-remark @+1 {{blocks of buffer 0 are held in a private queue}}
+  %first = ttl.cb_reserve %out : !CB -> !B
+  %second = ttl.cb_reserve %out : !CB -> !B
+  ttl.store %zero, %first : !B, !B
+  ttl.store %zero, %second : !B, !B
+  %chosen = scf.if %yes -> (!B) {
+    scf.yield %first : !B
+  } else {
+    scf.yield %second : !B
+  }
+  ttl.store %one, %chosen : !B, !B
+  ttl.store %one, %first {accumulate} : !B, !B
+  return
+}

@@ -226,7 +226,7 @@ def test_the_limits_of_the_hardware_get_remarks():
     _, messages = compiled(function, np.ones((32, 32)))
     assert [(message.severity, bool(message.position)) for message in messages] == [("remark", True)] * 4
     for message, words in zip(
-        messages, ("10 bits of mantissa", "a bf16 NaN", "a bf16 -0", "500,000 radians"), strict=True
+        messages, ("10 bits of mantissa", "a bf16 NaN", "a bf16 -0", "300,000 radians"), strict=True
     ):
         assert words in message.message
 

@@ -93,7 +93,11 @@ def execute(parser: argparse.ArgumentParser, work: Callable[[], int]) -> int:
     except KeyboardInterrupt:
         print(f"{parser.prog}: interrupted", file=sys.stderr)
         return 130
-    except BrokenPipeError:
+    except OSError as problem:
+        if not isinstance(problem, BrokenPipeError):
+            what = problem.filename or "cannot write the output"
+            print(f"{parser.prog}: error: {what}: {problem.strerror}", file=sys.stderr)
+        # What is still in stdout's buffer would fail again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except MemoryError:
         print(f"{parser.prog}: error: out of memory", file=sys.stderr)

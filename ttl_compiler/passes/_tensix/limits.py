@@ -13,7 +13,7 @@ from ttl_compiler.passes._tensix.config import ComputeConfig
 from ttl_compiler.passes._tensix.ops import kind_of
 
 _MATMUL = "Tensix multiplies matrices with 10 bits of mantissa, so this is good to about 1e-3, not to f32"
-_ANGLE = "Tensix reduces angles exactly only up to 500,000 radians, and gives noise beyond 4,000,000"
+_ANGLE = "Tensix reduces angles exactly only up to 300,000 radians, and gives noise beyond 4,000,000"
 _NAN = "a bf16 NaN becomes an infinity in Tensix's FPU and packer: use f32 where NaN matters"
 _ZERO = "a bf16 -0 becomes +0 in Tensix's FPU and packer: use f32 where its sign matters"
 
