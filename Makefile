@@ -9,6 +9,7 @@ DEMO := build/demo
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e .
+	$(BIN)/python -m compileall -q ttl_compiler
 	touch $@
 
 $(VENV)/.dev-installed: $(VENV)/.installed

@@ -1,6 +1,7 @@
 """Measures this compiler and tt-lang 1.1.6 in one run, and prints Markdown. See docs/performance.md."""
 
 import argparse
+import compileall
 import importlib
 import os
 import platform
@@ -15,6 +16,8 @@ import compiling
 import emitted
 import running
 from measuring import BenchError, Setup, execute
+
+import ttl_compiler
 
 
 def _profiler(setup: Setup) -> Iterator[str]:
@@ -65,6 +68,8 @@ def main() -> None:
         parser.error(f"there is no section '{min(unknown)}': the sections are {', '.join(SECTIONS)}")
     if options.repeats < 1:
         parser.error("--repeats must be at least 1")
+    # pip does this for tt-lang and xDSL, but not for an editable install.
+    compileall.compile_dir(ttl_compiler.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory(prefix="ttl-bench-") as scratch:
         setup = Setup(options.peer, options.kernels, options.repeats, Path(scratch))
         try:

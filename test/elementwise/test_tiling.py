@@ -159,7 +159,8 @@ def test_table(length, lines):
 
 def test_the_tiling_header_leaves_macros_as_it_found_them(tmp_path):
     ttl_compiler.compile(ttl_compiler.load(GATED), "ascendc").save(tmp_path)
-    text = '#define TTL_PREDICT_TRUE mine\n#include "tiling.h"\nTTL_COLD_CODE TTL_PREDICT_FALSE(x) TTL_PREDICT_TRUE'
+    text = '#define TTL_PREDICT_TRUE mine\n#include "tiling.h"\n'
+    text += "TTL_COLD_CODE TTL_PREDICT_FALSE(x) TTL_PREDICT_TRUE"
     command = [*Compiler.find().command, "-E", "-P", "-x", "c++", "-I", tmp_path, "-"]
     expanded = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
     assert expanded.split()[-3:] == ["TTL_COLD_CODE", "TTL_PREDICT_FALSE(x)", "mine"]
