@@ -34,7 +34,7 @@ test: $(VENV)/.dev-installed
 
 # Needs ttnn in $(VENV), and a Tenstorrent card or TT_METAL_SIMULATOR; see docs/device.md.
 test-device: $(VENV)/.dev-installed
-	$(BIN)/pytest -q test/device/on_device.py
+	$(BIN)/pytest -q test/targets/ttmetal/on_device.py
 
 # Thousands of random programs against NumPy. SOAK passes options on: SOAK='--programs 300 --family held'.
 soak: $(VENV)/.installed

@@ -21,7 +21,7 @@ COUNTS = {
 }
 ADD_LENGTH = 1 << 24
 
-# host/src/ascendc/costs.h, and the clock of the default chip.
+# host/models/ascendc/src/costs.h, and the clock of the default chip.
 CORE_BYTES_A_CYCLE, CHIP_BYTES_A_CYCLE = 32, 1.6e12 / 1.85e9
 
 Stats = dict[str, float]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from measuring import execute, ratios, spread, table
 
-from ttl_compiler import host
+from ttl_compiler.host import MODELS
 from ttl_compiler.host.toolchain import COMPILE_FLAGS, Compiler
 
 _THREADS = {"1": "one thread, as in the runner", "2": "a thread each, as on a chip"}
@@ -15,8 +15,8 @@ _TASKS = {"0": "empty", "1": "multiply-add of a tile"}
 
 
 def measure(repeats: int) -> str:
-    root, source = Path(host.__file__).parent, Path(__file__).with_suffix(".cpp")
-    flags = (*COMPILE_FLAGS, "-O3", "-pthread", f"-I{root / 'include'}", f"-I{root / 'src'}")
+    root, source = MODELS / "common", Path(__file__).with_suffix(".cpp")
+    flags = (*COMPILE_FLAGS, "-O3", "-pthread", f"-I{root / 'include'}", f"-I{root}")
     with tempfile.TemporaryDirectory(prefix="ttl-bench-") as scratch:
         execute(*Compiler.find().command, *flags, source, "-o", program := Path(scratch, "head_line"))
         lines = execute(program, repeats).output.splitlines()

@@ -11,9 +11,9 @@ from unittest import mock
 from measuring import CASES, execute, ratios, spread, table
 
 import ttl_compiler as ttl
-from ttl_compiler.host import Profiling
+from ttl_compiler.driver.run import Inputs, run_folder
+from ttl_compiler.host.recording import Profiling
 from ttl_compiler.host.toolchain import Compiler
-from ttl_compiler.tools.running import Inputs, run_folder
 
 VARIANTS = {
     "off": None,

@@ -10,12 +10,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from pathlib import Path
 
-from ttl_compiler.analysis.aicore.formulas import SUPPORT as AICORE
-from ttl_compiler.analysis.scalars import SCALAR_OPS
+from ttl_compiler import registry
 from ttl_compiler.dialects import ttl
-from ttl_compiler.passes import load_pass, pass_names
-from ttl_compiler.passes._tensix.ops import SUPPORT as TENSIX
-from ttl_compiler.passes.pipelines import TARGETS, Options, pipeline
+from ttl_compiler.driver.pipeline import Options, pipeline
+from ttl_compiler.ir.scalars import SCALAR_OPS
+from ttl_compiler.registry import TARGETS
+from ttl_compiler.targets.ascendc.planning.formulas import SUPPORT as AICORE
+from ttl_compiler.targets.ttmetal.planning.ops import SUPPORT as TENSIX
 
 PAGES = [Path(__file__).with_name(name) for name in ("dialect.md", "passes.md")]
 FAMILIES = [*ttl.UNARY.values(), *ttl.BINARY.values()]
@@ -69,8 +70,8 @@ def pipelines() -> str:
 
 def passes() -> str:
     parts: list[str] = []
-    for name in pass_names():
-        step = load_pass(name)
+    for name in registry.passes():
+        step = registry.passes()[name]()
         parts.append(f"### {name}")
         for text in paragraphs(step):
             parts.append(

@@ -21,13 +21,13 @@ from ttl_compiler.diagnostics import (
 
 if TYPE_CHECKING:
     from ttl_compiler.analysis.tiling import CoreGroup, Tiling, compute_tiling
-    from ttl_compiler.passes._builder import Builder
+    from ttl_compiler.api import compile, load, parse, run, run_passes, to_text
+    from ttl_compiler.driver.compile import Compiled
+    from ttl_compiler.driver.queries import Analysis, Buffer, Lifetime
+    from ttl_compiler.driver.run import Result
+    from ttl_compiler.ir.builder import Builder
     from ttl_compiler.profile import Profile
     from ttl_compiler.tensors import TensorSpec
-    from ttl_compiler.tools.api import compile, load, parse, run, run_passes, to_text
-    from ttl_compiler.tools.compiling import Compiled
-    from ttl_compiler.tools.queries import Analysis, Buffer, Lifetime
-    from ttl_compiler.tools.running import Result
 
 __version__ = "0.1.0"
 
@@ -63,13 +63,13 @@ __all__ = [
 
 _HOMES = {
     "analysis.tiling": ("CoreGroup", "Tiling", "compute_tiling"),
-    "passes._builder": ("Builder",),
+    "ir.builder": ("Builder",),
     "profile": ("Profile",),
     "tensors": ("TensorSpec",),
-    "tools.api": ("compile", "load", "parse", "run", "run_passes", "to_text"),
-    "tools.compiling": ("Compiled",),
-    "tools.queries": ("Analysis", "Buffer", "Lifetime"),
-    "tools.running": ("Result",),
+    "api": ("compile", "load", "parse", "run", "run_passes", "to_text"),
+    "driver.compile": ("Compiled",),
+    "driver.queries": ("Analysis", "Buffer", "Lifetime"),
+    "driver.run": ("Result",),
 }
 
 

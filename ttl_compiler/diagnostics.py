@@ -154,7 +154,7 @@ def plural(count: int, noun: str) -> str:
 def _positions(place: Place) -> list[Position]:
     if place is None or isinstance(place, Position):
         return [place] if place else []
-    from ttl_compiler.dialects.locations import file_locations
+    from ttl_compiler.locations import file_locations
 
     op: Operation | None = place
     while op is not None:
@@ -184,3 +184,14 @@ def _source_line(at: Position) -> str:
         linecache.checkcache(at.file)
         return linecache.getline(at.file, at.line)
     return ""
+
+
+def first_line(problem: BaseException) -> str:
+    """What an exception from xDSL says, without the IR that it may carry."""
+    lines = str(problem).strip().splitlines()
+    return " ".join(line.strip() for line in lines[:2]) if lines else "this op is malformed"
+
+
+def whole_file(path: str | os.PathLike[str]) -> Position:
+    """The place for a message about a file as a whole. No line of it is quoted."""
+    return Position(SourceName.of("<stdin>" if path == "-" else os.fspath(path), ""))

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.metal import Bench
-from ttl_compiler import host
 from ttl_compiler.diagnostics import InputError, RunError
+from ttl_compiler.driver.run import load_folder
 from ttl_compiler.host import cache
 from ttl_compiler.host.progress import Progress
 
@@ -66,16 +66,16 @@ def test_a_damaged_manifest_is_refused(bench, change, message):
     (bench.folder / "link.cpp").symlink_to(outside)
     (bench.folder / "program.json").write_text(json.dumps(bench.manifest | change))
     with pytest.raises(InputError, match=message):
-        host.load(bench.folder)
+        load_folder(bench.folder)
 
 
 @pytest.mark.parametrize("content", [b'{"format": 1,', b"\xff\xfe\x00", b"[]", b"[" * 100_000], ids=range(4))
 def test_a_manifest_that_is_not_an_object_is_refused(tmp_path, content):
     with pytest.raises(InputError, match="not a compiled folder"):
-        host.load(tmp_path)
+        load_folder(tmp_path)
     (tmp_path / "program.json").write_bytes(content)
     with pytest.raises(InputError, match=r"program\.json is damaged"):
-        host.load(tmp_path)
+        load_folder(tmp_path)
 
 
 @pytest.mark.parametrize("case", ["wild pointer", "full stack"])
@@ -120,10 +120,10 @@ def test_without_a_compiler_the_interpreter_is_named(bench, monkeypatch, compile
 
 def test_an_interrupt_stops_the_runner(bench):
     script = (
-        "import sys, pathlib, signal, numpy as np; from ttl_compiler import host;"
+        "import sys, pathlib, signal, numpy as np; from ttl_compiler.driver.run import load_folder;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
         "arrays = [np.zeros((32, 128), 'f4')] * 4 + [np.array(4, 'f4')];"
-        "host.run(host.load(pathlib.Path(sys.argv[1])), arrays)"
+        "load_folder(pathlib.Path(sys.argv[1])).run(arrays, None)"
     )
     command = [sys.executable, "-c", script, bench.folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

@@ -7,7 +7,7 @@ import pytest
 
 import ttl_compiler as ttl
 from support.running import CASES, ROOT
-from ttl_compiler.host import Profiling
+from ttl_compiler.host.recording import Profiling
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the counter wraps glibc's allocator")

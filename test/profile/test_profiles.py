@@ -13,9 +13,9 @@ import ttl_compiler as ttl
 from support.builder import Kernel
 from support.running import CASES, ROOT, command, module_of
 from support.traces import checked_trace
-from ttl_compiler.host import Profiling
+from ttl_compiler.driver.run import Inputs, run_compiled
+from ttl_compiler.host.recording import Profiling
 from ttl_compiler.profile.bottleneck import _critical_path
-from ttl_compiler.tools.running import Inputs, run_compiled
 
 UNEVEN = CASES / "sync/uneven_grid.mlir"
 SIGNPOSTS = CASES / "math/signposts.mlir"

@@ -8,21 +8,21 @@ from pathlib import Path
 
 import pytest
 
-from support.running import ROOT
+from ttl_compiler.host import MODELS
 from ttl_compiler.host.toolchain import Compiler
 
-HOST = ROOT / "ttl_compiler" / "host"
+HOST = MODELS / "common"
 Account = namedtuple("Account", "total collected dropped silent_loss refusals distinct_ids unflushed")
 
 
 def compile_to(program, *arguments):
-    includes = [f"-I{HOST / 'include'}", f"-I{HOST / 'src'}"]
+    includes = [f"-I{HOST / 'include'}", f"-I{HOST}"]
     command = [*Compiler.find().command, "-std=c++17", "-pthread", *includes, *arguments, "-o", program]
     return subprocess.run(command, capture_output=True, text=True)
 
 
 def build(program, *flags):
-    sources = [Path(__file__).with_name("protocol.cpp"), HOST / "src/swimlane/collector.cpp"]
+    sources = [Path(__file__).with_name("protocol.cpp"), HOST / "swimlane/collector.cpp"]
     done = compile_to(program, "-O1", "-Wall", "-Wextra", "-Werror", *flags, *sources)
     assert done.returncode == 0, done.stderr
 

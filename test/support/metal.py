@@ -5,14 +5,14 @@ whole table of tests costs one build.
 """
 
 import json
-from pathlib import Path
 
 import numpy as np
 
-from ttl_compiler import host
 from ttl_compiler.arrays import round_to
+from ttl_compiler.driver.run import load_folder
+from ttl_compiler.host import MODELS
 
-_API = Path(host.__file__).parent / "include/ttmetal"
+_API = MODELS / "ttmetal/include"
 _COMPUTE_HEADERS = sorted(path.relative_to(_API) for path in _API.glob("api/compute/**/*.h"))
 
 # Tensors of four tiles: x and out are bf16, f and fout are f32. Buffers have four tiles.
@@ -97,4 +97,4 @@ class Bench:
         """`values` fills both x and f."""
         values = np.broadcast_to(values, (32, 128))
         arrays = [round_to(np.zeros((32, 128)) if i % 2 else values, t) for i, t in enumerate(_TENSORS)]
-        return host.run(host.load(self.folder), [*arrays, np.array(self.names.index(case), np.float32)])
+        return load_folder(self.folder).run([*arrays, np.array(self.names.index(case), np.float32)], None)

@@ -13,7 +13,7 @@ import ttl_compiler as ttl
 from support.commands import EXAMPLES, output
 from support.running import assert_same
 from ttl_compiler.dialects import ttl as dialect
-from ttl_compiler.tools.pass_runner import pass_options, registry
+from ttl_compiler.passes.manager import known_passes, pass_options
 
 INPUTS = Path(__file__).parent / "Inputs"
 SAMPLES = sorted((INPUTS / "format1").iterdir())
@@ -41,7 +41,7 @@ def surface():
         found[name] = members(thing) if inspect.isclass(thing) else list(parameters(thing))
     found["dialects.ttl"] = dialect.__all__
     found["ops"] = [op.name for op in dialect.DIALECT.operations]
-    found |= {f"--{name}": list(pass_options(load())) for name, load in registry().items()}
+    found |= {f"--{name}": list(pass_options(load())) for name, load in known_passes().items()}
     for name in ("ttl-opt", "ttl-compile", "ttl-run"):
         found[name] = re.findall(
             r"(?m)(?:^  |, )(--?\w[\w-]*)", output(name, "--help").partition("options:")[2]

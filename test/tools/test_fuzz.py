@@ -16,8 +16,9 @@ from contextlib import contextmanager
 
 import ttl_compiler as ttl
 from support.running import CASES, ROOT
-from ttl_compiler.passes.pipelines import TARGETS, Options, pipeline
-from ttl_compiler.tools.pass_runner import registry
+from ttl_compiler.driver.pipeline import Options, pipeline
+from ttl_compiler.passes.manager import known_passes
+from ttl_compiler.registry import TARGETS
 
 QUICK_MUTANTS = 150
 CPU_SECONDS_EACH = 20
@@ -145,8 +146,10 @@ def attempt(text, rng):
         if engine == "interp":
             ttl.run(module)
         elif engine == "passes":
-            start = pipeline(Options(rng.choice(TARGETS)), elementwise=True)
-            ttl.run_passes(module, *start[: rng.randrange(len(start))], *rng.choices(list(registry()), k=2))
+            start = pipeline(Options(rng.choice(list(TARGETS))), elementwise=True)
+            ttl.run_passes(
+                module, *start[: rng.randrange(len(start))], *rng.choices(list(known_passes()), k=2)
+            )
         else:
             ttl.compile(module, engine, optimize=rng.random() < 0.8, checks=rng.random() < 0.2)
     except ttl.Error as refusal:

@@ -12,7 +12,7 @@ import pytest
 import ttl_compiler as ttl
 from support.builder import Kernel
 from support.commands import GATED, SWAP, contents, failure, output
-from ttl_compiler.tools.running import compare, has_fast_math
+from ttl_compiler.driver.run import compare, has_fast_math
 
 
 @pytest.fixture

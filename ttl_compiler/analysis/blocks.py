@@ -20,7 +20,7 @@ from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
-from ttl_compiler.analysis.remembering import remembered
+from ttl_compiler.analysis.cache import remembered
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 

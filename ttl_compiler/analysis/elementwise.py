@@ -18,12 +18,12 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.utils.hints import isa
 
+from ttl_compiler._xdsl.arith import element_type
+from ttl_compiler._xdsl.linalg import LOOP_OPS
 from ttl_compiler.analysis.program import THREAD_KINDS, thread_functions
 from ttl_compiler.analysis.sizes import Shape, Sizes
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
-from ttl_compiler.dialects.arith import element_type
-from ttl_compiler.dialects.linalg import LOOP_OPS
 from ttl_compiler.limits import MAX_RANK, MAX_TENSORS
 from ttl_compiler.tensors import DType, TensorSpec
 

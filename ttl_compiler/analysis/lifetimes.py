@@ -18,7 +18,7 @@ from xdsl.dialects import func, scf
 from xdsl.ir import Operation, Region, SSAValue
 
 from ttl_compiler.analysis.blocks import Block, BlockUses, End
-from ttl_compiler.analysis.remembering import remembered
+from ttl_compiler.analysis.cache import remembered
 from ttl_compiler.diagnostics import CompileError, error, note, plural
 from ttl_compiler.dialects import ttl
 

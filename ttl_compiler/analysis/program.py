@@ -21,9 +21,9 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
-from ttl_compiler.analysis.scalars import SCALAR_OPS, integer_constant, is_scalar
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.scalars import SCALAR_OPS, integer_constant, is_scalar
 from ttl_compiler.limits import MAX_CORES, MAX_TENSORS
 from ttl_compiler.tensors import TILE_SIDE, Access, TensorSpec
 

@@ -13,8 +13,8 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerType, TensorT
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
-from ttl_compiler.analysis import scalars
 from ttl_compiler.diagnostics import error
+from ttl_compiler.ir import scalars
 
 Shape: TypeAlias = tuple[int | None, ...]
 _Polynomial: TypeAlias = dict[tuple[int, ...], int]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ttl_compiler.diagnostics import InputError
-from ttl_compiler.host import cache
+from ttl_compiler.host import MODELS, cache
 from ttl_compiler.host.manifest import is_inside
 from ttl_compiler.host.progress import Progress
 from ttl_compiler.host.toolchain import COMPILE_FLAGS, LIBRARY_FLAGS, RUNNER_FLAGS, Compiler, worker_count
@@ -19,7 +19,6 @@ from ttl_compiler.limits import MAX_FILE_BYTES
 
 _Item = TypeVar("_Item")
 
-_HERE = Path(__file__).parent
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 
 
@@ -76,18 +75,21 @@ def objects(model: str) -> list[Path]:
     def fetch_object(source: Path) -> Path:
         def make(scratch: Path) -> Path:
             arguments = [*_flags(model), "-O3", "-c", source, "-o", "out"]
-            compiler.call(arguments, scratch, "the host model", _HERE)
+            compiler.call(arguments, scratch, "the host model", MODELS)
             return scratch / "out"
 
-        return cache.fetch(_entry_name(compiler, model, str(source.relative_to(_HERE))) + ".o", make)
+        return cache.fetch(_entry_name(compiler, model, str(source.relative_to(MODELS))) + ".o", make)
 
     return _in_parallel(fetch_object, [file for file in model_files(model) if file.suffix == ".cpp"])
 
 
 def model_files(model: str) -> list[Path]:
     """A model's own C++, and what the models share."""
-    parts = ("include/ttl", "src/common", "src/swimlane", f"include/{model}", f"src/{model}")
-    return sorted(file for part in parts for file in (_HERE / part).rglob("*.*"))
+    return sorted(file for part in ("common", model) for file in (MODELS / part).rglob("*.*"))
+
+
+def _flags(model: str) -> tuple[str, ...]:
+    return (*COMPILE_FLAGS, *(f"-I{MODELS / part / 'include'}" for part in ("common", model)))
 
 
 def _in_parallel(make: Callable[[_Item], Path], items: Sequence[_Item]) -> list[Path]:
@@ -98,10 +100,6 @@ def _in_parallel(make: Callable[[_Item], Path], items: Sequence[_Item]) -> list[
         pool.shutdown(cancel_futures=True)
 
 
-def _flags(model: str) -> tuple[str, ...]:
-    return (*COMPILE_FLAGS, f"-I{_HERE / 'include'}", f"-I{_HERE / 'include' / model}")
-
-
 def _entry_name(compiler: Compiler, model: str, *parts: str | bytes) -> str:
     return cache.key([compiler.identity, *COMPILE_FLAGS, _model_key(model), *parts])
 
@@ -109,7 +107,7 @@ def _entry_name(compiler: Compiler, model: str, *parts: str | bytes) -> str:
 @remembered
 def _model_key(model: str) -> str:
     files = model_files(model)
-    return cache.key(part for file in files for part in (str(file.relative_to(_HERE)), file.read_bytes()))
+    return cache.key(part for file in files for part in (str(file.relative_to(MODELS)), file.read_bytes()))
 
 
 def _included_files(folder: Path, text: bytes) -> dict[str, bytes]:

@@ -91,7 +91,7 @@ def _supervise(
 
 @dataclass
 class _Report:
-    """What the runner has said, in the lines that src/common/report.cpp writes."""
+    """What the runner has said, in the lines that models/common/src/report.cpp writes."""
 
     folder: Path
     messages: list[Diagnostic] = field(default_factory=list[Diagnostic])

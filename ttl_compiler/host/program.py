@@ -23,7 +23,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Program(ABC):
+class HostProgram(ABC):
     """A compiled folder whose program.json has been checked."""
 
     folder: Path

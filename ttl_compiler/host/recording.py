@@ -1,4 +1,4 @@
-"""What the profiler is asked for, and the file that src/swimlane/session.cpp writes in return."""
+"""What the profiler is asked for, and the file that models/common/swimlane/session.cpp writes in return."""
 
 import struct
 from collections import defaultdict
@@ -16,7 +16,7 @@ Records = NDArray[np.void]
 
 
 class Kind(IntEnum):
-    """The kinds of record, numbered as in src/swimlane/layout.h."""
+    """The kinds of record, numbered as in models/common/swimlane/layout.h."""
 
     DISPATCH = 0
     PHASE = 1
@@ -25,7 +25,7 @@ class Kind(IntEnum):
 
 
 class Act(IntEnum):
-    """What an event does, as in include/ttl/recorder.h."""
+    """What an event does, as in models/common/include/ttl/recorder.h."""
 
     END = 0
     RESERVE = 1
@@ -97,7 +97,7 @@ class Site(NamedTuple):
 
 
 class Event(NamedTuple):
-    """A call that ends tasks. See include/ttl/recorder.h."""
+    """A call that ends tasks. See models/common/include/ttl/recorder.h."""
 
     act: Act
     name: str

@@ -7,10 +7,10 @@ from xdsl.dialects import scf
 from xdsl.ir import Operation
 
 from ttl_compiler.analysis.program import Program
-from ttl_compiler.analysis.scalars import constant
 from ttl_compiler.diagnostics import RunError
 from ttl_compiler.dialects import ttl
 from ttl_compiler.interp.arithmetic import block_shape
+from ttl_compiler.ir.scalars import constant
 
 MAX_STEPS = 100_000_000
 """Ops executed, over all threads and cores."""

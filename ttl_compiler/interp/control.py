@@ -9,7 +9,6 @@ from typing import Any
 from xdsl.dialects import scf
 from xdsl.ir import Operation, Region
 
-from ttl_compiler.analysis import scalars
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.diagnostics import CompileError, RunError, error, note, plural
 from ttl_compiler.dialects import ttl
@@ -17,6 +16,7 @@ from ttl_compiler.interp.budget import Budget, trip_count
 from ttl_compiler.interp.buffers import Hold, Pool
 from ttl_compiler.interp.names import Name, Names, copy_names, receivers
 from ttl_compiler.interp.releases import Releases
+from ttl_compiler.ir import scalars
 
 
 @dataclass(frozen=True)

@@ -19,15 +19,15 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.utils.hints import isa
 
+from ttl_compiler._xdsl.arith import element_type
+from ttl_compiler._xdsl.linalg import LOOP_OPS
 from ttl_compiler.analysis.elementwise import check_asserts, plain_function, signature
-from ttl_compiler.analysis.scalars import predicate, width
 from ttl_compiler.analysis.sizes import Sizes
 from ttl_compiler.arrays import Array, round_to
 from ttl_compiler.diagnostics import RunError, note
 from ttl_compiler.dialects import ttl
-from ttl_compiler.dialects.arith import element_type
-from ttl_compiler.dialects.linalg import LOOP_OPS
 from ttl_compiler.interp.arithmetic import each
+from ttl_compiler.ir.scalars import predicate, width
 
 _INTERMEDIATE_ELEMENTS = 1 << 22
 """Elements are independent, so a long tensor is taken in chunks, whose intermediates stay within this."""

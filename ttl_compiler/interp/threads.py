@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Operation
 
-from ttl_compiler.analysis import scalars
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import RunError, error, note
@@ -22,6 +21,7 @@ from ttl_compiler.interp.buffers import EndlessPool, Hold
 from ttl_compiler.interp.control import Control, Core
 from ttl_compiler.interp.memory import Memory, Slice
 from ttl_compiler.interp.names import End, Names
+from ttl_compiler.ir import scalars
 
 
 class ThreadRun(Control):

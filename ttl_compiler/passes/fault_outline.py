@@ -9,7 +9,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.dialects import fault
-from ttl_compiler.passes._builder import Builder
+from ttl_compiler.ir.builder import Builder
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from xdsl.passes import ModulePass
 from ttl_compiler.analysis.window_choice import choose_plans
 from ttl_compiler.analysis.windows import Group, Plan, find_groups
 from ttl_compiler.diagnostics import remark
-from ttl_compiler.passes._releases import explicit_lifetimes
-from ttl_compiler.passes._windows import apply_plan
+from ttl_compiler.passes.rewrites.releases import explicit_lifetimes
+from ttl_compiler.passes.rewrites.windows import apply_plan
 
 
 @dataclass(frozen=True)

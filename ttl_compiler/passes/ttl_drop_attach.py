@@ -4,7 +4,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ttl_compiler.passes._blocks import drop_attach
+from ttl_compiler.passes.rewrites.resolving import drop_attach
 
 
 @dataclass(frozen=True)

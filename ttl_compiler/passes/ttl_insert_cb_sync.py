@@ -4,7 +4,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ttl_compiler.passes._releases import write_releases
+from ttl_compiler.passes.rewrites.releases import write_releases
 
 
 @dataclass(frozen=True)

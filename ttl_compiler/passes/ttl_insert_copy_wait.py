@@ -7,7 +7,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from ttl_compiler.dialects import ttl
-from ttl_compiler.passes._builder import Builder
+from ttl_compiler.ir.builder import Builder
 
 
 @dataclass(frozen=True)

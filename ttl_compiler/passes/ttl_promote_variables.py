@@ -26,7 +26,7 @@ class PromoteVariables(ModulePass):
         for thread in thread_functions(op):
             if any(inner.name == "memref.alloca" for inner in thread.walk()):
                 # Few kernels have variables, and the others should not wait for this import.
-                from ttl_compiler.passes._memrefs import promote
+                from ttl_compiler.passes.rewrites.memrefs import promote
 
                 Program.of(op)
                 promote(thread)

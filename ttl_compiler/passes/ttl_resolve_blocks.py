@@ -10,10 +10,10 @@ from ttl_compiler.analysis.blocks import Block, BlockUses
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol.slices import contended_tensors
 from ttl_compiler.dialects import ttl
-from ttl_compiler.passes._blocks import name_directly, resolve
-from ttl_compiler.passes._releases import explicit_lifetimes
-from ttl_compiler.passes._shadows import is_carried, shadow
-from ttl_compiler.passes._variables import Variable
+from ttl_compiler.ir.ssa import Variable
+from ttl_compiler.passes.rewrites.releases import explicit_lifetimes
+from ttl_compiler.passes.rewrites.resolving import name_directly, resolve
+from ttl_compiler.passes.rewrites.store_forwarding import is_carried, shadow
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _read_reserved_blocks(program: Program, thread: func.FuncOp) -> None:
         # A push must not come any sooner because the last read of its block has gone.
         program, lives = explicit_lifetimes(program.module)
         if carried:
-            from ttl_compiler.passes._aliases.removal import move_to_queues
+            from ttl_compiler.passes.rewrites.aliases import move_to_queues
 
             move_to_queues(program, lives, thread, carried, "one is read after it is carried", set())
         uses = BlockUses.of(thread)

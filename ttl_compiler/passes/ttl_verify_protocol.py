@@ -5,11 +5,11 @@ from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.program import UNPROVEN
-from ttl_compiler.analysis.protocol.findings import examine
-from ttl_compiler.analysis.resources import check_tensix, chip_for
+from ttl_compiler.analysis.protocol.checks import examine
 from ttl_compiler.diagnostics import CompileError, diagnostic, error, report, warn
-from ttl_compiler.passes._blocks import resolved
-from ttl_compiler.passes.pipelines import TARGETS
+from ttl_compiler.passes.rewrites.resolving import resolved
+from ttl_compiler.registry import TARGETS
+from ttl_compiler.targets.ttmetal.limits import check_tensix, chip_for
 from ttl_compiler.tensors import TILE_SIDE
 
 _CHECKS = {

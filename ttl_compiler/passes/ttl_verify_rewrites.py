@@ -5,7 +5,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.program import Program, thread_functions, unproven
-from ttl_compiler.analysis.protocol.findings import proved_faults
+from ttl_compiler.analysis.protocol.checks import proved_faults
 from ttl_compiler.diagnostics import CompileError, Diagnostic, note
 
 _OUR_BUG = note(None, "the input passed this check, so this is a bug in ttl-compiler; -O0 may avoid it")

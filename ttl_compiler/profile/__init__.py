@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ttl_compiler.host import Program
+from ttl_compiler.host.program import HostProgram
 from ttl_compiler.host.recording import Recording
 from ttl_compiler.profile import bottleneck, report, timeline, trace
 from ttl_compiler.profile.run import Run
@@ -34,7 +34,7 @@ class Profile:
         return timeline.text(self._run)
 
 
-def profile_of(program: Program, recording: Recording) -> Profile:
+def profile_of(program: HostProgram, recording: Recording) -> Profile:
     """Reads what it needs of the program's folder at once. Warns if records were lost."""
     report.warn_of_losses(recording)
     return Profile(Run.of(program, recording))

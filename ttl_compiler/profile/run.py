@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ttl_compiler.host import Program
+from ttl_compiler.host.program import HostProgram
 from ttl_compiler.host.recording import Act, Kind, Layout, Recording, Records, split_tokens
 from ttl_compiler.profile.calls import Call, name_calls
 
@@ -43,7 +43,7 @@ class Run:
     """The host's clock at the start, which the times of phases and submits count from."""
 
     @classmethod
-    def of(cls, program: Program, recording: Recording) -> Self:
+    def of(cls, program: HostProgram, recording: Recording) -> Self:
         wall_clock = recording.profiling.wall_clock
         layout = program.layout(wall_clock)
         calls = name_calls(recording.events, layout, program.folder)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from ttl_compiler import __version__
 from ttl_compiler.diagnostics import Error, InputError
-from ttl_compiler.passes.pipelines import Options
+from ttl_compiler.driver.pipeline import Options
 
 
 def make_parser(name: str, description: str) -> argparse.ArgumentParser:
@@ -40,7 +40,7 @@ def add_compile_options(parser: argparse.ArgumentParser) -> None:
 
 
 def compile_options(parser: argparse.ArgumentParser, args: argparse.Namespace) -> Options:
-    from ttl_compiler.tools.compiling import check_options
+    from ttl_compiler.driver.compile import check_options
 
     options = Options(
         args.target,
@@ -72,7 +72,7 @@ def tune_process() -> None:
     # Nearly every object that a compile makes lives to its end, so collections find nothing.
     gc.set_threshold(5_000_000, 20, 100)
     atexit.register(gc.freeze)
-    from ttl_compiler.tools.tuning import tune_xdsl
+    from ttl_compiler._xdsl.speedups import tune_xdsl
 
     tune_xdsl()
 
@@ -81,7 +81,7 @@ def execute(parser: argparse.ArgumentParser, work: Callable[[], int]) -> int:
     """Runs a command's work, and gives its exit status."""
     try:
         tune_process()
-        from ttl_compiler.tools.pass_runner import deep_recursion
+        from ttl_compiler.passes.manager import deep_recursion
 
         with deep_recursion():
             status = work()

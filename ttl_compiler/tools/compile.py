@@ -3,7 +3,8 @@
 import argparse
 from collections.abc import Sequence
 
-from ttl_compiler.passes.pipelines import TARGETS
+from ttl_compiler.ir.text import parse
+from ttl_compiler.registry import TARGETS
 from ttl_compiler.tools.command import add_compile_options, compile_options, execute, make_parser
 
 
@@ -20,9 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _compile(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
-    from ttl_compiler.tools.compiling import compile_in_place
-    from ttl_compiler.tools.files import read_source
-    from ttl_compiler.tools.parsing import make_context, parse
+    from ttl_compiler.driver.compile import compile_in_place
+    from ttl_compiler.driver.files import read_source
+    from ttl_compiler.ir.text import make_context
 
     options = compile_options(parser, args)
     text, name = read_source(args.file)

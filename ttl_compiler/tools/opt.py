@@ -13,16 +13,18 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ttl_compiler.diagnostics import Diagnostic, Error, InputError, collect_diagnostics
-from ttl_compiler.passes.pipelines import TARGETS, Options, finishing
+from ttl_compiler.driver.expectations import mismatches
+from ttl_compiler.driver.files import read_source, write_file
+from ttl_compiler.driver.pipeline import Options, finishing
+from ttl_compiler.ir.text import clean, parse, to_text
+from ttl_compiler.registry import TARGETS
 from ttl_compiler.tools.command import execute, make_parser, wrong_call
-from ttl_compiler.tools.expectations import mismatches
-from ttl_compiler.tools.files import clean, read_source, write_file
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
     from xdsl.passes import ModulePass
 
-    from ttl_compiler.tools.pass_runner import Registry
+    from ttl_compiler.passes.manager import Registry
 
 _SPLIT = "// -----"
 
@@ -69,13 +71,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _opt(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
-    from ttl_compiler.tools.pass_runner import parse_passes, registry
-    from ttl_compiler.tools.plugins import blamed, load_plugin
+    from ttl_compiler.driver.plugins import blamed, load_plugin
+    from ttl_compiler.passes.manager import known_passes, parse_passes
 
     flags = re.findall(r"(?<![\w-])--[a-z-]{4,}", parser.format_help().partition("options:")[2])
     # As with mlir-opt, a long flag may have one dash.
     words = ["-" + word if "-" + word.partition("=")[0] in flags else word for word in argv]
-    known, plugin_files = registry(), list[str]()
+    known, plugin_files = known_passes(), list[str]()
     with wrong_call(parser):
         # Plugins come first, since their passes are flags too.
         early, _ = parser.parse_known_args([word for word in words if not re.match(r"-\w[\w-]+", word)])
@@ -106,7 +108,7 @@ def _opt(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
 
 def _as_pipelines(words: Sequence[str], known: Registry, flags: Sequence[str]) -> Iterator[str]:
     """The arguments with each pass flag as a pipeline of one pass, so that their order is kept."""
-    from ttl_compiler.tools.pass_runner import suggestion
+    from ttl_compiler.passes.manager import suggestion
 
     for word in words:
         flag, _, options = word.partition("=")
@@ -121,7 +123,7 @@ def _as_pipelines(words: Sequence[str], known: Registry, flags: Sequence[str]) -
 
 
 def _pass_list(known: Registry) -> str:
-    from ttl_compiler.tools.pass_runner import pass_options
+    from ttl_compiler.passes.manager import pass_options
 
     lines: list[str] = []
     for name, load in known.items():
@@ -172,8 +174,8 @@ class _Run:
         return "\n".join(["Execution time report, in seconds of wall time", *rows])
 
     def _process(self, text: str) -> str:
-        from ttl_compiler.tools.parsing import make_context, parse
-        from ttl_compiler.tools.pass_runner import apply_pass
+        from ttl_compiler.ir.text import make_context
+        from ttl_compiler.passes.manager import apply_pass
 
         context = make_context()
         with self._timed("Parser"):
@@ -185,14 +187,14 @@ class _Run:
             self._dump(self.args.mlir_print_ir_after_all, f"After {step.name}", module)
         with self._timed("Output"):
             if self.args.target:
-                from ttl_compiler.tools.compiling import emitter
+                from ttl_compiler.driver.compile import emitter
 
                 return emitter(self.args.target).source(module)
             return self._text(module)
 
     def _steps(self, module: ModuleOp) -> Iterator[ModulePass]:
-        from ttl_compiler.tools.compiling import passes_for
-        from ttl_compiler.tools.pass_runner import prepared
+        from ttl_compiler.driver.compile import passes_for
+        from ttl_compiler.passes.manager import prepared
 
         yield from prepared(self.passes, module)
         if self.args.target:
@@ -201,7 +203,6 @@ class _Run:
             yield from finishing(options) if is_lowered else passes_for(module, options)
 
     def _text(self, module: ModuleOp) -> str:
-        from ttl_compiler.tools.printing import to_text
 
         return to_text(
             module, generic=self.args.mlir_print_op_generic, locations=self.args.mlir_print_debuginfo

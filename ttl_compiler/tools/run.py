@@ -10,18 +10,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ttl_compiler.diagnostics import InputError
-from ttl_compiler.passes.pipelines import TARGETS
+from ttl_compiler.diagnostics import InputError, whole_file
+from ttl_compiler.driver.files import compiled_files, read_source, write_file
+from ttl_compiler.driver.overwrites import find_clash
+from ttl_compiler.ir.text import parse
+from ttl_compiler.registry import TARGETS
 from ttl_compiler.tools.command import add_compile_options, compile_options, execute, make_parser
-from ttl_compiler.tools.files import compiled_files, read_source, whole_file, write_file
-from ttl_compiler.tools.overwrites import find_clash
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-    from ttl_compiler.device import Device
-    from ttl_compiler.host import Profiling
-    from ttl_compiler.tools.running import Inputs, Result
+    from ttl_compiler.driver.run import Inputs, Result
+    from ttl_compiler.host.recording import Profiling
+    from ttl_compiler.targets.ttmetal.device import Device
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -82,7 +83,7 @@ def _is_interpreted(args: argparse.Namespace) -> bool:
 
 
 def _profiling(args: argparse.Namespace) -> Profiling | None:
-    from ttl_compiler.host import Profiling
+    from ttl_compiler.host.recording import Profiling
 
     return (
         Profiling(args.profile_level or 1, args.clock == "wall", args.lossy) if _is_profiled(args) else None
@@ -90,7 +91,8 @@ def _profiling(args: argparse.Namespace) -> Profiling | None:
 
 
 def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
-    from ttl_compiler.tools import npz, running
+    from ttl_compiler.driver import npz
+    from ttl_compiler.driver import run as running
 
     _refuse_overwrites(parser, args)
     given = npz.read_arrays(args.inputs) if args.inputs else None
@@ -131,16 +133,16 @@ def _refuse_overwrites(parser: argparse.ArgumentParser, args: argparse.Namespace
 def _device(args: argparse.Namespace) -> AbstractContextManager[Device | None]:
     if not args.device:
         return nullcontext()
-    from ttl_compiler.device import open_device
+    from ttl_compiler.targets.ttmetal.device import open_device
 
     return open_device()
 
 
 def _run_module(parser: argparse.ArgumentParser, args: argparse.Namespace, inputs: Inputs) -> Result:
-    from ttl_compiler.analysis.chips import chip_of_architecture
-    from ttl_compiler.analysis.resources import TARGET_ARCH
-    from ttl_compiler.tools import running
-    from ttl_compiler.tools.compiling import compile_in_place
+    from ttl_compiler.driver import run as running
+    from ttl_compiler.driver.compile import compile_in_place
+    from ttl_compiler.targets.ttmetal.chips import chip_of_architecture
+    from ttl_compiler.targets.ttmetal.limits import TARGET_ARCH
 
     if args.target in (None, "interp"):
         result = running.interpret(_parse(args.file)[0], inputs)
@@ -161,15 +163,14 @@ def _run_module(parser: argparse.ArgumentParser, args: argparse.Namespace, input
 
 
 def _run_folder(parser: argparse.ArgumentParser, args: argparse.Namespace, inputs: Inputs) -> Result:
-    from ttl_compiler import host
-    from ttl_compiler.tools import running
-    from ttl_compiler.tools.compiling import SOURCE_FILE
+    from ttl_compiler.driver import run as running
+    from ttl_compiler.driver.compile import SOURCE_FILE
 
     folder = Path(args.file)
     flags = (args.chip, args.cores, args.ub_blocks, args.checks, args.no_grow_rings, args.fast_math)
     if any(flags) or not args.level:
         parser.error("a folder is compiled already: give the options for compiling to ttl-compile")
-    target = host.load(folder).target
+    target = running.load_folder(folder).target
     if args.device and target != "ttmetal":
         parser.error(f"--device runs kernels for ttmetal, and {folder} was compiled for {target}")
     if args.target not in (None, "interp", target):
@@ -191,7 +192,7 @@ def _run_folder(parser: argparse.ArgumentParser, args: argparse.Namespace, input
 
 
 def _parse(path: str) -> tuple[ModuleOp, str]:
-    from ttl_compiler.tools.parsing import make_context, parse
+    from ttl_compiler.ir.text import make_context
 
     text, name = read_source(path)
     return parse(text, name, make_context()), text

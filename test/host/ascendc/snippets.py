@@ -5,7 +5,7 @@ import textwrap
 
 import numpy as np
 
-from ttl_compiler import host
+from ttl_compiler.driver.run import load_folder
 
 WORDS = 4096
 
@@ -111,7 +111,7 @@ class Snippets:
         write_folder(self.folder, self.source, tensors, block_dim=blocks, chip=chip)
         raw = [np.asarray(values).tobytes().ljust(4 * WORDS, b"\0") for values in (x, y)]
         arrays = [*(np.frombuffer(data, np.float32) for data in raw), np.float32(self.names.index(name))]
-        return host.run(host.load(self.folder), list(map(np.asarray, arrays)))
+        return load_folder(self.folder).run(list(map(np.asarray, arrays)), None)
 
     def run(self, name, x=(), y=(), dtype=np.float32):
         """y after the run, read as `dtype`."""

@@ -9,7 +9,7 @@ import pytest
 import ttl_compiler as ttl
 from host.ascendc.snippets import write_folder
 from support.running import ROOT, command
-from ttl_compiler.host.ascendc_scalars import dump_flags
+from ttl_compiler.targets.ascendc.scalar_check import dump_flags
 
 TILING = """
 struct Split { uint32_t blockDim; float length; };

@@ -15,7 +15,7 @@ from typing import TypeAlias
 from xdsl.dialects import arith
 from xdsl.ir import Operation
 
-from ttl_compiler.analysis import scalars
+from ttl_compiler.ir import scalars
 
 
 @dataclass(frozen=True, eq=False)

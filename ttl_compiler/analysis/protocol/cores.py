@@ -6,14 +6,14 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ttl_compiler.analysis.blocks import End
+from ttl_compiler.analysis.cache import remembered
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.analysis.protocol.affine import Counter, Refine, over
 from ttl_compiler.analysis.protocol.events import Trace
-from ttl_compiler.analysis.protocol.holdings import OverfullError, overfull
-from ttl_compiler.analysis.protocol.relevance import Relevance
+from ttl_compiler.analysis.protocol.held_blocks import OverfullError, overfull
+from ttl_compiler.analysis.protocol.relevant_ops import Relevance
 from ttl_compiler.analysis.protocol.tracer import Access, Budget, Tracer, UndefinedOpError
-from ttl_compiler.analysis.remembering import remembered
 from ttl_compiler.diagnostics import CompileError, error
 from ttl_compiler.dialects import ttl
 

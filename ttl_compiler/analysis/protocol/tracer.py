@@ -14,15 +14,15 @@ from typing import NamedTuple, TypeAlias
 from xdsl.dialects import scf
 from xdsl.ir import Operation, Region, SSAValue
 
-from ttl_compiler.analysis import scalars
 from ttl_compiler.analysis.blocks import handovers
 from ttl_compiler.analysis.lifetimes import Lifetimes, Point
 from ttl_compiler.analysis.protocol import affine
 from ttl_compiler.analysis.protocol.affine import Affine, Counter, Integer, Refine
 from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, UnprovenError
-from ttl_compiler.analysis.protocol.holdings import Holdings
-from ttl_compiler.analysis.protocol.relevance import Relevance
+from ttl_compiler.analysis.protocol.held_blocks import Holdings
+from ttl_compiler.analysis.protocol.relevant_ops import Relevance
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir import scalars
 
 _FAILED_FOLD_STEPS = 20
 """An induction that fails takes as long as this many plain ops, besides those that it evaluates."""

@@ -1,0 +1,172 @@
+"""Kernels that strain the placement of values and the size of strips, run on the host model."""
+
+import numpy as np
+import pytest
+
+import ttl_compiler as ttl
+from support.builder import Kernel
+from support.running import check, module_of, refusal
+from ttl_compiler.dialects import ttl as dialect
+from ttl_compiler.targets.ascendc.planning.formulas import SUPPORT
+
+
+def mapped(build, shape=(1, 1), dtype="f32", out_shape=None, count=2):
+    """A kernel that stores `build(compute, block)` for each of two blocks."""
+    k = Kernel()
+    x, out = k.buffer(shape, dtype, count), k.buffer(out_shape or shape, dtype, count)
+    k.feed(x, blocks=2)
+    k.drain(out, blocks=2)
+    with k.compute.loop(2):
+        block, result = k.compute.wait(x), k.compute.reserve(out)
+        k.compute.store(build(k.compute, block), result)
+    return k
+
+
+def run(kernel, *inputs):
+    with ttl.collect_diagnostics():
+        [values] = ttl.run(ttl.compile(module_of(kernel), "ascendc"), inputs).outputs.values()
+    return values
+
+
+def test_every_arithmetic_op_is_supported():
+    names = {op.name for op in dialect.DIALECT.operations if issubclass(op, dialect.ArithmeticOp)}
+    assert names <= SUPPORT.keys()
+
+
+def test_expm1_is_accurate_near_zero():
+    x = (np.geomspace(1e-20, 3, 2048) * np.resize([1, -1], 2048)).reshape(32, 64).astype(np.float32)
+    got = run(mapped(lambda c, a: c.unary("expm1", a)), x)
+    np.testing.assert_allclose(got, np.expm1(x.astype(np.float64)), rtol=2e-6)
+
+
+def test_signbit_tells_the_zeros_and_infinities_apart():
+    x = np.resize(np.float32([0.0, -0.0, np.inf, -np.inf, 1e-45, -1e-45, 3e38, -3e38]), (32, 64))
+    np.testing.assert_array_equal(run(mapped(lambda c, a: c.unary("signbit", a)), x), np.signbit(x))
+
+
+def test_select_ignores_nan_on_the_other_side():
+    def build(c, a):
+        return c.select(c.binary("ge", a, c.fill(0, a.shape, "f32")), c.unary("sqrt", a), a)
+
+    check(mapped(build), "ascendc", tolerance=1e-6)
+
+
+@pytest.mark.parametrize("axes", [[0], [1], [0, 1]])
+@pytest.mark.parametrize("kind", ["sum", "max"])
+def test_reductions_of_a_block_that_needs_strips(kind, axes):
+    def build(c, a):
+        reduced = c.reduce(kind, c.unary("tanh", a), axes)
+        return c.binary("sub", a, c.broadcast(c.scale(reduced, 0.1), axes, a.shape))
+
+    check(mapped(build, (3, 7), count=1), "ascendc", tolerance=1e-4)
+
+
+@pytest.mark.parametrize("axes", [[0], [1], [0, 2], [0, 3], [1, 2, 3], [3]])
+def test_broadcasts_of_rank_four(axes):
+    shape = (2, 3, 2, 2)
+    source = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    kernel = mapped(lambda c, a: c.broadcast(c.unary("exp", a), axes, shape), source, "bf16", shape)
+    check(kernel, "ascendc")
+
+
+def test_many_live_values_shrink_the_strips():
+    def build(c, a):
+        values = [c.unary("sin", c.scale(a, n / 8)) for n in range(40)]
+        top = values[0]
+        for value in values[1:]:
+            top = c.binary("max", top, value)
+        for value in values:
+            top = c.binary("add", top, value)
+        return top
+
+    check(mapped(build, (2, 4)), "ascendc", tolerance=1e-4)
+
+
+def test_a_long_chain_reuses_its_scratch():
+    def build(c, a):
+        for n in range(200):
+            a = c.unary("abs", a) if n % 2 else c.scale(a, -1.001)
+        return a
+
+    assert "UB: 36864 of" in ttl.compile(module_of(mapped(build)), "ascendc").summary
+    check(mapped(build), "ascendc", tolerance=1e-4)
+
+
+def test_carried_values_change_places_at_once():
+    k = Kernel()
+    x, out, c = k.buffer(dtype="f32"), k.buffer(dtype="f32"), k.compute
+    k.feed(x, blocks=5)
+    k.drain(out, blocks=3)
+    with c.loop(5, [c.fill(n, (1, 1), "f32") for n in (1, 2, 3)]) as loop:
+        a, b, d = loop.carried
+        loop.yields = [b, a, c.binary("add", c.transpose(d), c.binary("mul", a, c.wait(x)))]
+    for value in loop.results:
+        c.store(value, c.reserve(out))
+    check(k, "ascendc", tolerance=1e-5)
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize(("rows", "width"), [(1, 2), (2, 4)])
+def test_flash_attention(rows, width, optimize):
+    k = Kernel()
+    c, wide, scores = k.compute, (rows, width), (rows, 2)
+    queries, keys, values, out = k.buffer(wide), k.buffer((2, width)), k.buffer((2, width)), k.buffer(wide)
+    k.feed(queries, blocks=1)
+    k.feed(keys, values, blocks=3)
+    k.drain(out, blocks=1)
+    q = c.wait(queries)
+    with c.loop(3, [c.fill(-1e30, (rows, 1)), c.fill(0, (rows, 1)), c.fill(0, wide)]) as loop:
+        top, total, sum_so_far = loop.carried
+        s = c.scale(c.matmul(q, c.wait(keys), transpose_rhs=True), 0.1)
+        new_top = c.binary("max", top, c.reduce("max", s, [1]))
+        weights = c.unary("exp", c.binary("sub", s, c.broadcast(new_top, [1], scores)))
+        fade = c.unary("exp", c.binary("sub", top, new_top))
+        new_total = c.binary("add", c.binary("mul", total, fade), c.reduce("sum", weights, [1]))
+        faded = c.binary("mul", sum_so_far, c.broadcast(fade, [1], wide))
+        loop.yields = [new_top, new_total, c.binary("add", faded, c.matmul(weights, c.wait(values)))]
+    _, total, weighted = loop.results
+    c.store(c.binary("div", weighted, c.broadcast(total, [1], wide)), c.reserve(out))
+    messages = check(k, "ascendc", optimize=optimize)
+    assert sum("matmul runs on the vector unit" in message.message for message in messages) == 1
+
+
+def test_a_carried_sum_of_large_blocks_is_updated_in_place():
+    k = Kernel()
+    a, b, out, c = k.buffer((4, 4)), k.buffer((4, 4)), k.buffer((4, 4)), k.compute
+    k.feed(a, b, blocks=2)
+    k.drain(out, blocks=1)
+    with c.loop(2, [c.fill(0, (4, 4))]) as loop:
+        loop.yields = [c.binary("add", loop.carried[0], c.matmul(c.wait(a), c.transpose(c.wait(b))))]
+    c.store(loop.results[0], c.reserve(out))
+    check(k, "ascendc")
+
+
+def test_a_value_shared_by_two_stores_is_recomputed_when_it_cannot_be_kept():
+    k = Kernel()
+    x, first, second = (k.buffer((3, 5), "f32", 1) for _ in range(3))
+    k.feed(x, blocks=1)
+    k.drain(first, second, blocks=1)
+    c = k.compute
+    block, one, other = c.wait(x), c.reserve(first), c.reserve(second)
+    shared = c.unary("exp", block)
+    c.store(shared, one)
+    c.store(c.binary("mul", shared, block), other)
+    check(k, "ascendc", tolerance=1e-5)
+
+
+def test_what_cannot_fit_is_refused_with_a_table():
+    text = refusal(mapped(lambda c, a: c.transpose(c.unary("exp", a)), (4, 4), count=2), "ascendc")
+    assert "bytes of UB, and Ascend910B1 has 188160" in text
+    assert "65536 bytes: buffer 1, 1 slot of 65536" in text
+    assert "bytes: scratch for intermediate values" in text
+
+
+def test_a_loop_counter_becomes_a_float():
+    k = Kernel()
+    out, c = k.buffer(dtype="f32"), k.compute
+    k.drain(out, blocks=3)
+    with c.loop(3) as loop:
+        number = c.op(f"arith.index_cast {loop.index} : index to i64", "i64")
+        scalar = c.op(f"arith.sitofp {number} : i64 to f32", "f32")
+        c.store(c.block_op(f"ttl.splat {scalar} : {{}}", (1, 1), "f32"), c.reserve(out))
+    check(k, "ascendc", tolerance=0)

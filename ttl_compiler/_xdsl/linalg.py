@@ -1,0 +1,331 @@
+"""xDSL's `linalg`, with the elementwise ops in every form that MLIR prints.
+
+As in MLIR, each of them has a body over single elements, which the short forms imply. So whoever
+can read a `linalg.generic` can read them all, through `LOOP_OPS`.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Self, cast
+
+from xdsl.context import Context
+from xdsl.dialects import linalg
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    AnyFloat,
+    ArrayAttr,
+    FloatAttr,
+    ShapedType,
+    StringAttr,
+    TensorType,
+)
+from xdsl.dialects.linalg import ops
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.dialects.linalg.attrs import IteratorType, IteratorTypeAttr
+from xdsl.ir import Attribute, Block, Data, Dialect, Region, SSAValue
+from xdsl.ir.affine import AffineMap
+from xdsl.irdl import (
+    AttrSizedOperandSegments,
+    IRDLOperation,
+    irdl_attr_definition,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    region_def,
+    var_operand_def,
+    var_result_def,
+)
+from xdsl.parser import AttrParser, Parser
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
+
+from ttl_compiler._xdsl.arith import element_type
+
+_MATH = "exp log ceil floor round sqrt rsqrt tanh erf sin cos tan acos acosh asin asinh atan atanh"
+_SCALAR_OPS = {
+    **{name: (f"math.{name}", 1) for name in (*_MATH.split(), "log10", "log1p", "log2")},
+    **{name: (f"arith.{name}f", 2) for name in ("add", "sub", "mul", "div")},
+    **dict.fromkeys(("max", "max_signed", "max_unsigned"), ("arith.maximumf", 2)),
+    **dict.fromkeys(("min", "min_signed", "min_unsigned"), ("arith.minimumf", 2)),
+    **dict.fromkeys(("copy", "fill"), ("", 1)),
+    "abs": ("math.absf", 1),
+    "negf": ("arith.negf", 1),
+    "reciprocal": ("arith.divf", 1),
+    "square": ("arith.mulf", 1),
+    "powf": ("math.powf", 2),
+    "select": ("arith.select", 3),
+}
+"""Each function of a named op: the op in its body, and how many inputs it takes."""
+
+_NAMED = """
+    exp log abs ceil floor negf reciprocal round sqrt rsqrt square tanh erf add sub mul div max min powf
+    select copy fill elementwise elemwise_unary elemwise_binary
+"""
+
+
+class _Keyword(Data[str]):
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> str:
+        with parser.in_angle_brackets():
+            return parser.parse_identifier()
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.data}>")
+
+
+_KEYWORDS = {
+    name: irdl_attr_definition(cast("type[_Keyword]", type(name, (_Keyword,), {"name": f"linalg.{name}"})))
+    for name in ("elementwise_kind", "unary_fn", "binary_fn", "type_fn")
+}
+
+
+def _parse_operands(parser: Parser, keyword: str) -> Sequence[SSAValue]:
+    start = parser.pos
+    if not parser.parse_optional_keyword(keyword):
+        return ()
+    with parser.in_parens():
+        values = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_unresolved_operand)
+        parser.parse_punctuation(":")
+        types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+    return parser.resolve_operands(values, types, start)
+
+
+def _parse_argument(parser: Parser) -> Parser.Argument:
+    argument = parser.parse_argument()
+    parser.parse_optional_location()
+    return argument
+
+
+def _parse_results(parser: Parser) -> Sequence[Attribute]:
+    if not parser.parse_optional_punctuation("->"):
+        return []
+    listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
+    return [parser.parse_type()] if listed is None else listed
+
+
+def _print_operands(printer: Printer, inputs: Sequence[SSAValue], outputs: Sequence[SSAValue]) -> None:
+    for keyword, values in ("ins", inputs), ("outs", outputs):
+        if values:
+            printer.print_string(f" {keyword}")
+            with printer.in_parens():
+                printer.print_list(values, printer.print_operand)
+                printer.print_string(" : ")
+                printer.print_list((value.type for value in values), printer.print_attribute)
+
+
+def _identity_maps(operands: Sequence[SSAValue]) -> ArrayAttr[AffineMapAttr]:
+    """The identity for each operand; one without axes is read by every iteration."""
+    ranks = [value.type.get_num_dims() if isinstance(value.type, ShapedType) else 0 for value in operands]
+    maps = (AffineMap.identity(ranks[-1]) if rank else AffineMap(ranks[-1], 0, ()) for rank in ranks)
+    return ArrayAttr(map(AffineMapAttr, maps))
+
+
+class _Body:
+    """Builds the body that a short form implies."""
+
+    def __init__(self, context: Context, operands: Sequence[SSAValue]) -> None:
+        self.context = context
+        self.block = Block(arg_types=[element_type(value.type) for value in operands])
+        *self.inputs, output = self.block.args
+        self.type = output.type
+
+    def add(self, name: str, operands: Sequence[SSAValue], **properties: Attribute) -> SSAValue:
+        op = self.context.get_op(name).create(
+            operands=operands, result_types=[self.type], properties=properties
+        )
+        self.block.add_op(op)
+        return op.results[0]
+
+    def convert(self, value: SSAValue, *, unsigned: bool) -> SSAValue:
+        if value.type == self.type:
+            return value
+        if not isinstance(value.type, AnyFloat) or not isinstance(self.type, AnyFloat):
+            return self.add("arith.uitofp" if unsigned else "arith.sitofp", [value])
+        if value.type.bitwidth == self.type.bitwidth:
+            return self.add("arith.convertf", [value])
+        return self.add("arith.extf" if value.type.bitwidth < self.type.bitwidth else "arith.truncf", [value])
+
+    def finish(self, value: SSAValue) -> Region:
+        self.block.add_op(ops.YieldOp(value))
+        return Region(self.block)
+
+
+class GenericOp(ops.GenericOp):
+    """Also reads a list of several results."""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        start = parser.pos
+        traits = parser.parse_optional_attr_dict()
+        if isa(iterators := traits.get("iterator_types"), ArrayAttr[StringAttr]):
+            traits["iterator_types"] = ArrayAttr(IteratorTypeAttr(IteratorType(i.data)) for i in iterators)
+        if not {"indexing_maps", "iterator_types"} <= traits.keys():
+            parser.raise_error("linalg.generic needs indexing_maps and iterator_types", start)
+        operands = _parse_operands(parser, "ins"), _parse_operands(parser, "outs")
+        if parser.parse_optional_keyword("attrs"):
+            parser.parse_punctuation("=")
+            traits |= parser.parse_optional_attr_dict()
+        body = parser.parse_region()
+        properties = {key: traits.pop(key) for key in cls.get_irdl_definition().properties if key in traits}
+        return cls.build(
+            operands=operands,
+            result_types=[_parse_results(parser)],
+            properties=properties,
+            attributes=traits,
+            regions=[body],
+        )
+
+
+class NamedOp(LinalgStructuredOperation):
+    """%sum = linalg.add ins(%x, %y : T, T) outs(%init : T) -> T"""
+
+    kind = opt_prop_def(_KEYWORDS["elementwise_kind"])
+    fun = opt_prop_def(Attribute)
+    conversion = opt_prop_def(_KEYWORDS["type_fn"], prop_name="cast")
+    indexing_maps = opt_prop_def(ArrayAttr[AffineMapAttr])
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+
+    def get_indexing_maps(self) -> ArrayAttr[AffineMapAttr]:
+        return self.indexing_maps or _identity_maps(self.operands)
+
+    def get_iterator_types(self) -> ArrayAttr[IteratorTypeAttr]:
+        return ArrayAttr([IteratorTypeAttr.parallel()] * self.get_num_loops())
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        start = parser.pos
+        found: dict[str, Attribute] = {}
+        if cls.name == "linalg.elementwise" and not parser.parse_optional_keyword("kind"):
+            kind = _KEYWORDS["elementwise_kind"]
+            found["kind"] = kind(kind.parse_parameter(parser))
+        elif cls.name == "linalg.elementwise":
+            parser.parse_punctuation("=")
+            found["kind"] = parser.parse_attribute()
+        if parser.parse_optional_keyword("indexing_maps"):
+            parser.parse_punctuation("=")
+            found["indexing_maps"] = parser.parse_attribute()
+        found |= parser.parse_optional_attr_dict()
+        inputs, outputs = _parse_operands(parser, "ins"), _parse_operands(parser, "outs")
+        found |= parser.parse_optional_attr_dict()
+        properties = {key: found.pop(key) for key in cls.get_irdl_definition().properties if key in found}
+        try:
+            body = cls._implied_body(parser.ctx, inputs, outputs, properties)
+        except VerifyException as problem:
+            parser.raise_error(f"{cls.name}: {problem}", start)
+        if "kind" in properties:
+            properties.setdefault("indexing_maps", _identity_maps([*inputs, *outputs]))
+        return cls.build(
+            operands=[inputs, outputs],
+            result_types=[_parse_results(parser)],
+            properties=properties,
+            attributes=found,
+            regions=[body],
+        )
+
+    @classmethod
+    def _implied_body(
+        cls,
+        context: Context,
+        inputs: Sequence[SSAValue],
+        outputs: Sequence[SSAValue],
+        properties: dict[str, Attribute],
+    ) -> Region:
+        words = {key: value.data for key, value in properties.items() if isinstance(value, _Keyword)}
+        function = words.get("kind") or words.get("fun") or cls.name.removeprefix("linalg.")
+        if function not in _SCALAR_OPS:
+            raise VerifyException(f"the function '{function}' is not supported")
+        name, arity = _SCALAR_OPS[function]
+        if (len(inputs), len(outputs)) != (arity, 1):
+            raise VerifyException(
+                f"it has {len(inputs)} ins and {len(outputs)} outs, but needs {arity} and 1"
+            )
+        body = _Body(context, [*inputs, *outputs])
+        if function == "select":
+            return body.finish(body.add(name, body.inputs))
+        if not isinstance(body.type, AnyFloat):
+            raise VerifyException(f"elements of {body.type} are not supported: only bf16, f16 and f32 are")
+        values = [body.convert(value, unsigned=words.get("cast") == "cast_unsigned") for value in body.inputs]
+        if function == "reciprocal":
+            values.insert(0, body.add("arith.constant", [], value=FloatAttr(1.0, body.type)))
+        elif function == "square":
+            values *= 2
+        return body.finish(body.add(name, values) if name else values[0])
+
+    def print(self, printer: Printer) -> None:
+        rest = {**self.attributes, **self.properties}
+        del rest["operandSegmentSizes"]
+        for key, prefix in ("kind", " kind="), ("indexing_maps", " indexing_maps = "):
+            if key in rest:
+                printer.print_string(prefix)
+                printer.print_attribute(rest.pop(key))
+        printer.print_op_attributes(rest)
+        _print_operands(printer, self.inputs, self.outputs)
+        if self.res:
+            printer.print_string(" -> ")
+            printer.print_attribute(self.res[0].type)
+
+
+def _define_named(name: str) -> type[NamedOp]:
+    fields = {"name": f"linalg.{name}", "__module__": __name__}
+    return irdl_op_definition(cast("type[NamedOp]", type(f"{name.title()}Op", (NamedOp,), fields)))
+
+
+@irdl_op_definition
+class MapOp(IRDLOperation):
+    """%sum = linalg.map { arith.addf } ins(%x, %y : T, T) outs(%init : T), or the same with a body after it.
+
+    MLIR's versions differ on whether the body has an argument for `init`.
+    """
+
+    name = "linalg.map"
+    inputs = var_operand_def(ShapedType)
+    init = operand_def(ShapedType)
+    res = var_result_def(TensorType)
+    body = region_def("single_block")
+
+    def get_indexing_maps(self) -> ArrayAttr[AffineMapAttr]:
+        return _identity_maps(self.operands)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        name, properties = None, {}
+        if parser.parse_optional_punctuation("{"):
+            name, properties = parser.parse_identifier(), parser.parse_optional_attr_dict()
+            parser.parse_punctuation("}")
+        operands = [*_parse_operands(parser, "ins"), *(outputs := _parse_operands(parser, "outs"))]
+        if len(outputs) != 1:
+            parser.raise_error("linalg.map needs one of outs")
+        attributes = parser.parse_optional_attr_dict()
+        if name is None:
+            arguments = parser.parse_comma_separated_list(
+                parser.Delimiter.PAREN, partial(_parse_argument, parser)
+            )
+            region = parser.parse_region(arguments)
+        else:
+            body = _Body(parser.ctx, operands)
+            region = body.finish(body.add(name, body.inputs, **properties))
+        results = [value.type for value in outputs if isa(value.type, TensorType)]
+        return cls.create(operands=operands, result_types=results, attributes=attributes, regions=[region])
+
+    def print(self, printer: Printer) -> None:
+        _print_operands(printer, self.inputs, [self.init])
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" ")
+        with printer.in_parens():
+            printer.print_list(self.body.block.args, printer.print_block_argument)
+        printer.print_string(" ")
+        printer.print_region(self.body, print_entry_block_args=False)
+
+    def verify_(self) -> None:
+        elements = tuple(map(element_type, self.operand_types))
+        if self.body.block.arg_types not in (elements, elements[:-1]):
+            raise VerifyException("its body must take one element of each input")
+
+
+LOOP_OPS = (ops.GenericOp, NamedOp, MapOp)
+"""Ops with `get_indexing_maps()`, and a `body` from an element of each operand to one of each result."""
+
+_CHANGED = (GenericOp, MapOp, *map(_define_named, _NAMED.split()))
+_OPS = {op.name: op for op in (*linalg.Linalg.operations, *_CHANGED)}
+DIALECT = Dialect("linalg", list(_OPS.values()), [*linalg.Linalg.attributes, *_KEYWORDS.values()])

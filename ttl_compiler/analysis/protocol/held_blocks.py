@@ -1,0 +1,208 @@
+"""The blocks that one thread holds as it runs, and the faults that need no other thread to show."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple, TypeAlias
+
+from xdsl.ir import Operation
+
+from ttl_compiler.analysis.blocks import Block, End
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.protocol.affine import Integer, is_negative
+from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat
+from ttl_compiler.analysis.protocol.pending_releases import Ledger, in_flight, nothing_held, used_after
+from ttl_compiler.diagnostics import CompileError, error, note, plural
+from ttl_compiler.dialects import ttl
+
+_Names: TypeAlias = frozenset[Block]
+
+
+class _Slot(NamedTuple):
+    names: _Names | None
+    """Those in use. None once pushed, while it queues behind an older block that is not."""
+    untouched: Operation | None
+    """Its acquire, until the producer writes it or the consumer reads it."""
+    copies: tuple[tuple[ttl.CopyOp, bool], ...] = ()
+    """Copies in flight, and whether each fills it."""
+
+
+class _Holding(NamedTuple):
+    slots: tuple[_Slot, ...] = ()
+    promised: int = 0
+    """Blocks that an earlier acquire has already waited for."""
+    ledger: Ledger[_Names] = Ledger()
+
+
+class OverfullError(Exception):
+    """The thread can never get past `op`, because it holds every slot of the buffer itself."""
+
+    def __init__(self, op: ttl.AcquireOp, held: int) -> None:
+        self.op, self.held = op, held
+
+
+class Holdings:
+    """Turns the ops that touch blocks into events. The entries of `state` are immutable."""
+
+    def __init__(self, life: Lifetimes, depths: Mapping[int, int]) -> None:
+        self.life, self.depths = life, depths
+        ends = [*(block.end for block in life.uses.blocks), *(op.end for op in life.loose)]
+        self.state: dict[End, _Holding] = dict.fromkeys(ends, _Holding())
+        self.spent: dict[End, Integer] = {op.end: 0 for op in life.loose}
+        self.most = Counter[End]()
+        """The most slots that the thread has had at once."""
+        self.events: list[Event | Repeat | AtLaunch] = []
+        self.faults: list[CompileError] = []
+
+    def acquire(self, op: ttl.AcquireOp) -> None:
+        block = self.life.block_of(op.block)
+        assert block is not None
+        buffer, side = end = block.end
+        slots, promised, ledger = self.state[end]
+        other = self.state.get((buffer, "consumer" if side == "producer" else "producer"))
+        held = len(slots) + (len(other.slots) if other else 0)
+        if held >= self.depths[buffer]:
+            raise OverfullError(op, held)
+        wanted = max(0, op.tiles - op.offset) // op.buffer_type.block_size if op.is_counted else 1
+        if not wanted and not promised:
+            self.faults.append(error(op, "num_tiles is 0, but no earlier acquire covers this block"))
+        slots = *slots, _Slot(frozenset((block,)), op)
+        self.state[end] = _Holding(slots, max(wanted, promised, 1) - 1, ledger)
+        self.most[end] = max(self.most[end], len(slots))
+        self.events.append(Event("reserve" if side == "producer" else "wait", buffer, wanted, op))
+
+    def written_release(self, op: ttl.ReleaseOp) -> None:
+        end = op.end
+        if end in self.life.balanced:
+            self._release(op, end, self._dead_slots(op))
+        elif end not in self.spent:
+            self._release(op, end, self._slots_of(end, self.life.ends(op)))
+        elif is_negative(-self.spent[end]):
+            self.spent[end] -= 1
+        else:
+            held = [slot.names for slot in self.state[end].slots if slot.names]
+            self._update_ledger(end, lambda ledger: ledger.owe(op, held))
+
+    def forget(self, name: Block) -> None:
+        """A name goes out of use. If it was a block's last, and no written release is to come, that goes."""
+        for end in name.ends:
+            for index in self._slots_of(end, (name,)):
+                if self.state[end].slots[index].names == frozenset((name,)) and end not in self.life.balanced:
+                    self._release(name.acquire, end, (index,))
+                else:
+                    self.rename({}, (name,))
+
+    def _slots_of(self, end: End, names: Collection[Block]) -> tuple[int, ...]:
+        slots = self.state[end].slots
+        return tuple([i for i, slot in enumerate(slots) if slot.names and not slot.names.isdisjoint(names)])
+
+    def _dead_slots(self, op: ttl.ReleaseOp) -> tuple[int, ...]:
+        """Those that a release ends, at an end with aliases."""
+        uses = self.life.uses
+        slots = self.state[op.end].slots if op.end in self.state else ()
+        needed = {
+            index: [name for name in slot.names if uses.has_later_use(name, op)]
+            for index, slot in enumerate(slots)
+            if slot.names is not None
+        }
+        count = op.tiles // op.buffer_type.block_size
+        order = list(needed) if op.is_counted else sorted(needed, key=lambda i: (bool(needed[i]), -i))
+        if len(order) < count:
+            self.faults.append(nothing_held(op))
+        for name in (name for index in order[:count] for name in needed[index]):
+            assert name.scope is not None
+            self.faults.append(used_after(op, uses.last_use(name, name.scope) or op))
+        return tuple(order[:count])
+
+    def _release(self, op: Operation, end: End, positions: tuple[int, ...]) -> None:
+        if not positions:
+            return
+        slots, promised, ledger = self.state[end]
+        self.faults += [in_flight(op, slots[i].copies[0][0]) for i in positions if slots[i].copies]
+        for index in positions if end in self.spent else ():
+            ledger, paid = ledger.settle(slots[index].names or frozenset())
+            self.spent[end] += not paid
+        if end[1] == "consumer":
+            slots = tuple(slot for i, slot in enumerate(slots) if i not in positions)
+            self.events.append(Event("pop", end[0], len(positions), op, positions=positions))
+        else:
+            slots = tuple(_Slot(None, s.untouched) if i in positions else s for i, s in enumerate(slots))
+            ready = next((i for i, slot in enumerate(slots) if slot.names is not None), len(slots))
+            self.events.append(
+                Event("push", end[0], ready, op, tuple(slot.untouched for slot in slots[:ready]))
+            )
+            slots = slots[ready:]
+        self.state[end] = _Holding(slots, promised, ledger)
+
+    def use(self, op: Operation) -> None:
+        """Arithmetic, a store, a copy or the wait for one."""
+        blocks = self.life.uses.used_by(op)
+        fills = (isinstance(op, ttl.CopyOp) and not op.is_write) or isinstance(op, ttl.StoreOp)
+        for number, block in enumerate(blocks, 1):
+            for end in block.ends:
+                for index in self._slots_of(end, (block,)):
+                    slots, promised, ledger = self.state[end]
+                    used = self._used(slots[index], end, index, op, fills and number == len(blocks))
+                    self.state[end] = _Holding((*slots[:index], used, *slots[index + 1 :]), promised, ledger)
+                    if end in self.spent:
+                        names = used.names or frozenset()
+                        self._update_ledger(end, lambda ledger, names=names: ledger.use(names, op))
+
+    def rename(self, passed: Mapping[Block, Block | None], ended: Collection[Block]) -> None:
+        """Each name of `passed` now stands for the block of the one that it is given."""
+
+        def renamed(names: _Names) -> _Names:
+            return names.difference(ended, passed).union(new for new, old in passed.items() if old in names)
+
+        for end in {end for name in (*passed, *ended) for end in name.ends}:
+            slots, promised, ledger = self.state[end]
+            new = {slot.names: renamed(slot.names) for slot in slots if slot.names}
+            slots = tuple(slot._replace(names=new[slot.names]) if slot.names else slot for slot in slots)
+            self.state[end] = _Holding(slots, promised, ledger.renamed(new))
+
+    def _used(self, slot: _Slot, end: End, index: int, op: Operation, fills: bool) -> _Slot:
+        if isinstance(op, ttl.TransferWaitOp):
+            waited = op.transfer.owner
+            others = tuple(
+                copy for copy in slot.copies if isinstance(waited, ttl.CopyOp) and copy[0] is not waited
+            )
+            return slot._replace(copies=others)
+        for copy, filling in slot.copies:
+            if fills or filling:
+                self.faults.append(error(op, "this block still has a copy in flight", note(copy, "the copy")))
+        if slot.untouched and end[1] == "consumer":
+            self.events.append(Event("read", end[0], index, op))
+        elif slot.untouched and not fills:
+            self.faults.append(never_written(op, slot.untouched))
+        started = ((op, fills),) if isinstance(op, ttl.CopyOp) and (op, fills) not in slot.copies else ()
+        return _Slot(slot.names, None, slot.copies + started)
+
+    def _update_ledger(self, end: End, update: Callable[[Ledger[_Names]], Ledger[_Names]]) -> None:
+        if end not in self.spent:
+            return
+        try:
+            ledger = update(self.state[end].ledger)
+        except CompileError as fault:
+            self.faults.append(fault)
+            ledger = Ledger[_Names]()
+        self.state[end] = self.state[end]._replace(ledger=ledger)
+
+
+def never_written(reader: Operation, reserve: Operation) -> CompileError:
+    return error(
+        reader, "this reads a block that was never written", note(reserve, "the block is reserved here")
+    )
+
+
+def overfull(problem: OverfullError, thread: str, core: tuple[int, int]) -> CompileError:
+    op = problem.op
+    return error(
+        op,
+        f"deadlock on core {core}: @{thread} holds {plural(problem.held, 'block')} of buffer {op.buffer} "
+        f"and asks for another, but block_count is {op.buffer_type.block_count}",
+        note(
+            op.cb.owner if isinstance(op.cb.owner, Operation) else op,
+            "raise block_count, or release a block first",
+        ),
+    )

@@ -1,0 +1,1 @@
+"""Private. Compiles, runs and compares, for the commands and the Python API."""

@@ -1,1 +1,0 @@
-"""Printers of lowered IR: C++, launch files and program.json."""

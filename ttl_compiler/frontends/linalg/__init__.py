@@ -1,0 +1,1 @@
+"""Elementwise functions: traced into a graph of TTL ops, which is then wrapped in threads."""

@@ -1,0 +1,62 @@
+"""Inserts new ops, each stamped with the source location of the op that it stands for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, UnknownLoc
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from ttl_compiler.ir.scalars import wrapped
+
+_Op = TypeVar("_Op", bound=Operation)
+
+
+@dataclass
+class Builder:
+    """Ops appear at `point` in the order they are added. Set `source` to change their location."""
+
+    point: InsertPoint
+    source: Operation
+
+    @staticmethod
+    def before(op: Operation, source: Operation | None = None) -> Builder:
+        return Builder(InsertPoint.before(op), source or op)
+
+    @staticmethod
+    def after(op: Operation, source: Operation | None = None) -> Builder:
+        return Builder(InsertPoint.after(op), source or op)
+
+    @staticmethod
+    def at_start(block: Block, source: Operation) -> Builder:
+        return Builder(InsertPoint.at_start(block), source)
+
+    @staticmethod
+    def at_end(block: Block, source: Operation) -> Builder:
+        return Builder(InsertPoint.at_end(block), source)
+
+    def add(self, op: _Op) -> _Op:
+        """Inserts `op`. It and the ops inside it get the location, unless they have one."""
+        for new in op.walk() if op.regions else (op,):
+            if isinstance(new.location, UnknownLoc):
+                new.location = self.source.location
+        Rewriter.insert_op(op, self.point)
+        return op
+
+    def value(self, op: Operation, name: str | None = None) -> SSAValue:
+        """Inserts `op` and gives its one result."""
+        (result,) = self.add(op).results
+        if name is not None:
+            result.name_hint = name
+        return result
+
+    def integer(self, number: int, type: IntegerType | IndexType | None = None) -> SSAValue:
+        """A constant, of type `index` unless told otherwise."""
+        type = type or IndexType()
+        attribute = IntegerAttr(wrapped(number, type), type)
+        return self.value(
+            arith.ConstantOp.create(properties={"value": attribute}, result_types=[attribute.type])
+        )

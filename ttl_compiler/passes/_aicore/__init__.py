@@ -1,1 +1,0 @@
-"""Helpers of the passes that lower to an AICore."""

@@ -1,1 +1,0 @@
-"""Rewrites for blocks whose names cannot be told apart until the thread runs."""

@@ -1,1 +1,0 @@
-"""What the passes for Tensix share."""

@@ -1,0 +1,73 @@
+"""Writes out the releases that the analysis of lifetimes places."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
+from xdsl.rewriter import Rewriter
+
+from ttl_compiler.analysis.blocks import Block
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.protocol import Protocol
+from ttl_compiler.analysis.protocol.events import UnprovenError
+from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.builder import Builder
+from ttl_compiler.passes.rewrites.resolving import builder_at, resolve
+
+
+def write_releases(
+    module: ModuleOp, credited: set[int] | None = None
+) -> tuple[Program, list[Lifetimes | None]]:
+    """Adds the missing releases, and drops the loose ones that they replace.
+
+    Gives each thread's new lifetimes where they are known without a further analysis.
+    """
+    program, lives = resolve(module, credited)
+    if any(life.loose for life in lives):
+        _check_loose(program, lives)
+    return program, [_complete(life) for life in lives]
+
+
+def explicit_lifetimes(module: ModuleOp, credited: set[int] | None = None) -> tuple[Program, list[Lifetimes]]:
+    """The lifetimes of each thread, once every release is written."""
+    program, lives = write_releases(module, credited)
+    known = zip(lives, program.threads, strict=True)
+    return program, [life or Lifetimes.of(thread.func) for life, thread in known]
+
+
+def _complete(life: Lifetimes) -> Lifetimes | None:
+    while life.missing or life.loose:
+        _add_missing(life)
+        for release in life.loose:
+            Rewriter.erase_op(release)
+        # A new release can pair with a spent block that a later written one had, and leave that one loose.
+        added = {block.end for blocks in life.missing.values() for block in blocks}
+        if added.isdisjoint(op.end for op in life.written):
+            return None
+        life = Lifetimes.of(life.uses.func)
+    return life
+
+
+def _check_loose(program: Program, lives: Sequence[Lifetimes]) -> None:
+    """Moving a wrong release would hide the fault. Where that cannot be decided, the verifier says so."""
+    with suppress(UnprovenError):
+        for cores in Protocol(program, lives).grid:
+            for fault in (fault for run in cores.runs for fault in run.faults):
+                raise fault
+
+
+def _add_missing(life: Lifetimes) -> None:
+    for point, blocks in life.missing.items():
+        builder = builder_at(point, blocks[0].acquire)
+        for block in blocks:
+            builder.source = block.acquire
+            builder.add(ttl.RELEASES[block.side](_buffer_at(block, builder)))
+
+
+def _buffer_at(block: Block, builder: Builder) -> SSAValue:
+    """The block's buffer, bound again if the block has been carried out of the region that bound it."""
+    bind = block.acquire.cb.owner
+    assert isinstance(bind, ttl.BindOp) and bind.parent is not None
+    return bind.cb if bind.parent.is_ancestor(builder.point.block) else builder.value(bind.clone())

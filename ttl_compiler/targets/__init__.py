@@ -1,0 +1,1 @@
+"""Private. The C++ printer, and a folder for each target."""

@@ -1,0 +1,1 @@
+"""AICore, through Ascend C."""

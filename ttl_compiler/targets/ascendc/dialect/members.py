@@ -1,0 +1,153 @@
+"""What a kernel owns. Each stands in the module and becomes a member of the kernel's class."""
+
+from typing import Literal, TypeAlias, cast
+
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    I64,
+    ArrayAttr,
+    DenseArrayBase,
+    IntegerAttr,
+    StringAttr,
+    UnitAttr,
+)
+from xdsl.ir import Operation
+from xdsl.irdl import (
+    IRDLOperation,
+    ParsePropInAttrDict,
+    irdl_op_definition,
+    opt_prop_def,
+    prop_def,
+    traits_def,
+    var_region_def,
+)
+from xdsl.traits import IsolatedFromAbove
+from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
+
+from ttl_compiler.dialects.ttl import dtype_of
+from ttl_compiler.targets.ascendc.dialect.types import BYTES, LocalType, SlotType
+from ttl_compiler.tensors import Access, TensorSpec
+
+Route: TypeAlias = Literal["in", "out", "through", "local"]
+"""Who fills a buffer and who drains it: a copy and arithmetic, the reverse, copies, or arithmetic."""
+
+ROUTE = "ascendc.route"
+"""The attribute that gives a `ttl.bind_cb` its `Route` once the threads are merged."""
+CHIP = "ascendc.chip"
+"""The attribute of a lowered module that names its chip."""
+TASK = "ascendc.task"
+"""The attribute of a function that runs inside `ascendc.move_data`, until it would block."""
+
+
+class MemberOp(IRDLOperation):
+    member = prop_def(StringAttr)
+    irdl_options = (ParsePropInAttrDict(),)
+    assembly_format = "$member attr-dict"
+
+    @property
+    def symbol(self) -> str:
+        return self.member.data
+
+
+@irdl_op_definition
+class ArgumentOp(MemberOp):
+    """A tensor or scalar of the kernel. They stand in the order of their global indices.
+
+    ascendc.argument "x" {shape = array<i64: 50, 70>, element = bf16, access = "read"}
+    """
+
+    name = "ascendc.argument"
+    shape = prop_def(DenseArrayBase[I64])
+    element = prop_def()
+    access = prop_def(StringAttr)
+
+    @property
+    def spec(self) -> TensorSpec:
+        shape = tuple(None if size == DYNAMIC_INDEX else size for size in self.shape.get_values())
+        return TensorSpec(shape, dtype_of(self.element), cast(Access, self.access.data))
+
+
+@irdl_op_definition
+class QueueOp(MemberOp):
+    """A `TQue` or `TQueBind` of `slots` buffers. A `counted` one can say whether it is full or empty.
+
+    ascendc.queue "x_queue" {route = "in", tensor = !ascendc.local<f16>, length = 1024, slots = 2, depth = 1}
+    """
+
+    name = "ascendc.queue"
+    route = prop_def(StringAttr)
+    tensor = prop_def(LocalType)
+    length = prop_def(IntegerAttr)
+    slots = prop_def(IntegerAttr)
+    depth = prop_def(IntegerAttr)
+    counted = opt_prop_def(UnitAttr)
+
+    @property
+    def bytes(self) -> int:
+        return self.slots.value.data * self.length.value.data * BYTES[self.tensor.dtype]
+
+    def verify_(self) -> None:
+        if self.route.data not in ("in", "out", "through"):
+            raise VerifyException(f'the route is "{self.route.data}", but a queue goes in, out or through')
+
+
+@irdl_op_definition
+class BufferOp(MemberOp):
+    """A `TBuf`.
+
+    ascendc.buffer "scratch" {position = "VECCALC", bytes = 8192}
+    """
+
+    name = "ascendc.buffer"
+    position = prop_def(StringAttr)
+    bytes = prop_def(IntegerAttr)
+
+
+@irdl_op_definition
+class PoolOp(MemberOp):
+    """Slots in a `TBuf`, from a byte `offset`, with the calls of a counted queue. It orders no pipes.
+
+    ascendc.pool "pool" {buffer = "locals", offset = 0, tensor = !ascendc.slot<f32>, length = 64, slots = 2}
+    """
+
+    name = "ascendc.pool"
+    buffer = prop_def(StringAttr)
+    offset = prop_def(IntegerAttr)
+    tensor = prop_def(SlotType)
+    length = prop_def(IntegerAttr)
+    slots = prop_def(IntegerAttr)
+
+
+@irdl_op_definition
+class VariableOp(MemberOp):
+    """What a task remembers between steps. An integer stays within `bounds`.
+
+    ascendc.variable "reader_i" {type = index, bounds = array<i64: 0, 8>}
+    """
+
+    name = "ascendc.variable"
+    type = prop_def()
+    bounds = opt_prop_def(DenseArrayBase[I64])
+
+
+@irdl_op_definition
+class TaskOp(MemberOp):
+    """A thread that can pause: a region per step. It starts at step 0 and is over past the last."""
+
+    name = "ascendc.task"
+    steps = var_region_def("single_block")
+    traits = traits_def(IsolatedFromAbove())
+    assembly_format = "$member attr-dict-with-keyword $steps"
+
+
+def integers(op: Operation, key: str) -> tuple[int, ...]:
+    """An attribute that is a list of integers, or nothing."""
+    found = op.attributes.get(key)
+    return tuple(entry.value.data for entry in found) if isa(found, ArrayAttr[IntegerAttr]) else ()
+
+
+def launch_grid(module: Operation) -> tuple[int, int]:
+    """Columns and rows. The core at (x, y) is block `y * columns + x`."""
+    columns, rows = (*integers(module, "ttl.launch_grid"), 1, 1)[:2]
+    return columns, rows

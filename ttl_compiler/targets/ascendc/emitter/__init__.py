@@ -1,0 +1,114 @@
+"""The files of a compiled AICore kernel."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import TYPE_CHECKING
+
+from ttl_compiler.diagnostics import plural
+from ttl_compiler.dialects import ttl
+from ttl_compiler.targets.ascendc import dialect as ascendc
+from ttl_compiler.targets.ascendc.emitter import direct_launch
+from ttl_compiler.targets.ascendc.emitter.kernel import NAMESPACE, KernelClass
+from ttl_compiler.targets.cpp.lines import Listing, line_table
+from ttl_compiler.targets.cpp.text import identifier
+from ttl_compiler.targets.ttmetal.chips import AscendChip, ascend_chip
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+_BANNER = "// Written by ttl-compiler.\n"
+_INCLUDE = '#include "kernel_operator.h"\n'
+_BODY_HEAD = f'#pragma once\n\n{_INCLUDE}#include "tiling_data.h"\n'
+
+
+def source(module: ModuleOp) -> str:
+    """The kernel's own C++."""
+    return "\n".join(_sources(module, KernelClass(module)).values())
+
+
+def files(module: ModuleOp) -> dict[str, str]:
+    """Every file of the output folder, by relative path."""
+    kernel, flat, chip = KernelClass(module), _flat(module), _chip(module)
+    made, tensors = _sources(module, kernel), [argument.spec for argument in kernel.arguments]
+    parameters, cores = list(range(len(tensors))), math.prod(ascendc.launch_grid(module))
+    program: dict[str, object] = {
+        "format": 1,
+        "target": "ascendc",
+        "chip": chip.name,
+        "tensors": [spec.to_json() for spec in tensors],
+        "kernels": [{"file": "kernel.cpp", "entry": _entry(flat), "tensors": parameters}],
+    }
+    if flat is None:
+        program["block_dim"] = cores
+    else:
+        from ttl_compiler.analysis.tiling import compute_tiling
+        from ttl_compiler.targets.ascendc.emitter import operator, tiling
+
+        rule = {"cores": cores, "align": flat.align.data, "tile_length": flat.tile_length.data}
+        headers = {"kernel_body.h": made["kernel_body.h"], **tiling.files(**rule)}
+        made |= headers | operator.files(flat.kernel_name.data, tensors, chip.name, headers)
+        program["host_tiling"] = tiling.HOST_TILING
+        if flat.total_length is not None:
+            program["tiling"] = compute_tiling(flat.total_length, **rule).to_json()
+    body = "kernel_body.h" if flat else "kernel.cpp"
+    made |= line_table(module, {body: Listing(made[body], kernel.origins)})
+    made |= direct_launch.files(_entry(flat), tensors, parameters, None if flat else cores, chip.name)
+    return made | {"program.json": json.dumps(program, indent=2) + "\n"}
+
+
+def summary(module: ModuleOp) -> str:
+    """A few lines on the cores and on UB."""
+    flat, cores, size = _flat(module), math.prod(ascendc.launch_grid(module)), _chip(module).ub_bytes
+    used = sum(op.bytes for op in module.ops if isinstance(op, ascendc.QueueOp))
+    used += sum(op.bytes.value.data for op in module.ops if isinstance(op, ascendc.BufferOp))
+    if flat is None:
+        has_tasks = any(isinstance(op, ascendc.TaskOp) for op in module.ops)
+        schedule = "copies scheduled at run time" if has_tasks else "threads fused into one order"
+        return f"{plural(cores, 'core')}, {schedule}\nUB: {used} of {size} bytes"
+    from ttl_compiler.targets.ascendc.emitter.tiling import table
+
+    rule = {"cores": cores, "align": flat.align.data, "tile_length": flat.tile_length.data}
+    return table(flat.total_length, **rule, ub_used=used, ub_size=size)
+
+
+def _sources(module: ModuleOp, kernel: KernelClass) -> dict[str, str]:
+    """A flat kernel's body has a header of its own, which the registered operator includes too."""
+    flat, names, signature = _flat(module), kernel.parameters, kernel.signature()
+    entry = f'extern "C" __global__ __vector__ void {_entry(flat)}'
+    if flat is None:
+        run = _function(entry, signature, _run(names))
+        return {"kernel.cpp": f"{_BANNER}{_INCLUDE}\n{kernel.text()}\n{run}"}
+    names = [*names, "tiling"]
+    body = _function(
+        "__aicore__ inline void KernelBody", [*signature, "const TilingData& tiling"], _run(names)
+    )
+    run = _function(entry, [*signature, "TilingData tiling"], [f"KernelBody({', '.join(names)});"])
+    return {
+        "kernel_body.h": f"{_BANNER}{_BODY_HEAD}\n{kernel.text()}\n{body}",
+        "kernel.cpp": f'{_BANNER}#include "kernel_body.h"\n\n{run}',
+    }
+
+
+def _run(arguments: list[str]) -> list[str]:
+    """As a member, the `TPipe` would keep the device's compiler from folding the other members."""
+    construct = f"{NAMESPACE}::Kernel kernel{{{', '.join(['pipe', *arguments])}}};"
+    return ["AscendC::TPipe pipe;", construct, "kernel.Process();"]
+
+
+def _function(head: str, parameters: list[str], statements: list[str]) -> str:
+    return f"{head}({', '.join(parameters)}) {{\n" + "".join(f"    {line}\n" for line in statements) + "}\n"
+
+
+def _flat(module: ModuleOp) -> ttl.FlatAttr | None:
+    flat = module.attributes.get("ttl.flat")
+    return flat if isinstance(flat, ttl.FlatAttr) else None
+
+
+def _chip(module: ModuleOp) -> AscendChip:
+    return ascend_chip(str(module.attributes[ascendc.CHIP]).strip('"'))
+
+
+def _entry(flat: ttl.FlatAttr | None) -> str:
+    return f"{identifier(flat.kernel_name.data, 'flat') if flat else 'ttl'}_kernel"

@@ -1,0 +1,177 @@
+"""A program that launches the kernel on an Ascend device with `<<<...>>>`, and its build file."""
+
+import math
+from collections.abc import Sequence
+from string import Template
+
+from ttl_compiler.targets.ttmetal.chips import ascend_chip
+from ttl_compiler.tensors import ELEMENT_BYTES, TensorSpec
+
+_CMAKE = Template("""\
+cmake_minimum_required(VERSION 3.16)
+
+set(CMAKE_ASC_ARCHITECTURES "$architecture" CACHE STRING "NPU architecture")
+find_package(ASC REQUIRED)
+project(launch LANGUAGES ASC CXX)
+
+add_executable(launch launch.asc)
+target_compile_options(launch PRIVATE $$<$$<COMPILE_LANGUAGE:ASC>:--npu-arch=$${CMAKE_ASC_ARCHITECTURES}>)
+""")
+
+_SOURCE = Template("""\
+// Runs the kernel once on device 0. Usage: launch$usage
+// Reads argN.bin for each argument that the kernel reads, and writes outN.bin for each that it writes.
+// A file holds a tensor's elements in row-major order, or one float32 for a scalar.
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <vector>
+
+#include "acl/acl.h"
+$includes
+
+namespace launch_host {
+
+[[noreturn, gnu::cold]] static void Fail(const char* problem, const char* subject) {
+  std::fprintf(stderr, "error: %s %s\\n", problem, subject);
+  std::exit(1);
+}
+
+static void Check(aclError status, const char* call) {
+  if (__builtin_expect(status != ACL_SUCCESS, 0)) {
+    std::fprintf(stderr, "ACL status %d\\n", static_cast<int>(status));
+    Fail("the runtime refused", call);
+  }
+}
+
+static inline void ReadFile(const char* path, void* data, size_t bytes) {
+  std::FILE* file = std::fopen(path, "rb");
+  if (file == nullptr) Fail("cannot open", path);
+  if (std::fread(data, 1, bytes, file) != bytes || std::fgetc(file) != EOF) Fail("wrong size of", path);
+  std::fclose(file);
+}
+
+class DeviceTensor {
+ public:
+  // Filled from the file at `path`, or with zeros.
+  explicit DeviceTensor(size_t bytes, const char* path = nullptr) : host_(bytes) {
+    if (path != nullptr) ReadFile(path, host_.data(), bytes);
+    if (bytes == 0) return;
+    Check(aclrtMalloc(&device_, bytes, ACL_MEM_MALLOC_HUGE_FIRST), "aclrtMalloc");
+    Check(aclrtMemcpy(device_, bytes, host_.data(), bytes, ACL_MEMCPY_HOST_TO_DEVICE), "aclrtMemcpy");
+  }
+  DeviceTensor(const DeviceTensor&) = delete;
+  ~DeviceTensor() {
+    if (device_ != nullptr) Check(aclrtFree(device_), "aclrtFree");
+  }
+
+  uint8_t* Address() const { return static_cast<uint8_t*>(device_); }
+
+  void Save(const char* path) {
+    const size_t bytes = host_.size();
+    if (bytes != 0) {
+      Check(aclrtMemcpy(host_.data(), bytes, device_, bytes, ACL_MEMCPY_DEVICE_TO_HOST), "aclrtMemcpy");
+    }
+    std::FILE* file = std::fopen(path, "wb");
+    if (file == nullptr || std::fwrite(host_.data(), 1, bytes, file) != bytes || std::fclose(file) != 0) {
+      Fail("cannot write", path);
+    }
+  }
+
+ private:
+  std::vector<uint8_t> host_;
+  void* device_ = nullptr;
+};
+
+static void Run(aclrtStream stream$length_parameter) {
+$run
+}
+
+}  // namespace launch_host
+
+int main($main_parameters) {
+  using launch_host::Check;
+$parse\
+  Check(aclInit(nullptr), "aclInit");
+  Check(aclrtSetDevice(0), "aclrtSetDevice");
+  aclrtStream stream = nullptr;
+  Check(aclrtCreateStream(&stream), "aclrtCreateStream");
+  launch_host::Run(stream$length_argument);
+  Check(aclrtDestroyStream(stream), "aclrtDestroyStream");
+  Check(aclrtResetDevice(0), "aclrtResetDevice");
+  Check(aclFinalize(), "aclFinalize");
+  return 0;
+}
+""")
+
+_PARSE_LENGTH = """\
+  char* end = nullptr;
+  const long long length = argc == 2 ? std::strtoll(argv[1], &end, 10) : -1;
+  if (length < 0 || length > (1LL << 40) || end == argv[1] || *end != '\\0') {
+    std::fprintf(stderr, "usage: launch LENGTH (the number of elements in each tensor)\\n");
+    return 2;
+  }
+"""
+
+
+def files(
+    entry: str,
+    tensors: Sequence[TensorSpec],
+    parameters: Sequence[int],
+    block_dim: int | None,
+    chip: str | None = None,
+) -> dict[str, str]:
+    """launch.asc and CMakeLists.txt for the function `entry` of kernel.cpp.
+
+    `parameters` lists the tensors that it takes. With no `block_dim`, tiling.h gives the number of
+    blocks and a last argument.
+    """
+    used = {index: tensors[index] for index in sorted(parameters)}
+    known = [size for spec in used.values() if spec.shape and (size := _elements(spec)) is not None]
+    at_launch = any(None in spec.shape for spec in used.values())
+    arguments = [f"arg{index}.Address()" if tensors[index].shape else f"arg{index}" for index in parameters]
+
+    run = [line for index, spec in used.items() for line in _declare(index, spec)]
+    if block_dim is None:
+        length = "length" if at_launch else max(known, default=0)
+        run += [
+            "TilingData tiling;",
+            f'if (!ComputeTiling({length}, &tiling)) Fail("there is no tiling for", "this length");',
+            "if (tiling.blockDim != 0) {",
+            f"  {entry}<<<tiling.blockDim, 0, stream>>>({', '.join([*arguments, 'tiling'])});",
+            "}",
+        ]
+    else:
+        run.append(f"{entry}<<<{block_dim}, 0, stream>>>({', '.join(arguments)});")
+    run.append('Check(aclrtSynchronizeStream(stream), "aclrtSynchronizeStream");')
+    run += [
+        f'arg{index}.Save("out{index}.bin");'
+        for index, spec in used.items()
+        if spec.access in ("write", "readwrite")
+    ]
+
+    source = _SOURCE.substitute(
+        usage=" LENGTH" * at_launch,
+        includes='#include "kernel.cpp"' + '\n#include "tiling.h"' * (block_dim is None),
+        length_parameter=", uint64_t length" * at_launch,
+        length_argument=", static_cast<uint64_t>(length)" * at_launch,
+        main_parameters="int argc, char** argv" * at_launch,
+        parse=_PARSE_LENGTH * at_launch,
+        run="\n".join(f"  {line}" for line in run),
+    )
+    cmake = _CMAKE.substitute(architecture=ascend_chip(chip).architecture)
+    return {"launch.asc": source, "CMakeLists.txt": cmake}
+
+
+def _elements(spec: TensorSpec) -> int | None:
+    return None if None in spec.shape else math.prod(size or 0 for size in spec.shape)
+
+
+def _declare(index: int, spec: TensorSpec) -> list[str]:
+    name = f"arg{index}"
+    if not spec.shape:
+        return [f"float {name};", f'ReadFile("{name}.bin", &{name}, sizeof({name}));']
+    elements = _elements(spec)
+    size = f"{'length' if elements is None else f'{elements}ULL'} * {ELEMENT_BYTES[spec.dtype]}"
+    path = "" if spec.access in ("write", "none") else f', "{name}.bin"'
+    return [f"DeviceTensor {name}({size}{path});  // {spec.dtype}"]

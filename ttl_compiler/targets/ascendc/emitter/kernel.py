@@ -1,0 +1,212 @@
+"""Prints a lowered module as a class: its members, a constructor that lays out UB, and its functions."""
+
+from __future__ import annotations
+
+import math
+import re
+from pathlib import Path
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation
+
+from ttl_compiler.analysis.ranges import Range, width
+from ttl_compiler.diagnostics import error
+from ttl_compiler.targets.ascendc import dialect as ascendc
+from ttl_compiler.targets.ascendc.emitter.statements import (
+    ELEMENT_TYPES,
+    LOCAL_NAMES,
+    Members,
+    Statements,
+    element_of,
+    part_of,
+    tensor_class,
+)
+from ttl_compiler.targets.cpp import cold
+from ttl_compiler.targets.cpp.expressions import integer_type
+from ttl_compiler.targets.cpp.scalars import HELPERS
+from ttl_compiler.targets.cpp.text import Names
+
+_QUEUES = {
+    "in": "TQue<TPosition::VECIN, {}>",
+    "out": "TQue<TPosition::VECOUT, {}>",
+    "through": "TQueBind<TPosition::VECIN, TPosition::VECOUT, {}>",
+}
+_INLINE = "__aicore__ inline"
+_NO_SIGNPOSTS = """\
+// Regions for ttl-run's profiler, whose kernel_operator.h defines these. On a device they are nothing.
+#ifndef TTL_SIGNPOST_BEGIN
+#define TTL_SIGNPOST_BEGIN(name)
+#define TTL_SIGNPOST_END(name)
+#endif
+
+"""
+NAMESPACE = "ttl_aicore"
+
+
+class KernelClass:
+    """`text()` defines `ttl_aicore::Kernel`, which takes a `TPipe` and `parameters`. `Process()` runs it."""
+
+    def __init__(self, module: ModuleOp) -> None:
+        functions = [op for op in module.ops if isinstance(op, func.FuncOp)]
+        if ascendc.CHIP not in module.attributes or len(functions) != 1:
+            raise error(
+                module, "this is not a lowered kernel: run convert-ttl-to-ascendc and ascendc-split-tasks"
+            )
+        self._module, self._main = module, functions[0]
+        self._is_flat = "ttl.flat" in module.attributes
+        self._ops = [op for op in module.ops if isinstance(op, ascendc.MemberOp)]
+        self._tasks = [op for op in self._ops if isinstance(op, ascendc.TaskOp)]
+        self.arguments = [op for op in self._ops if isinstance(op, ascendc.ArgumentOp)]
+        names = Names([*LOCAL_NAMES, *HELPERS])
+        self._names = {op: names.fresh(op.symbol + _suffix(op)) for op in self._ops}
+        self.parameters = [
+            names.fresh(op.symbol if op.spec.shape else f"{op.symbol}_value") for op in self.arguments
+        ]
+        ops = {op.symbol: op for op in self._ops if not isinstance(op, ascendc.ArgumentOp | ascendc.TaskOp)}
+        self._members = Members(
+            ops,
+            {symbol: self._names[op] for symbol, op in ops.items()},
+            {op.symbol: self._names[op] for op in self.arguments},
+        )
+        self._out = Statements(Block(), self._members)
+        self.origins = self._out.origins
+        """Filled by `text()`."""
+
+    def signature(self) -> list[str]:
+        kinds = ("GM_ADDR" if op.spec.shape else "float" for op in self.arguments)
+        return [f"{kind} {name}" for kind, name in zip(kinds, self.parameters, strict=True)]
+
+    def text(self) -> str:
+        out = self._out
+        with out.scope("class Kernel"):
+            out.line("public:")
+            self._constructor()
+            out.blank()
+            with out.scope(f"{_INLINE} void Process()"):
+                self._statements(self._main.body.block)
+            out.blank()
+            out.line("private:")
+            if self._uses(ascendc.SyncOp):
+                self._order()
+            if self._uses(ascendc.MoveDataOp):
+                self._move_data()
+            for task in self._tasks:
+                self._task(task)
+            self._declarations()
+        is_counted = any(isinstance(op, ascendc.QueueOp) and op.counted is not None for op in self._ops)
+        support = ["counted_queue.inc"] * is_counted + ["pool.inc"] * self._uses(ascendc.PoolOp)
+        calls = {op.function.data for op in self._module.walk() if isinstance(op, ascendc.VectorOp)}
+        support += ["reduce_angle.inc"] * ("ReduceAngle" in calls)
+        classes = "".join(Path(__file__).with_name(name).read_text() + "\n" for name in support)
+        body = re.sub(r"(?m)^ +(public:|private:)$", r"\1", out.text()).rstrip()
+        head = (
+            _NO_SIGNPOSTS * self._uses(ascendc.SignpostOp)
+            + f"namespace {NAMESPACE} {{\n\nusing namespace AscendC;\n\n"
+        )
+        stops = cold.helpers(self._module, f"__attribute__((noinline)) {_INLINE}", out.trap)
+        return f"{head}{out.helpers()}{stops}{classes}{body};\n\n}}  // namespace {NAMESPACE}\n"
+
+    def _uses(self, kind: type[Operation]) -> bool:
+        return any(isinstance(op, kind) for op in self._module.walk())
+
+    def _statements(self, block: Block, step: str = "") -> None:
+        printer = Statements(block, self._members, step)
+        printer.print_ops(block.ops)
+        self._out.origins += printer.origins
+        for line in printer.text().strip("\n").splitlines():
+            self._out.line(line) if line else self._out.blank()
+
+    def _constructor(self) -> None:
+        out, names = self._out, self._names
+        parameters = ["TPipe& pipe", *self.signature(), *["const TilingData& given"] * self._is_flat]
+        with out.scope(f"{_INLINE} Kernel({', '.join(parameters)}){' : tiling(given)' * self._is_flat}"):
+            for op, parameter in zip(self.arguments, self.parameters, strict=True):
+                if not op.spec.shape:
+                    out.line(f"{names[op]} = {parameter};")
+                    continue
+                count = (
+                    "tiling.totalLength" if self._is_flat else math.prod(size or 0 for size in op.spec.shape)
+                )
+                pointer = f"reinterpret_cast<__gm__ {ELEMENT_TYPES[op.spec.dtype]}*>({parameter})"
+                out.line(f"{names[op]}.SetGlobalBuffer({pointer}, {count});")
+            for op in self._ops:
+                if isinstance(op, ascendc.QueueOp):
+                    size = f"{op.length.value.data} * sizeof({element_of(op.tensor)})"
+                    queue = f"{names[op]}.queue" if op.counted else names[op]
+                    out.line(call := f"pipe.InitBuffer({queue}, {op.slots.value.data}, {size});")
+                    out.origins.append((call, op))
+                elif isinstance(op, ascendc.BufferOp):
+                    out.line(f"pipe.InitBuffer({names[op]}, {op.bytes.value.data});")
+                elif isinstance(op, ascendc.PoolOp):
+                    buffer = self._members.names[op.buffer.data]
+                    out.line(f"{names[op]}.Init({part_of(buffer, op.tensor, op.offset.value.data)});")
+
+    def _order(self) -> None:
+        out = self._out
+        out.line("// Makes the second pipe of the event wait for all that the first has been given.")
+        out.line("template <HardEvent Event>")
+        with out.scope(f"{_INLINE} void Order()"):
+            out.line("const int32_t id = GetTPipePtr()->FetchEventID(Event);")
+            out.line("SetFlag<Event>(id);")
+            out.line("WaitFlag<Event>(id);")
+        out.blank()
+
+    def _move_data(self) -> None:
+        out = self._out
+        out.line("// Starts every copy that the queues have room or data for.")
+        with out.scope(f"__attribute__((noinline)) {_INLINE} void MoveData()"):
+            if self._tasks:
+                out.line(
+                    f"while ({' || '.join(f'{_runner(self._names[task])}()' for task in self._tasks)}) {{}}"
+                )
+        out.blank()
+
+    def _task(self, task: ascendc.TaskOp) -> None:
+        out, step = self._out, self._names[task]
+        out.line("// Goes on from where it paused until it would block. Returns whether it got anywhere.")
+        with (
+            out.scope(f"{_INLINE} bool {_runner(step)}()"),
+            out.scope("for (bool moved = false;; moved = true)"),
+            out.scope(f"switch ({step})"),
+        ):
+            for number, region in enumerate(task.steps):
+                with out.scope(f"case {number}:"):
+                    self._statements(region.block, step)
+            out.line("default: return moved;")
+        out.blank()
+
+    def _declarations(self) -> None:
+        if self._is_flat:
+            self._out.line("const TilingData tiling;")
+        for op in self._ops:
+            self._out.line(f"{_member_type(op)} {self._names[op]}{' = 0' * isinstance(op, ascendc.TaskOp)};")
+
+
+def _runner(step: str) -> str:
+    return "Run" + step.title().replace("_", "").replace("Step", "")
+
+
+def _suffix(op: ascendc.MemberOp) -> str:
+    if isinstance(op, ascendc.ArgumentOp):
+        return "_gm" if op.spec.shape else ""
+    return "_step" if isinstance(op, ascendc.TaskOp) else ""
+
+
+def _member_type(op: ascendc.MemberOp) -> str:
+    if isinstance(op, ascendc.ArgumentOp):
+        return f"GlobalTensor<{ELEMENT_TYPES[op.spec.dtype]}>" if op.spec.shape else "float"
+    if isinstance(op, ascendc.QueueOp):
+        queue = _QUEUES[op.route.data].format(op.depth.value.data)
+        return f"Counted<{queue}, {element_of(op.tensor)}, {op.slots.value.data}>" if op.counted else queue
+    if isinstance(op, ascendc.BufferOp):
+        return f"TBuf<TPosition::{op.position.data}>"
+    if isinstance(op, ascendc.PoolOp):
+        return f"Pool<{element_of(op.tensor)}, {op.slots.value.data}, {op.length.value.data}>"
+    if not isinstance(op, ascendc.VariableOp):
+        return "uint32_t"
+    if isinstance(op.type, ascendc.TensorType):
+        return tensor_class(op.type)
+    if op.bounds is None:
+        return "float"
+    return "bool" if width(op.type) == 1 else integer_type(Range(*op.bounds.get_values()))

@@ -1,0 +1,1 @@
+"""The parts of `ttl-merge-threads` and `convert-ttl-to-ascendc`."""

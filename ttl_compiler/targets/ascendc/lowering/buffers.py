@@ -1,0 +1,196 @@
+"""Gives each buffer of a merged program its queue or pool, and lowers acquires and releases to them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import IntegerAttr, StringAttr, UnitAttr, i64
+from xdsl.ir import Attribute, Block, SSAValue
+
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.naming import distinct, own_name
+from ttl_compiler.diagnostics import error
+from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.folding import Folder
+from ttl_compiler.targets.ascendc import dialect as ascendc
+from ttl_compiler.targets.ascendc.dialect import Route
+from ttl_compiler.targets.ascendc.planning.queues import fitting_queues, pushed_out_of_order
+from ttl_compiler.targets.ascendc.planning.ub import slot_bytes
+from ttl_compiler.targets.ascendc.planning.windows import Windows, find_windows
+
+_HOLDERS: dict[Route, tuple[str, str]] = {
+    "in": ("incoming", "VECIN"),
+    "through": ("incoming", "VECIN"),
+    "out": ("outgoing", "VECOUT"),
+    "local": ("locals", "VECCALC"),
+}
+"""The name and position of the `TBuf` that holds the pools of each route."""
+_PIPES: dict[Route, tuple[str, str]] = {
+    "in": ("MTE2", "V"),
+    "out": ("V", "MTE3"),
+    "through": ("MTE2", "MTE3"),
+}
+"""The pipes that fill and drain a block."""
+
+
+def integer(number: int) -> IntegerAttr:
+    return IntegerAttr(number, i64)
+
+
+def unit(present: bool) -> UnitAttr | None:
+    return UnitAttr() if present else None
+
+
+@dataclass
+class Storage:
+    """Where one buffer lives."""
+
+    bind: ttl.BindOp
+    name: str
+    route: Route
+    windows: Windows | None
+    """Where each slot holds a whole window."""
+    is_queue: bool = False
+    is_counted: bool = False
+    """Whether a task asks it how full it is."""
+    offset: int = 0
+    """In the `TBuf` of its route, unless it is a queue."""
+
+    @property
+    def blocks_per_slot(self) -> int:
+        return self.windows.size if self.windows else 1
+
+    @property
+    def slots(self) -> int:
+        return self.bind.cb.type.block_count // self.blocks_per_slot
+
+    @property
+    def block_length(self) -> int:
+        return slot_bytes(self.bind.cb.type) // ascendc.BYTES[ttl.dtype_of(self.bind.cb)]
+
+    @property
+    def length(self) -> int:
+        return self.blocks_per_slot * self.block_length
+
+    @property
+    def bytes(self) -> int:
+        return self.slots * self.blocks_per_slot * slot_bytes(self.bind.cb.type)
+
+    @property
+    def member(self) -> StringAttr | None:
+        """None for a lone slot, which needs no bookkeeping."""
+        if self.is_queue or self.is_counted or self.slots > 1:
+            return StringAttr(f"{self.name}_{'queue' if self.is_queue else 'pool'}")
+        return None
+
+    @property
+    def type(self) -> Attribute:
+        kind = ascendc.SlotType if self.member and not self.is_queue else ascendc.LocalType
+        return kind(ttl.FLOAT_TYPES[ttl.dtype_of(self.bind.cb)])
+
+    def acquire(self, build: Folder, side: ttl.Side) -> SSAValue:
+        if self.member:
+            kind = ascendc.AllocOp if side == "producer" else ascendc.DequeOp
+            op = build.make(kind, result=self.type, member=self.member)
+        else:
+            place = {"offset": integer(self.offset), "length": integer(self.length)}
+            op = build.make(
+                ascendc.GetOp, result=self.type, member=StringAttr(_HOLDERS[self.route][0]), **place
+            )
+        if not self.is_queue and self.route in _PIPES:
+            pipes = _PIPES[self.route][:: -1 if side == "producer" else 1]
+            build.make(ascendc.SyncOp, event=StringAttr("_".join(pipes)))
+        is_copied = self.route in ("through", "in" if side == "producer" else "out")
+        suffix = ("loading" if side == "producer" else "storing") if is_copied else "block"
+        op.results[0].name_hint = f"{self.name}_{suffix}"
+        return op.results[0]
+
+    def release(self, build: Folder, side: ttl.Side, block: SSAValue) -> None:
+        if self.member:
+            build.make(ascendc.EnqueOp if side == "producer" else ascendc.FreeOp, block, member=self.member)
+
+
+def plan_storage(
+    lives: Mapping[func.FuncOp, Lifetimes], tensor_names: Mapping[SSAValue, str], ids: int
+) -> dict[int, Storage]:
+    """The buffers in use, by index. A buffer is named after the tensor that is copied through it."""
+    binds: dict[int, ttl.BindOp] = {}
+    names: dict[int, str] = {}
+    for function, life in lives.items():
+        for op in function.walk():
+            if isinstance(op, ttl.SyncOp):
+                binds.setdefault(op.buffer, cast(ttl.BindOp, op.cb.owner))
+            elif isinstance(op, ttl.CopyOp) and op.slice:
+                names.setdefault(life.uses.used_by(op)[0].buffer, tensor_names[op.slice.tensor])
+    indices = sorted(binds)
+    chosen = distinct([names.get(i) or own_name(binds[i].cb) or f"buffer{i}" for i in indices], indices)
+    windows = find_windows(*lives.values()) if len(lives) == 1 else {}
+    storage = {
+        i: Storage(binds[i], name, _route(binds[i]), windows.get(i))
+        for i, name in zip(indices, chosen, strict=True)
+    }
+    unordered = {index for function, life in lives.items() for index in pushed_out_of_order(function, life)}
+    slots = {index: place.slots for index, place in storage.items() if index not in unordered}
+    queues = fitting_queues(slots, {index: place.route for index, place in storage.items()}, ids)
+    tops: Counter[str] = Counter()
+    for index, place in storage.items():
+        place.is_queue, place.is_counted = index in queues, len(lives) > 1 and place.route != "local"
+        if not place.is_queue:
+            place.offset = tops[holder := _HOLDERS[place.route][0]]
+            tops[holder] += place.bytes
+    return storage
+
+
+def _route(bind: ttl.BindOp) -> Route:
+    route = bind.attributes.get(ascendc.ROUTE)
+    if not isinstance(route, StringAttr) or route.data not in _HOLDERS:
+        raise error(bind, f"buffer {bind.index} has no {ascendc.ROUTE}: run ttl-merge-threads first")
+    return route.data
+
+
+def declare_storage(build: Builder, storage: Mapping[int, Storage], life: Lifetimes) -> None:
+    """Adds the members. `life` is that of the kernel's own function."""
+    depths = _most_enqueued(life.uses.func.body.block, life, Counter())
+    pooled: Sequence[Storage] = [place for place in storage.values() if not place.is_queue]
+    for holder, position in dict.fromkeys(_HOLDERS[place.route] for place in pooled):
+        size = sum(place.bytes for place in pooled if _HOLDERS[place.route][0] == holder)
+        declare_buffer(build, holder, position, size)
+    for index, place in storage.items():
+        if place.member is None:
+            continue
+        build.source = place.bind
+        shape = {"tensor": place.type, "length": integer(place.length), "slots": integer(place.slots)}
+        if place.is_queue:
+            depth = place.slots if place.is_counted else max(1, depths[index] // place.blocks_per_slot)
+            rest: dict[str, Attribute] = {"route": StringAttr(place.route), "depth": integer(depth)}
+            rest |= {"counted": UnitAttr()} if place.is_counted else {}
+        else:
+            rest = {"buffer": StringAttr(_HOLDERS[place.route][0]), "offset": integer(place.offset)}
+        kind = ascendc.QueueOp if place.is_queue else ascendc.PoolOp
+        build.add(kind.create(properties={"member": place.member, **shape, **rest}))
+
+
+def declare_buffer(build: Builder, name: str, position: str, size: int) -> None:
+    properties = {"member": StringAttr(name), "position": StringAttr(position), "bytes": integer(size)}
+    build.add(ascendc.BufferOp.create(properties=properties))
+
+
+def _most_enqueued(block: Block, life: Lifetimes, enqueued: Counter[int]) -> Counter[int]:
+    """In fused code a loop's body changes no count, and both arms of a branch change it alike."""
+    most: Counter[int] = Counter()
+    for op in block.ops:
+        if isinstance(op, ttl.PushOp):
+            enqueued[op.buffer] += len(life.ends(op))
+            most[op.buffer] = max(most[op.buffer], enqueued[op.buffer])
+        elif isinstance(op, ttl.WaitOp):
+            enqueued[op.buffer] -= 1
+        elif op.regions:
+            arms = [arm for region in op.regions for arm in region.blocks]
+            for arm in arms:
+                most |= _most_enqueued(arm, life, enqueued if arm is arms[-1] else enqueued.copy())
+    return most

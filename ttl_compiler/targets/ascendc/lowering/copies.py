@@ -1,0 +1,153 @@
+"""Lowers copies between a dense row-major tensor and a block, which lies row-major in UB."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import SSAValue
+
+from ttl_compiler.diagnostics import error
+from ttl_compiler.ir.folding import Folder, Int
+from ttl_compiler.ir.scalars import constant
+from ttl_compiler.targets.ascendc import dialect as ascendc
+from ttl_compiler.tensors import ELEMENT_BYTES, TILE_SIDE, TensorSpec
+
+_MOST_ROWS = 4095
+
+
+def view(build: Folder, tensor: SSAValue, start: Int) -> SSAValue:
+    start = build.operand(start)
+    assert isinstance(tensor.type, ascendc.TensorType)
+    kind = (
+        ascendc.LocalType(tensor.type.element) if isinstance(tensor.type, ascendc.SlotType) else tensor.type
+    )
+    return tensor if constant(start) == 0 else build.pure(ascendc.ViewOp, tensor, start, result=kind)
+
+
+def sync(build: Folder, event: str) -> None:
+    build.make(ascendc.SyncOp, event=StringAttr(event))
+
+
+def clear(build: Folder, block: SSAValue, length: int) -> None:
+    zero = build.number(0.0, ascendc.ELEMENTS["f32"])
+    build.make(ascendc.VectorOp, block, zero, length, function=StringAttr("Duplicate"))
+
+
+def copy_block(build: Folder, source: SSAValue, target: SSAValue, length: int) -> None:
+    """Within UB. That is the vector pipe's work, and both copy pipes may use either block before or after."""
+    for event in ("MTE2_V", "MTE3_V"):
+        sync(build, event)
+    build.make(ascendc.BarrierOp, pipe=StringAttr("V"))
+    build.make(ascendc.VectorOp, target, source, length, function=StringAttr("DataCopy"))
+    build.make(ascendc.BarrierOp, pipe=StringAttr("V"))
+    for event in ("V_MTE2", "V_MTE3"):
+        sync(build, event)
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """One `ttl.copy`, with its operands lowered."""
+
+    build: Folder
+    tensor: SSAValue
+    spec: TensorSpec
+    block: SSAValue
+    is_write: bool
+
+    def flat(self, offset: SSAValue, count: SSAValue) -> None:
+        size = self.build.calculate(count, "*", self._size)
+        size.name_hint = "bytes"
+        self._rows(view(self.build, self.tensor, offset), self.block, 1, size, 0, 0)
+
+    def tiles(
+        self, starts: Sequence[SSAValue], extent: Sequence[int], busy: Sequence[str], *, merge: bool
+    ) -> None:
+        """One call per matrix of the block, or with `merge` one per run of them that is contiguous.
+
+        What lies beyond a ragged tensor's edge reads as zero. The `busy` pipes may still be at the block.
+        """
+        build, shape = self.build, [size or 0 for size in self.spec.shape]
+        corner = [*starts[:-2], *(build.calculate(start, "*", TILE_SIDE) for start in starts[-2:])]
+        *entries, height, width = (*extent[:-2], *(size * TILE_SIDE for size in extent[-2:]))
+        rows, columns = (
+            self._inside(wanted, size, at, name)
+            for wanted, size, at, name in zip(
+                (height, width), shape[-2:], corner[-2:], ("rows", "columns"), strict=True
+            )
+        )
+        if not self.is_write and (constant(rows), constant(columns)) != (height, width):
+            self._clear_edge(build.calculate(rows, "*", columns), height * width, math.prod(entries), busy)
+        is_whole = merge and constant(rows) == height == shape[-2]
+        while is_whole and entries and height * entries[-1] <= _MOST_ROWS:
+            is_whole = entries[-1] == shape[len(entries) - 1]
+            height *= entries.pop()
+            rows = build.number(height)
+        with ExitStack() as loops:
+            entry: Int = 0
+            for axis, count in enumerate(entries):
+                if count > 1:
+                    counter = loops.enter_context(build.loop(0, count, 1, "entry"))
+                    corner[axis] = build.calculate(corner[axis], "+", counter)
+                    entry = build.calculate(build.calculate(entry, "*", count), "+", counter)
+            offset: Int = 0
+            for axis, start in enumerate(corner):
+                offset = build.calculate(
+                    offset, "+", build.calculate(start, "*", math.prod(shape[axis + 1 :]))
+                )
+            far = view(build, self.tensor, offset)
+            near = view(build, self.block, build.calculate(entry, "*", height * width))
+            if merge and constant(columns) == width == shape[-1]:
+                build.make(ascendc.CopyOp, *self._ends(far, near), build.calculate(rows, "*", width))
+            else:
+                self._matrix(far, near, rows, columns, width, shape[-1])
+
+    @property
+    def _size(self) -> int:
+        return ELEMENT_BYTES[self.spec.dtype]
+
+    def _ends(self, far: Int, near: Int) -> tuple[Int, Int]:
+        """Target, then source."""
+        return (far, near) if self.is_write else (near, far)
+
+    def _inside(self, wanted: int, size: int, start: SSAValue, name: str) -> SSAValue:
+        if size % TILE_SIDE == 0:
+            return self.build.number(wanted)
+        inside = self.build.calculate(wanted, "min", self.build.calculate(size, "-", start))
+        if constant(inside) is None:
+            inside.name_hint = name
+        return inside
+
+    def _clear_edge(self, moved: SSAValue, whole: int, entries: int, busy: Sequence[str]) -> None:
+        with ExitStack() as branch:
+            if constant(moved) is None:
+                branch.enter_context(self.build.branch(self.build.less(moved, whole)))
+            for pipe in busy:
+                sync(self.build, f"{pipe}_V")
+            clear(self.build, self.block, entries * whole)
+            sync(self.build, "V_MTE2")
+
+    def _matrix(
+        self, far: SSAValue, near: SSAValue, rows: SSAValue, columns: SSAValue, width: int, pitch: int
+    ) -> None:
+        if pitch * self._size >= 1 << 32:
+            raise error(
+                self.build.source,
+                f"a row of this tensor has {pitch * self._size} bytes, and an AICore's limit is 2^32",
+            )
+        calculate, per_block = self.build.calculate, ascendc.BLOCK_BYTES // self._size
+        missing = calculate(width, "-", columns)
+        gaps = calculate(calculate(pitch, "-", columns), "*", self._size), calculate(missing, "/", per_block)
+        zeros = [calculate(missing, "%", per_block)] if pitch % per_block and not self.is_write else []
+        self._rows(far, near, rows, calculate(columns, "*", self._size), *gaps, *zeros)
+
+    def _rows(
+        self, far: SSAValue, near: SSAValue, rows: Int, size: Int, far_gap: Int, near_gap: Int, *zeros: Int
+    ) -> None:
+        target_gap, source_gap = self._ends(far_gap, near_gap)
+        self.build.make(
+            ascendc.CopyRowsOp, *self._ends(far, near), rows, size, source_gap, target_gap, *zeros
+        )

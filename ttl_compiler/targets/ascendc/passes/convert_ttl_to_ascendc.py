@@ -1,0 +1,151 @@
+"""Lowers a merged program to the `ascendc` dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.program import thread_functions, unproven
+from ttl_compiler.diagnostics import error, note, plural, remark
+from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.builder import Builder
+from ttl_compiler.targets.ascendc import dialect as ascendc
+from ttl_compiler.targets.ascendc.lowering.arithmetic import SCRATCH
+from ttl_compiler.targets.ascendc.lowering.buffers import (
+    Storage,
+    declare_buffer,
+    declare_storage,
+    plan_storage,
+)
+from ttl_compiler.targets.ascendc.lowering.function import Kernel, lower_function
+from ttl_compiler.targets.ascendc.planning.overlaps import rewritten_tensors
+from ttl_compiler.targets.ascendc.planning.queues import usable_ids
+from ttl_compiler.targets.ascendc.planning.scratch import Scratch, plan_scratch
+from ttl_compiler.targets.ttmetal.chips import AscendChip, ascend_chip
+from ttl_compiler.tensors import TILE_SIDE
+
+
+@dataclass(frozen=True)
+class ConvertToAscendC(ModulePass):
+    """Turn buffers into queues, copies into `DataCopy`, and arithmetic into vector calls.
+
+    %a = ttl.cb_wait %x           %a = ascendc.deque "x_queue"
+    %b = ttl.cb_reserve %y   =>   %b = ascendc.alloc "y_queue"
+    ttl.store (ttl.exp %a), %b    ascendc.vector "Exp"(%b, %a, %count)
+
+    An expression is computed where it is stored, in strips as tall as the UB left by the buffers allows.
+    Without `optimize` a strip is at most one tile tall, and copies are not merged. What `ttl-verify-protocol`
+    left unproven is checked at run time. With `fast-math`, functions are the vendor's library calls. It
+    needs `ttl-merge-threads` first.
+    """
+
+    name = "convert-ttl-to-ascendc"
+
+    chip: str | None = None
+    optimize: bool = True
+    fast_math: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if ascendc.CHIP in op.attributes:
+            return
+        chip = ascend_chip(self.chip)
+        functions = [function for function in op.ops if isinstance(function, func.FuncOp)]
+        mains = [function for function in functions if ascendc.TASK not in function.attributes]
+        if (
+            thread_functions(op)
+            or len(mains) != 1
+            or any(f.args and _TENSORS not in f.attributes for f in mains)
+        ):
+            raise error(op, "an AICore runs one instruction stream: run ttl-merge-threads first")
+        declared = [argument for argument in op.ops if isinstance(argument, ascendc.ArgumentOp)]
+        indices: dict[SSAValue, int] = {
+            value: index
+            for function in functions
+            for value, index in zip(function.args, ascendc.integers(function, _TENSORS), strict=True)
+        }
+        lives = {function: Lifetimes.of(function) for function in functions}
+        ids = usable_ids(
+            lives.values(), [each.spec for each in declared], is_flat="ttl.flat" in op.attributes
+        )
+        storage = plan_storage(
+            lives, {value: declared[index].symbol for value, index in indices.items()}, ids
+        )
+        for block in lives[mains[0]].uses.blocks:
+            block.value.name_hint = f"{storage[block.buffer].name}_block"
+        scratch = self._plan_scratch(lives[mains[0]], storage, chip)
+        grid = ascendc.launch_grid(op)
+        kernel = Kernel(
+            grid,
+            {value: declared[index] for value, index in indices.items()},
+            {declared[index] for index in rewritten_tensors(functions, indices, grid)},
+            storage,
+            scratch,
+            unproven(op),
+            self.optimize,
+        )
+        if matmul := next((inner for inner in mains[0].walk() if isinstance(inner, ttl.MatmulOp)), None):
+            remark(matmul, "matmul runs on the vector unit: the cube unit is not used")
+        for inner in mains[0].walk() if self.fast_math else ():
+            if isinstance(inner, ttl.ElementwiseOp) and inner.kind in ("sin", "cos", "tan"):
+                remark(inner, f"with fast math, {inner.name} is undefined for angles beyond ±65504")
+        lowered = [lower_function(function, life, kernel) for function, life in lives.items()]
+        build = Builder.before(functions[0])
+        declare_storage(build, storage, lives[mains[0]])
+        if scratch.bytes:
+            declare_buffer(Builder.before(functions[0], mains[0]), SCRATCH, "VECCALC", scratch.bytes)
+        for old, new in zip(functions, lowered, strict=True):
+            Rewriter.replace_op(old, new)
+        op.attributes[ascendc.CHIP] = StringAttr(chip.name)
+
+    def _plan_scratch(self, life: Lifetimes, storage: Mapping[int, Storage], chip: AscendChip) -> Scratch:
+        function, buffers = life.uses.func, sum(place.bytes for place in storage.values())
+        live, tallest = (_live_count(function, storage), None) if self.optimize else (None, TILE_SIDE)
+        scratch = plan_scratch(
+            life, chip.ub_bytes - buffers, most_rows=tallest, live=live, fast_math=self.fast_math
+        )
+        if buffers + scratch.bytes <= chip.ub_bytes:
+            for value in scratch.rounded:
+                at = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
+                remark(at, "this value is kept in bf16, as UB has no room for it in f32: use smaller blocks")
+            return scratch
+        places = sorted(storage.values(), key=lambda place: -place.bytes)
+        rows = [
+            (p.bytes, p.bind, f"buffer {p.bind.index}, {plural(p.slots, 'slot')} of {p.bytes // p.slots}")
+            for p in places
+        ]
+        rows += [(scratch.bytes, scratch.busiest, "scratch for intermediate values, most of it here")] * bool(
+            scratch.bytes
+        )
+        raise error(
+            max(rows, key=lambda row: row[0])[1],
+            f"the kernel needs {buffers + scratch.bytes} bytes of UB, and {chip.name} has {chip.ub_bytes}: "
+            "use smaller blocks",
+            *(note(at, f"{size:>7} bytes: {what}") for size, at, what in rows),
+        )
+
+
+_TENSORS = "ttl.crta_indices"
+
+
+def _live_count(function: func.FuncOp, storage: Mapping[int, Storage]) -> SSAValue | None:
+    """How many elements of each block matter, if a flat kernel moves the same number in and out per trip."""
+    counts = {op.count for op in function.walk() if isinstance(op, ttl.FlatSliceOp)}
+    if len(counts) != 1 or any(place.route == "local" for place in storage.values()):
+        return None
+    count = counts.pop()
+    users = [
+        op for op in function.walk() if op is count.owner or isinstance(op, ttl.ArithmeticOp | ttl.SyncOp)
+    ]
+    loop = users[0].parent_op()
+    is_plain = (
+        isinstance(loop, scf.ForOp) and not loop.iter_args and all(op.parent_op() is loop for op in users)
+    )
+    return count if is_plain and users[0] is count.owner else None

@@ -1,0 +1,58 @@
+"""Sets the depths of buffers to what an AICore has room for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ttl_compiler.analysis.program import Program, thread_functions
+from ttl_compiler.analysis.protocol import is_deadlock_free
+from ttl_compiler.diagnostics import plural, remark
+from ttl_compiler.passes.rewrites.buffers import set_block_counts
+from ttl_compiler.targets.ascendc.planning.ub import choose_depths
+from ttl_compiler.targets.ttmetal.chips import ascend_chip
+from ttl_compiler.targets.ttmetal.limits import check_addresses
+
+
+@dataclass(frozen=True)
+class FitUB(ModulePass):
+    """Lower `block_count` where the buffers overflow UB or the 8 event ids of a queue position.
+
+    ttl.bind_cb {block_count = 2} : <[4, 4], T, 2>    =>    ttl.bind_cb {block_count = 1} : <[4, 4], T, 1>
+
+    A depth is lowered only as far as the program stays free of deadlock, so values never change. With
+    `overlap`, a stream of small blocks gets up to four slots to hide the latency of its copies; without,
+    every buffer gets its least depth. What still does not fit is for `convert-ttl-to-ascendc` to refuse.
+    """
+
+    name = "ttl-fit-ub"
+
+    chip: str | None = None
+    overlap: bool = True
+    fast_math: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if not thread_functions(op):
+            return
+        program, chip = Program.of(op), ascend_chip(self.chip)
+        check_addresses(program, chip)
+        depths = choose_depths(
+            program,
+            chip.ub_bytes,
+            partial(is_deadlock_free, program),
+            overlap=self.overlap,
+            fast_math=self.fast_math,
+        )
+        declared = {index: buffer.type.block_count for index, buffer in program.buffers.items()}
+        for index, depth in depths.items():
+            if depth < declared[index] and self.overlap and program.flat is None:
+                remark(
+                    program.buffers[index].bind,
+                    f"buffer {index} gets {plural(depth, 'block')} instead of {declared[index]}, "
+                    f"to fit the UB and queues of {chip.name}",
+                )
+        set_block_counts(op, {index: depth for index, depth in depths.items() if depth != declared[index]})

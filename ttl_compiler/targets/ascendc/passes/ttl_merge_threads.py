@@ -1,0 +1,126 @@
+"""Gives the threads of a core the one instruction stream that an AICore has."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ArrayAttr,
+    DenseArrayBase,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+    UnitAttr,
+    i32,
+    i64,
+)
+from xdsl.ir import Attribute, Block, Region
+from xdsl.passes import ModulePass
+from xdsl.traits import IsTerminator
+
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.naming import tensor_names
+from ttl_compiler.analysis.program import Program, thread_functions
+from ttl_compiler.diagnostics import error
+from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.folding import erase_unused
+from ttl_compiler.passes.ttl_resolve_blocks import ensure_resolved
+from ttl_compiler.targets.ascendc import dialect as ascendc
+from ttl_compiler.targets.ascendc.lowering.fusion import MismatchError, fuse
+from ttl_compiler.targets.ascendc.planning.queues import pushed_out_of_order, route_of
+
+
+@dataclass(frozen=True)
+class MergeThreads(ModulePass):
+    """Merge the threads into one function, in which no acquire ever has to wait.
+
+    for { reserve x; copy; push x }        for { reserve x; copy; push x
+    for { wait x; reserve y; ... }    =>         wait x; reserve y; ...
+    for { wait y; copy; pop y }                  wait y; copy; pop y }
+
+    Where the threads have no common shape, the compute thread stays as it is and the others become
+    tasks. After each release it calls `ascendc.move_data`, which runs them until they would block. That
+    is one of the orders in which the threads could have run, so a program without deadlock finds every
+    block and slot that it asks for. Every release must be written.
+    """
+
+    name = "ttl-merge-threads"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if not thread_functions(op):
+            return
+        ensure_resolved(ctx, op)
+        program = Program.of(op)
+        lives = {thread.func: Lifetimes.of(thread.func) for thread in program.threads}
+        for function, life in lives.items():
+            if life.missing or life.loose:
+                raise error(
+                    function, "some blocks have no release of their own: run ttl-insert-cb-sync first"
+                )
+        routes = {index: route_of(buffer) for index, buffer in program.buffers.items()}
+        for bind in op.walk():
+            if isinstance(bind, ttl.BindOp):
+                bind.attributes[ascendc.ROUTE] = StringAttr(routes[bind.index])
+        shared = {index for index, route in routes.items() if route != "local"}
+        _declare_arguments(program)
+        if any(pushed_out_of_order(f, life) & shared for f, life in lives.items()) or not _fuse(
+            program, lives, shared
+        ):
+            _make_tasks(program, shared)
+
+
+def _declare_arguments(program: Program) -> None:
+    build = Builder.before(program.threads[0].func)
+    for name, spec in zip(tensor_names(program), program.tensors, strict=True):
+        properties: dict[str, Attribute] = {
+            "member": StringAttr(name),
+            "shape": DenseArrayBase.from_list(
+                i64, [DYNAMIC_INDEX if size is None else size for size in spec.shape]
+            ),
+            "element": ttl.FLOAT_TYPES[spec.dtype],
+            "access": StringAttr(spec.access or "none"),
+        }
+        build.add(ascendc.ArgumentOp.create(properties=properties))
+
+
+def _fuse(program: Program, lives: dict[func.FuncOp, Lifetimes], shared: set[int]) -> bool:
+    types = {t.tensor_of(argument): argument.type for t in program.threads for argument in t.func.args}
+    indices = sorted(types)
+    body = Block(arg_types=[types[index] for index in indices])
+    try:
+        fuse(program, lives, shared, body, dict(zip(indices, body.args, strict=True)))
+    except MismatchError:
+        return False
+    erase_unused(_add_kernel(program, body, indices))
+    for thread in program.threads:
+        program.module.body.block.erase_op(thread.func)
+    return True
+
+
+def _add_kernel(program: Program, body: Block, tensors: list[int]) -> func.FuncOp:
+    source = next((thread for thread in program.threads if thread.is_compute), program.threads[0]).func
+    body.add_op(func.ReturnOp())
+    kernel = func.FuncOp("kernel", ([argument.type for argument in body.args], []), Region(body))
+    kernel.attributes["ttl.crta_indices"] = ArrayAttr(IntegerAttr(index, i32) for index in tensors)
+    return Builder.at_end(program.module.body.block, source).add(kernel)
+
+
+def _make_tasks(program: Program, shared: set[int]) -> None:
+    computes = [thread.func for thread in program.threads if thread.is_compute]
+    kernel = computes[0] if computes else _add_kernel(program, Block(), [])
+    for thread in program.threads:
+        kept = {key: value for key, value in thread.func.attributes.items() if key == "ttl.crta_indices"}
+        thread.func.attributes = kept if thread.is_compute else kept | {ascendc.TASK: UnitAttr()}
+        role = "kernel" if thread.is_compute else ("reader", "writer")[thread.noc_index or 0]
+        thread.func.sym_name = StringAttr(role)
+    released = True
+    for op in list(kernel.body.walk()):
+        if isinstance(op, ttl.ReleaseOp):
+            released = released or (op.buffer in shared and op.tiles > 0)
+        elif released and (isinstance(op, ttl.AcquireOp) or op.regions or op.has_trait(IsTerminator)):
+            Builder.before(op).add(ascendc.MoveDataOp())
+            released = False

@@ -1,0 +1,26 @@
+"""From synchronised TTL threads to one Ascend C kernel."""
+
+from xdsl.passes import ModulePass
+
+from ttl_compiler.driver.pipeline import Options
+from ttl_compiler.passes.ttl_verify_rewrites import VerifyRewrites
+from ttl_compiler.targets.ascendc.passes.ascendc_insert_barriers import InsertBarriers
+from ttl_compiler.targets.ascendc.passes.ascendc_split_tasks import SplitTasks
+from ttl_compiler.targets.ascendc.passes.convert_ttl_to_ascendc import ConvertToAscendC
+from ttl_compiler.targets.ascendc.passes.ttl_fit_ub import FitUB
+from ttl_compiler.targets.ascendc.passes.ttl_merge_threads import MergeThreads
+
+
+def lowering(options: Options) -> list[ModulePass]:
+    return [
+        FitUB(options.chip, options.optimize, options.fast_math),
+        MergeThreads(),
+        VerifyRewrites(),
+        ConvertToAscendC(options.chip, options.optimize, options.fast_math),
+        *finishing(options),
+    ]
+
+
+def finishing(options: Options) -> list[ModulePass]:
+    """What lowered IR needs before it is printed. Each leaves finished IR as it is."""
+    return [InsertBarriers(), SplitTasks()]

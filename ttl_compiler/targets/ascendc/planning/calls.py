@@ -1,0 +1,98 @@
+"""A plan of vector calls, and the memory that they name. It is cheap to make and to throw away."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from xdsl.ir import SSAValue
+
+from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES, BYTES, Element
+
+_OPERATORS: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "*": operator.mul,
+    "/": int.__floordiv__,
+    "%": operator.mod,
+}
+
+
+def round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+@dataclass(eq=False)
+class Area:
+    """A piece of the scratch buffer. `scratch.py` fills in where it lies."""
+
+    name: str
+    dtype: Element
+    length: int
+    offset: int = 0
+    replaces: Area | None = None
+    """The area that this one overwrites in place."""
+
+    @property
+    def bytes(self) -> int:
+        return round_up(self.length * BYTES[self.dtype], BLOCK_BYTES)
+
+    @property
+    def view(self) -> View:
+        return View(self, self.dtype)
+
+
+@dataclass(eq=False)
+class Loop:
+    """Counts from `start` up to `stop`. As an index, it stands for its counter."""
+
+    name: str
+    start: int
+    stop: int
+    step: int = 1
+    body: list[Call | Loop] = field(default_factory=list["Call | Loop"])
+
+
+class Term(NamedTuple):
+    symbol: str
+    left: Index
+    right: Index
+
+
+Index: TypeAlias = "int | Loop | Term | SSAValue"
+
+
+def term(left: Index, symbol: str, right: Index) -> Index:
+    """`left symbol right`, folded where both are known. No index is negative."""
+    if isinstance(left, int) and isinstance(right, int):
+        return _OPERATORS[symbol](left, right)
+    return right if (left, symbol) == (0, "+") else Term(symbol, left, right)
+
+
+class View(NamedTuple):
+    """An area or an acquired block, from the element `start` on."""
+
+    base: Area | SSAValue
+    dtype: Element
+    start: Index = 0
+
+    def at(self, index: Index, stride: int = 1) -> View:
+        return self._replace(start=term(self.start, "+", term(index, "*", stride)))
+
+
+class Scalar(NamedTuple):
+    """One number for every element: a constant, or an `f32` of the program."""
+
+    value: float | SSAValue
+
+
+class Call(NamedTuple):
+    """One of `ascendc.FUNCTIONS`. The first operand is its destination."""
+
+    function: str
+    operands: tuple[View | Scalar | Index, ...]
+    mode: str | None = None
+
+
+Steps: TypeAlias = list[Call | Loop]

@@ -1,0 +1,163 @@
+"""Elementwise arithmetic as vector calls: the moves that every formula is made of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from ttl_compiler.targets.ascendc.dialect import FUNCTIONS, REPEAT_BYTES, Element
+from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Scalar, Steps, View, round_up
+
+Operand: TypeAlias = View | Scalar | float
+"""A view of `ui8` holds the bits of a comparison, and stands for ones and zeros."""
+
+FLOATS_PER_REPEAT = REPEAT_BYTES // 4
+_WITH_SCALAR = {"Add": "Adds", "Mul": "Muls", "Max": "Maxs", "Min": "Mins"}
+_NOUNS = {"Add": "sum", "Sub": "difference", "Mul": "product", "Div": "quotient", "Duplicate": "constant"}
+
+
+class Temporary(Area):
+    """An area that lives within one evaluation."""
+
+
+class _Complement(Temporary):
+    """The bits of a comparison that are 0 where it holds."""
+
+
+def temporary(name: str, dtype: Element, length: int) -> View:
+    """Whole repeats, because `Compare` skips a part of one."""
+    return Temporary(name, dtype, round_up(length, FLOATS_PER_REPEAT)).view
+
+
+@dataclass
+class Lanes:
+    """Appends calls over `count` elements to `steps`. Operands hold `length`, and results are `dtype`."""
+
+    steps: Steps
+    length: int
+    count: Index
+    dtype: Element = "f32"
+    widened: dict[View, View] = field(default_factory=dict[View, View])
+
+    def call(self, function: str, *operands: View | Scalar, mode: str | None = None) -> View:
+        """A function whose last parameter is the count, into a new temporary."""
+        noun = _NOUNS.get(function) or _NOUNS.get(function[:-1]) or f"{function.lower()}_result"
+        result = temporary(noun, self.dtype, self.length)
+        self.call_into(function, result, *operands, mode=mode)
+        return result
+
+    def call_into(self, function: str, *operands: View | Scalar, mode: str | None = None) -> None:
+        """The same with the destinations given."""
+        if factor := FUNCTIONS[function].temporaries:
+            size = 4 * round_up(self.length, FLOATS_PER_REPEAT)
+            operands = (*operands, temporary(f"{function.lower()}_work", "ui8", factor * size))
+        self.steps.append(Call(function, (*operands, self.count), mode))
+
+    def tensor(self, operand: Operand) -> View:
+        """`operand` as elements of `dtype`."""
+        if not isinstance(operand, View):
+            return self.call("Duplicate", _scalar(operand))
+        if operand.dtype == self.dtype:
+            return operand
+        if operand not in self.widened:
+            bits = operand.dtype == "ui8"
+            self.widened[operand] = (
+                self.select(operand, 1.0, 0.0) if bits else self._cast(operand, self.dtype)
+            )
+        return self.widened[operand]
+
+    def converted(self, operand: Operand, dtype: Element) -> View:
+        """`operand` as elements of any `dtype`. Nothing converts between the 16-bit types directly."""
+        if isinstance(operand, View) and operand.dtype == dtype:
+            return operand
+        wide = self.tensor(operand)
+        return wide if dtype == wide.dtype else self._cast(wide, dtype)
+
+    def write(self, target: View, operand: Operand) -> None:
+        """Puts `operand` in `target`, by redirecting the call that makes it where that is allowed."""
+        if isinstance(operand, Scalar) and (isinstance(operand.value, float) or target.dtype == "f32"):
+            self.steps.append(Call("Duplicate", (target, operand, self.count)))
+            return
+        result = self.converted(operand, target.dtype)
+        last = self.steps[-1] if self.steps else None
+        if (
+            isinstance(result.base, Temporary)
+            and isinstance(last, Call)
+            and _only_makes(last, result, target)
+        ):
+            self.steps[-1] = last._replace(operands=(target, *last.operands[1:]))
+        elif result != target:
+            self.steps.append(Call("DataCopy", (target, result, self.length)))
+
+    def unary(self, function: str, x: Operand, mode: str | None = None) -> View:
+        return self.call(function, self.tensor(x), mode=mode)
+
+    def binary(self, function: str, x: Operand, y: Operand) -> View:
+        if function in _WITH_SCALAR and not (isinstance(x, View) and isinstance(y, View)):
+            x, y = (x, y) if isinstance(x, View) else (y, x)
+            assert not isinstance(y, View)
+            return self.call(_WITH_SCALAR[function], self.tensor(x), _scalar(y))
+        if function == "Sub" and not isinstance(y, View) and isinstance(known := _scalar(y).value, float):
+            return self.add(x, -known)
+        return self.call(function, self.tensor(x), self.tensor(y))
+
+    def add(self, x: Operand, y: Operand) -> View:
+        return self.binary("Add", x, y)
+
+    def sub(self, x: Operand, y: Operand) -> View:
+        return self.binary("Sub", x, y)
+
+    def mul(self, x: Operand, y: Operand) -> View:
+        return self.binary("Mul", x, y)
+
+    def div(self, x: Operand, y: Operand) -> View:
+        return self.binary("Div", x, y)
+
+    def compare(self, relation: str, x: Operand, y: Operand) -> View:
+        """One bit per element. The unit's `NE` is false for a NaN, so `EQ` stands in for it."""
+        count = round_up(self.length, FLOATS_PER_REPEAT)
+        kind, relation = (_Complement, "EQ") if relation == "NE" else (Temporary, relation)
+        bits, left = kind("mask", "ui8", count // 8).view, self._padded(x)
+        function, right = (
+            ("Compare", self._padded(y)) if isinstance(y, View) else ("CompareScalar", _scalar(y))
+        )
+        self.steps.append(Call(function, (bits, left, right, count), f"CMPMODE::{relation}"))
+        return bits
+
+    def select(self, mask: Operand, chosen: Operand, other: Operand) -> View:
+        bits = mask if isinstance(mask, View) and mask.dtype == "ui8" else self.compare("NE", mask, 0.0)
+        if isinstance(bits.base, _Complement):
+            chosen, other = other, chosen
+        first = self.tensor(chosen)
+        second = self.tensor(other) if isinstance(other, View) else _scalar(other)
+        kind = "TENSOR" if isinstance(second, View) else "SCALAR"
+        return self.call("Select", bits, first, second, mode=f"SELMODE::VSEL_TENSOR_{kind}_MODE")
+
+    def _cast(self, source: View, dtype: Element) -> View:
+        name = source.base.name if isinstance(source.base, Area) else source.base.name_hint or "block"
+        result = temporary(f"{name.removesuffix('_block')}_{dtype}", dtype, self.length)
+        mode = "RoundMode::CAST_NONE" if dtype == "f32" else "RoundMode::CAST_RINT"
+        self.steps.append(Call("Cast", (result, source, self.count), mode))
+        return result
+
+    def _padded(self, operand: Operand) -> View:
+        """`operand` in memory that reaches to the end of a repeat."""
+        view = self.tensor(operand)
+        if isinstance(view.base, Temporary) or self.length % FLOATS_PER_REPEAT == 0:
+            return view
+        copy = temporary("padded", view.dtype, self.length)
+        self.steps.append(Call("DataCopy", (copy, view, self.length)))
+        return copy
+
+
+def _scalar(operand: Scalar | float) -> Scalar:
+    return operand if isinstance(operand, Scalar) else Scalar(operand)
+
+
+def _only_makes(call: Call, result: View, target: View) -> bool:
+    """Whether `call` makes all of `result` from nothing of it, and could make `target` instead."""
+    made, *rest = call.operands
+    bases = [operand.base for operand in rest if isinstance(operand, View)]
+    if made != result or result.base in bases or call.function.startswith("WholeReduce"):
+        return False
+    return FUNCTIONS[call.function].in_place or target.base not in bases

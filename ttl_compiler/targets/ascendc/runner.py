@@ -1,0 +1,99 @@
+"""Runs an Ascend C kernel on the model in models/ascendc/include and models/ascendc/src."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ttl_compiler.arrays import Array
+from ttl_compiler.host.build import Library, build
+from ttl_compiler.host.manifest import Manifest
+from ttl_compiler.host.process import launch
+from ttl_compiler.host.program import HostProgram, Outcome, decode, encode
+from ttl_compiler.host.recording import Lane, Layout, Profiling
+from ttl_compiler.limits import MAX_TENSORS
+from ttl_compiler.targets.ascendc.scalar_check import check_dump, dump_flags
+from ttl_compiler.targets.ttmetal.chips import ASCEND_CHIPS, AscendChip, ascend_chip
+from ttl_compiler.tensors import TensorSpec
+
+_MAX_BLOCKS = 65535
+_PIPES = (("scalar", "S", False), ("compute", "V", False), ("reader", "MTE2", True), ("writer", "MTE3", True))
+_EXPORT = 'extern "C" [[gnu::visibility("default")]]'
+
+
+@dataclass(frozen=True)
+class AscendProgram(HostProgram):
+    chip: AscendChip
+    file: str
+    tiling_file: str | None
+    source: str
+    """C++ that includes the kernel and exports the two functions that models/ascendc/src/launch.cpp calls."""
+
+    def run(self, arrays: Sequence[Array], profiling: Profiling | None) -> Outcome:
+        inspect = partial(check_dump, self.folder, self.tiling_file)
+        kernel = Library(self.file, self.source, ("-O2", *dump_flags()), inspect)
+        runner, (library,) = build("ascendc", self.folder, [kernel])
+        pairs = list(zip(self.tensors, arrays, strict=True))
+        regions = [
+            encode(array, spec.dtype) if spec.shape else array.astype(np.float32) for spec, array in pairs
+        ]
+        length = next((array.size for spec, array in pairs if spec.shape), 0)
+        writable = [int(bool(spec.shape) and spec.access not in ("read", "none")) for spec in self.tensors]
+        chip = (self.chip.vector_cores, self.chip.megahertz, self.chip.ub_bytes)
+        arguments = [library, self.file, *chip, length, *writable]
+        after, stats, recording = launch(runner, arguments, regions, self.folder, profiling)
+        written = {i: decode(after[i], spec.dtype) for i, spec in enumerate(self.tensors) if writable[i]}
+        return Outcome(written, stats, recording)
+
+    def layout(self, wall_clock: bool) -> Layout:
+        lanes = [Lane(self.file, "kernel")] if wall_clock else [Lane(self.file, *pipe) for pipe in _PIPES]
+        return Layout(self.chip.name, [f"core {core}" for core in range(self.chip.vector_cores)], lanes, {})
+
+
+def load(manifest: Manifest) -> AscendProgram:
+    """The program that a program.json with the target ascendc describes."""
+    tensors = manifest.tensors()
+    kernels = manifest["kernels"].items(1)
+    if not kernels:
+        manifest["kernels"].refuse("is empty")
+    chip, tiling, host_tiling = map(manifest.get, ("chip", "tiling", "host_tiling"))
+    return AscendProgram(
+        manifest.folder,
+        "ascendc",
+        tensors,
+        ascend_chip(chip and chip.choice(*(row.name for row in ASCEND_CHIPS))),
+        kernels[0]["file"].file(),
+        host_tiling["file"].file() if host_tiling else None,
+        _source(manifest, kernels[0], tensors),
+        length=tiling["totalLength"].integer() if tiling and _has_open_shape(tensors) else None,
+    )
+
+
+def _has_open_shape(tensors: Sequence[TensorSpec]) -> bool:
+    return any(None in spec.shape for spec in tensors)
+
+
+def _source(manifest: Manifest, kernel: Manifest, tensors: Sequence[TensorSpec]) -> str:
+    indices = [index.integer(0, len(tensors) - 1) for index in kernel["tensors"].items(MAX_TENSORS)]
+    arguments = [f"addresses[{i}]" if tensors[i].shape else f"*scalars[{i}]" for i in indices]
+    lines = ["#include <cstdint>"]
+    if tiling := manifest.get("host_tiling"):
+        arguments.append("ttl_host_tiling")
+        # Host code comes first, because the device's rules hold from kernel_operator.h on.
+        lines += [
+            f'#include "{tiling["file"].file()}"',
+            f"static {tiling['struct'].identifier()} ttl_host_tiling;",
+        ]
+        accepted = f"::{tiling['function'].identifier()}(length, &ttl_host_tiling)"
+        blocks = f"{accepted} ? static_cast<int64_t>(ttl_host_tiling.blockDim) : -1"
+    else:
+        blocks = manifest["block_dim"].integer(1, _MAX_BLOCKS)
+    lines += [
+        f'#include "{kernel["file"].file()}"',
+        f"{_EXPORT} int64_t ttl_host_plan(uint64_t length) {{ return {blocks}; }}",
+        f"{_EXPORT} void ttl_host_entry(uint8_t* const* addresses, const float* const* scalars) {{",
+        f"    ::{kernel['entry'].identifier()}({', '.join(arguments)});",
+        "}",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""Prints C++, for any target."""

@@ -1,0 +1,227 @@
+"""The C++ printer that every target extends: scalars, loops and branches."""
+
+import re
+from collections import Counter
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import contextmanager
+
+from xdsl.dialects import func, scf
+from xdsl.ir import Block, Operation, SSAValue
+
+from ttl_compiler.analysis.ranges import Range, Ranges
+from ttl_compiler.diagnostics import error
+from ttl_compiler.dialects import fault
+from ttl_compiler.targets.cpp import cold
+from ttl_compiler.targets.cpp.expressions import Expr, binary, cast, integer_type, promote
+from ttl_compiler.targets.cpp.scalars import (
+    HELPERS,
+    is_scalar_op,
+    repeats_operands,
+    scalar_expression,
+    scalar_type,
+)
+from ttl_compiler.targets.cpp.text import Names
+
+_INDENT = "    "
+_COLUMNS = 120
+_CALL = re.compile(r"([\w:.]+(?:<[^()]*>)?\()(.+\);)")
+_LARGEST_REPEATED = 2
+_LARGEST_INLINED = 8
+_MEANINGLESS = re.compile(r"(arg|c|cst|v)?[-_\d]*")
+_ROLES = {"bool": "condition", "float": "scalar", "double": "scalar"}
+_NOUNS = {"addi": "offset", "subi": "rest", "muli": "start", "divsi": "quotient", "remsi": "remainder"}
+
+
+class Printer:
+    """Prints the body of one function. A target overrides `target_op`, and the other hooks as it needs.
+
+    A scalar op is inlined into its users, unless it has a name of its own or its text would grow long.
+    """
+
+    qualifiers = "inline"
+    """What precedes the helper functions."""
+
+    unlikely = "TTL_PREDICT_FALSE"
+    """The macro around a condition that is true only on a failure."""
+
+    def __init__(self, body: Block, reserved: Iterable[str] = ()) -> None:
+        self.names = Names([*reserved, *HELPERS])
+        self.ranges = Ranges(body, self.target_range)
+        self._values: dict[SSAValue, Expr] = {}
+        self.origins: list[tuple[str, Operation]] = []
+        """The lines that ops of the target printed, for lines.json."""
+        self._lines: list[str] = []
+        self._depth = 0
+        self._uses: Counter[SSAValue] = Counter()
+        self._count_uses(body)
+
+    def target_op(self, op: Operation) -> None:
+        """Print an op of the target, and `bind` or `declare` its results."""
+        raise error(op, f"'{op.name}' cannot be printed as C++: it has not been lowered")
+
+    @staticmethod
+    def trap(reason: str) -> list[str]:
+        """The statements that stop the core."""
+        raise NotImplementedError
+
+    def target_range(self, value: SSAValue) -> Range | None:
+        """The range of an integer that the target makes. Called before `__init__` returns."""
+        return None
+
+    def target_type(self, value: SSAValue) -> str:
+        """The C++ type of a value that is no scalar."""
+        return "auto"
+
+    def text(self) -> str:
+        """All that has been printed."""
+        return "\n".join(self._lines).rstrip() + "\n"
+
+    def helpers(self) -> str:
+        """The definitions of the helper functions that `text()` calls, each followed by a blank line."""
+        text, found = self.text(), ""
+        for name in reversed(HELPERS):
+            if name in text + found and re.search(rf"\b{name}[(<]", text + found):
+                found = HELPERS[name].format(self.qualifiers) + "\n\n" + found
+        return found
+
+    def line(self, text: str) -> None:
+        """A call that is too long for one line gets its arguments on the next."""
+        indent = _INDENT * self._depth
+        if len(indent + text) > _COLUMNS and (call := _CALL.fullmatch(text)):
+            self._lines += indent + call[1], indent + _INDENT + call[2]
+        else:
+            self._lines.append(indent + text)
+
+    def blank(self) -> None:
+        """Part two paragraphs. Does nothing at the start of a scope or after another blank line."""
+        if self._lines and self._lines[-1] and not self._lines[-1].endswith("{"):
+            self._lines.append("")
+
+    @contextmanager
+    def scope(self, header: str = "") -> Generator[None]:
+        """Print `header {`, the indented lines of the `with` block, and `}`."""
+        if header.startswith("else"):
+            self._lines[-1] += f" {header} {{"
+        else:
+            self.line(f"{header} {{".lstrip())
+        self._depth += 1
+        with self.names.scope():
+            yield
+        self._depth -= 1
+        if not self._lines[-1]:
+            self._lines.pop()
+        self.line("}")
+
+    def __getitem__(self, value: SSAValue) -> Expr:
+        return self._values[value]
+
+    def typed(self, value: SSAValue, type: str) -> Expr:
+        """`value` as exactly `type`, for a braced list or an overload. Integer literals stay bare."""
+        return self[value] if self[value].number is not None else cast(self[value], type)
+
+    def is_used(self, value: SSAValue) -> bool:
+        return self._uses[value] > 0
+
+    def type_of(self, value: SSAValue) -> str:
+        return scalar_type(value, self.ranges) or self.target_type(value)
+
+    def bind(self, value: SSAValue, text: str, type: str | None = None) -> None:
+        """Spell `value` as `text`, a name or a call without effects, wherever it is used."""
+        self._values[value] = Expr(text, type or self.type_of(value))
+
+    def name(self, value: SSAValue, role: str) -> str:
+        """A fresh identifier: the value's own name if that says anything, or else `role`."""
+        return self.names.fresh(_own_name(value) or role)
+
+    def declare(self, value: SSAValue, initial: Expr | str, role: str, prefix: str = "const ") -> str:
+        """Print a variable that holds `value`, and return its name."""
+        name = self.name(value, role)
+        self.line(f"{prefix}{self.type_of(value)} {name} = {initial};")
+        self.bind(value, name)
+        return name
+
+    def print_ops(self, ops: Iterable[Operation]) -> None:
+        for op in ops:
+            if is_scalar_op(op):
+                self._scalar(op)
+            elif isinstance(op, scf.ForOp):
+                self._loop(op)
+            elif isinstance(op, scf.IfOp):
+                self._branch(op)
+            elif isinstance(op, fault.TrapOp | fault.CallOp):
+                for statement in (
+                    self.trap(op.reason.data) if isinstance(op, fault.TrapOp) else [cold.call(op)]
+                ):
+                    self.line(statement)
+            elif not isinstance(op, scf.YieldOp | func.ReturnOp):
+                first = len(self._lines)
+                self.target_op(op)
+                self.origins += ((line.strip(), op) for line in self._lines[first:])
+
+    def _count_uses(self, body: Block) -> None:
+        for op in reversed(list(body.walk())):
+            if not is_scalar_op(op) or self.is_used(op.results[0]):
+                self._uses.update(op.operands)
+
+    def _scalar(self, op: Operation) -> None:
+        value = op.results[0]
+        if not self.is_used(value):
+            return
+        expression = scalar_expression(op, [self[operand] for operand in op.operands], self.ranges)
+        largest = _LARGEST_INLINED if self._uses[value] == 1 else _LARGEST_REPEATED
+        if _own_name(value) or any(repeats_operands(use.operation) for use in value.uses):
+            largest = 0
+        if expression.size > largest:
+            role = _ROLES.get(expression.type) or _NOUNS.get(op.name.partition(".")[2], "number")
+            self.declare(value, expression, role)
+        else:
+            self._values[value] = expression
+
+    def _loop(self, loop: scf.ForOp) -> None:
+        counter, *carried = loop.body.block.args
+        for argument, first, result in zip(carried, loop.iter_args, loop.results, strict=True):
+            self.declare(argument, self[first], _own_name(result) or "carried", prefix="")
+            self._values[result] = self[argument]
+        start, stop, step = (self.ranges[bound] for bound in (loop.lb, loop.ub, loop.step))
+        reach = Range.around(*start, *stop, stop.high - 1 + step.high)
+        type = integer_type(reach) if Range.signed(64).holds(reach) else "int64_t"
+        with self.names.scope():
+            name = self.name(counter, next((letter for letter in "ijklmn" if letter not in self.names), "i"))
+            self.bind(counter, name, type)
+            left, right = promote([self[counter], self[loop.ub]], reach if type != "int64_t" else stop)
+            advance = f"++{name}" if self[loop.step].number == 1 else f"{name} += {self[loop.step]}"
+            header = f"for ({type} {name} = {self[loop.lb]}; {binary(left, '<', right, 'bool')}; {advance})"
+            self._body(header, loop.body.block, carried)
+
+    def _branch(self, branch: scf.IfOp) -> None:
+        for result in branch.results:
+            name = self.name(result, "chosen")
+            self.line(f"{self.type_of(result)} {name};")
+            self.bind(result, name)
+        condition = self[branch.cond].text
+        if fault.UNLIKELY in branch.attributes:
+            condition = f"{self.unlikely}({condition})"
+        self._body(f"if ({condition})", branch.true_region.block, branch.results)
+        other = branch.false_region.first_block
+        if other and (branch.results or other.first_op is not other.last_op):
+            self._body("else", other, branch.results)
+
+    def _body(self, header: str, block: Block, variables: Sequence[SSAValue]) -> None:
+        """Print a region, and give `variables` what it yields, all at once."""
+        with self.scope(header):
+            self.print_ops(block.ops)
+            yielded = block.last_op.operands if block.last_op else ()
+            updates = {self[v].text: self[new].text for v, new in zip(variables, yielded, strict=True)}
+            updates = {name: text for name, text in updates.items() if name != text}
+            changed: set[str] = set()
+            for name, text in updates.items():
+                if changed.intersection(re.findall(r"\w+", text)):
+                    updates[name] = self.names.fresh(f"next_{name}")
+                    self.line(f"const auto {updates[name]} = {text};")
+                changed.add(name)
+            for name, text in updates.items():
+                self.line(f"{name} = {text};")
+
+
+def _own_name(value: SSAValue) -> str | None:
+    return None if _MEANINGLESS.fullmatch(value.name_hint or "") else value.name_hint

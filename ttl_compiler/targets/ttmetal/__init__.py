@@ -1,0 +1,1 @@
+"""Tensix, through tt-metal's kernel API."""

@@ -1,0 +1,162 @@
+"""The verifier's traces of a program, and what they would be with some loops batched."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Mapping
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+from xdsl.ir import Block, Operation
+
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.protocol import Protocol
+from ttl_compiler.analysis.protocol.cores import Cores
+from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace, UnprovenError
+from ttl_compiler.analysis.protocol.tracer import Access
+from ttl_compiler.dialects import ttl
+from ttl_compiler.targets.ttmetal.batching.nests import Core
+from ttl_compiler.targets.ttmetal.batching.streams import Stages, Stream, batches, shared_buffers
+from ttl_compiler.targets.ttmetal.planning.batches import batch_calls
+
+Choice: TypeAlias = Mapping[Stream, Stages]
+
+
+def first_call(block: Block | None) -> ttl.SyncOp | None:
+    return next((op for op in (block.ops if block else ()) if isinstance(op, ttl.SyncOp)), None)
+
+
+class Traces:
+    def __init__(self, program: Program, copies: Container[ttl.CopyOp]) -> None:
+        """It notes the places of `copies`. Raises UnprovenError."""
+        lives = [Lifetimes.of(thread.func) for thread in program.threads]
+        protocol = Protocol(program, lives, copies=copies) if all(map(_is_explicit, lives)) else None
+        if protocol is None or not protocol.finishes_alone:
+            raise UnprovenError(program.module, "the threads' calls are not settled")
+        self.module, self.grid = program.module, protocol.grid
+        self._shared = shared_buffers(program)
+        self._counts: dict[int, Counter[Operation]] = {}
+        self._blocks: dict[int, Counter[int]] = {}
+        self._accesses: dict[tuple[ttl.CopyOp, Core], list[Access]] = defaultdict(list)
+        for cores in self.grid:
+            for access in (access for run in cores.runs for access in run.accesses):
+                self._accesses[access.copy, cores.corner].append(access)
+        self.blocks = Counter[int]()
+        """The most that pass through each buffer on any core."""
+        for trace in (trace for cores in self.grid for trace in cores.traces):
+            self.blocks |= self.blocks_of(trace)
+
+    def blocks_of(self, trace: Trace) -> Counter[int]:
+        """How many a thread takes of each buffer that it shares."""
+        if id(trace) not in self._blocks:
+            blocks = self._blocks[id(trace)] = Counter[int]()
+            for op, count in self.counts(trace).items():
+                if isinstance(op, ttl.AcquireOp) and op.buffer in self._shared:
+                    blocks[op.buffer] += count
+        return self._blocks[id(trace)]
+
+    def counts(self, trace: Trace) -> Counter[Operation]:
+        """How often each acquire and release is executed."""
+        if id(trace) not in self._counts:
+            counts = self._counts[id(trace)] = Counter[Operation]()
+            for item in trace:
+                if isinstance(item, Repeat):
+                    counts.update({op: n * item.times for op, n in self.counts(item.body).items()})
+                elif isinstance(item, Event) and item.kind != "read":
+                    counts[item.op] += 1
+        return self._counts[id(trace)]
+
+    def accesses(self, copy: ttl.CopyOp, cores: Cores) -> list[Access]:
+        """Of a copy whose places the verifier was asked for."""
+        return self._accesses[copy, cores.corner]
+
+    def runs(self, block: Block | None, cores: Cores) -> int:
+        """How often a block that has an acquire or a release is executed."""
+        call = first_call(block)
+        assert call is not None
+        return sum(self.counts(trace)[call] for trace in cores.traces)
+
+    def agree_with(self, stream: Stream) -> bool:
+        """Whether the nest's trip counts are the verifier's. They would not be if its integers overflowed."""
+        pairs = ((self.runs(stream.body, cores), stream.nest.trips(cores.corner)) for cores in self.grid)
+        return all(turns % trips == 0 if trips else not turns for turns, trips in pairs)
+
+    def batched(self, choice: Choice) -> list[tuple[Trace, ...]]:
+        """For each kind of core. A thread's own buffers are left out, as their calls keep their order."""
+        rewriter = _Rewriter(choice, self._shared)
+        kinds = (
+            tuple(rewriter.rewrite(trace, cores.corner) for trace in cores.traces) for cores in self.grid
+        )
+        return list(dict.fromkeys(kinds))
+
+
+def _is_explicit(life: Lifetimes) -> bool:
+    """Whether every release is written and every copy names its block."""
+    copies = (op for op in life.uses.func.walk() if isinstance(op, ttl.CopyOp))
+    names_buffer = any(isinstance(end.type, ttl.BufferType) for copy in copies for end in copy.operands)
+    return not (life.missing or life.loose or names_buffer)
+
+
+class _Turns(NamedTuple):
+    stream: Stream
+    times: int
+
+
+class _Rewriter:
+    def __init__(self, choice: Choice, shared: set[int]) -> None:
+        self._choice, self._shared = choice, shared
+        self._streams = {call: stream for stream in choice for call in stream.calls}
+        self._batches: dict[tuple[Stream, int], Trace] = {}
+
+    def rewrite(self, trace: Trace, core: Core) -> Trace:
+        return self._expand(self._gather(trace, core), core)
+
+    def _gather(self, trace: Trace, core: Core) -> list[Event | Repeat | _Turns]:
+        """Counts the successive turns of each stream, however the verifier has folded them."""
+        items: list[Event | Repeat | _Turns] = []
+        for stream, found in groupby(
+            self._items(trace, core), lambda item: item.stream if isinstance(item, _Turns) else None
+        ):
+            run = list(found)
+            items += [_Turns(stream, sum(i.times for i in run if isinstance(i, _Turns)))] if stream else run
+        return items
+
+    def _items(self, trace: Trace, core: Core) -> Iterator[Event | Repeat | _Turns]:
+        for item in trace:
+            assert not isinstance(item, AtLaunch)
+            if isinstance(item, Repeat):
+                match self._gather(item.body, core):
+                    case [_Turns(stream, times)]:
+                        yield _Turns(stream, times * item.times)
+                    case body:
+                        yield from [Repeat(item.times, self._expand(body, core))] if body else ()
+            elif isinstance(item.op, ttl.SyncOp) and item.op in self._streams:
+                if item.op is (stream := self._streams[item.op]).calls[0]:
+                    yield _Turns(stream, 1)
+            elif item.kind != "read" and item.buffer in self._shared:
+                yield item
+
+    def _expand(self, items: list[Event | Repeat | _Turns], core: Core) -> Trace:
+        def entries(stream: Stream, turns: int) -> Repeat:
+            trips = stream.nest.trips(core)
+            stages = batches(trips, self._choice[stream])
+            return Repeat(turns // trips, tuple(Repeat(n, self._batch(stream, size)) for size, n in stages))
+
+        return tuple(entries(*item) if isinstance(item, _Turns) else item for item in items)
+
+    def _batch(self, stream: Stream, size: int) -> Trace:
+        """The calls of one batch, as windows. Their ops stand in no module."""
+        if (stream, size) not in self._batches:
+            events: list[Event] = []
+            for call, blocks in batch_calls(stream.calls, size):
+                cb = ttl.BindOp(call.buffer, call.buffer_type).cb
+                fills, tiles = call.side == "producer", blocks * call.tiles
+                if isinstance(call, ttl.AcquireOp):
+                    first = Event("reserve" if fills else "wait", call.buffer, blocks, type(call)(cb, tiles))
+                    events += [first, *[first._replace(amount=0)] * (blocks - 1)]
+                else:
+                    op = ttl.RELEASES[call.side](cb, tiles)
+                    events.append(Event("push" if fills else "pop", call.buffer, blocks, op))
+            self._batches[stream, size] = tuple(events)
+        return self._batches[stream, size]

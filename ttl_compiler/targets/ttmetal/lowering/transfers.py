@@ -1,0 +1,121 @@
+"""Lowers a copy to NoC transfers, one for each page."""
+
+from collections.abc import Mapping
+
+from xdsl.dialects import arith
+from xdsl.ir import SSAValue
+
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.program import Thread
+from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import FLUSH
+from ttl_compiler.ir.scalars import integer_constant
+from ttl_compiler.targets.ttmetal import dialect as ttkernel
+from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Index, Kernel, dot
+from ttl_compiler.targets.ttmetal.planning.batches import Turn
+from ttl_compiler.targets.ttmetal.planning.selection import row_major
+
+
+class Transfers:
+    def __init__(
+        self,
+        kernel: Kernel,
+        thread: Thread,
+        life: Lifetimes,
+        values: Mapping[SSAValue, SSAValue],
+        tensor_names: list[str],
+        *,
+        hoist: bool,
+        checks: bool,
+    ) -> None:
+        """`values` maps the thread's scalars and buffers to their lowered forms, as those are made."""
+        self._kernel, self._thread, self._life, self._values = kernel, thread, life, values
+        self._names, self._hoist, self._checks = tensor_names, hoist, checks
+        self._flushes = False
+        self._accessors: dict[int, SSAValue] = {}
+        self._ring_starts: dict[tuple[int, ttl.Side], SSAValue] = {}
+        acquires = (op for op in thread.func.walk() if isinstance(op, ttl.AcquireOp))
+        self._wrapping = {(op.buffer, op.side) for op in acquires if op.wraps is not None}
+
+    def copy(self, op: ttl.CopyOp, turn: Turn) -> None:
+        kernel, view = self._kernel, op.slice
+        if view is None:
+            source = kernel.ask("get_noc_addr", self._address(op, 0, turn), name="source")
+            size = self._life.uses.used_by(op)[0].acquire.buffer_type.block_bytes
+            kernel.call("noc_async_read", source, self._address(op, 1, turn), size)
+            return
+        accessor = self._accessor(view.tensor, op.is_write)
+        if isinstance(view, ttl.FlatSliceOp):
+            # Lengths count pages by now.
+            first = Index.of(self._values[view.offset])
+            sizes, walks = [self._values[view.count]], [[1], [1]]
+        else:
+            if self._checks:
+                self._check_bounds(view)
+            strides = row_major(ttl.shape_of(view.tensor))
+            first = dot([Index.of(self._values[start]) for start in view.indices], strides)
+            sizes, walks = Axes.merged(view.extent, [strides, row_major(view.extent)])
+        address = self._address(op, 0, turn)
+        if sizes:
+            start = kernel.index(address)
+            start.name_hint = f"{self._name(view.tensor)}_l1"
+            address = Index.of(start)
+            first = Index.of(kernel.index(first, f"{self._name(view.tensor)}_page"))
+        with kernel.loops(sizes) as tile:
+            offset = dot(tile, walks[1]) * ttkernel.tile_bytes(ttl.dtype_of(view.tensor))
+            function = "noc_async_write_page" if op.is_write else "noc_async_read_page"
+            kernel.call(function, first + dot(tile, walks[0]), accessor, address + offset)
+
+    def wait(self, op: ttl.TransferWaitOp) -> None:
+        if op.transfer.type == ttl.TransferType("read"):
+            self._kernel.call("noc_async_read_barrier")
+        elif FLUSH in op.attributes:
+            self._kernel.call("noc_async_writes_flushed")
+            self._flushes = True
+        else:
+            self._kernel.call("noc_async_write_barrier")
+
+    def finish(self) -> None:
+        if self._flushes:
+            self._kernel.call("noc_async_write_barrier")
+
+    def _check_bounds(self, view: ttl.TensorSliceOp) -> None:
+        kernel = self._kernel
+        for start, size, whole in zip(view.indices, view.extent, ttl.shape_of(view.tensor), strict=True):
+            if (known := integer_constant(start)) is None or not 0 <= known <= whole - size:
+                limit = kernel.constant(max(whole - size + 1, 0))
+                outside = kernel.value(arith.CmpiOp(self._values[start], limit, "uge"))
+                kernel.trap_if(outside, "slice out of bounds", view)
+
+    def _name(self, tensor: SSAValue) -> str:
+        return self._names[self._thread.tensor_of(tensor)]
+
+    def _accessor(self, tensor: SSAValue, is_write: bool) -> SSAValue:
+        """A writer makes its own while it would wait anyway. A reader's must not delay earlier reads."""
+        kernel, index = self._kernel, self._thread.tensor_of(tensor)
+        if index not in self._accessors or not self._hoist:
+            name = f"{self._names[index]}_tensor"
+            with kernel.inside((kernel.setup if is_write else kernel.body) if self._hoist else kernel.block):
+                address = kernel.call("get_common_arg_val", self._thread.tensors.index(index)).results[0]
+                self._accessors[index] = kernel.value(ttkernel.AccessorOp(name, index, address), name)
+        return self._accessors[index]
+
+    def _address(self, op: ttl.CopyOp, which: int, turn: Turn) -> Index:
+        """Where the first or second block of `op` starts in L1."""
+        kernel, block = self._kernel, self._life.uses.used_by(op)[which]
+        buffer = self._values[block.acquire.cb]
+        declared = ttkernel.BufferOp.of(buffer)
+        stem = declared.label.data.removesuffix("_buf")
+        pointer = "get_write_ptr" if block.side == "producer" else "get_read_ptr"
+        ahead, size = self._life.position(op, block), block.acquire.buffer_type.block_bytes
+        address = Index.of(kernel.call(pointer, buffer).results[0]) + (turn.ahead_of(block) + ahead) * size
+        if ahead and block.end in self._wrapping:
+            if block.end not in self._ring_starts:
+                with kernel.inside(kernel.setup):
+                    self._ring_starts[block.end] = kernel.ask(pointer, buffer, name=f"{stem}_ring")
+            start = self._ring_starts[block.end]
+            offset = kernel.arithmetic(
+                arith.RemSIOp, kernel.arithmetic(arith.SubiOp, address, start), declared.bytes
+            )
+            return Index.of(kernel.arithmetic(arith.AddiOp, start, offset, f"{stem}_address"))
+        return address

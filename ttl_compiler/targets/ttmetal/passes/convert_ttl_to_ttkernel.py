@@ -1,0 +1,85 @@
+"""Lowers TTL threads to calls of tt-metal's kernel API."""
+
+from dataclasses import dataclass
+from itertools import count
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i32
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.naming import tensor_names
+from ttl_compiler.analysis.program import Program, unproven
+from ttl_compiler.passes.ttl_insert_copy_wait import InsertCopyWait
+from ttl_compiler.targets.ttmetal import dialect as ttkernel
+from ttl_compiler.targets.ttmetal.limits import check_addresses, chip_for
+from ttl_compiler.targets.ttmetal.lowering.thread import Shared, ThreadLowering
+from ttl_compiler.targets.ttmetal.passes.ttl_carry_in_buffers import CarryInBuffers
+from ttl_compiler.targets.ttmetal.passes.ttl_check_marks import CheckMarks
+from ttl_compiler.targets.ttmetal.passes.ttl_copy_fpu_inputs import CopyFpuInputs
+from ttl_compiler.targets.ttmetal.passes.ttl_fit_rings import FitRings
+from ttl_compiler.targets.ttmetal.passes.ttl_place_values import PlaceValues
+from ttl_compiler.targets.ttmetal.passes.ttl_refine_functions import RefineFunctions
+from ttl_compiler.targets.ttmetal.planning.naming import buffer_names
+
+
+def placement(chip: str | None, optimize: bool, fast_math: bool) -> list[ModulePass]:
+    """The passes that give every value a place where a tile call can read it."""
+    return [
+        *([] if fast_math else [RefineFunctions()]),
+        CarryInBuffers(optimize, chip, fast_math),
+        PlaceValues(optimize, chip, fast_math),
+        CopyFpuInputs(fast_math),
+    ]
+
+
+@dataclass(frozen=True)
+class ConvertToTTKernel(ModulePass):
+    """Lowers TTL threads to calls of tt-metal's kernel API.
+
+    A copy becomes a loop over pages. A store becomes a loop of DST sections, cut to what DST holds, which
+    spill where the slots run out. The passes that it relies on, from `ttl-insert-copy-wait` to
+    `ttl-check-marks`, run first; `prepare=false` says that they have run already.
+
+    %s = ttl.add %a, %b             ttkernel.tile_regs_acquire()
+    ttl.store %s, %o         =>     scf.for %t { ttkernel.add_tiles(%a_buf, %b_buf, %t, %t, %t) }
+                                    ttkernel.tile_regs_commit()
+                                    ttkernel.tile_regs_wait()
+                                    scf.for %t { ttkernel.pack_tile<"true">(%t, %o_buf, %t) }
+                                    ttkernel.tile_regs_release()
+
+    Without `optimize` a section makes one tile, and no call does the work of two ops. What
+    `ttl-verify-protocol` left unproven is checked at run time.
+
+    An op goes to the FPU, which keeps about 10 bits, only where its users need no more. With `fast-math`
+    every reduce and broadcast does, and matmuls run at a lower fidelity.
+    """
+
+    name = "convert-ttl-to-ttkernel"
+    chip: str | None = None
+    optimize: bool = True
+    prepare: bool = True
+    fast_math: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if self.prepare:
+            placing = placement(self.chip, self.optimize, self.fast_math)
+            for step in (InsertCopyWait(), FitRings(self.chip), *placing, CheckMarks(self.chip)):
+                step.apply(ctx, op)
+        program, chip = Program.of(op), chip_for(op, self.chip)
+        check_addresses(program, chip)
+        lives = [(thread, Lifetimes.of(thread.func)) for thread in program.threads]
+        tensors = tensor_names(program)
+        free_indices = count(max(program.buffers, default=-1) + 1)
+        names = buffer_names(program, tensors, lives)
+        shared = Shared(
+            program, chip, tensors, names, free_indices, self.optimize, self.fast_math, unproven(op)
+        )
+        for thread, life in lives:
+            lowered = ThreadLowering(shared, thread, life).lower()
+            if thread.noc_index is not None:
+                lowered.attributes["ttl.noc_index"] = IntegerAttr(thread.noc_index, i32)
+            Rewriter.replace_op(thread.func, lowered)
+        launch = ttkernel.Launch(chip.name, program.grid, program.flat is not None, program.tensors)
+        op.attributes = {ttkernel.LAUNCH: ttkernel.LaunchAttr(launch)}

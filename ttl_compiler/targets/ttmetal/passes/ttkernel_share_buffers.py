@@ -1,0 +1,128 @@
+"""Finds room for the compiler's intermediates, within the chip's buffer count and memory."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import count
+
+from xdsl.context import Context
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ttl_compiler.diagnostics import CompileError, error, note, plural
+from ttl_compiler.ir.builder import Builder
+from ttl_compiler.targets.ttmetal import dialect as ttkernel
+from ttl_compiler.targets.ttmetal.chips import TensixChip, tensix_chip
+from ttl_compiler.targets.ttmetal.dialect import BufferOp, CallOp, is_call
+from ttl_compiler.targets.ttmetal.planning.sharing import Group, Home, plans, tenants
+from ttl_compiler.targets.ttmetal.rewrites.scratch import compute_thread
+
+
+@dataclass(frozen=True)
+class ShareBuffers(ModulePass):
+    """Finds room for the compiler's intermediates, within the chip's buffer count and memory.
+
+    Values whose lives do not overlap share a buffer, if they have one size. If that is not enough, smaller
+    ones move into larger buffers, and push and pop the whole of it. If that is not enough either, values
+    that are live together lie one after another in one buffer, and are popped together. A buffer keeps a
+    room of its own, whatever its `scratch` says, unless only the compute thread has it and it is empty
+    outside the stretch of its calls. One whose index the chip lacks gets a free index.
+
+    %a = ttkernel.buffer "exp_buf" {index = 7, scratch = 4}
+    %b = ttkernel.buffer "sum_buf" {index = 8, scratch = 4}   =>   ttkernel.buffer "scratch_buf" {index = 2}
+    """
+
+    name = "ttkernel-share-buffers"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        chip = tensix_chip(ttkernel.launch_of(op).chip)
+        buffers = [o for thread in op.ops for o in thread.walk() if isinstance(o, BufferOp)]
+        thread = compute_thread(op)
+        uses = Counter(buffer.index for buffer in buffers)
+        movable = [t for t in (tenants(thread) if thread else ()) if uses[t.buffer.index] == 1]
+        fixed = set(buffers).difference(tenant.buffer for tenant in movable)
+        declared = {buffer.index.value.data: buffer for buffer in buffers if buffer in fixed}
+        taken = sum(buffer.bytes for buffer in declared.values())
+        tried: list[list[Home]] = []
+        for homes in plans(movable):
+            size = taken + sum(home.bytes for home in homes)
+            if len(declared) + len(homes) <= chip.buffer_count and size <= chip.buffer_bytes:
+                free = (index for index in count() if index not in declared)
+                numbers = {index: next(free) for index in sorted(declared) if index >= chip.buffer_count}
+                for buffer in fixed:
+                    index = buffer.index.value.data
+                    buffer.index, buffer.scratch = IntegerAttr(numbers.get(index, index), i64), None
+                for home in homes:
+                    _move_in(home, next(free))
+                return
+            tried.append(homes)
+        raise _refusal(chip, list(declared.values()), tried)
+
+
+def _move_in(home: Home, index: int) -> None:
+    members = [tenant.buffer for group in home.groups for tenant in group.tenants]
+    labels = {member.label.data for member in members}
+    name = labels.pop() if len(labels) == 1 else "scratch_buf"
+    dtype, direct = members[0].format
+    shared = BufferOp(name, index, home.block * home.depth, dtype, direct=direct)
+    buffer = Builder.before(members[0]).value(shared, name)
+    for group in home.groups:
+        if len(group.tenants) > 1 or group.block < home.block:
+            _recount(group, home.block)
+    for member in members:
+        member.cb.replace_all_uses_with(buffer)
+        Rewriter.erase_op(member)
+
+
+def _recount(group: Group, whole: int) -> None:
+    """The values of `group` fill one block of `whole` tiles, and the last one takes the padding."""
+    offset = 0
+    for tenant in group.tenants:
+        end = whole if tenant is group.tenants[-1] else offset + tenant.block
+        for call in tenant.calls:
+            if is_call(call, "cb_reserve_back", "cb_push_back"):
+                _set_count(call, end - offset)
+            elif is_call(call, "cb_wait_front"):
+                _set_count(call, end)
+            elif not is_call(call, "cb_pop_front"):
+                _shift_reads(call, tenant.buffer.cb, offset)
+            elif tenant.end == group.end:
+                _set_count(call, whole)
+            else:
+                Rewriter.erase_op(call)
+        offset = end
+
+
+def _set_count(call: Operation, tiles: int) -> None:
+    call.operands[1] = Builder.before(call).integer(tiles)
+
+
+def _shift_reads(call: CallOp, buffer: SSAValue, offset: int) -> None:
+    if offset and call.function.unit == "fpu":
+        builder, buffers = Builder.before(call), call.buffers
+        for index in (len(buffers) + i for i, read in enumerate(buffers) if read is buffer):
+            call.operands[index] = builder.value(arith.AddiOp(call.operands[index], builder.integer(offset)))
+
+
+def _refusal(chip: TensixChip, declared: list[BufferOp], tried: list[list[Home]]) -> CompileError:
+    room = chip.buffer_count - len(declared)
+    homes = min(tried, key=lambda homes: (max(len(homes) - room, 0), sum(home.bytes for home in homes)))
+    taken, added = sum(buffer.bytes for buffer in declared), sum(home.bytes for home in homes)
+    largest = [
+        (home.groups[0].tenants[0].buffer, home.bytes) for home in sorted(homes, key=lambda h: -h.bytes)
+    ]
+    notes = [note(buffer, f"this intermediate takes {size} bytes") for buffer, size in largest[:4]]
+    if len(homes) > room:
+        need = plural(len(declared), "buffer")
+        need += f" and {len(homes)} more for intermediates ({added} bytes)" if homes else " at once"
+        limit = str(chip.buffer_count)
+    else:
+        need = f"{taken} bytes for its buffers and {added} more for intermediates"
+        limit = f"{chip.buffer_bytes} bytes: use smaller blocks"
+    return error(
+        largest[0][0] if largest else declared[-1],
+        f"the kernel needs {need}, but {chip.name} has {limit}",
+        *notes,
+    )

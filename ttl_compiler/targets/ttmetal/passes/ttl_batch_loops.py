@@ -1,0 +1,65 @@
+"""Carries coalescing across the turns of a loop."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ttl_compiler.analysis.program import Program, unproven
+from ttl_compiler.analysis.protocol.events import UnprovenError
+from ttl_compiler.dialects.ttl.marks import BATCHED
+from ttl_compiler.passes.rewrites.buffers import set_block_counts
+from ttl_compiler.targets.ttmetal.batching.hazards import doubtful_copies, may_grow, may_overlap
+from ttl_compiler.targets.ttmetal.batching.planning import Planner
+from ttl_compiler.targets.ttmetal.batching.rewriting import rewrite
+from ttl_compiler.targets.ttmetal.batching.streams import find_streams
+from ttl_compiler.targets.ttmetal.batching.traces import Traces
+from ttl_compiler.targets.ttmetal.limits import chip_for, free_bytes
+
+_LOWERING_BYTES = 64 * 1024
+"""L1 that is kept for spills and constant tiles, besides half of the rest."""
+
+
+@dataclass(frozen=True)
+class BatchLoops(ModulePass):
+    """Batches a loop that takes one block at a time: one acquire, one barrier and one release for N turns.
+
+    It follows `ttl-fit-rings`. The lowering makes one call for all the turns of an op that is marked.
+
+    scf.for %i = 0 to 100 {             scf.for %first = 0 to 96 step 8 {
+      %b = ttl.cb_reserve %cb             scf.for %turn = 0 to 8 {
+      %t = ttl.copy x[%i], %b     =>        %b = ttl.cb_reserve %cb {ttl.batched}
+      ttl.wait %t                           %t = ttl.copy x[%first + %turn], %b
+      ttl.cb_push %cb                       ttl.wait %t {ttl.batched}
+    }                                       ttl.cb_push %cb {ttl.batched}
+                                        } }
+                                        scf.for %turn = 0 to 4 { .. }
+
+    N is what the cycle model's constants make fastest, which for a short loop is 1. Rings grow to hold two
+    batches, unless `grow=false`. A plan is used only if it is proved to finish on every core, with no
+    window across a ring's end and no copy racing with another.
+    """
+
+    name = "ttl-batch-loops"
+
+    chip: str | None = None
+    grow: bool = True
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for old in op.walk():
+            old.attributes.pop(BATCHED, None)  # A mark in the input has no proof.
+        program, chip = Program.of(op), chip_for(op, self.chip)
+        streams = [] if program.flat or unproven(op) else list(find_streams(program))
+        if not streams:
+            return
+        with suppress(UnprovenError):
+            traces = Traces(program, doubtful_copies(program))
+            streams = [s for s in streams if traces.agree_with(s) and may_overlap(s, traces)]
+            grows = self.grow and may_grow(program, streams, traces)
+            room = max(free_bytes(program, chip) - _LOWERING_BYTES, 0) // 2 if grows else 0
+            if plan := Planner(program, traces, chip.name, room).plan(streams):
+                for stream, stages in plan.choice.items():
+                    rewrite(stream, stages)
+                set_block_counts(op, plan.depths)

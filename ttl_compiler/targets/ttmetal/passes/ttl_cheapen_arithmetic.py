@@ -1,0 +1,122 @@
+"""Replaces arithmetic with what a Tensix core does faster."""
+
+import math
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.ir import SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE
+from ttl_compiler.ir.builder import Builder
+from ttl_compiler.targets.ttmetal.dialect import api
+from ttl_compiler.targets.ttmetal.planning.ops import fill_value, tile_axes
+from ttl_compiler.targets.ttmetal.planning.precision import STORES, Precision
+from ttl_compiler.targets.ttmetal.planning.selection import tile_shape
+from ttl_compiler.targets.ttmetal.rewrites.scratch import compute_thread
+
+_MOST_CONSTANT_TILES = 8
+_MOST_BUFFERS = 24
+"""Constant tiles take a buffer, which a kernel with more than this may not be able to spare."""
+_TILES_TO_REPAY = 4
+"""A constant tile takes about as long to make as the FPU saves on this many tiles."""
+
+
+@dataclass(frozen=True)
+class CheapenArithmetic(ModulePass):
+    """Replaces arithmetic with what a Tensix core does faster.
+
+    x / broadcast(y)          =>   x * broadcast(recip(y))
+    x / fill(c)               =>   x * (1 / c)
+    exp(broadcast(y))         =>   broadcast(exp(y))
+    matmul(a, transpose(b))   =>   matmul(a, b) {transpose_rhs}
+    x + fill(c)               =>   x + fill(c) {ttl.constant_tile}, for the FPU
+
+    A reciprocal adds one rounding, so x / x need no longer be 1. Without `fast-math` a division therefore
+    stays, unless c is a power of two or the quotient reaches no f32 result, and no op that magnifies that
+    rounding.
+    """
+
+    name = "ttl-cheapen-arithmetic"
+    fast_math: bool = False
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        thread = compute_thread(op)
+        if thread is None:
+            return
+        precision = Precision(thread, fast_math=False)
+        divisions = () if self.fast_math else (o for o in thread.walk() if isinstance(o, ttl.BINARY["div"]))
+        sensitive = {o for o in divisions if precision.needed(o.result) >= STORES["f32"]}
+        for old in list(thread.walk()):
+            if isinstance(old, ttl.ArithmeticOp) and (new := _cheaper(old, exact=old in sensitive)):
+                old.result.replace_all_uses_with(new)
+                inputs = {operand.owner for operand in old.operands}
+                Rewriter.erase_op(old)
+                for left in inputs:
+                    if isinstance(left, ttl.BroadcastOp) and left.result.first_use is None:
+                        Rewriter.erase_op(left)
+        if len({bind.index for bind in op.walk() if isinstance(bind, ttl.BindOp)}) <= _MOST_BUFFERS:
+            _mark_constants(thread)
+
+
+def _cheaper(op: ttl.ArithmeticOp, *, exact: bool) -> SSAValue | None:
+    here = Builder.before(op)
+    if isinstance(op, ttl.BINARY["div"]):
+        divisor = op.rhs.owner
+        if isinstance(divisor, ttl.FillOp) and 1e-30 < abs(number := fill_value(divisor)) < 1e30:
+            is_power_of_two = abs(math.frexp(number)[0]) == 0.5
+            return here.value(ttl.ScaleOp(op.lhs, 1 / number)) if is_power_of_two or not exact else None
+        if isinstance(divisor, ttl.BroadcastOp) and not exact and (tile_axes(divisor) or _is_bf16(op)):
+            return here.value(ttl.BINARY["mul"](op.lhs, _before_broadcast(ttl.UNARY["recip"], divisor)))
+    elif isinstance(op, ttl.UnaryOp) and isinstance(spread := op.input.owner, ttl.BroadcastOp):
+        if _is_bf16(op) and _tiles(spread.input) < _tiles(op.result):
+            return _before_broadcast(type(op), spread)
+    elif isinstance(op, ttl.MatmulOp) and (turn := _fresh_transpose(op)):
+        return here.value(ttl.MatmulOp(op.lhs, turn.input, transpose_rhs=op.transpose_rhs is None))
+    return None
+
+
+def _before_broadcast(unary: type[ttl.UnaryOp], spread: ttl.BroadcastOp) -> SSAValue:
+    builder = Builder.before(spread)
+    return builder.value(
+        ttl.BroadcastOp(builder.value(unary(spread.input)), spread.axes, spread.shape.get_values())
+    )
+
+
+def _fresh_transpose(matmul: ttl.MatmulOp) -> ttl.TransposeOp | None:
+    """The transpose that is the right side, if nothing has been popped since."""
+    turn = matmul.rhs.owner
+    if not isinstance(turn, ttl.TransposeOp):
+        return None
+    op = turn.next_op
+    while op is not None and op is not matmul and not op.regions and not isinstance(op, ttl.PopOp):
+        op = op.next_op
+    return turn if op is matmul else None
+
+
+def _mark_constants(thread: func.FuncOp) -> None:
+    marked: set[str] = set()
+    for op in thread.walk():
+        if isinstance(op, ttl.BinaryOp) and op.kind in api.FPU_KINDS and _is_bf16(op) and _repays(op):
+            for fill in (value.owner for value in op.operands if isinstance(value.owner, ttl.FillOp)):
+                if len(more := marked | {repr(fill_value(fill))}) <= _MOST_CONSTANT_TILES:
+                    fill.attributes[CONSTANT_TILE], marked = UnitAttr(), more
+
+
+def _repays(op: ttl.ArithmeticOp) -> bool:
+    parent = op.parent_op()
+    while isinstance(parent, scf.IfOp):
+        parent = parent.parent_op()
+    return isinstance(parent, scf.ForOp) or _tiles(op.result) >= _TILES_TO_REPAY
+
+
+def _is_bf16(op: ttl.ArithmeticOp) -> bool:
+    return ttl.dtype_of(op.result) == "bf16"
+
+
+def _tiles(block: SSAValue) -> int:
+    return math.prod(tile_shape(block))

@@ -1,0 +1,73 @@
+"""Proves the marks that the input brings, before the lowering acts on them."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from ttl_compiler.analysis.footprints import lone_writes, touch_once, trips, waits_for
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.protocol.events import UnprovenError
+from ttl_compiler.analysis.protocol.slices import copies_of_written
+from ttl_compiler.diagnostics import remark
+from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import BATCHED, FLUSH
+from ttl_compiler.targets.ttmetal.batching.hazards import are_traced_apart, may_overlap
+from ttl_compiler.targets.ttmetal.batching.planning import Planner
+from ttl_compiler.targets.ttmetal.batching.streams import find_streams
+from ttl_compiler.targets.ttmetal.batching.traces import Traces
+from ttl_compiler.targets.ttmetal.limits import chip_for
+
+
+@dataclass(frozen=True)
+class CheckMarks(ModulePass):
+    """Drops each `ttl.flush` and `ttl.batched` that cannot be proved safe, with a remark.
+
+    The proofs are those of `ttl-flush-writes` and `ttl-batch-loops`. A mark only saves time, so the program
+    is right without it.
+
+    ttl.wait %write {ttl.flush}              ttl.wait %write
+    %read = ttl.copy %same_slice, ..   =>    %read = ttl.copy %same_slice, ..
+    """
+
+    name = "ttl-check-marks"
+    chip: str | None = None
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        flushed, batched = ([o for o in op.walk() if mark in o.attributes] for mark in (FLUSH, BATCHED))
+        if not flushed and not batched:
+            return
+        program, traces = Program.of(op), None
+        with suppress(UnprovenError):
+            traces = None if program.flat else Traces(program, copies_of_written(program))
+        lone = lone_writes(program)
+        safe = (
+            copies for copies in lone if touch_once(copies) or (traces and are_traced_apart(copies, traces))
+        )
+        proved = {wait for copies in safe for wait in waits_for(copies)}
+        _drop(FLUSH, [wait for wait in flushed if wait not in proved])
+        with suppress(UnprovenError):
+            if traces and _batches_hold(program, traces, set(batched), chip_for(op, self.chip).name):
+                return
+        _drop(BATCHED, batched)
+
+
+def _batches_hold(program: Program, traces: Traces, marked: set[Operation], chip: str) -> bool:
+    streams = [replace(s, nests=s.nests[:1]) for s in find_streams(program) if s.calls[0] in marked]
+    waits = {op for s in streams for op in s.body.ops if isinstance(op, ttl.TransferWaitOp)}
+    sizes = {s: (trips(s.nest.levels[0].loop) or 0,) for s in streams}
+    return (
+        marked == waits.union(*(s.calls for s in streams))
+        and all(len(s.nest.shell) == 1 and sizes[s][0] and may_overlap(s, traces) for s in streams)
+        and Planner(program, traces, chip, room=0).holds(sizes)
+    )
+
+
+def _drop(mark: str, ops: list[Operation]) -> None:
+    for op in ops:
+        del op.attributes[mark]
+    if ops:
+        remark(ops[0], f"{mark} is ignored, because it cannot be proved safe here")

@@ -1,0 +1,33 @@
+"""Lets a writer go on as soon as its data has left, where nothing depends on its arrival."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.passes import ModulePass
+
+from ttl_compiler.analysis.footprints import lone_writes, loops_around, touch_once, waits_for
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.dialects.ttl.marks import FLUSH
+
+
+@dataclass(frozen=True)
+class FlushWrites(ModulePass):
+    """Lets a writer go on as soon as its data has left, where nothing depends on its arrival.
+
+    That holds for a tensor that no thread reads and that has no tile written twice. The wait then becomes
+    `noc_async_writes_flushed`, which is enough to free the block, and one barrier ends the kernel.
+
+    ttl.wait %write     =>     ttl.wait %write {ttl.flush}
+    """
+
+    name = "ttl-flush-writes"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        program = Program.of(op)
+        for old in (o for thread in program.threads if not thread.is_compute for o in thread.func.walk()):
+            old.attributes.pop(FLUSH, None)  # A mark in the input has no proof.
+        for copies in lone_writes(program):
+            repeats = len(copies) > 1 or loops_around(copies[0])
+            for wait in waits_for(copies) if repeats and touch_once(copies) else ():
+                wait.attributes[FLUSH] = UnitAttr()

@@ -1,0 +1,72 @@
+"""Starts copies before waiting for earlier ones, so that their latencies overlap."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.utils.hints import isa
+
+from ttl_compiler.analysis.footprints import are_apart, spans
+from ttl_compiler.analysis.program import thread_functions
+from ttl_compiler.dialects import ttl
+
+_MOST_IN_FLIGHT = 64
+
+
+@dataclass(frozen=True)
+class SinkCopyWaits(ModulePass):
+    """Starts copies before waiting for earlier ones, so that their latencies overlap.
+
+    Needs every copy to name its block. A wait moves down to the next release, loop, branch or signpost,
+    or to a copy that touches the same memory. No other thread can see a copy before a release.
+
+    %a = ttl.copy ..                  %a = ttl.copy ..
+    ttl.wait %a                =>     %b = ttl.copy ..
+    %b = ttl.copy ..                  ttl.wait %a
+    ttl.wait %b                       ttl.wait %b
+    """
+
+    name = "ttl-sink-copy-waits"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for thread in thread_functions(op):
+            # Two arguments may be one tensor.
+            indices = thread.attributes.get("ttl.crta_indices")
+            tensors: dict[SSAValue, Attribute] = (
+                dict(zip(thread.args, indices, strict=False)) if isa(indices, ArrayAttr) else {}
+            )
+            for block in thread.walk_blocks():
+                _sink(block, tensors)
+
+
+def _sink(block: Block, tensors: Mapping[SSAValue, Attribute]) -> None:
+    pending: list[tuple[ttl.TransferWaitOp, ttl.CopyOp]] = []
+    for op in list(block.ops):
+        if isinstance(op, ttl.TransferWaitOp) and isinstance(copy := op.transfer.owner, ttl.CopyOp):
+            pending.append((op, copy))
+        elif pending and (len(pending) >= _MOST_IN_FLIGHT or _stops(op, [c for _, c in pending], tensors)):
+            for wait, _ in pending:
+                wait.detach()
+                Rewriter.insert_op(wait, InsertPoint.before(op))
+            pending.clear()
+
+
+def _stops(op: Operation, copies: list[ttl.CopyOp], tensors: Mapping[SSAValue, Attribute]) -> bool:
+    if isinstance(op, ttl.CopyOp):
+        return any(_conflict(earlier, op, tensors) for earlier in copies)
+    return bool(op.regions) or op.next_op is None or isinstance(op, ttl.ReleaseOp | ttl.SignpostOp)
+
+
+def _conflict(first: ttl.CopyOp, second: ttl.CopyOp, tensors: Mapping[SSAValue, Attribute]) -> bool:
+    if any(isinstance(end.type, ttl.BufferType) for end in (*first.operands, *second.operands)):
+        return True
+    if first.target in second.operands or first.source is second.target:
+        return True
+    a, b = first.slice, second.slice
+    if a is None or b is None or tensors[a.tensor] != tensors[b.tensor]:
+        return False
+    return (first.is_write or second.is_write) and not are_apart(spans(first), spans(second))

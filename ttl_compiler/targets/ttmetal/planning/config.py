@@ -1,0 +1,115 @@
+"""What the launch fixes for the whole compute thread: DST's width, the fidelity, and how f32 is unpacked."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from xdsl.dialects import func
+from xdsl.ir import Operation, SSAValue
+
+from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.dialects import ttl
+from ttl_compiler.targets.ttmetal import dialect as ttkernel
+from ttl_compiler.targets.ttmetal.chips import TensixChip
+from ttl_compiler.targets.ttmetal.planning import precision
+from ttl_compiler.targets.ttmetal.planning.ops import (
+    block_inputs,
+    expression_of,
+    held_block,
+    is_view,
+    kind_of,
+    tile_axes,
+)
+
+_ROUND_TO_NEAREST = frozenset(
+    {"div", "recip", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "tanh", "sigmoid", "silu"}
+    | {"sin", "cos", "tan", "asin", "acos", "atan"}
+)
+"""In a 16-bit DST. The SFPU's other ops truncate, and the FPU rounds a product once for each phase."""
+
+
+class ComputeConfig:
+    """Needs every value placed."""
+
+    def __init__(self, thread: func.FuncOp, life: Lifetimes, *, fast_math: bool) -> None:
+        self.precision = precision.Precision(thread, fast_math=fast_math)
+        self.fast_math, self._life = fast_math, life
+        self._readers = [op for op in thread.walk() if isinstance(op, ttl.ArithmeticOp | ttl.StoreOp)]
+
+    @cached_property
+    def wide(self) -> bool:
+        """Whether DST holds 32 bits. It holds 16 only if no value is rounded twice, or truncated."""
+        return not all(map(self._fits_16_bits, self._readers))
+
+    def _fits_16_bits(self, op: ttl.ArithmeticOp | ttl.StoreOp) -> bool:
+        if any(ttl.dtype_of(block) == "f32" for block in block_inputs(op)):
+            return False
+        if isinstance(op, ttl.StoreOp) or self.precision.is_bf16(op.result):
+            return True
+        kind = kind_of(op)
+        if kind in ("add", "sub"):
+            rounds_well = all(map(held_block, op.operands))
+        else:
+            rounds_well = kind in _ROUND_TO_NEAREST or not precision.may_round(op)
+        return rounds_well and self.precision.needed(op.result) <= precision.ONE_ROUNDING
+
+    def fidelity(self, chip: TensixChip) -> str:
+        """HiFi3 leaves out of a product only its last term, below 2^-11, and HiFi2 a bf16's last bit."""
+        matmuls = [op for op in self._readers if isinstance(op, ttl.MatmulOp)]
+        if not matmuls or not self.fast_math:
+            return ttkernel.best_fidelity(chip.name, has_wide_matmul=bool(matmuls))
+        sums = any(isinstance(op, ttl.ReduceOp) and op.kind == "sum" for op in self._readers)
+        return "HiFi3" if sums or any(ttl.dtype_of(op.result) == "f32" for op in matmuls) else "HiFi2"
+
+    def needs_fpu(self, op: Operation) -> bool:
+        """Whether `op` is given to the FPU, whatever the bits that it loses."""
+        spreads = isinstance(op, ttl.BroadcastOp) and bool(tile_axes(op))
+        return isinstance(op, ttl.MatmulOp) or (self.fast_math and (spreads or isinstance(op, ttl.ReduceOp)))
+
+    def _f32_reads(self) -> Iterator[tuple[Operation, SSAValue, SSAValue]]:
+        """Each op that reads an f32 buffer, its operand, and the block that the operand is or views."""
+        for op in self._readers:
+            for operand in () if is_view(op) else block_inputs(op):
+                if (block := held_block(operand)) and ttl.dtype_of(block) == "f32":
+                    yield op, operand, block
+
+    @cached_property
+    def direct(self) -> set[int]:
+        """The f32 buffers that are unpacked straight to DST, since some op needs more than the FPU keeps."""
+        blocks = (
+            self._life.block_of(block)
+            for op, operand, block in self._f32_reads()
+            if not self.needs_fpu(op) and self.precision.needed(operand) > precision.FPU
+        )
+        return {block.buffer for block in blocks if block}
+
+    def is_direct(self, value: SSAValue) -> bool:
+        """Whether `value` lies in such a buffer, which the FPU cannot read."""
+        held = held_block(value)
+        block = held and self._life.block_of(held)
+        return block is not None and block.buffer in self.direct
+
+    def is_only_spread(self, store: ttl.StoreOp) -> bool:
+        """Whether all that reads a stored reduction is broadcasts, which never see the rest of its tiles."""
+        reduce = next(op for op in expression_of(store) if isinstance(op, ttl.ReduceOp))
+        users = self._readers_of[self._life.uses.used_by(store)[-1].buffer]
+        return bool(users) and all(
+            isinstance(user, ttl.BroadcastOp) and set(user.axes) >= set(reduce.axes) for user in users
+        )
+
+    @cached_property
+    def _readers_of(self) -> dict[int, list[Operation]]:
+        """By buffer, through views."""
+        found: dict[int, list[Operation]] = defaultdict(list)
+        for block in (block for block in self._life.uses.blocks if block.side == "consumer"):
+            for user in (use.operation for use in block.value.uses):
+                found[block.buffer] += (
+                    [use.operation for use in user.results[0].uses] if is_view(user) else [user]
+                )
+        return found
+
+    def conflicts(self) -> list[tuple[Operation, SSAValue]]:
+        """The ops that need the FPU, each with a block of its that the FPU cannot read."""
+        return [(op, b) for op, _, b in self._f32_reads() if self.needs_fpu(op) and self.is_direct(b)]

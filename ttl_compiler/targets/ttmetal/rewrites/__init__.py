@@ -1,0 +1,1 @@
+"""Rewrites of TTL that the passes for Tensix share."""

@@ -1,0 +1,108 @@
+"""Buffers that the compiler makes: one for each value, until `ttkernel-share-buffers` finds them room."""
+
+from collections.abc import Collection, Sequence
+from itertools import count
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from ttl_compiler.analysis.program import thread_functions
+from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import SCRATCH
+from ttl_compiler.ir.builder import Builder
+from ttl_compiler.passes.rewrites.resolving import is_compute
+from ttl_compiler.targets.ttmetal.chips import TensixChip
+from ttl_compiler.targets.ttmetal.planning.precision import BF16, Precision
+from ttl_compiler.tensors import DType
+
+_LOWERING_BYTES, _LOWERING_BUFFERS = 64 * 1024, 4
+"""Left for constant tiles, spills and broadcasts."""
+
+
+def compute_thread(module: ModuleOp) -> func.FuncOp | None:
+    return next(filter(is_compute, thread_functions(module)), None)
+
+
+class Scratch:
+    """Makes buffers in the compute thread."""
+
+    def __init__(self, module: ModuleOp, thread: func.FuncOp) -> None:
+        self._body = thread.body.block
+        self._declared = {op.index: op.cb.type for op in module.walk() if isinstance(op, ttl.BindOp)}
+        self._indices = count(1 + max(self._declared, default=-1))
+        self._wide: set[SSAValue] = set()
+        self._widened: list[SSAValue] = []
+
+    def choose_types(self, values: Sequence[SSAValue], precision: Precision, chip: TensixChip) -> None:
+        """Decides which of the bf16 `values` wait in f32: all that have more bits than bf16.
+
+        Where the chip may lack room for that, those stay bf16 whose users cannot tell the difference.
+        """
+        wide = [value for value in values if ttl.dtype_of(value) == "bf16" and not precision.is_bf16(value)]
+        size = sum(ring.block_bytes * ring.block_count for ring in self._declared.values())
+        size += sum(_wide_ring(value, 1).block_bytes for value in values)
+        is_tight = (
+            size + _LOWERING_BYTES > chip.buffer_bytes
+            or len(self._declared) + len(values) + _LOWERING_BUFFERS > chip.buffer_count
+        )
+        self._wide = {value for value in wide if not is_tight or precision.needed(value) > BF16}
+
+    def bind(self, like: SSAValue, source: Operation, role: str, block_count: int = 1) -> SSAValue:
+        """A new buffer for the value `like`."""
+        block = ttl.tensor_type(like)
+        own = ttl.BufferType.of(block.get_shape(), block.element_type, block_count)
+        bind = ttl.BindOp(next(self._indices), _wide_ring(like, block_count) if like in self._wide else own)
+        bind.attributes[SCRATCH] = UnitAttr()
+        if like in self._wide:
+            self._widened.append(bind.cb)
+        return Builder.at_start(self._body, source).value(bind, role)
+
+    def restore_types(self) -> None:
+        """The users of a bf16 value have been given its f32 block. Each gets a view of the old type."""
+        waits = [use.operation for cb in self._widened for use in cb.uses]
+        for block in (wait.block for wait in waits if isinstance(wait, ttl.WaitOp)):
+            for use in list(block.uses):
+                user = use.operation
+                if not (isinstance(user, ttl.StoreOp) and user.block.type == block.type):
+                    view = ttl.TypecastOp(block, _element(block, "bf16"), unrounded=True)
+                    user.operands[use.index] = Builder.before(user).value(view)
+
+
+def _element(like: SSAValue, dtype: DType) -> Attribute:
+    is_tiled = isinstance(ttl.tensor_type(like).element_type, ttl.TileType)
+    return ttl.TileType(ttl.FLOAT_TYPES[dtype]) if is_tiled else ttl.FLOAT_TYPES[dtype]
+
+
+def _wide_ring(like: SSAValue, block_count: int) -> ttl.BufferType:
+    return ttl.BufferType.of(ttl.shape_of(like), _element(like, "f32"), block_count)
+
+
+def store(builder: Builder, value: SSAValue, block: SSAValue, *, accumulate: bool = False) -> None:
+    """Stores `value`, with all its bits if `block` is f32."""
+    if ttl.dtype_of(value) != ttl.dtype_of(block) == "f32":
+        value = builder.value(ttl.TypecastOp(value, _element(block, "f32")))
+    builder.add(ttl.StoreOp(value, block, accumulate=accumulate))
+
+
+def write(builder: Builder, buffer: SSAValue, value: SSAValue) -> None:
+    """Makes `value` the next block of `buffer`."""
+    store(builder, value, builder.value(ttl.ReserveOp(buffer)))
+    builder.add(ttl.PushOp(buffer))
+
+
+def pop_after_last_use(thread: func.FuncOp, waits: Collection[ttl.WaitOp]) -> None:
+    """Releases the block of each of `waits`, at the level of the wait."""
+    last: dict[SSAValue, Operation] = {wait.block: wait for wait in waits}
+    current: dict[Block | None, Operation] = {}
+    for op in thread.walk():
+        current[op.parent] = op
+        for operand in op.operands:
+            if operand in last:
+                last[operand] = current[last[operand].parent]
+    for wait in waits:
+        op = last[wait.block]
+        # An expression is computed at its store, and so reads its blocks until then.
+        while isinstance(op, ttl.ArithmeticOp) and isinstance(op.next_op, ttl.ArithmeticOp | ttl.StoreOp):
+            op = op.next_op
+        Builder.after(op).add(ttl.PopOp(wait.cb))

@@ -1,0 +1,233 @@
+"""Runs a ttmetal folder: ours, or tt-lang's with a program.json beside it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ttl_compiler.arrays import Array, check_size
+from ttl_compiler.diagnostics import Position, warn
+from ttl_compiler.host.build import Library, build
+from ttl_compiler.host.manifest import Manifest
+from ttl_compiler.host.process import launch
+from ttl_compiler.host.program import HostProgram, Outcome, decode, encode
+from ttl_compiler.host.recording import Lane, Layout, Profiling
+from ttl_compiler.limits import MAX_CORES, MAX_TENSORS
+from ttl_compiler.targets.ttmetal.chips import TENSIX_CHIPS, TensixChip, tensix_chip
+from ttl_compiler.tensors import ELEMENT_BYTES, TILE_ELEMENTS, TILE_SIDE, DType, TensorSpec
+
+_TENSOR_ADDRESS_SHIFT = 20  # As in models/ttmetal/src/core.h.
+_RELEASED_L1_BYTES = 1_466_368
+"""What stored folders and tt-lang may take for buffers. It is more than ttnn leaves."""
+_FACE = TILE_SIDE // 2
+_UNITS = ("UNPACK", "MATH", "PACK")
+_FIDELITY_PHASES = {"LoFi": 1, "HiFi2": 2, "HiFi3": 3, "HiFi4": 4}
+
+
+@dataclass(frozen=True)
+class Buffer:
+    name: str
+    """Empty if program.json gives none."""
+    index: int
+    tiles: int
+    dtype: DType
+
+    @property
+    def label(self) -> str:
+        return f"buffer {self.index} ({self.name})" if self.name else f"buffer {self.index}"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    file: str
+    is_compute: bool
+    tensors: tuple[int, ...]
+    compile_time_args: tuple[int, ...]
+
+    def library(self) -> Library:
+        lines = [
+            "#define COMPILE_FOR_TRISC 1" if self.is_compute else "",
+            f"#define KERNEL_COMPILE_TIME_ARGS {', '.join(map(str, self.compile_time_args))}",
+            f'#include "{self.file}"',
+            'extern "C" [[gnu::visibility("default")]] void ttl_kernel_entry() { kernel_main(); }\n',
+        ]
+        # The time of a run is spent in the model, so the kernel itself is built for a short build.
+        return Library(self.file, "\n".join(lines), ("-O1", "-fno-exceptions"))
+
+
+@dataclass(frozen=True)
+class ComputeConfig:
+    fp32_dest_acc_en: bool = False
+    dst_full_sync_en: bool = False
+    unpack_to_dest_fp32: frozenset[int] = frozenset()
+    math_fidelity: str = "HiFi4"
+
+    def unpacks_directly(self, buffer: Buffer) -> bool:
+        return self.fp32_dest_acc_en and buffer.dtype == "f32" and buffer.index in self.unpack_to_dest_fp32
+
+
+@dataclass(frozen=True)
+class TensixProgram(HostProgram):
+    chip: TensixChip
+    grid: tuple[int, ...]
+    flat: bool
+    buffers: tuple[Buffer, ...]
+    kernels: tuple[Kernel, ...]
+    config: ComputeConfig
+
+    def run(self, arrays: Sequence[Array], profiling: Profiling | None) -> Outcome:
+        check_size(sum(math.prod(self._padded(array.shape)) for array in arrays), None)
+        if (size := _l1_bytes(self.buffers)) > self.chip.buffer_bytes:
+            warn(
+                Position(str(self.folder / "program.json")),
+                f"the buffers take {size} bytes of L1, but ttnn leaves {self.chip.buffer_bytes} on "
+                f"{self.chip.name} and will refuse this folder: compile the kernel again",
+            )
+        runner, libraries = build("ttmetal", self.folder, [kernel.library() for kernel in self.kernels])
+        pages = [self._to_pages(encode(a, spec.dtype)) for a, spec in zip(arrays, self.tensors, strict=True)]
+        flags = np.array([spec.access in ("write", "readwrite") for spec in self.tensors], np.bool_)
+        (*pages, flags), stats, recording = launch(
+            runner, self._arguments(arrays, libraries), [*pages, flags], self.folder, profiling
+        )
+        written = {
+            i: decode(self._from_pages(pages[i], arrays[i].shape), spec.dtype)
+            for i, spec in enumerate(self.tensors)
+            if flags[i] and spec.shape
+        }
+        return Outcome(written, stats, recording)
+
+    def layout(self, wall_clock: bool) -> Layout:
+        lanes: list[Lane] = []
+        for kernel in self.kernels:
+            if kernel.is_compute:
+                lanes += [Lane(kernel.file, "compute", "" if wall_clock else unit) for unit in _UNITS]
+            else:
+                lanes.append(Lane(kernel.file, Path(kernel.file).stem))
+        width, height = self.grid
+        cores = [f"core ({x}, {y})" for y in range(height) for x in range(width)]
+        names = {buffer.index: buffer.name or buffer.label for buffer in self.buffers}
+        return Layout(self.chip.name, cores, lanes, names)
+
+    def _arguments(self, arrays: Sequence[Array], libraries: Sequence[Path]) -> list[str | int | Path]:
+        """What models/ttmetal/src/launch.cpp reads."""
+        config = self.config
+        fields: list[str | int | Path] = [self.chip.name, *self.grid]
+        fields += [int(config.fp32_dest_acc_en), int(config.dst_full_sync_en)]
+        fields.append(_FIDELITY_PHASES[config.math_fidelity])
+        fields += [len(self.tensors), *(_page_bytes(spec.dtype) for spec in self.tensors), len(self.buffers)]
+        for buffer in self.buffers:
+            direct = int(config.unpacks_directly(buffer))
+            fields += [buffer.label, buffer.index, buffer.tiles, _page_bytes(buffer.dtype), direct]
+        fields.append(len(self.kernels))
+        length = next((array.size for array in arrays if array.ndim), 0)
+        for kernel, library in zip(self.kernels, libraries, strict=True):
+            common = [_runtime_argument(i, arrays[i]) for i in kernel.tensors]
+            common += [-(-length // TILE_ELEMENTS)] if self.flat else []
+            fields += [kernel.file, library, int(kernel.is_compute), len(common), *common]
+        return fields
+
+    def _padded(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The shape in whole tiles: pages of a flat tensor, or else batch, rows and columns."""
+        if self.flat or not shape:
+            return (-(-math.prod(shape) // TILE_ELEMENTS) * TILE_ELEMENTS,)
+        batch, rows, columns = _as_matrices(shape)
+        return (batch, rows + -rows % TILE_SIDE, columns + -columns % TILE_SIDE)
+
+    def _to_pages(self, array: Array) -> Array:
+        padded = np.zeros(self._padded(array.shape), array.dtype)
+        if padded.ndim == 1:
+            padded[: array.size] = array.reshape(-1)
+            return padded
+        batch, rows, columns = _as_matrices(array.shape)
+        padded[:, :rows, :columns] = array.reshape(batch, rows, columns)
+        pages = np.empty_like(padded)
+        _faces(pages)[...] = padded.reshape(_faces(pages).shape)
+        return pages
+
+    def _from_pages(self, pages: Array, shape: tuple[int, ...]) -> Array:
+        if pages.ndim == 1:
+            return pages[: math.prod(shape)].reshape(shape).copy()
+        _, rows, columns = _as_matrices(shape)
+        return _faces(pages).reshape(pages.shape)[:, :rows, :columns].reshape(shape).copy()
+
+
+def load(manifest: Manifest) -> TensixProgram:
+    named = manifest.get("chip")
+    chip = tensix_chip(named.choice(*(chip.name for chip in TENSIX_CHIPS)) if named else None)
+    grid = tuple(size.integer(1, 256) for size in manifest["grid"].items(2))
+    if len(grid) != 2 or math.prod(grid) > MAX_CORES:
+        manifest["grid"].refuse(f"must have two sizes, and at most {MAX_CORES} cores")
+    tensors = manifest.tensors()
+    if any(spec.dtype == "f16" and spec.shape for spec in tensors):
+        manifest["tensors"].refuse("has an f16 tensor, which ttnn does not have")
+    entries = manifest["kernels"].items(3)
+    kernels = tuple(_kernel(entry, tensors) for entry in entries)
+    compute = [entry for entry, kernel in zip(entries, kernels, strict=True) if kernel.is_compute]
+    if len(compute) > 1 or len(kernels) - len(compute) > 2:
+        manifest["kernels"].refuse("must have at most one compute and two dm kernels")
+    config = _config(compute[0], chip) if compute else ComputeConfig()
+    buffers = _buffers(manifest["buffers"], chip)
+    flat = manifest.flag("flat")
+    return TensixProgram(manifest.folder, "ttmetal", tensors, chip, grid, flat, buffers, kernels, config)
+
+
+def _kernel(entry: Manifest, tensors: Sequence[TensorSpec]) -> Kernel:
+    return Kernel(
+        entry["file"].file(),
+        entry["kind"].choice("dm", "compute") == "compute",
+        tuple(index.integer(0, len(tensors) - 1) for index in entry["tensors"].items(MAX_TENSORS)),
+        tuple(word.integer(0, 2**32 - 1) for word in entry["compile_time_args"].items(4 * MAX_TENSORS)),
+    )
+
+
+def _config(entry: Manifest, chip: TensixChip) -> ComputeConfig:
+    direct, fidelity = entry.get("unpack_to_dest_fp32"), entry.get("math_fidelity")
+    indices = direct.items(chip.buffer_count) if direct else []
+    return ComputeConfig(
+        entry.flag("fp32_dest_acc_en"),
+        entry.flag("dst_full_sync_en"),
+        frozenset(index.integer(0, chip.buffer_count - 1) for index in indices),
+        fidelity.choice(*_FIDELITY_PHASES) if fidelity else ComputeConfig.math_fidelity,
+    )
+
+
+def _buffers(field: Manifest, chip: TensixChip) -> tuple[Buffer, ...]:
+    buffers: dict[int, Buffer] = {}
+    for entry in field.items(chip.buffer_count):
+        index, name = entry["index"].integer(0, chip.buffer_count - 1), entry.get("name")
+        if index in buffers:
+            entry.refuse(f"declares buffer {index} again")
+        text = name.text()[:80] if name else ""
+        buffers[index] = Buffer(text, index, entry["tiles"].integer(1), entry["dtype"].choice("bf16", "f32"))
+    if (total := _l1_bytes(buffers.values())) > _RELEASED_L1_BYTES:
+        field.refuse(f"take {total} bytes of L1, but {chip.name} has {chip.buffer_bytes} for them")
+    return tuple(buffers.values())
+
+
+def _l1_bytes(buffers: Iterable[Buffer]) -> int:
+    return sum(buffer.tiles * _page_bytes(buffer.dtype) for buffer in buffers)
+
+
+def _page_bytes(dtype: DType) -> int:
+    return TILE_ELEMENTS * ELEMENT_BYTES[dtype]
+
+
+def _runtime_argument(index: int, array: Array) -> int:
+    """A tensor's address, or a scalar's f32 bits."""
+    if array.ndim:
+        return (index + 1) << _TENSOR_ADDRESS_SHIFT
+    return int(array.astype(np.float32).view(np.uint32))
+
+
+def _as_matrices(shape: tuple[int, ...]) -> tuple[int, int, int]:
+    *batch, rows, columns = (1, *shape)
+    return math.prod(batch), rows, columns
+
+
+def _faces(pages: Array) -> Array:
+    """A view of pages whose axes run in the order of the elements: rows first, then columns."""
+    batch, rows, columns = pages.shape
+    tiles = pages.reshape(batch, rows // TILE_SIDE, columns // TILE_SIDE, 2, 2, _FACE, _FACE)
+    return tiles.transpose(0, 1, 3, 5, 2, 4, 6)
