@@ -12,9 +12,10 @@ from pathlib import Path
 
 from ttl_compiler import registry
 from ttl_compiler.dialects import ttl
-from ttl_compiler.driver.pipeline import Options, pipeline
+from ttl_compiler.driver.compile import pipeline
 from ttl_compiler.ir.scalars import SCALAR_OPS
 from ttl_compiler.registry import TARGETS
+from ttl_compiler.target import Options
 from ttl_compiler.targets.ascendc.planning.formulas import SUPPORT as AICORE
 from ttl_compiler.targets.ttmetal.planning.ops import SUPPORT as TENSIX
 

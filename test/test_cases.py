@@ -9,8 +9,8 @@ import ttl_compiler as ttl
 from support.cases import ALL, VALID
 from support.running import CASES, refusal
 from ttl_compiler.driver.compile import passes_for
-from ttl_compiler.driver.pipeline import Options
 from ttl_compiler.ir.text import make_context
+from ttl_compiler.target import Options
 
 REFUSED = {
     "reject/blocked_producer": r"deadlock on core \(0, 0\): @reader waits for 1 free slot of buffer 0",

@@ -13,11 +13,11 @@ from xdsl.passes import ModulePass
 from ttl_compiler.diagnostics import InputError, whole_file
 from ttl_compiler.driver import files
 from ttl_compiler.driver.compile import Compiled, compile_in_place
-from ttl_compiler.driver.pipeline import Options
 from ttl_compiler.ir import text as ir_text
 from ttl_compiler.ir.verify import verify
 from ttl_compiler.passes import manager
 from ttl_compiler.passes.manager import deep_recursion
+from ttl_compiler.target import Options
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

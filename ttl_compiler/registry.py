@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 TARGETS = {"ttmetal": "ttkernel", "ascendc": "ascendc"}
 """Each folder of targets/, with the name of its dialect."""
+DEFAULT_TARGET, DEFAULT_FLAT_TARGET = "ttmetal", "ascendc"
+"""What a pass assumes if it is given none: for tiles, and for a flat kernel."""
 FRONT_ENDS = ("linalg",)
 """Each folder of frontends/."""
 

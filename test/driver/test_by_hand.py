@@ -4,8 +4,8 @@ import pytest
 
 import ttl_compiler as ttl
 from support.running import CASES, assert_same, command, module_of
-from ttl_compiler.driver.compile import emitter
-from ttl_compiler.driver.pipeline import Options, finishing
+from ttl_compiler.driver.compile import emit
+from ttl_compiler.target import Options, load_target
 
 FRONT = "ttl-insert-copy-wait,ttl-insert-cb-sync,ttl-verify-protocol,ttl-coalesce-dfb-acquires"
 PIPELINES = [
@@ -20,12 +20,18 @@ PIPELINES = [
 def test_the_conversions_need_no_other_pass_to_be_named(target, passes, case):
     path = CASES / f"{case}.mlir"
     with ttl.collect_diagnostics():
-        lowered = ttl.run_passes(module_of(path), passes, *finishing(Options(target)))
-    assert ttl.run_passes(lowered, *finishing(Options(target))).is_structurally_equivalent(lowered)
-    result = ttl.run(ttl.Compiled(target, emitter(target).files(lowered), ""))
+        lowered = ttl.run_passes(
+            module_of(path), passes, *load_target(target).pipeline.finishing(Options(target))
+        )
+    assert ttl.run_passes(
+        lowered, *load_target(target).pipeline.finishing(Options(target))
+    ).is_structurally_equivalent(lowered)
+    result = ttl.run(emit(lowered, "", Options(target)))
     assert_same(result, ttl.run(module_of(path), result.inputs), 2e-2)
     if case == "math/softmax":
-        assert command("ttl-opt", path, "-p", passes, "-t", target).stdout == emitter(target).source(lowered)
+        assert command("ttl-opt", path, "-p", passes, "-t", target).stdout == load_target(
+            target
+        ).emitter.source(lowered)
 
 
 def test_tasks_are_split_only_once_they_are_lowered():

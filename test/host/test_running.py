@@ -12,7 +12,7 @@ import pytest
 
 from support.metal import Bench
 from ttl_compiler.diagnostics import InputError, RunError
-from ttl_compiler.driver.run import load_folder
+from ttl_compiler.driver.folder import load_folder
 from ttl_compiler.host import cache
 from ttl_compiler.host.progress import Progress
 

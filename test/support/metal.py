@@ -9,7 +9,7 @@ import json
 import numpy as np
 
 from ttl_compiler.arrays import round_to
-from ttl_compiler.driver.run import load_folder
+from ttl_compiler.driver.folder import load_folder
 from ttl_compiler.host import MODELS
 
 _API = MODELS / "ttmetal/include"

@@ -16,9 +16,10 @@ from contextlib import contextmanager
 
 import ttl_compiler as ttl
 from support.running import CASES, ROOT
-from ttl_compiler.driver.pipeline import Options, pipeline
+from ttl_compiler.driver.compile import pipeline
 from ttl_compiler.passes.manager import known_passes
 from ttl_compiler.registry import TARGETS
+from ttl_compiler.target import Options
 
 QUICK_MUTANTS = 150
 CPU_SECONDS_EACH = 20

@@ -268,7 +268,7 @@ def test_nothing_ends_in_a_traceback(monkeypatch, problem, status, message):
     def fail(path):
         raise problem
 
-    monkeypatch.setattr("ttl_compiler.tools.opt.read_source", fail)
+    monkeypatch.setattr("ttl_compiler.driver.files.read_source", fail)
     done = call("ttl-opt", SWAP)
     assert done.status == status
     assert message in done.err

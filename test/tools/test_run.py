@@ -12,7 +12,8 @@ import pytest
 import ttl_compiler as ttl
 from support.builder import Kernel
 from support.commands import GATED, SWAP, contents, failure, output
-from ttl_compiler.driver.run import compare, has_fast_math
+from ttl_compiler.driver.compare import compare
+from ttl_compiler.driver.folder import has_fast_math
 
 
 @pytest.fixture

@@ -20,11 +20,12 @@ from xdsl.utils.hints import isa
 
 from ttl_compiler._xdsl.arith import element_type
 from ttl_compiler._xdsl.linalg import LOOP_OPS
-from ttl_compiler.analysis.program import THREAD_KINDS, thread_functions
 from ttl_compiler.analysis.sizes import Shape, Sizes
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.threads import THREAD_KINDS, thread_functions
 from ttl_compiler.limits import MAX_RANK, MAX_TENSORS
+from ttl_compiler.registry import TARGETS
 from ttl_compiler.tensors import DType, TensorSpec
 
 OPEN_SIZES = "fix the sizes in the types, or a single open one with --length"
@@ -54,11 +55,12 @@ def plain_function(module: ModuleOp) -> func.FuncOp | None:
 
 def _check_is_plain(function: func.FuncOp) -> None:
     dialects = {op.dialect_name() for op in function.walk()}
-    if dialects & {"ttkernel", "ascendc"} or any(key.startswith("ttkernel.") for key in function.attributes):
+    owners = dialects | {key.partition(".")[0] for key in function.attributes}
+    if not owners.isdisjoint(TARGETS.values()):
         raise error(
             function, "this function is lowered already: `ttl-opt -t TARGET` prints our lowered IR as C++"
         )
-    if "ttl" in dialects or any(key.startswith("ttl.") for key in function.attributes):
+    if "ttl" in owners:
         raise error(function, f"this function is a thread, and needs ttl.kernel_thread: {THREAD_KINDS}")
 
 

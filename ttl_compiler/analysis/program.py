@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -11,7 +12,6 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AnyFloat,
     ArrayAttr,
-    IntegerAttr,
     MemRefType,
     ModuleOp,
     StringAttr,
@@ -24,11 +24,11 @@ from xdsl.utils.hints import isa
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.scalars import SCALAR_OPS, integer_constant, is_scalar
-from ttl_compiler.limits import MAX_CORES, MAX_TENSORS
-from ttl_compiler.tensors import TILE_SIDE, Access, TensorSpec
+from ttl_compiler.ir.threads import ThreadKind, flat_of, launch_grid, tensor_indices, thread_kinds
+from ttl_compiler.limits import MAX_TENSORS
+from ttl_compiler.tensors import ELEMENT_BYTES, TILE_ELEMENTS, TILE_SIDE, Access, TensorSpec
 
 UNPROVEN = "ttl.unproven"
-THREAD_KINDS = "#ttkernel.thread<compute> or #ttkernel.thread<noc>"
 
 _UNUSED_TENSOR = TensorSpec((TILE_SIDE, TILE_SIDE), "bf16", "none")
 _STRUCTURE = frozenset({"scf.for", "scf.if", "scf.yield", "func.return", "tensor.extract_slice"})
@@ -38,15 +38,18 @@ _VARIABLE_OPS = frozenset({"memref.alloca", "memref.load", "memref.store"})
 @dataclass(frozen=True)
 class Thread:
     func: func.FuncOp
-    is_compute: bool
-    noc_index: int | None
-    """0 or 1 for a data-movement thread: tt-metal's reader or writer processor."""
+    kind: ThreadKind | None
+    """None once the threads are merged."""
     tensors: tuple[int, ...]
     """The global index of each argument."""
 
     @property
     def name(self) -> str:
         return self.func.sym_name.data
+
+    @property
+    def is_compute(self) -> bool:
+        return self.kind is ThreadKind.COMPUTE
 
     def tensor_of(self, argument: SSAValue) -> int:
         assert isinstance(argument, BlockArgument)
@@ -92,14 +95,12 @@ class Program:
     def of_merged(module: ModuleOp) -> Program:
         """Takes each function that `ttl-merge-threads` has left for a thread, whatever its ops."""
         functions = (op for op in module.ops if isinstance(op, func.FuncOp))
-        threads = (Thread(op, False, None, _integers(op, "ttl.crta_indices") or ()) for op in functions)
+        threads = (Thread(op, None, tensor_indices(op)) for op in functions)
         return Program._read(module, tuple(threads), is_checked=False)
 
     @staticmethod
     def _read(module: ModuleOp, threads: tuple[Thread, ...], *, is_checked: bool) -> Program:
-        flat = module.attributes.get("ttl.flat")
-        if flat is not None and not isinstance(flat, ttl.FlatAttr):
-            raise error(module, f"ttl.flat is {flat}, but must be a #ttl.flat")
+        flat = flat_of(module)
         buffers: dict[int, Buffer] = {}
         moves: set[tuple[int, bool]] = set()
         for thread in threads:
@@ -117,12 +118,7 @@ class Program:
                 elif isinstance(op, ttl.CopyOp) and (view := op.slice):
                     moves.add((thread.tensor_of(view.tensor), op.is_write))
         tensors = _tensors(threads, moves, flat is not None)
-        return Program(module, _grid(module), threads, dict(sorted(buffers.items())), tensors, flat)
-
-
-def thread_functions(module: ModuleOp) -> list[func.FuncOp]:
-    """The functions of a module that are threads."""
-    return [op for op in module.ops if isinstance(op, func.FuncOp) and "ttl.kernel_thread" in op.attributes]
+        return Program(module, launch_grid(module), threads, dict(sorted(buffers.items())), tensors, flat)
 
 
 def unproven(module: ModuleOp) -> frozenset[str]:
@@ -131,59 +127,20 @@ def unproven(module: ModuleOp) -> frozenset[str]:
     return frozenset(name.data for name in found) if isa(found, ArrayAttr[StringAttr]) else frozenset()
 
 
-def _integers(op: Operation, key: str) -> tuple[int, ...] | None:
-    found = op.attributes.get(key)
-    if found is None:
-        return None
-    if not isa(found, ArrayAttr[IntegerAttr]):
-        raise error(op, f"{key} is {found}, but must be a list of integers")
-    return tuple(entry.value.data for entry in found)
-
-
-def _grid(module: ModuleOp) -> tuple[int, int]:
-    grid = _integers(module, "ttl.launch_grid")
-    if grid is None:
-        return 1, 1
-    if len(grid) != 2 or min(grid) < 1:
-        raise error(module, f"ttl.launch_grid is {list(grid)}, but must be [columns, rows], each at least 1")
-    if grid[0] * grid[1] > MAX_CORES:
-        raise error(module, f"the grid has {grid[0] * grid[1]} cores; the limit is {MAX_CORES}")
-    return grid[0], grid[1]
-
-
 def _threads(module: ModuleOp) -> tuple[Thread, ...]:
     threads: list[Thread] = []
-    for op in module.ops:
-        kind = op.attributes.get("ttl.kernel_thread")
-        if kind is not None and not isinstance(kind, ttl.ThreadAttr):
-            raise error(op, f"ttl.kernel_thread is {kind}, but must be {THREAD_KINDS}")
-        if not isinstance(op, func.FuncOp) or not isinstance(kind, ttl.ThreadAttr) or op.is_declaration:
-            raise error(op, f"this {op.name} is not a thread: a function with a body and ttl.kernel_thread")
+    for op, kind in thread_kinds(module.ops).items():
         if len(op.body.blocks) > 1 or op.function_type.outputs.data:
             raise error(op, "a thread has one block and no results")
-        tensors = _integers(op, "ttl.crta_indices") or ()
+        tensors = tensor_indices(op)
         if len(tensors) != len(op.args) or not all(0 <= index < MAX_TENSORS for index in tensors):
             raise error(
                 op, f"ttl.crta_indices must number each of the {len(op.args)} arguments, below {MAX_TENSORS}"
             )
-        is_compute = kind.data == "compute"
-        peers = [thread for thread in threads if thread.is_compute == is_compute]
-        if len(peers) == (1 if is_compute else 2):
-            raise error(op, "a core has only one compute thread and two data-movement threads")
-        threads.append(Thread(op, is_compute, None if is_compute else _noc_index(op, peers), tensors))
+        threads.append(Thread(op, kind, tensors))
     if not threads:
         raise error(module, "the module has no kernel: no TTL thread and no elementwise function")
     return tuple(threads)
-
-
-def _noc_index(op: func.FuncOp, earlier: list[Thread]) -> int:
-    free = [index for index in (0, 1) if all(thread.noc_index != index for thread in earlier)]
-    written = op.attributes.get("ttl.noc_index")
-    if written is None:
-        return free[0]
-    if not isa(written, IntegerAttr) or written.value.data not in free:
-        raise error(op, f"ttl.noc_index is {written}, but must be {' or '.join(map(str, free))}")
-    return written.value.data
 
 
 def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
@@ -302,3 +259,26 @@ def _spec(argument: SSAValue, is_flat: bool) -> TensorSpec:
             f"a shape of {list(layout.shape)} is {list(tiles)} tiles, not what the type says"
         )
     return TensorSpec(layout.shape, ttl.dtype_of(tensor))
+
+
+def check_addresses(program: Program, chip: str, limit: int) -> None:
+    """Raises CompileError for a tensor that is more than `limit` bytes."""
+    for thread in program.threads:
+        for index in thread.tensors:
+            spec = program.tensors[index]
+            tiles = _tiles(program, spec)
+            if spec.access != "none" and (size := tiles * TILE_ELEMENTS * ELEMENT_BYTES[spec.dtype]) > limit:
+                raise error(
+                    thread.func,
+                    f"tensor {index} has {tiles} tiles, which take {size} bytes, "
+                    f"but {chip} can address only {limit} bytes of one tensor",
+                )
+
+
+def _tiles(program: Program, spec: TensorSpec) -> int:
+    """A size that is known only at launch counts as 1: there, the runtime refuses what it cannot allocate."""
+    sizes = [1 if size is None else size for size in spec.shape]
+    if program.flat is None:
+        return math.prod([*sizes[:-2], *(-(-size // TILE_SIDE) for size in sizes[-2:])])
+    length = program.flat.total_length if sizes else None
+    return -(-(length or math.prod(sizes)) // TILE_ELEMENTS)

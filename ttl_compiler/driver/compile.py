@@ -1,28 +1,19 @@
 """Takes a module through the whole pipeline to the files of a compiled folder."""
 
-import importlib
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ttl_compiler.analysis.program import thread_functions
 from ttl_compiler.diagnostics import InputError
-from ttl_compiler.driver.files import write_folder
-from ttl_compiler.driver.pipeline import Options, pipeline
+from ttl_compiler.driver.folder import described, write_folder
 from ttl_compiler.ir.text import make_context
-from ttl_compiler.passes.manager import apply_pass
-from ttl_compiler.registry import TARGETS
-from ttl_compiler.targets.ttmetal.chips import ascend_chip, tensix_chip
-from ttl_compiler.targets.ttmetal.limits import warn_of_other_chip
-
-SOURCE_FILE = "source.mlir"
-"""The input, kept in the folder so that `ttl-run --check` has something to interpret."""
+from ttl_compiler.ir.threads import thread_functions
+from ttl_compiler.passes.manager import PREPARATION, apply_pass, named_pass
+from ttl_compiler.target import Options, find_chip, load_target
 
 
 @dataclass(frozen=True)
@@ -42,11 +33,7 @@ class Compiled:
 
 def check_options(options: Options) -> None:
     """Raises InputError for options that are wrong whatever the input is."""
-    if options.target not in TARGETS:
-        raise InputError.at(
-            None, f"there is no target '{options.target}': the targets are {', '.join(TARGETS)}"
-        )
-    (tensix_chip if options.target == "ttmetal" else ascend_chip)(options.chip)
+    find_chip(load_target(options.target).chips, options.chip, options.target)
     for name, value, least in (
         ("cores", options.cores, 1),
         ("ub-blocks", options.ub_blocks, 1),
@@ -56,15 +43,9 @@ def check_options(options: Options) -> None:
             raise InputError.at(None, f"{name} is {value}, but must be at least {least}")
 
 
-def emitter(target: str) -> ModuleType:
-    return importlib.import_module(f"ttl_compiler.targets.{target}.emitter")
-
-
 def passes_for(module: ModuleOp, options: Options) -> list[ModulePass]:
     """The passes that take `module` to the target's dialect."""
     check_options(options)
-    if options.target == "ttmetal":
-        warn_of_other_chip(module, options.chip)
     elementwise = not thread_functions(module)
     if not elementwise and (options.cores, options.ub_blocks, options.length) != (None, None, None):
         raise InputError.at(
@@ -73,32 +54,30 @@ def passes_for(module: ModuleOp, options: Options) -> list[ModulePass]:
     return pipeline(options, elementwise=elementwise)
 
 
+def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
+    """Every pass from the input, TTL threads or an `elementwise` function, to the target's dialect."""
+    shared = {name: getattr(options, name) for name in ("target", "chip")}
+    tiling = {name: getattr(options, name) for name in ("cores", "ub_blocks", "length", "fast_math")}
+    return [
+        *map(named_pass, PREPARATION),
+        *([named_pass("ttl-tile-elementwise", **shared, **tiling)] if elementwise else []),
+        *map(named_pass, ("ttl-drop-attach", "ttl-insert-copy-wait")),
+        named_pass("ttl-verify-protocol", **shared, checks=options.checks),
+        *map(named_pass, ("ttl-resolve-blocks", "ttl-insert-cb-sync", "ttl-coalesce-dfb-acquires")),
+        *load_target(options.target).pipeline.lowering(options),
+        *([named_pass("fault-outline")] if options.checks else []),
+    ]
+
+
 def compile_in_place(module: ModuleOp, source: str, options: Options) -> Compiled:
     """Compiles `module`, whose text is `source`, and leaves it lowered."""
     context, steps = make_context(), passes_for(module, options)
     for step in steps:
         apply_pass(step, context, module, checked=step is steps[-1])
-    target = emitter(options.target)
-    files: dict[str, str] = {**target.files(module), SOURCE_FILE: source}
-    description = json.loads(files.pop("program.json")) | {
-        "fast_math": options.fast_math,
-        "files": sorted(files),
-    }
-    files["program.json"] = _json_text(description)
-    return Compiled(options.target, files, target.summary(module))
+    return emit(module, source, options)
 
 
-def _json_text(description: Mapping[str, object]) -> str:
-    """JSON with a line for each key, and for each entry of a list of objects."""
-
-    def value(item: object) -> str:
-        text = json.dumps(item)
-        if not text.startswith("[{"):
-            return text
-        return "[\n" + ",\n".join(f"    {json.dumps(entry)}" for entry in json.loads(text)) + "\n  ]"
-
-    return (
-        "{\n"
-        + ",\n".join(f"  {json.dumps(key)}: {value(item)}" for key, item in description.items())
-        + "\n}\n"
-    )
+def emit(lowered: ModuleOp, source: str, options: Options) -> Compiled:
+    emitter = load_target(options.target).emitter
+    files, fields = emitter.folder(lowered)
+    return Compiled(options.target, described(files, fields, source, options), emitter.summary(lowered))

@@ -2,38 +2,28 @@
 
 from __future__ import annotations
 
-import importlib
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.utils.exceptions import VerifyException
 
-from ttl_compiler.analysis.program import Program, thread_functions
+from ttl_compiler.analysis.program import Program
 from ttl_compiler.arrays import Array, complete
 from ttl_compiler.diagnostics import Diagnostic, Place, RunError, SourceName
-from ttl_compiler.dialects import ttl
 from ttl_compiler.driver.compile import Compiled
-from ttl_compiler.host.manifest import Manifest
-from ttl_compiler.host.program import HostProgram
-from ttl_compiler.registry import TARGETS
+from ttl_compiler.driver.folder import load_folder
+from ttl_compiler.ir.threads import thread_functions
 from ttl_compiler.tensors import TensorSpec
 
 if TYPE_CHECKING:
     from ttl_compiler.host.recording import Profiling
     from ttl_compiler.profile import Profile
-    from ttl_compiler.targets.ttmetal.device import Device
-
-_TOLERANCES = {"bf16": 5e-2, "f16": 1e-2, "f32": 2e-4}
-_TF32_TOLERANCE = 1e-2
-"""For f32 that keeps about 10 bits: in a matmul on Tensix, and anywhere with --fast-math."""
+    from ttl_compiler.target import Device
 
 
 @dataclass(frozen=True)
@@ -100,55 +90,12 @@ def run_compiled(
             raise RunError(*(_rehomed(message, folder, compiled) for message in fault.diagnostics)) from None
 
 
-def has_fast_math(folder: Path) -> bool:
-    """A folder that does not say so is from before the option, and has the accuracy of --fast-math."""
-    from ttl_compiler.host.manifest import Manifest
-
-    manifest = Manifest.read(folder)
-    return manifest.get("fast_math") is None or manifest.flag("fast_math")
-
-
-def compare(module: ModuleOp, result: Result, target: str, *, fast_math: bool) -> list[str]:
-    """A line for each output that agrees with the interpreter's. Raises RunError if one does not."""
-    expected = interpret(module, Inputs(result.inputs)).outputs
-    tolerance = _tolerance(module, target, fast_math)
-    lines: list[str] = []
-    for key in sorted(expected.keys() | result.outputs.keys()):
-        want, got = (
-            np.asarray(side.get(key, result.inputs[key]), np.float64) for side in (expected, result.outputs)
-        )
-        finite = np.isfinite(want)
-        scale = float(np.sqrt(np.mean(want[finite] ** 2))) if finite.any() else 0.0
-        wrong = ~np.isclose(got, want, rtol=tolerance, atol=tolerance * scale, equal_nan=True)
-        if wrong.any():
-            first = tuple(np.argwhere(wrong)[0].tolist())
-            raise RunError.at(
-                module,
-                f"{key} differs from the interpreter's in {wrong.sum()} of {wrong.size} elements "
-                f"(tolerance {tolerance:g}); at {list(first)} it is {got[first]:g}, not {want[first]:g}",
-            )
-        largest = np.abs(got[finite] - want[finite]).max(initial=0)
-        lines.append(f"{key} matches the interpreter: {want.size} elements, largest difference {largest:g}")
-    return lines
-
-
 def _tensors(module: ModuleOp) -> Sequence[TensorSpec]:
     if thread_functions(module):
         return Program.of(module).tensors
     from ttl_compiler.analysis.elementwise import signature
 
     return signature(module)
-
-
-def _tolerance(module: ModuleOp, target: str, fast_math: bool) -> float:
-    """Set by the narrowest type anywhere in the module, since any intermediate may be rounded to its type."""
-    tolerance = _TF32_TOLERANCE if fast_math else _TOLERANCES["f32"]
-    for kind in {value.type for op in module.walk() for value in (*op.operands, *op.results)}:
-        with suppress(VerifyException):  # It holds no floats, or f64.
-            tolerance = max(tolerance, _TOLERANCES[ttl.dtype_of(kind)])
-    if target == "ttmetal" and any(isinstance(op, ttl.MatmulOp) for op in module.walk()):
-        return max(tolerance, _TF32_TOLERANCE)
-    return tolerance
 
 
 def _result(arrays: Sequence[Array], written: Mapping[int, Array], stats: Mapping[str, float]) -> Result:
@@ -165,10 +112,3 @@ def _rehomed(message: Diagnostic, folder: str, compiled: Compiled) -> Diagnostic
     return replace(
         message, position=at, notes=tuple(_rehomed(note, folder, compiled) for note in message.notes)
     )
-
-
-def load_folder(folder: Path) -> HostProgram:
-    """The program in a compiled folder. Raises InputError if its program.json is damaged."""
-    manifest = Manifest.read(folder)
-    target = manifest["target"].choice(*TARGETS)
-    return importlib.import_module(f"ttl_compiler.targets.{target}.runner").load(manifest)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from ttl_compiler.analysis.program import thread_functions
 from ttl_compiler.arrays import Array
+from ttl_compiler.ir.threads import thread_functions
 
 
 def run(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:

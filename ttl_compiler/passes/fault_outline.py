@@ -1,19 +1,18 @@
 import re
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Block, Region
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.dialects import fault
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.passes.base import Pass
 
 
 @dataclass(frozen=True)
-class OutlineFailures(ModulePass):
+class OutlineFailures(Pass):
     """Move each failure path into a cold helper, behind a branch that is predicted false.
 
     Failures with one reason share a helper. A trap that is not in the first arm of a branch stays.
@@ -26,10 +25,10 @@ class OutlineFailures(ModulePass):
 
     name = "fault-outline"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        earlier = sum(isinstance(child, fault.HelperOp) for child in op.ops)
+    def run(self, module: ModuleOp) -> None:
+        earlier = sum(isinstance(child, fault.HelperOp) for child in module.ops)
         helpers: dict[str, str] = {}
-        for trap in [inner for inner in op.walk() if isinstance(inner, fault.TrapOp)]:
+        for trap in [inner for inner in module.walk() if isinstance(inner, fault.TrapOp)]:
             branch = trap.parent_op()
             if not isinstance(branch, scf.IfOp) or trap.parent_region() is not branch.true_region:
                 continue
@@ -38,7 +37,7 @@ class OutlineFailures(ModulePass):
                 words = re.findall(r"[a-z]+", reason.partition(":")[0]) or ["failure"]
                 helpers[reason] = "_".join([*words, str(earlier + len(helpers) + 1)])
                 helper = fault.HelperOp(helpers[reason], Region(Block([trap.clone()])))
-                Builder.at_end(op.body.block, trap).add(helper)
+                Builder.at_end(module.body.block, trap).add(helper)
             Builder.before(trap).add(fault.CallOp(helpers[reason]))
             Rewriter.erase_op(trap)
             branch.attributes[fault.UNLIKELY] = UnitAttr()

@@ -17,12 +17,14 @@ from xdsl.utils.exceptions import ArgSpecParseError
 
 from ttl_compiler import registry
 from ttl_compiler.diagnostics import CompileError, InputError, first_line, note
-from ttl_compiler.driver.pipeline import preparation
 from ttl_compiler.ir.verify import verify
 from ttl_compiler.limits import MAX_NESTING
+from ttl_compiler.passes.base import Pass
 
 Registry: TypeAlias = dict[str, Callable[[], type[ModulePass]]]
 
+PREPARATION = ("ttl-drop-prints", "ttl-promote-variables")
+"""They remove what only a front end's threads have. Every other pass relies on them."""
 _GENERIC_PASSES = ("canonicalize", "cse", "dce", "licm")
 _KINDS: dict[type, str] = {bool: "true or false", int: "an integer", float: "a number", str: "one word"}
 _NESTING = re.compile(r'\{((?:"[^"]*"|[^"}])*+)\}|(?:builtin\.module|func\.func|any)\s*\(|\)|\s+')
@@ -97,14 +99,17 @@ def _converted(values: ParameterListType, wanted: object, option: str) -> Parame
             raise InputError.at(None, f"{option} takes {_KINDS[kind]}")
 
 
+def named_pass(name: str, **options: object) -> ModulePass:
+    return registry.passes()[name]()(**options)
+
+
 def prepared(steps: Sequence[ModulePass], module: ModuleOp) -> list[ModulePass]:
-    """`steps`, with what our passes rely on put before the first of them, if `module` needs it."""
-    needed = preparation()
-    ours = [type(step).__module__.startswith("ttl_compiler.") and step not in needed for step in steps]
+    """`steps`, with `PREPARATION` put before the first of our other passes, if `module` needs it."""
+    ours = [isinstance(step, Pass) and step.name not in PREPARATION for step in steps]
     if not any(ours) or not any(op.name in ("ttl.dprint", "memref.alloca") for op in module.walk()):
         return list(steps)
     first = ours.index(True)
-    return [*steps[:first], *needed, *steps[first:]]
+    return [*steps[:first], *map(named_pass, PREPARATION), *steps[first:]]
 
 
 def apply_pass(step: ModulePass, context: Context, module: ModuleOp, *, checked: bool) -> None:

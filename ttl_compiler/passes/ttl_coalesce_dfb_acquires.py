@@ -1,18 +1,18 @@
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.window_choice import choose_plans
 from ttl_compiler.analysis.windows import Group, Plan, find_groups
 from ttl_compiler.diagnostics import remark
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.passes.rewrites.releases import explicit_lifetimes
 from ttl_compiler.passes.rewrites.windows import apply_plan
 
 
 @dataclass(frozen=True)
-class CoalesceAcquires(ModulePass):
+class CoalesceAcquires(Pass):
     """Make acquires whose blocks overlap into one window, so that the blocks can be used in any order.
 
     Where waiting for the whole window would deadlock, the waits grow instead. A plan that moves a wait or
@@ -28,9 +28,10 @@ class CoalesceAcquires(ModulePass):
     """
 
     name = "ttl-coalesce-dfb-acquires"
+    needs = (THREADS,)
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        program, lives = explicit_lifetimes(op)
+    def run(self, module: ModuleOp) -> None:
+        program, lives = explicit_lifetimes(module)
         groups = [group for life in lives for group in find_groups(life) if not group.is_fifo]
         for group, plan in choose_plans(program, lives, groups).items():
             if plan.kind != "window":

@@ -1,14 +1,13 @@
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
+from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.rewrites.resolving import drop_attach
 
 
 @dataclass(frozen=True)
-class DropAttach(ModulePass):
+class DropAttach(Pass):
     """Remove `ttl.attach_cb`, which only gives a block a second name.
 
     `ttl-resolve-blocks` does so too. Done first, it lets that pass keep the verifier's analysis.
@@ -20,5 +19,5 @@ class DropAttach(ModulePass):
 
     name = "ttl-drop-attach"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        drop_attach(op)
+    def run(self, module: ModuleOp) -> None:
+        drop_attach(module)

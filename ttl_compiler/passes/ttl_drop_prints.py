@@ -1,16 +1,15 @@
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.diagnostics import remark
 from ttl_compiler.dialects import ttl
+from ttl_compiler.passes.base import Pass
 
 
 @dataclass(frozen=True)
-class DropPrints(ModulePass):
+class DropPrints(Pass):
     """Remove each `ttl.dprint`, with a remark at the first. A print must not keep a block held.
 
     ttl.dprint ""(%block) {mode = "tile"} : (B)    =>
@@ -18,8 +17,8 @@ class DropPrints(ModulePass):
 
     name = "ttl-drop-prints"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        prints = [inner for inner in op.walk() if isinstance(inner, ttl.PrintOp)]
+    def run(self, module: ModuleOp) -> None:
+        prints = [inner for inner in module.walk() if isinstance(inner, ttl.PrintOp)]
         if prints:
             remark(prints[0], "prints are left out of the kernel: it will print nothing")
         for found in prints:

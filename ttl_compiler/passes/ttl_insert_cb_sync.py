@@ -1,14 +1,14 @@
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.passes.rewrites.releases import write_releases
 
 
 @dataclass(frozen=True)
-class InsertSync(ModulePass):
+class InsertSync(Pass):
     """Add the missing pops and pushes, each after the last use of its block on every path.
 
     Written releases stay where they are, unless the block that they end depends on the path taken; those
@@ -23,6 +23,7 @@ class InsertSync(ModulePass):
     """
 
     name = "ttl-insert-cb-sync"
+    needs = (THREADS,)
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        write_releases(op)
+    def run(self, module: ModuleOp) -> None:
+        write_releases(module)

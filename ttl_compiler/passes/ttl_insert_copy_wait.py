@@ -1,17 +1,16 @@
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.passes import ModulePass
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.passes.base import Pass
 
 
 @dataclass(frozen=True)
-class InsertCopyWait(ModulePass):
+class InsertCopyWait(Pass):
     """Wait, straight after it, for each copy that some path never waits for.
 
     %t = ttl.copy %slice, %cb        %t = ttl.copy %slice, %cb
@@ -21,8 +20,8 @@ class InsertCopyWait(ModulePass):
 
     name = "ttl-insert-copy-wait"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        copies = [copy for copy in op.walk() if isinstance(copy, ttl.CopyOp)]
+    def run(self, module: ModuleOp) -> None:
+        copies = [copy for copy in module.walk() if isinstance(copy, ttl.CopyOp)]
         for copy in copies:
             if not _always_waited(copy.transfer, copy.parent):
                 Builder.after(copy).add(ttl.TransferWaitOp(copy.transfer))

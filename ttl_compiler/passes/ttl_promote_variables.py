@@ -1,14 +1,14 @@
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
-from ttl_compiler.analysis.program import Program, thread_functions
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.ir.threads import thread_functions
+from ttl_compiler.passes.base import Pass
 
 
 @dataclass(frozen=True)
-class PromoteVariables(ModulePass):
+class PromoteVariables(Pass):
     """Turn annotated variables, which tt-lang keeps in a `memref`, into values.
 
     %k = memref.alloca() : memref<1xi64>
@@ -22,11 +22,11 @@ class PromoteVariables(ModulePass):
 
     name = "ttl-promote-variables"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for thread in thread_functions(op):
+    def run(self, module: ModuleOp) -> None:
+        for thread in thread_functions(module):
             if any(inner.name == "memref.alloca" for inner in thread.walk()):
                 # Few kernels have variables, and the others should not wait for this import.
                 from ttl_compiler.passes.rewrites.memrefs import promote
 
-                Program.of(op)
+                Program.of(module)
                 promote(thread)

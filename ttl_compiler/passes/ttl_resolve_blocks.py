@@ -1,23 +1,23 @@
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.blocks import Block, BlockUses
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol.slices import contended_tensors
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.ssa import Variable
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.passes.rewrites.releases import explicit_lifetimes
 from ttl_compiler.passes.rewrites.resolving import name_directly, resolve
 from ttl_compiler.passes.rewrites.store_forwarding import is_carried, shadow
 
 
 @dataclass(frozen=True)
-class ResolveBlocks(ModulePass):
+class ResolveBlocks(Pass):
     """Make every op name its block directly, so that later passes have one form to read.
 
     `ttl.attach_cb` goes, copies take the block form, and tt-lang's wide acquires become windows. Where a
@@ -32,33 +32,15 @@ class ResolveBlocks(ModulePass):
     """
 
     name = "ttl-resolve-blocks"
+    needs = (THREADS,)
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        program, lives = resolve(op)
+    def run(self, module: ModuleOp) -> None:
+        program, lives = resolve(module)
         for life in lives:
             name_directly(life.uses.func, life.uses)
         for thread, life in zip(program.threads, lives, strict=True):
             if thread.is_compute and _reserved_reads(life.uses):
                 _read_reserved_blocks(program, thread.func)
-
-
-def ensure_resolved(ctx: Context, module: ModuleOp) -> None:
-    """Runs the pass for another that relies on it, unless a quick look shows nothing for it to do."""
-
-    def is_indirect(op: Operation) -> bool:
-        if isinstance(op, ttl.CopyOp):
-            return any(isinstance(end.owner, ttl.BindOp) for end in op.operands)
-        if isinstance(op, ttl.ReserveOp):
-            return any(
-                use.index != 1 or not isinstance(use.operation, ttl.StoreOp | ttl.CopyOp)
-                for use in op.block.uses
-            )
-        if op.regions:
-            return any(isinstance(result.type, TensorType) for result in op.results)
-        return isinstance(op, ttl.AttachOp) or op.name == "tensor.extract_slice"
-
-    if any(map(is_indirect, module.walk())):
-        ResolveBlocks().apply(ctx, module)
 
 
 def _reserved_reads(uses: BlockUses) -> list[tuple[Operation, int, Block]]:

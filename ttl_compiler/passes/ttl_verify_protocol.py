@@ -1,27 +1,19 @@
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
-from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.program import UNPROVEN
 from ttl_compiler.analysis.protocol.checks import examine
-from ttl_compiler.diagnostics import CompileError, diagnostic, error, report, warn
+from ttl_compiler.diagnostics import CompileError, diagnostic, report, warn
+from ttl_compiler.passes.base import Pass, named_target
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.passes.rewrites.resolving import resolved
-from ttl_compiler.registry import TARGETS
-from ttl_compiler.targets.ttmetal.limits import check_tensix, chip_for
+from ttl_compiler.registry import DEFAULT_FLAT_TARGET, DEFAULT_TARGET
 from ttl_compiler.tensors import TILE_SIDE
-
-_CHECKS = {
-    (
-        "progress",
-        "ttmetal",
-    ): "a data-movement thread traps if it waits too long, but the compute thread cannot"
-}
 
 
 @dataclass(frozen=True)
-class VerifyProtocol(ModulePass):
+class VerifyProtocol(Pass):
     """Prove, for every core, that the threads finish and use their blocks rightly.
 
     Errors: deadlock, use after release, a release with nothing held, a read of a block that was never
@@ -34,18 +26,18 @@ class VerifyProtocol(ModulePass):
     """
 
     name = "ttl-verify-protocol"
+    needs = (THREADS,)
 
     target: str | None = None
     chip: str | None = None
     checks: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if self.target not in (None, *TARGETS):
-            raise error(op, f"the target is '{self.target}', but must be {' or '.join(TARGETS)}")
-        program, lives = resolved(op)
-        target = self.target or ("ascendc" if program.flat else "ttmetal")
-        if target == "ttmetal":
-            check_tensix(program, chip_for(op, self.chip))
+    def run(self, module: ModuleOp) -> None:
+        program, lives = resolved(module)
+        target = named_target(
+            self.target or (DEFAULT_FLAT_TARGET if program.flat else DEFAULT_TARGET), module
+        )
+        target.limits.check(program, self.chip)
         found = examine(program, lives)
         errors = list(found.errors.values())
         for kind, problem in found.unproven.items():
@@ -58,18 +50,20 @@ class VerifyProtocol(ModulePass):
                     advice = "simplify it, or compile with --checks"
                     errors.append(diagnostic("error", problem.op, f"{text}; {advice}"))
             elif not errors:
-                warn(problem.op, f"{text}; {_CHECKS.get((kind, target), 'the kernel checks at run time')}")
+                warn(
+                    problem.op, f"{text}; {target.run_time_checks.get(kind, 'the kernel checks at run time')}"
+                )
         sizes = (size for spec in program.tensors for size in spec.shape[-2:] if size)
         if not errors and not program.flat and any(size % TILE_SIDE for size in sizes):
             from ttl_compiler.analysis.padding import padding_findings
 
-            padding = padding_findings(program, lives, dense=target == "ascendc")
+            padding = padding_findings(program, lives, dense=not target.keeps_padding)
             errors += [message for message in padding if message.severity == "error"]
             found.advice |= {message: message for message in padding}
         if errors:
             raise CompileError(*errors)
         for message in found.advice.values():
             report(message)
-        op.attributes.pop(UNPROVEN, None)
+        module.attributes.pop(UNPROVEN, None)
         if found.unproven:
-            op.attributes[UNPROVEN] = ArrayAttr(StringAttr(kind) for kind in sorted(found.unproven))
+            module.attributes[UNPROVEN] = ArrayAttr(StringAttr(kind) for kind in sorted(found.unproven))

@@ -1,18 +1,19 @@
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
-from ttl_compiler.analysis.program import Program, thread_functions, unproven
+from ttl_compiler.analysis.program import Program, unproven
 from ttl_compiler.analysis.protocol.checks import proved_faults
 from ttl_compiler.diagnostics import CompileError, Diagnostic, note
+from ttl_compiler.ir.threads import thread_functions
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 
 _OUR_BUG = note(None, "the input passed this check, so this is a bug in ttl-compiler; -O0 may avoid it")
 
 
 @dataclass(frozen=True)
-class VerifyRewrites(ModulePass):
+class VerifyRewrites(Pass):
     """Prove the protocol again, after the last rewrite of TTL. A fault is reported as the compiler's own.
 
     It reads threads, or the functions that `ttl-merge-threads` makes of them. With `fifo`, buffers work as on
@@ -22,13 +23,14 @@ class VerifyRewrites(ModulePass):
     """
 
     name = "ttl-verify-rewrites"
+    needs = (THREADS,)
 
     fifo: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if "progress" in unproven(op):
+    def run(self, module: ModuleOp) -> None:
+        if "progress" in unproven(module):
             return
-        program = Program.of(op) if thread_functions(op) else Program.of_merged(op)
+        program = Program.of(module) if thread_functions(module) else Program.of_merged(module)
         if faults := proved_faults(program, fifo=self.fifo):
             first = faults[0]
             text = f"internal error: after the compiler's rewrites, {first.message}"

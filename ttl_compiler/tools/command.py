@@ -10,7 +10,8 @@ from contextlib import contextmanager
 
 from ttl_compiler import __version__
 from ttl_compiler.diagnostics import Error, InputError
-from ttl_compiler.driver.pipeline import Options
+from ttl_compiler.registry import TARGETS
+from ttl_compiler.target import Options, load_target
 
 
 def make_parser(name: str, description: str) -> argparse.ArgumentParser:
@@ -27,7 +28,8 @@ def count(text: str) -> int:
 
 def add_compile_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("compiling").add_argument
-    add("--chip", metavar="NAME", help="default: wormhole, or Ascend910B1")
+    defaults = ", or ".join(load_target(name).chips[0].name for name in TARGETS)
+    add("--chip", metavar="NAME", help=f"default: {defaults}")
     add(
         "--cores", type=int, metavar="C", help="cores for an elementwise function; default: all of the chip's"
     )

@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Sequence
 
-from ttl_compiler.ir.text import parse
 from ttl_compiler.registry import TARGETS
 from ttl_compiler.tools.command import add_compile_options, compile_options, execute, make_parser
 
@@ -22,12 +21,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _compile(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     from ttl_compiler.driver.compile import compile_in_place
-    from ttl_compiler.driver.files import read_source
-    from ttl_compiler.ir.text import make_context
+    from ttl_compiler.driver.files import read_module
 
     options = compile_options(parser, args)
-    text, name = read_source(args.file)
-    compiled = compile_in_place(parse(text, name, make_context()), text, options)
+    compiled = compile_in_place(*read_module(args.file), options)
     compiled.save(args.output)
     if compiled.summary:
         print(compiled.summary.rstrip("\n"))

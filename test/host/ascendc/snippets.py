@@ -5,7 +5,7 @@ import textwrap
 
 import numpy as np
 
-from ttl_compiler.driver.run import load_folder
+from ttl_compiler.driver.folder import load_folder
 
 WORDS = 4096
 

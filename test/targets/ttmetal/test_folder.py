@@ -13,6 +13,8 @@ import ttl_compiler as ttl
 from support.builder import Kernel
 from support.running import CASES, check, command, module_of
 from ttl_compiler.dialects import ttl as dialect
+from ttl_compiler.driver.compile import emit
+from ttl_compiler.target import Options
 from ttl_compiler.targets.ttmetal import emitter as ttmetal
 from ttl_compiler.targets.ttmetal.planning.ops import SUPPORT
 
@@ -74,8 +76,7 @@ def test_checks_stop_a_slice_that_would_slip_into_the_next_row(tmp_path):
     k.drain(x, blocks=1)
     unproven = k.text().replace("attributes {", 'attributes {ttl.unproven = ["slices"], ', 1)
     module = ttl.run_passes(module_of(unproven), "convert-ttl-to-ttkernel{prepare=false}")
-    for name, text in ttmetal.files(module).items():
-        (tmp_path / name).write_text(text)
+    emit(module, "", Options("ttmetal")).save(tmp_path)
     with pytest.raises(ttl.RunError, match=r"reader\.cpp"):
         ttl.run(tmp_path)
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IndexType, IntegerAttr, TensorType, f32, i32
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, TensorType, f32
 from xdsl.ir import Attribute, Block, SSAValue
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.expressions import Node
+from ttl_compiler.ir.threads import ThreadKind, make_thread
 from ttl_compiler.tensors import TensorSpec
 
 _DOUBLE_BUFFERED = 2
@@ -33,14 +34,14 @@ class Kernel:
         read = [index for index in inputs if index in used]
         buffers = {tensor: index for index, tensor in enumerate([*read, *results])}
 
-        def thread(name: str, parameters: Sequence[int], moved: Sequence[int]) -> _Thread:
-            return _Thread(self, name, parameters, {tensor: buffers[tensor] for tensor in moved}, tile_length)
+        def thread(kind: ThreadKind, parameters: Sequence[int], moved: Sequence[int]) -> _Thread:
+            return _Thread(self, kind, parameters, {tensor: buffers[tensor] for tensor in moved}, tile_length)
 
-        reader = thread("reader", inputs, read)
+        reader = thread(ThreadKind.READER, inputs, read)
         reader.copy("producer")
-        compute = thread("compute", scalars, list(buffers))
+        compute = thread(ThreadKind.COMPUTE, scalars, list(buffers))
         compute.compute(nodes, dict(zip(results, self.results, strict=True)))
-        writer = thread("writer", results, results)
+        writer = thread(ThreadKind.WRITER, results, results)
         writer.copy("consumer")
         return [reader.func, compute.func, writer.func]
 
@@ -62,16 +63,18 @@ class _Thread:
     """A function with the loop over this core's tiles. Tensors are known by their global index."""
 
     def __init__(
-        self, kernel: Kernel, name: str, parameters: Sequence[int], buffers: dict[int, int], tile_length: int
+        self,
+        kernel: Kernel,
+        kind: ThreadKind,
+        parameters: Sequence[int],
+        buffers: dict[int, int],
+        tile_length: int,
     ) -> None:
         self.kernel = kernel
         self.tile_length = tile_length
-        self.func = func.FuncOp(name, ([kernel.type(index) for index in parameters], []))
+        self.func = func.FuncOp(kind.name.lower(), ([kernel.type(index) for index in parameters], []))
         self.func.location = kernel.function.location
-        self.func.attributes["ttl.crta_indices"] = ArrayAttr(IntegerAttr(i, i32) for i in parameters)
-        self.func.attributes["ttl.kernel_thread"] = ttl.ThreadAttr("compute" if name == "compute" else "noc")
-        if name != "compute":
-            self.func.attributes["ttl.noc_index"] = IntegerAttr(int(name == "writer"), i32)
+        make_thread(self.func, kind, parameters)
         self.arguments: dict[int, SSAValue] = dict(zip(parameters, self.func.args, strict=True))
         for index, argument in self.arguments.items():
             argument.name_hint = kernel.name(index)

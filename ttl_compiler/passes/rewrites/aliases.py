@@ -11,9 +11,10 @@ from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.analysis.protocol.slices import contended_tensors
 from ttl_compiler.diagnostics import remark
+from ttl_compiler.ir.threads import is_compute
 from ttl_compiler.passes.rewrites.buffers import free_indices
 from ttl_compiler.passes.rewrites.credits import keep_order
-from ttl_compiler.passes.rewrites.resolving import copy_mixed, is_compute, name_directly, snapshot_into
+from ttl_compiler.passes.rewrites.resolving import copy_mixed, name_directly, snapshot_into
 from ttl_compiler.passes.rewrites.windows import forget_plans
 
 

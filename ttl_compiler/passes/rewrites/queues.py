@@ -20,9 +20,9 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.threads import is_compute
 from ttl_compiler.passes.rewrites.numbering import Numbering, handing_over
 from ttl_compiler.passes.rewrites.private_copies import finish_carried_transfers, private_buffer
-from ttl_compiler.passes.rewrites.resolving import is_compute
 
 _MOST_FLAGS = 62
 """A data-movement thread notes which reserved blocks it has filled, a bit each."""

@@ -14,6 +14,7 @@ from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.ssa import UnsetError, Variable, region_block
+from ttl_compiler.ir.threads import is_compute
 
 
 def resolved(module: ModuleOp) -> tuple[Program, list[Lifetimes]]:
@@ -97,10 +98,6 @@ def _name_blocks(thread: func.FuncOp) -> Lifetimes:
     if not is_compute(thread) and (copies := BlockUses.of(thread).varying_copies):
         _name_latest_blocks(thread, copies)
     return Lifetimes.with_aliases(thread)
-
-
-def is_compute(thread: func.FuncOp) -> bool:
-    return thread.attributes["ttl.kernel_thread"] == ttl.ThreadAttr("compute")
 
 
 def _wide_ops(thread: func.FuncOp) -> list[Operation]:

@@ -2,8 +2,8 @@
 
 from xdsl.passes import ModulePass
 
-from ttl_compiler.driver.pipeline import Options
 from ttl_compiler.passes.ttl_verify_rewrites import VerifyRewrites
+from ttl_compiler.target import Options
 from ttl_compiler.targets.ascendc.passes.ascendc_insert_barriers import InsertBarriers
 from ttl_compiler.targets.ascendc.passes.ascendc_split_tasks import SplitTasks
 from ttl_compiler.targets.ascendc.passes.convert_ttl_to_ascendc import ConvertToAscendC
@@ -22,5 +22,4 @@ def lowering(options: Options) -> list[ModulePass]:
 
 
 def finishing(options: Options) -> list[ModulePass]:
-    """What lowered IR needs before it is printed. Each leaves finished IR as it is."""
     return [InsertBarriers(), SplitTasks()]

@@ -13,8 +13,8 @@ from ttl_compiler.host.process import launch
 from ttl_compiler.host.program import HostProgram, Outcome, decode, encode
 from ttl_compiler.host.recording import Lane, Layout, Profiling
 from ttl_compiler.limits import MAX_TENSORS
+from ttl_compiler.targets.ascendc.chips import ASCEND_CHIPS, AscendChip, ascend_chip
 from ttl_compiler.targets.ascendc.scalar_check import check_dump, dump_flags
-from ttl_compiler.targets.ttmetal.chips import ASCEND_CHIPS, AscendChip, ascend_chip
 from ttl_compiler.tensors import TensorSpec
 
 _MAX_BLOCKS = 65535

@@ -1,28 +1,24 @@
-"""Which chip a program is for, and whether its grid, buffers and tensors fit."""
+"""Which chip a program is for, whether its grid and buffers fit, and how a flat kernel is split."""
 
 import math
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.tiling import MAX_LENGTH
 from ttl_compiler.diagnostics import error, note, warn
 from ttl_compiler.dialects.ttl.marks import SCRATCH
-from ttl_compiler.targets.ttmetal.chips import (
-    TENSIX_CHIPS,
-    AscendChip,
-    TensixChip,
-    chip_of_architecture,
-    tensix_chip,
-)
-from ttl_compiler.tensors import ELEMENT_BYTES, TILE_ELEMENTS, TILE_SIDE, TensorSpec
+from ttl_compiler.target import FlatFunction, Options, Split
+from ttl_compiler.targets.ttmetal.chips import TENSIX_CHIPS, TensixChip, chip_of_architecture, tensix_chip
+from ttl_compiler.tensors import TILE_ELEMENTS
 
 TARGET_ARCH = "ttl.target_arch"
 """A module's attribute: the architecture of the device on which tt-lang found the tensors."""
 
-_BANK_ADDRESSES = 1 << 32
-"""A page's address within its bank is a uint32_t (dataflow_api_addrgen.h)."""
-_AICORE_ADDRESSES = 1 << 63
-"""Offsets into a tensor are int64_t."""
+_FLAT_GRID = (8, 7)
+"""The workers of a Wormhole with two rows harvested and a row for dispatch (core_descriptors/*.yaml)."""
+_FLAT_BLOCK_TILES = 4
+"""The f32 tiles that DST holds while it is double-buffered."""
 
 
 def chip_for(module: ModuleOp, name: str | None) -> TensixChip:
@@ -39,12 +35,14 @@ def chip_for(module: ModuleOp, name: str | None) -> TensixChip:
     return chip
 
 
-def warn_of_other_chip(module: ModuleOp, name: str | None) -> None:
-    """Warns if the chip of that name overrides the module's own."""
-    if name and TARGET_ARCH in module.attributes and (chip := tensix_chip(name)) != _named_chip(module):
+def check(program: Program, chip: str | None) -> None:
+    module, chosen = program.module, chip_for(program.module, chip)
+    if TARGET_ARCH in module.attributes and chosen != _named_chip(module):
         warn(
-            module, f"{TARGET_ARCH} is {module.attributes[TARGET_ARCH]}, but --chip compiles for {chip.name}"
+            module,
+            f"{TARGET_ARCH} is {module.attributes[TARGET_ARCH]}, but --chip compiles for {chosen.name}",
         )
+    check_tensix(program, chosen)
 
 
 def _named_chip(module: ModuleOp) -> TensixChip | None:
@@ -77,25 +75,27 @@ def check_tensix(program: Program, chip: TensixChip) -> None:
         )
 
 
-def check_addresses(program: Program, chip: TensixChip | AscendChip) -> None:
-    """Raises CompileError for a tensor that is too large for the chip's addresses."""
-    limit = chip.dram_banks * _BANK_ADDRESSES if isinstance(chip, TensixChip) else _AICORE_ADDRESSES
-    for thread in program.threads:
-        for index in thread.tensors:
-            spec = program.tensors[index]
-            tiles = _tiles(program, spec)
-            if spec.access != "none" and (size := tiles * TILE_ELEMENTS * ELEMENT_BYTES[spec.dtype]) > limit:
-                raise error(
-                    thread.func,
-                    f"tensor {index} has {tiles} tiles, which take {size} bytes, "
-                    f"but {chip.name} can address only {limit} bytes of one tensor",
-                )
-
-
-def _tiles(program: Program, spec: TensorSpec) -> int:
-    """A size that is known only at launch counts as 1: there, the runtime refuses what it cannot allocate."""
-    sizes = [1 if size is None else size for size in spec.shape]
-    if program.flat is None:
-        return math.prod([*sizes[:-2], *(-(-size // TILE_SIDE) for size in sizes[-2:])])
-    length = program.flat.total_length if sizes else None
-    return -(-(length or math.prod(sizes)) // TILE_ELEMENTS)
+def split(flat: FlatFunction, options: Options) -> Split:
+    function, module = flat.function, flat.function.parent_op()
+    assert isinstance(module, ModuleOp)
+    chip = chip_for(module, options.chip)
+    if options.ub_blocks is not None:
+        raise error(function, "UB blocks size the tiles of an AICore, and mean nothing for ttmetal")
+    if any(spec.dtype == "f16" and spec.shape for spec in flat.tensors):
+        raise error(function, "f16 is not supported for ttmetal, as ttnn has no such tensors: use bf16")
+    for node in flat.results[0].graph.needed_for(flat.results):
+        if node.dtype == "f16":
+            raise error(node.source, "f16 is not supported for ttmetal: compute in bf16 or f32")
+    tiles = MAX_LENGTH if flat.length is None else max(1, -(-flat.length // TILE_ELEMENTS))
+    if options.cores is None:
+        columns = min(_FLAT_GRID[0], tiles)
+        grid = columns, min(_FLAT_GRID[1], -(-tiles // columns))
+    else:
+        grids = [(x, options.cores // x) for x in range(chip.grid[0], 0, -1) if options.cores % x == 0]
+        if (grid := grids[0])[1] > chip.grid[1]:
+            limit = f"{chip.grid[0]}x{chip.grid[1]}"
+            raise error(
+                function, f"{options.cores} cores make no rectangle within {chip.name}'s {limit} grid"
+            )
+    block = min(_FLAT_BLOCK_TILES, -(-tiles // math.prod(grid)))
+    return Split(grid, TILE_ELEMENTS, block * TILE_ELEMENTS)

@@ -2,8 +2,8 @@
 
 from xdsl.passes import ModulePass
 
-from ttl_compiler.driver.pipeline import Options
 from ttl_compiler.passes.ttl_verify_rewrites import VerifyRewrites
+from ttl_compiler.target import Options
 from ttl_compiler.targets.ttmetal.passes.convert_ttl_to_ttkernel import ConvertToTTKernel, placement
 from ttl_compiler.targets.ttmetal.passes.ttkernel_insert_inits import InsertInits
 from ttl_compiler.targets.ttmetal.passes.ttkernel_merge_barriers import MergeBarriers
@@ -33,6 +33,5 @@ def lowering(options: Options) -> list[ModulePass]:
 
 
 def finishing(options: Options) -> list[ModulePass]:
-    """What lowered IR needs before it is printed. Each leaves finished IR as it is."""
     barriers = [MergeBarriers(), SinkFirstBarrier()] if options.optimize else []
     return [ShareBuffers(), InsertInits(options.optimize), *barriers]

@@ -14,8 +14,6 @@ from ttl_compiler.targets.ascendc.dialect.members import (
     Route,
     TaskOp,
     VariableOp,
-    integers,
-    launch_grid,
 )
 from ttl_compiler.targets.ascendc.dialect.ops import (
     AllocOp,
@@ -106,8 +104,6 @@ __all__ = [
     "VariableOp",
     "VectorOp",
     "ViewOp",
-    "integers",
-    "launch_grid",
 ]
 
 DIALECT = Dialect(

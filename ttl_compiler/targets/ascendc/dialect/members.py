@@ -5,13 +5,11 @@ from typing import Literal, TypeAlias, cast
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     I64,
-    ArrayAttr,
     DenseArrayBase,
     IntegerAttr,
     StringAttr,
     UnitAttr,
 )
-from xdsl.ir import Operation
 from xdsl.irdl import (
     IRDLOperation,
     ParsePropInAttrDict,
@@ -23,7 +21,6 @@ from xdsl.irdl import (
 )
 from xdsl.traits import IsolatedFromAbove
 from xdsl.utils.exceptions import VerifyException
-from xdsl.utils.hints import isa
 
 from ttl_compiler.dialects.ttl import dtype_of
 from ttl_compiler.targets.ascendc.dialect.types import BYTES, LocalType, SlotType
@@ -139,15 +136,3 @@ class TaskOp(MemberOp):
     steps = var_region_def("single_block")
     traits = traits_def(IsolatedFromAbove())
     assembly_format = "$member attr-dict-with-keyword $steps"
-
-
-def integers(op: Operation, key: str) -> tuple[int, ...]:
-    """An attribute that is a list of integers, or nothing."""
-    found = op.attributes.get(key)
-    return tuple(entry.value.data for entry in found) if isa(found, ArrayAttr[IntegerAttr]) else ()
-
-
-def launch_grid(module: Operation) -> tuple[int, int]:
-    """Columns and rows. The core at (x, y) is block `y * columns + x`."""
-    columns, rows = (*integers(module, "ttl.launch_grid"), 1, 1)[:2]
-    return columns, rows

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import math
 from typing import TYPE_CHECKING
 
-from ttl_compiler.diagnostics import plural
+from xdsl.dialects.builtin import StringAttr
+
+from ttl_compiler.diagnostics import error, plural
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.threads import flat_of, launch_grid
 from ttl_compiler.targets.ascendc import dialect as ascendc
+from ttl_compiler.targets.ascendc.chips import AscendChip, ascend_chip
 from ttl_compiler.targets.ascendc.emitter import direct_launch
 from ttl_compiler.targets.ascendc.emitter.kernel import NAMESPACE, KernelClass
 from ttl_compiler.targets.cpp.lines import Listing, line_table
 from ttl_compiler.targets.cpp.text import identifier
-from ttl_compiler.targets.ttmetal.chips import AscendChip, ascend_chip
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -28,14 +30,11 @@ def source(module: ModuleOp) -> str:
     return "\n".join(_sources(module, KernelClass(module)).values())
 
 
-def files(module: ModuleOp) -> dict[str, str]:
-    """Every file of the output folder, by relative path."""
-    kernel, flat, chip = KernelClass(module), _flat(module), _chip(module)
+def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
+    kernel, flat, chip = KernelClass(module), flat_of(module), _chip(module)
     made, tensors = _sources(module, kernel), [argument.spec for argument in kernel.arguments]
-    parameters, cores = list(range(len(tensors))), math.prod(ascendc.launch_grid(module))
+    parameters, cores = list(range(len(tensors))), math.prod(launch_grid(module))
     program: dict[str, object] = {
-        "format": 1,
-        "target": "ascendc",
         "chip": chip.name,
         "tensors": [spec.to_json() for spec in tensors],
         "kernels": [{"file": "kernel.cpp", "entry": _entry(flat), "tensors": parameters}],
@@ -55,12 +54,12 @@ def files(module: ModuleOp) -> dict[str, str]:
     body = "kernel_body.h" if flat else "kernel.cpp"
     made |= line_table(module, {body: Listing(made[body], kernel.origins)})
     made |= direct_launch.files(_entry(flat), tensors, parameters, None if flat else cores, chip.name)
-    return made | {"program.json": json.dumps(program, indent=2) + "\n"}
+    return made, program
 
 
 def summary(module: ModuleOp) -> str:
     """A few lines on the cores and on UB."""
-    flat, cores, size = _flat(module), math.prod(ascendc.launch_grid(module)), _chip(module).ub_bytes
+    flat, cores, size = flat_of(module), math.prod(launch_grid(module)), _chip(module).ub_bytes
     used = sum(op.bytes for op in module.ops if isinstance(op, ascendc.QueueOp))
     used += sum(op.bytes.value.data for op in module.ops if isinstance(op, ascendc.BufferOp))
     if flat is None:
@@ -75,7 +74,7 @@ def summary(module: ModuleOp) -> str:
 
 def _sources(module: ModuleOp, kernel: KernelClass) -> dict[str, str]:
     """A flat kernel's body has a header of its own, which the registered operator includes too."""
-    flat, names, signature = _flat(module), kernel.parameters, kernel.signature()
+    flat, names, signature = flat_of(module), kernel.parameters, kernel.signature()
     entry = f'extern "C" __global__ __vector__ void {_entry(flat)}'
     if flat is None:
         run = _function(entry, signature, _run(names))
@@ -101,13 +100,10 @@ def _function(head: str, parameters: list[str], statements: list[str]) -> str:
     return f"{head}({', '.join(parameters)}) {{\n" + "".join(f"    {line}\n" for line in statements) + "}\n"
 
 
-def _flat(module: ModuleOp) -> ttl.FlatAttr | None:
-    flat = module.attributes.get("ttl.flat")
-    return flat if isinstance(flat, ttl.FlatAttr) else None
-
-
 def _chip(module: ModuleOp) -> AscendChip:
-    return ascend_chip(str(module.attributes[ascendc.CHIP]).strip('"'))
+    if not isinstance(name := module.attributes[ascendc.CHIP], StringAttr):
+        raise error(module, f"{ascendc.CHIP} is {name}, but must be the name of a chip")
+    return ascend_chip(name.data)
 
 
 def _entry(flat: ttl.FlatAttr | None) -> str:

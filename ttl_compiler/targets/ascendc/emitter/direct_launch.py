@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from string import Template
 
-from ttl_compiler.targets.ttmetal.chips import ascend_chip
+from ttl_compiler.targets.ascendc.chips import ascend_chip
 from ttl_compiler.tensors import ELEMENT_BYTES, TensorSpec
 
 _CMAKE = Template("""\

@@ -12,6 +12,7 @@ from xdsl.ir import Block, Operation
 
 from ttl_compiler.analysis.ranges import Range, width
 from ttl_compiler.diagnostics import error
+from ttl_compiler.ir.threads import flat_of
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.emitter.statements import (
     ELEMENT_TYPES,
@@ -54,7 +55,7 @@ class KernelClass:
                 module, "this is not a lowered kernel: run convert-ttl-to-ascendc and ascendc-split-tasks"
             )
         self._module, self._main = module, functions[0]
-        self._is_flat = "ttl.flat" in module.attributes
+        self._is_flat = flat_of(module) is not None
         self._ops = [op for op in module.ops if isinstance(op, ascendc.MemberOp)]
         self._tasks = [op for op in self._ops if isinstance(op, ascendc.TaskOp)]
         self.arguments = [op for op in self._ops if isinstance(op, ascendc.ArgumentOp)]

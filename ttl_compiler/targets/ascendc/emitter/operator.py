@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from string import Template
 
-from ttl_compiler.targets.ttmetal.chips import ascend_chip
+from ttl_compiler.targets.ascendc.chips import ascend_chip
 from ttl_compiler.tensors import DType, TensorSpec
 
 _GE_TYPES: dict[DType, str] = {"bf16": "ge::DT_BF16", "f16": "ge::DT_FLOAT16", "f32": "ge::DT_FLOAT"}

@@ -131,7 +131,7 @@ class _Fusion:
 
     def weave(self, cursors: list[_Cursor]) -> None:
         """Runs the threads to their ends, in turns: reader, compute, writer."""
-        cursors = sorted(cursors, key=lambda c: 1 if c.thread.is_compute else 2 * (c.thread.noc_index or 0))
+        cursors = sorted(cursors, key=lambda cursor: cursor.thread.kind or 0)
         while any(cursor.items for cursor in cursors):
             if not sum(self._advance(cursor) for cursor in cursors):
                 self._unblock(cursors)

@@ -6,14 +6,15 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, SSAValue
-from xdsl.passes import ModulePass
 
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ascendc import dialect as ascendc
+from ttl_compiler.targets.ascendc.needs import LOWERED
 
 _MOST_PENDING = 64
 
@@ -31,7 +32,7 @@ class _Access(NamedTuple):
 
 
 @dataclass(frozen=True)
-class InsertBarriers(ModulePass):
+class InsertBarriers(Pass):
     """Put `PipeBarrier<PIPE_V>` between vector calls where one touches what the other writes.
 
     Mul(t, a, b)         Mul(t, a, b)
@@ -43,9 +44,10 @@ class InsertBarriers(ModulePass):
     """
 
     name = "ascendc-insert-barriers"
+    needs = THREADS.or_skip, LOWERED.or_skip
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in op.ops:
+    def run(self, module: ModuleOp) -> None:
+        for function in module.ops:
             if isinstance(function, func.FuncOp):
                 _order(function.body.block, is_entry=True)
 

@@ -5,26 +5,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, StringAttr, i64
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import Pure
 
 from ttl_compiler.analysis.naming import own_name
 from ttl_compiler.analysis.ranges import Range, Ranges, width
-from ttl_compiler.diagnostics import error
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.folding import Folder, Int, erase_unused
 from ttl_compiler.ir.scalars import SCALAR_OPS
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ascendc import dialect as ascendc
+from ttl_compiler.targets.ascendc.needs import LOWERED, TASKS_LOWERED
 from ttl_compiler.targets.ascendc.planning.bounds import known_range
 
 
 @dataclass(frozen=True)
-class SplitTasks(ModulePass):
+class SplitTasks(Pass):
     """Cut each task where it may pause, and keep in variables what one step leaves for another.
 
     for %i {                    step 0: i = 0; next 1
@@ -36,12 +36,11 @@ class SplitTasks(ModulePass):
     """
 
     name = "ascendc-split-tasks"
+    needs = THREADS.or_skip, TASKS_LOWERED, LOWERED.or_skip
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in list(op.ops):
+    def run(self, module: ModuleOp) -> None:
+        for function in list(module.ops):
             if isinstance(function, func.FuncOp) and ascendc.TASK in function.attributes:
-                if function.args:
-                    raise error(function, "this task is not lowered yet: run convert-ttl-to-ascendc first")
                 steps = _Splitter(function).split()
                 if steps:
                     task = ascendc.TaskOp.create(

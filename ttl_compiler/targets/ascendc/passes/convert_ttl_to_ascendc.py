@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
-from ttl_compiler.analysis.program import thread_functions, unproven
+from ttl_compiler.analysis.program import unproven
 from ttl_compiler.diagnostics import error, note, plural, remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.threads import flat_of, launch_grid, tensor_indices
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ascendc import dialect as ascendc
+from ttl_compiler.targets.ascendc.chips import AscendChip, ascend_chip
 from ttl_compiler.targets.ascendc.lowering.arithmetic import SCRATCH
 from ttl_compiler.targets.ascendc.lowering.buffers import (
     Storage,
@@ -26,15 +28,15 @@ from ttl_compiler.targets.ascendc.lowering.buffers import (
     plan_storage,
 )
 from ttl_compiler.targets.ascendc.lowering.function import Kernel, lower_function
+from ttl_compiler.targets.ascendc.needs import MERGED
 from ttl_compiler.targets.ascendc.planning.overlaps import rewritten_tensors
 from ttl_compiler.targets.ascendc.planning.queues import usable_ids
 from ttl_compiler.targets.ascendc.planning.scratch import Scratch, plan_scratch
-from ttl_compiler.targets.ttmetal.chips import AscendChip, ascend_chip
 from ttl_compiler.tensors import TILE_SIDE
 
 
 @dataclass(frozen=True)
-class ConvertToAscendC(ModulePass):
+class ConvertToAscendC(Pass):
     """Turn buffers into queues, copies into `DataCopy`, and arithmetic into vector calls.
 
     %a = ttl.cb_wait %x           %a = ascendc.deque "x_queue"
@@ -48,32 +50,27 @@ class ConvertToAscendC(ModulePass):
     """
 
     name = "convert-ttl-to-ascendc"
+    needs = THREADS, MERGED
 
     chip: str | None = None
     optimize: bool = True
     fast_math: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if ascendc.CHIP in op.attributes:
+    def run(self, module: ModuleOp) -> None:
+        if ascendc.CHIP in module.attributes:
             return
         chip = ascend_chip(self.chip)
-        functions = [function for function in op.ops if isinstance(function, func.FuncOp)]
+        functions = [function for function in module.ops if isinstance(function, func.FuncOp)]
         mains = [function for function in functions if ascendc.TASK not in function.attributes]
-        if (
-            thread_functions(op)
-            or len(mains) != 1
-            or any(f.args and _TENSORS not in f.attributes for f in mains)
-        ):
-            raise error(op, "an AICore runs one instruction stream: run ttl-merge-threads first")
-        declared = [argument for argument in op.ops if isinstance(argument, ascendc.ArgumentOp)]
+        declared = [argument for argument in module.ops if isinstance(argument, ascendc.ArgumentOp)]
         indices: dict[SSAValue, int] = {
             value: index
             for function in functions
-            for value, index in zip(function.args, ascendc.integers(function, _TENSORS), strict=True)
+            for value, index in zip(function.args, tensor_indices(function), strict=True)
         }
         lives = {function: Lifetimes.of(function) for function in functions}
         ids = usable_ids(
-            lives.values(), [each.spec for each in declared], is_flat="ttl.flat" in op.attributes
+            lives.values(), [each.spec for each in declared], is_flat=flat_of(module) is not None
         )
         storage = plan_storage(
             lives, {value: declared[index].symbol for value, index in indices.items()}, ids
@@ -81,14 +78,14 @@ class ConvertToAscendC(ModulePass):
         for block in lives[mains[0]].uses.blocks:
             block.value.name_hint = f"{storage[block.buffer].name}_block"
         scratch = self._plan_scratch(lives[mains[0]], storage, chip)
-        grid = ascendc.launch_grid(op)
+        grid = launch_grid(module)
         kernel = Kernel(
             grid,
             {value: declared[index] for value, index in indices.items()},
             {declared[index] for index in rewritten_tensors(functions, indices, grid)},
             storage,
             scratch,
-            unproven(op),
+            unproven(module),
             self.optimize,
         )
         if matmul := next((inner for inner in mains[0].walk() if isinstance(inner, ttl.MatmulOp)), None):
@@ -103,7 +100,7 @@ class ConvertToAscendC(ModulePass):
             declare_buffer(Builder.before(functions[0], mains[0]), SCRATCH, "VECCALC", scratch.bytes)
         for old, new in zip(functions, lowered, strict=True):
             Rewriter.replace_op(old, new)
-        op.attributes[ascendc.CHIP] = StringAttr(chip.name)
+        module.attributes[ascendc.CHIP] = StringAttr(chip.name)
 
     def _plan_scratch(self, life: Lifetimes, storage: Mapping[int, Storage], chip: AscendChip) -> Scratch:
         function, buffers = life.uses.func, sum(place.bytes for place in storage.values())
@@ -130,9 +127,6 @@ class ConvertToAscendC(ModulePass):
             "use smaller blocks",
             *(note(at, f"{size:>7} bytes: {what}") for size, at, what in rows),
         )
-
-
-_TENSORS = "ttl.crta_indices"
 
 
 def _live_count(function: func.FuncOp, storage: Mapping[int, Storage]) -> SSAValue | None:

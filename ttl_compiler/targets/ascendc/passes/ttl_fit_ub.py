@@ -5,21 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
-from ttl_compiler.analysis.program import Program, thread_functions
+from ttl_compiler.analysis.program import Program, check_addresses
 from ttl_compiler.analysis.protocol import is_deadlock_free
 from ttl_compiler.diagnostics import plural, remark
+from ttl_compiler.ir.threads import thread_functions
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.passes.rewrites.buffers import set_block_counts
+from ttl_compiler.targets.ascendc.chips import ascend_chip
 from ttl_compiler.targets.ascendc.planning.ub import choose_depths
-from ttl_compiler.targets.ttmetal.chips import ascend_chip
-from ttl_compiler.targets.ttmetal.limits import check_addresses
 
 
 @dataclass(frozen=True)
-class FitUB(ModulePass):
+class FitUB(Pass):
     """Lower `block_count` where the buffers overflow UB or the 8 event ids of a queue position.
 
     ttl.bind_cb {block_count = 2} : <[4, 4], T, 2>    =>    ttl.bind_cb {block_count = 1} : <[4, 4], T, 1>
@@ -30,16 +30,17 @@ class FitUB(ModulePass):
     """
 
     name = "ttl-fit-ub"
+    needs = (THREADS.or_skip,)
 
     chip: str | None = None
     overlap: bool = True
     fast_math: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if not thread_functions(op):
+    def run(self, module: ModuleOp) -> None:
+        if not thread_functions(module):
             return
-        program, chip = Program.of(op), ascend_chip(self.chip)
-        check_addresses(program, chip)
+        program, chip = Program.of(module), ascend_chip(self.chip)
+        check_addresses(program, chip.name, 1 << 63)  # Offsets into a tensor are int64_t.
         depths = choose_depths(
             program,
             chip.ub_bytes,
@@ -55,4 +56,6 @@ class FitUB(ModulePass):
                     f"buffer {index} gets {plural(depth, 'block')} instead of {declared[index]}, "
                     f"to fit the UB and queues of {chip.name}",
                 )
-        set_block_counts(op, {index: depth for index, depth in depths.items() if depth != declared[index]})
+        set_block_counts(
+            module, {index: depth for index, depth in depths.items() if depth != declared[index]}
+        )

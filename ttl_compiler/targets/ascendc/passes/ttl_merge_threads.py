@@ -4,38 +4,34 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
-    ArrayAttr,
     DenseArrayBase,
-    IntegerAttr,
     ModuleOp,
     StringAttr,
     UnitAttr,
-    i32,
     i64,
 )
 from xdsl.ir import Attribute, Block, Region
-from xdsl.passes import ModulePass
 from xdsl.traits import IsTerminator
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.naming import tensor_names
-from ttl_compiler.analysis.program import Program, thread_functions
-from ttl_compiler.diagnostics import error
+from ttl_compiler.analysis.program import Program
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.folding import erase_unused
-from ttl_compiler.passes.ttl_resolve_blocks import ensure_resolved
+from ttl_compiler.ir.threads import make_thread, thread_functions
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import RELEASED, RESOLVE_FIRST, THREADS
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.lowering.fusion import MismatchError, fuse
 from ttl_compiler.targets.ascendc.planning.queues import pushed_out_of_order, route_of
 
 
 @dataclass(frozen=True)
-class MergeThreads(ModulePass):
+class MergeThreads(Pass):
     """Merge the threads into one function, in which no acquire ever has to wait.
 
     for { reserve x; copy; push x }        for { reserve x; copy; push x
@@ -49,20 +45,15 @@ class MergeThreads(ModulePass):
     """
 
     name = "ttl-merge-threads"
+    needs = THREADS.or_skip, RESOLVE_FIRST, RELEASED
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if not thread_functions(op):
+    def run(self, module: ModuleOp) -> None:
+        if not thread_functions(module):
             return
-        ensure_resolved(ctx, op)
-        program = Program.of(op)
+        program = Program.of(module)
         lives = {thread.func: Lifetimes.of(thread.func) for thread in program.threads}
-        for function, life in lives.items():
-            if life.missing or life.loose:
-                raise error(
-                    function, "some blocks have no release of their own: run ttl-insert-cb-sync first"
-                )
         routes = {index: route_of(buffer) for index, buffer in program.buffers.items()}
-        for bind in op.walk():
+        for bind in module.walk():
             if isinstance(bind, ttl.BindOp):
                 bind.attributes[ascendc.ROUTE] = StringAttr(routes[bind.index])
         shared = {index for index, route in routes.items() if route != "local"}
@@ -105,7 +96,7 @@ def _add_kernel(program: Program, body: Block, tensors: list[int]) -> func.FuncO
     source = next((thread for thread in program.threads if thread.is_compute), program.threads[0]).func
     body.add_op(func.ReturnOp())
     kernel = func.FuncOp("kernel", ([argument.type for argument in body.args], []), Region(body))
-    kernel.attributes["ttl.crta_indices"] = ArrayAttr(IntegerAttr(index, i32) for index in tensors)
+    make_thread(kernel, None, tensors)
     return Builder.at_end(program.module.body.block, source).add(kernel)
 
 
@@ -113,10 +104,11 @@ def _make_tasks(program: Program, shared: set[int]) -> None:
     computes = [thread.func for thread in program.threads if thread.is_compute]
     kernel = computes[0] if computes else _add_kernel(program, Block(), [])
     for thread in program.threads:
-        kept = {key: value for key, value in thread.func.attributes.items() if key == "ttl.crta_indices"}
-        thread.func.attributes = kept if thread.is_compute else kept | {ascendc.TASK: UnitAttr()}
-        role = "kernel" if thread.is_compute else ("reader", "writer")[thread.noc_index or 0]
-        thread.func.sym_name = StringAttr(role)
+        assert thread.kind is not None
+        make_thread(thread.func, None, thread.tensors)
+        thread.func.sym_name = StringAttr("kernel" if thread.is_compute else thread.kind.name.lower())
+        if not thread.is_compute:
+            thread.func.attributes[ascendc.TASK] = UnitAttr()
     released = True
     for op in list(kernel.body.walk()):
         if isinstance(op, ttl.ReleaseOp):

@@ -22,6 +22,7 @@ from xdsl.traits import IsTerminator
 from ttl_compiler.analysis.blocks import Block
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.threads import is_compute
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.planning.calls import Area, View
 from ttl_compiler.targets.ascendc.planning.precision import inexact_values, is_only_stored, sensitive_values
@@ -84,7 +85,7 @@ def sums_rows(op: object) -> bool:
 
 def pop_deadlines(function: func.FuncOp, ops: Sequence[Operation]) -> dict[ttl.PopOp, Operation]:
     """The op before which each pop has to take effect, because something may then need the slot."""
-    is_thread = "ttl.kernel_thread" in function.attributes
+    is_thread = is_compute(function)
     deadlines: dict[ttl.PopOp, Operation] = {}
     pending: dict[int, list[ttl.PopOp]] = {}
     for op in ops:

@@ -13,6 +13,7 @@ from ttl_compiler.analysis.protocol.cores import Cores
 from ttl_compiler.analysis.protocol.slices import tensor_copies
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import FLUSH
+from ttl_compiler.ir.threads import ThreadKind
 from ttl_compiler.targets.ttmetal.batching.streams import Stream
 from ttl_compiler.targets.ttmetal.batching.traces import Traces, first_call
 from ttl_compiler.targets.ttmetal.planning.selection import row_major
@@ -48,10 +49,10 @@ def may_overlap(stream: Stream, traces: Traces) -> bool:
 
 def may_grow(program: Program, streams: Sequence[Stream], traces: Traces) -> bool:
     """A full ring holds its producer back, and that may be all that orders two threads' uses of a tensor."""
-    by_tensor: dict[int, dict[ttl.CopyOp, int | None]] = defaultdict(dict)
+    by_tensor: dict[int, dict[ttl.CopyOp, ThreadKind | None]] = defaultdict(dict)
     for thread in program.threads:
         for copy in tensor_copies(thread):
-            by_tensor[_tensor(thread, copy)][copy] = thread.noc_index
+            by_tensor[_tensor(thread, copy)][copy] = thread.kind
     return all(
         len(set(copies.values())) == 1
         or not any(copy.is_write for copy in copies)

@@ -18,10 +18,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import Diagnostic, RunError, note
 from ttl_compiler.host.program import HostProgram, Outcome
+from ttl_compiler.targets.ttmetal.chips import chip_of_architecture
+from ttl_compiler.targets.ttmetal.limits import TARGET_ARCH
 
 _SIMULATOR = "TT_METAL_SIMULATOR"
 _QUIET = {"TT_LOGGER_LEVEL": "error", "LOGURU_LEVEL": "ERROR", "TT_METAL_INSPECTOR_RPC": "0"}
@@ -46,6 +49,10 @@ class Device:
             note(None, f"it needs a Tenstorrent card, or {_SIMULATOR} set to the path of ttsim's library"),
         )
         """As ttnn names it, in lower case."""
+
+    def chip_for(self, module: ModuleOp) -> str | None:
+        chip = None if TARGET_ARCH in module.attributes else chip_of_architecture(self.architecture)
+        return chip and chip.name
 
     def run(self, program: HostProgram, arrays: Sequence[Array]) -> Outcome:
         """Runs a ttmetal folder with today's launch.py, whichever one the folder holds."""

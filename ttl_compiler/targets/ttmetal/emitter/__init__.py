@@ -1,49 +1,47 @@
 """A lowered module as a ttmetal folder: three kernels, program.json and launch.py."""
 
-import json
 from importlib import resources
 from typing import NamedTuple
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp, StringAttr
-from xdsl.utils.hints import isa
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 
-from ttl_compiler.analysis.program import thread_functions
 from ttl_compiler.diagnostics import error, plural
+from ttl_compiler.ir.threads import tensor_indices, thread_functions, thread_kinds
 from ttl_compiler.targets.cpp.lines import Listing, line_table
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import tensix_chip
 from ttl_compiler.targets.ttmetal.dialect import BufferOp
 from ttl_compiler.targets.ttmetal.emitter.kernels import kernel_source
+from ttl_compiler.targets.ttmetal.needs import SHARED
 
 _COMPUTE = "compute.cpp"
 _DRAM_INTERLEAVED = 2
 
 
-class _Folder(NamedTuple):
+class _Lowered(NamedTuple):
     launch: ttkernel.Launch
     threads: dict[str, func.FuncOp | None]
-    """By file name, in the order NoC 0, compute, NoC 1. A thread that is absent becomes an empty kernel."""
+    """By file name, in the order of their kinds. A thread that is absent becomes an empty kernel."""
     buffers: dict[int, BufferOp]
 
     @staticmethod
-    def of(module: ModuleOp) -> "_Folder":
+    def of(module: ModuleOp) -> "_Lowered":
         launch = ttkernel.launch_of(module)
         threads: list[func.FuncOp | None] = [None] * 3
         buffers: dict[int, BufferOp] = {}
-        for thread in thread_functions(module):
-            index = thread.attributes.get("ttl.noc_index")
-            threads[2 * bool(index.value.data) if isa(index, IntegerAttr) else 1] = thread
+        for thread, kind in thread_kinds(thread_functions(module)).items():
+            threads[kind] = thread
             for op in thread.body.ops:
                 if isinstance(op, BufferOp):
                     if op.scratch is not None:
-                        raise error(op, "this buffer has no place yet: run ttkernel-share-buffers first")
+                        raise SHARED.missing(op)
                     if op.direct is not None or op.index.value.data not in buffers:
                         buffers[op.index.value.data] = op
         names = ["reader.cpp", _COMPUTE, "writer.cpp"]
         if _reads_tensors(threads[2]) and not _reads_tensors(threads[0]):
             names.reverse()
-        return _Folder(launch, dict(zip(names, threads, strict=True)), dict(sorted(buffers.items())))
+        return _Lowered(launch, dict(zip(names, threads, strict=True)), dict(sorted(buffers.items())))
 
     def sources(self) -> dict[str, Listing]:
         return {
@@ -53,14 +51,11 @@ class _Folder(NamedTuple):
 
     def kernel(self, file: str) -> dict[str, object]:
         attributes = thread.attributes if (thread := self.threads[file]) else {}
-        indices = attributes.get("ttl.crta_indices")
         arguments = list(self.buffers)
         entry: dict[str, object] = {
             "file": file,
             "kind": "compute" if file == _COMPUTE else "dm",
-            "tensors": [index.value.data for index in indices]
-            if isa(indices, ArrayAttr[IntegerAttr])
-            else [],
+            "tensors": tensor_indices(thread) if thread else (),
             "compile_time_args": arguments,
         }
         if file == _COMPUTE:
@@ -90,35 +85,32 @@ def _reads_tensors(thread: func.FuncOp | None) -> bool:
 
 def source(module: ModuleOp) -> str:
     """The three kernels as one text."""
-    return "\n".join(f"// {file}\n{text}" for file, (text, _) in _Folder.of(module).sources().items())
+    return "\n".join(f"// {file}\n{text}" for file, (text, _) in _Lowered.of(module).sources().items())
 
 
-def files(module: ModuleOp) -> dict[str, str]:
-    """The text of each file, by its name."""
-    folder = _Folder.of(module)
-    launch = folder.launch
-    program = {
-        "format": 1,
-        "target": "ttmetal",
+def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
+    lowered = _Lowered.of(module)
+    launch = lowered.launch
+    program: dict[str, object] = {
         "chip": launch.chip,
         "grid": launch.grid,
         **({"flat": True} if launch.flat else {}),
         "tensors": [spec.to_json() for spec in launch.tensors],
         "buffers": [
             {"index": index, "tiles": op.tiles.value.data, "dtype": op.dtype.data, "name": op.label.data}
-            for index, op in folder.buffers.items()
+            for index, op in lowered.buffers.items()
         ],
-        "kernels": [folder.kernel(file) for file in folder.threads],
+        "kernels": [lowered.kernel(file) for file in lowered.threads],
     }
     launcher = resources.files(__name__).joinpath("launch.py.inc").read_text()
-    sources = folder.sources()
+    sources = lowered.sources()
     made = {file: text for file, (text, _) in sources.items()} | line_table(module, sources)
-    return made | {"program.json": json.dumps(program, indent=2) + "\n", "launch.py": launcher}
+    return made | {"launch.py": launcher}, program
 
 
 def summary(module: ModuleOp) -> str:
     """What the kernel takes of the chip."""
-    launch, _, buffers = _Folder.of(module)
+    launch, _, buffers = _Lowered.of(module)
     chip, size = tensix_chip(launch.chip), sum(op.bytes for op in buffers.values())
     return (
         f"{chip.name}: {launch.grid[0]}x{launch.grid[1]} cores, each with {plural(len(buffers), 'buffer')} "

@@ -14,11 +14,11 @@ from xdsl.dialects.builtin import bf16, f32
 from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
-from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Index, Kernel, Operand, axis_names, dot
+from ttl_compiler.targets.ttmetal.needs import CARRIED
 from ttl_compiler.targets.ttmetal.planning.batches import Turn
 from ttl_compiler.targets.ttmetal.planning.ops import expression_of
 from ttl_compiler.targets.ttmetal.planning.selection import (
@@ -189,7 +189,7 @@ class Stores:
         blocks |= {s.block: self._constant(s.block) for s in sources if isinstance(s.block, Constant)}
         read = (s.block.block if isinstance(s.block, Spread) else s.block for s in sources)
         if any(isinstance(block, SSAValue) and block not in blocks for block in read):
-            raise error(op, "this store reads a value that is carried: run ttl-carry-in-buffers first")
+            raise CARRIED.missing(op)
         slots, common = max(section.slots for section in sections), None
         room = dst_capacity(self._wide) // slots if self._optimize else 1
         walks = [source.strides for source in sources]

@@ -15,6 +15,7 @@ from ttl_compiler.diagnostics import error, warn
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import BATCHED, SCRATCH
 from ttl_compiler.ir.scalars import SCALAR_OPS, is_scalar
+from ttl_compiler.passes.needs import RESOLVED
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.targets.ttmetal.lowering import flat
@@ -23,6 +24,7 @@ from ttl_compiler.targets.ttmetal.lowering.remarks import remark_on_limits
 from ttl_compiler.targets.ttmetal.lowering.stores import Stores
 from ttl_compiler.targets.ttmetal.lowering.sums import Place, Stored, matmul_sum
 from ttl_compiler.targets.ttmetal.lowering.transfers import Transfers
+from ttl_compiler.targets.ttmetal.needs import FIFO, FPU_INPUTS
 from ttl_compiler.targets.ttmetal.planning.batches import Batch, Turn
 from ttl_compiler.targets.ttmetal.planning.config import ComputeConfig
 from ttl_compiler.targets.ttmetal.planning.selection import Rules
@@ -102,13 +104,10 @@ class ThreadLowering:
         return new
 
     def _check(self) -> None:
-        life = self._life
-        for op in (*life.loose, *(block.acquire for blocks in life.missing.values() for block in blocks)):
-            raise error(op, "the releases of this buffer are not settled: run ttl-insert-cb-sync first")
         for op, _ in self._config.conflicts():
-            raise error(op, "the FPU and the SFPU cannot share an f32 buffer: run ttl-copy-fpu-inputs first")
-        for op in (*life.reordered, *life.out_of_order):
-            raise error(op, "a ring cannot hold its blocks in this order: run ttl-fit-rings first")
+            raise FPU_INPUTS.missing(op)
+        for op in (*self._life.reordered, *self._life.out_of_order):
+            raise FIFO.missing(op)
 
     def _block(self, block: Block) -> list[SSAValue]:
         """Lowers the ops of `block`, and gives the scalars that it yields."""
@@ -155,7 +154,7 @@ class ThreadLowering:
         elif not isinstance(
             op, ttl.BindOp | ttl.ArithmeticOp | ttl.TensorSliceOp | ttl.FlatSliceOp | func.ReturnOp
         ):
-            raise error(op, f"{op.name} is not supported on Tensix here: run ttl-resolve-blocks first")
+            raise RESOLVED.missing(op)
 
     def _scalar(self, op: Operation) -> None:
         if op.results[0].first_use is not None:

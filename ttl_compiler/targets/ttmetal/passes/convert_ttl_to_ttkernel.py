@@ -4,17 +4,21 @@ from dataclasses import dataclass
 from itertools import count
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i32
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.naming import tensor_names
-from ttl_compiler.analysis.program import Program, unproven
+from ttl_compiler.analysis.program import Program, check_addresses, unproven
+from ttl_compiler.ir.threads import make_thread
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import RELEASED, RESOLVED, THREADS
 from ttl_compiler.passes.ttl_insert_copy_wait import InsertCopyWait
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
-from ttl_compiler.targets.ttmetal.limits import check_addresses, chip_for
+from ttl_compiler.targets.ttmetal.limits import chip_for
 from ttl_compiler.targets.ttmetal.lowering.thread import Shared, ThreadLowering
+from ttl_compiler.targets.ttmetal.needs import CARRIED, FIFO, FPU_INPUTS, PLACED
 from ttl_compiler.targets.ttmetal.passes.ttl_carry_in_buffers import CarryInBuffers
 from ttl_compiler.targets.ttmetal.passes.ttl_check_marks import CheckMarks
 from ttl_compiler.targets.ttmetal.passes.ttl_copy_fpu_inputs import CopyFpuInputs
@@ -35,7 +39,7 @@ def placement(chip: str | None, optimize: bool, fast_math: bool) -> list[ModuleP
 
 
 @dataclass(frozen=True)
-class ConvertToTTKernel(ModulePass):
+class ConvertToTTKernel(Pass):
     """Lowers TTL threads to calls of tt-metal's kernel API.
 
     A copy becomes a loop over pages. A store becomes a loop of DST sections, cut to what DST holds, which
@@ -57,6 +61,7 @@ class ConvertToTTKernel(ModulePass):
     """
 
     name = "convert-ttl-to-ttkernel"
+    needs = THREADS, RESOLVED, RELEASED, FIFO, CARRIED, PLACED, FPU_INPUTS
     chip: str | None = None
     optimize: bool = True
     prepare: bool = True
@@ -67,19 +72,21 @@ class ConvertToTTKernel(ModulePass):
             placing = placement(self.chip, self.optimize, self.fast_math)
             for step in (InsertCopyWait(), FitRings(self.chip), *placing, CheckMarks(self.chip)):
                 step.apply(ctx, op)
-        program, chip = Program.of(op), chip_for(op, self.chip)
-        check_addresses(program, chip)
+        super().apply(ctx, op)
+
+    def run(self, module: ModuleOp) -> None:
+        program, chip = Program.of(module), chip_for(module, self.chip)
+        check_addresses(program, chip.name, chip.tensor_bytes)
         lives = [(thread, Lifetimes.of(thread.func)) for thread in program.threads]
         tensors = tensor_names(program)
         free_indices = count(max(program.buffers, default=-1) + 1)
         names = buffer_names(program, tensors, lives)
         shared = Shared(
-            program, chip, tensors, names, free_indices, self.optimize, self.fast_math, unproven(op)
+            program, chip, tensors, names, free_indices, self.optimize, self.fast_math, unproven(module)
         )
         for thread, life in lives:
             lowered = ThreadLowering(shared, thread, life).lower()
-            if thread.noc_index is not None:
-                lowered.attributes["ttl.noc_index"] = IntegerAttr(thread.noc_index, i32)
+            make_thread(lowered, thread.kind, thread.tensors)
             Rewriter.replace_op(thread.func, lowered)
         launch = ttkernel.Launch(chip.name, program.grid, program.flat is not None, program.tensors)
-        op.attributes = {ttkernel.LAUNCH: ttkernel.LaunchAttr(launch)}
+        module.attributes = {ttkernel.LAUNCH: ttkernel.LaunchAttr(launch)}

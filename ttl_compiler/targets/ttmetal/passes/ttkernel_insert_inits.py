@@ -6,19 +6,20 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from xdsl.context import Context
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.passes import ModulePass
 
 from ttl_compiler.diagnostics import error
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.scalars import integer_constant
+from ttl_compiler.ir.threads import compute_thread
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.dialect import BufferOp, CallOp, api, is_call
+from ttl_compiler.targets.ttmetal.needs import LOWERED
 from ttl_compiler.targets.ttmetal.planning.ops import always_runs
-from ttl_compiler.targets.ttmetal.rewrites.scratch import compute_thread
 
 _Part: TypeAlias = Literal["srca", "srcb", "pack", "fpu", "sfpu"]
 _State: TypeAlias = dict[_Part, Hashable]
@@ -27,7 +28,7 @@ _FULL_INIT = "unary_bcast_init"
 
 
 @dataclass(frozen=True)
-class InsertInits(ModulePass):
+class InsertInits(Pass):
     """Sets up the unpacker, the math unit and the packer for each call.
 
     One full init starts the kernel. After that come only format switches and short inits, which leave
@@ -40,10 +41,11 @@ class InsertInits(ModulePass):
     """
 
     name = "ttkernel-insert-inits"
+    needs = THREADS.or_skip, LOWERED.or_skip
     optimize: bool = True
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        thread = compute_thread(op)
+    def run(self, module: ModuleOp) -> None:
+        thread = compute_thread(module)
         if thread and not any(is_call(call, "compute_kernel_hw_startup") for call in thread.walk()):
             _Inserter(thread, self.optimize).run()
 

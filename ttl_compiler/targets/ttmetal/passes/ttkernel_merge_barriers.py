@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal.dialect import CallOp
+from ttl_compiler.targets.ttmetal.needs import LOWERED
 
 _READ, _WRITE, _FLUSH = "noc_async_read_barrier", "noc_async_write_barrier", "noc_async_writes_flushed"
 _ENDS = {_READ: {_READ}, _WRITE: {_WRITE, _FLUSH}, _FLUSH: {_FLUSH}}
@@ -20,7 +21,7 @@ _STARTS = {
 
 
 @dataclass(frozen=True)
-class MergeBarriers(ModulePass):
+class MergeBarriers(Pass):
     """Drops each NoC barrier that has nothing to wait for. One barrier ends all transfers in its direction.
 
     ttkernel.noc_async_read_barrier()     =>     ttkernel.noc_async_read_barrier()
@@ -28,9 +29,10 @@ class MergeBarriers(ModulePass):
     """
 
     name = "ttkernel-merge-barriers"
+    needs = THREADS.or_skip, LOWERED.or_skip
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for block in list(op.walk_blocks()):
+    def run(self, module: ModuleOp) -> None:
+        for block in list(module.walk_blocks()):
             _merge(block)
 
 

@@ -4,24 +4,25 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import count
 
-from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from xdsl.ir import Operation, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.diagnostics import CompileError, error, note, plural
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.threads import compute_thread
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import TensixChip, tensix_chip
 from ttl_compiler.targets.ttmetal.dialect import BufferOp, CallOp, is_call
+from ttl_compiler.targets.ttmetal.needs import LOWERED
 from ttl_compiler.targets.ttmetal.planning.sharing import Group, Home, plans, tenants
-from ttl_compiler.targets.ttmetal.rewrites.scratch import compute_thread
 
 
 @dataclass(frozen=True)
-class ShareBuffers(ModulePass):
+class ShareBuffers(Pass):
     """Finds room for the compiler's intermediates, within the chip's buffer count and memory.
 
     Values whose lives do not overlap share a buffer, if they have one size. If that is not enough, smaller
@@ -35,11 +36,12 @@ class ShareBuffers(ModulePass):
     """
 
     name = "ttkernel-share-buffers"
+    needs = THREADS, LOWERED
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        chip = tensix_chip(ttkernel.launch_of(op).chip)
-        buffers = [o for thread in op.ops for o in thread.walk() if isinstance(o, BufferOp)]
-        thread = compute_thread(op)
+    def run(self, module: ModuleOp) -> None:
+        chip = tensix_chip(ttkernel.launch_of(module).chip)
+        buffers = [o for thread in module.ops for o in thread.walk() if isinstance(o, BufferOp)]
+        thread = compute_thread(module)
         uses = Counter(buffer.index for buffer in buffers)
         movable = [t for t in (tenants(thread) if thread else ()) if uses[t.buffer.index] == 1]
         fixed = set(buffers).difference(tenant.buffer for tenant in movable)

@@ -4,26 +4,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from xdsl.context import Context
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.program import thread_functions
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.scalars import SCALAR_OPS, integer_constant
+from ttl_compiler.ir.threads import compute_thread, thread_functions
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal.dialect import AccessorOp, BufferOp, CallOp, is_call
+from ttl_compiler.targets.ttmetal.needs import LOWERED
 from ttl_compiler.targets.ttmetal.planning.ops import always_runs
-from ttl_compiler.targets.ttmetal.rewrites.scratch import compute_thread
 
 _BARRIER = "noc_async_read_barrier"
 _QUERIES = ("get_write_ptr", "get_common_arg_val", "get_absolute_logical_x", "get_absolute_logical_y")
 
 
 @dataclass(frozen=True)
-class SinkFirstBarrier(ModulePass):
+class SinkFirstBarrier(Pass):
     """Lets the reads before a reader's loop share a barrier with its first turn, which saves one latency.
 
     read weights                       read weights
@@ -38,10 +38,11 @@ class SinkFirstBarrier(ModulePass):
     """
 
     name = "ttkernel-sink-first-barrier"
+    needs = THREADS.or_skip, LOWERED.or_skip
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        compute = compute_thread(op)
-        for thread in (t for t in thread_functions(op) if compute and t is not compute):
+    def run(self, module: ModuleOp) -> None:
+        compute = compute_thread(module)
+        for thread in (t for t in thread_functions(module) if compute and t is not compute):
             ops = list(thread.body.ops)
             before = _until_barrier(ops)
             pushes = list(takewhile(lambda o: is_call(o, "cb_push_back"), ops[len(before) + 1 :]))

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.program import Program, unproven
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.dialects.ttl.marks import BATCHED
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.passes.rewrites.buffers import set_block_counts
 from ttl_compiler.targets.ttmetal.batching.hazards import doubtful_copies, may_grow, may_overlap
 from ttl_compiler.targets.ttmetal.batching.planning import Planner
@@ -23,7 +23,7 @@ _LOWERING_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
-class BatchLoops(ModulePass):
+class BatchLoops(Pass):
     """Batches a loop that takes one block at a time: one acquire, one barrier and one release for N turns.
 
     It follows `ttl-fit-rings`. The lowering makes one call for all the turns of an op that is marked.
@@ -43,15 +43,16 @@ class BatchLoops(ModulePass):
     """
 
     name = "ttl-batch-loops"
+    needs = (THREADS,)
 
     chip: str | None = None
     grow: bool = True
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for old in op.walk():
+    def run(self, module: ModuleOp) -> None:
+        for old in module.walk():
             old.attributes.pop(BATCHED, None)  # A mark in the input has no proof.
-        program, chip = Program.of(op), chip_for(op, self.chip)
-        streams = [] if program.flat or unproven(op) else list(find_streams(program))
+        program, chip = Program.of(module), chip_for(module, self.chip)
+        streams = [] if program.flat or unproven(module) else list(find_streams(program))
         if not streams:
             return
         with suppress(UnprovenError):
@@ -62,4 +63,4 @@ class BatchLoops(ModulePass):
             if plan := Planner(program, traces, chip.name, room).plan(streams):
                 for stream, stages in plan.choice.items():
                     rewrite(stream, stages)
-                set_block_counts(op, plan.depths)
+                set_block_counts(module, plan.depths)

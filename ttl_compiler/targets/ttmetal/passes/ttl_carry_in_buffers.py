@@ -2,30 +2,25 @@
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.threads import compute_thread
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import ONE_NAME, THREADS
 from ttl_compiler.targets.ttmetal.limits import chip_for
 from ttl_compiler.targets.ttmetal.planning.ops import always_runs, is_block
 from ttl_compiler.targets.ttmetal.planning.precision import Precision
-from ttl_compiler.targets.ttmetal.rewrites.scratch import (
-    Scratch,
-    compute_thread,
-    pop_after_last_use,
-    store,
-    write,
-)
+from ttl_compiler.targets.ttmetal.rewrites.scratch import Scratch, pop_after_last_use, store, write
 
 
 @dataclass(frozen=True)
-class CarryInBuffers(ModulePass):
+class CarryInBuffers(Pass):
     """Gives a buffer to each computed block that a loop carries or a branch yields.
 
     Needs every release written. Leaves only scalars and acquired blocks in loop and branch results.
@@ -43,12 +38,13 @@ class CarryInBuffers(ModulePass):
     """
 
     name = "ttl-carry-in-buffers"
+    needs = THREADS.or_skip, ONE_NAME.or_run
     optimize: bool = True
     chip: str | None = None
     fast_math: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        thread = compute_thread(op)
+    def run(self, module: ModuleOp) -> None:
+        thread = compute_thread(module)
         if thread is None:
             return
         owners = [
@@ -58,9 +54,11 @@ class CarryInBuffers(ModulePass):
             return
         life = Lifetimes.of(thread)
         plan = [(o, [r.index for r in o.results if is_block(r) and not life.block_of(r)]) for o in owners]
-        scratch = Scratch(op, thread)
+        scratch = Scratch(module, thread)
         results = [owner.results[index] for owner, indices in plan for index in indices]
-        scratch.choose_types(results, Precision(thread, fast_math=self.fast_math), chip_for(op, self.chip))
+        scratch.choose_types(
+            results, Precision(thread, fast_math=self.fast_math), chip_for(module, self.chip)
+        )
         waits: list[ttl.WaitOp] = []
         for owner, indices in plan:
             after = Builder.after(owner)

@@ -3,21 +3,21 @@
 import math
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.threads import compute_thread
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.planning.ops import fill_value, tile_axes
 from ttl_compiler.targets.ttmetal.planning.precision import STORES, Precision
 from ttl_compiler.targets.ttmetal.planning.selection import tile_shape
-from ttl_compiler.targets.ttmetal.rewrites.scratch import compute_thread
 
 _MOST_CONSTANT_TILES = 8
 _MOST_BUFFERS = 24
@@ -27,7 +27,7 @@ _TILES_TO_REPAY = 4
 
 
 @dataclass(frozen=True)
-class CheapenArithmetic(ModulePass):
+class CheapenArithmetic(Pass):
     """Replaces arithmetic with what a Tensix core does faster.
 
     x / broadcast(y)          =>   x * broadcast(recip(y))
@@ -42,10 +42,11 @@ class CheapenArithmetic(ModulePass):
     """
 
     name = "ttl-cheapen-arithmetic"
+    needs = (THREADS.or_skip,)
     fast_math: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        thread = compute_thread(op)
+    def run(self, module: ModuleOp) -> None:
+        thread = compute_thread(module)
         if thread is None:
             return
         precision = Precision(thread, fast_math=False)
@@ -59,7 +60,7 @@ class CheapenArithmetic(ModulePass):
                 for left in inputs:
                     if isinstance(left, ttl.BroadcastOp) and left.result.first_use is None:
                         Rewriter.erase_op(left)
-        if len({bind.index for bind in op.walk() if isinstance(bind, ttl.BindOp)}) <= _MOST_BUFFERS:
+        if len({bind.index for bind in module.walk() if isinstance(bind, ttl.BindOp)}) <= _MOST_BUFFERS:
             _mark_constants(thread)
 
 

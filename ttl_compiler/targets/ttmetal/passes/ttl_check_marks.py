@@ -3,10 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.footprints import lone_writes, touch_once, trips, waits_for
 from ttl_compiler.analysis.program import Program
@@ -15,6 +13,8 @@ from ttl_compiler.analysis.protocol.slices import copies_of_written
 from ttl_compiler.diagnostics import remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import BATCHED, FLUSH
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal.batching.hazards import are_traced_apart, may_overlap
 from ttl_compiler.targets.ttmetal.batching.planning import Planner
 from ttl_compiler.targets.ttmetal.batching.streams import find_streams
@@ -23,7 +23,7 @@ from ttl_compiler.targets.ttmetal.limits import chip_for
 
 
 @dataclass(frozen=True)
-class CheckMarks(ModulePass):
+class CheckMarks(Pass):
     """Drops each `ttl.flush` and `ttl.batched` that cannot be proved safe, with a remark.
 
     The proofs are those of `ttl-flush-writes` and `ttl-batch-loops`. A mark only saves time, so the program
@@ -34,13 +34,14 @@ class CheckMarks(ModulePass):
     """
 
     name = "ttl-check-marks"
+    needs = (THREADS.or_skip,)
     chip: str | None = None
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        flushed, batched = ([o for o in op.walk() if mark in o.attributes] for mark in (FLUSH, BATCHED))
+    def run(self, module: ModuleOp) -> None:
+        flushed, batched = ([o for o in module.walk() if mark in o.attributes] for mark in (FLUSH, BATCHED))
         if not flushed and not batched:
             return
-        program, traces = Program.of(op), None
+        program, traces = Program.of(module), None
         with suppress(UnprovenError):
             traces = None if program.flat else Traces(program, copies_of_written(program))
         lone = lone_writes(program)
@@ -50,7 +51,7 @@ class CheckMarks(ModulePass):
         proved = {wait for copies in safe for wait in waits_for(copies)}
         _drop(FLUSH, [wait for wait in flushed if wait not in proved])
         with suppress(UnprovenError):
-            if traces and _batches_hold(program, traces, set(batched), chip_for(op, self.chip).name):
+            if traces and _batches_hold(program, traces, set(batched), chip_for(module, self.chip).name):
                 return
         _drop(BATCHED, batched)
 

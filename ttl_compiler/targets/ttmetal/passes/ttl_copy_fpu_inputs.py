@@ -2,21 +2,23 @@
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.threads import compute_thread
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
+from ttl_compiler.targets.ttmetal.needs import PLACED
 from ttl_compiler.targets.ttmetal.planning.config import ComputeConfig
 from ttl_compiler.targets.ttmetal.planning.ops import held_block
-from ttl_compiler.targets.ttmetal.rewrites.scratch import Scratch, compute_thread, pop_after_last_use, write
+from ttl_compiler.targets.ttmetal.rewrites.scratch import Scratch, pop_after_last_use, write
 
 
 @dataclass(frozen=True)
-class CopyFpuInputs(ModulePass):
+class CopyFpuInputs(Pass):
     """Copies the f32 blocks that both the SFPU and the FPU read.
 
     Needs `ttl-place-values`. Afterwards no f32 buffer is read in both ways.
@@ -31,14 +33,15 @@ class CopyFpuInputs(ModulePass):
     """
 
     name = "ttl-copy-fpu-inputs"
+    needs = THREADS.or_skip, PLACED.or_skip
     fast_math: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        thread = compute_thread(op)
+    def run(self, module: ModuleOp) -> None:
+        thread = compute_thread(module)
         plan = thread and ComputeConfig(thread, Lifetimes.of(thread), fast_math=self.fast_math).conflicts()
         if not thread or not plan:
             return
-        scratch = Scratch(op, thread)
+        scratch = Scratch(module, thread)
         copies: dict[SSAValue, ttl.WaitOp] = {}
         for reader, block in plan:
             if block not in copies:

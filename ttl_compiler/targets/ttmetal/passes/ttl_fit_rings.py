@@ -2,12 +2,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.blocks import Block, End
-from ttl_compiler.analysis.program import Program, thread_functions
+from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError, events_of
 from ttl_compiler.analysis.protocol.messages import deadlock
@@ -17,13 +15,14 @@ from ttl_compiler.analysis.window_choice import choose_plans
 from ttl_compiler.analysis.windows import Group, find_groups
 from ttl_compiler.diagnostics import remark
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.threads import is_compute, thread_functions
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import RESOLVE_FIRST, THREADS
 from ttl_compiler.passes.rewrites import private_copies as copies
 from ttl_compiler.passes.rewrites.buffers import free_indices, set_block_counts
 from ttl_compiler.passes.rewrites.releases import explicit_lifetimes
-from ttl_compiler.passes.rewrites.resolving import is_compute
 from ttl_compiler.passes.rewrites.store_forwarding import is_carried
 from ttl_compiler.passes.rewrites.windows import apply_plan, forget_plans
-from ttl_compiler.passes.ttl_resolve_blocks import ensure_resolved
 from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.targets.ttmetal.limits import check_tensix, chip_for, free_bytes
 from ttl_compiler.targets.ttmetal.rewrites.unrolling import remove_unreached, straighten
@@ -35,7 +34,7 @@ _MOST_CARRIED = 8
 
 
 @dataclass(frozen=True)
-class FitRings(ModulePass):
+class FitRings(Pass):
     """Fit every buffer to a Tensix ring: blocks leave in order, and no window crosses the ring's end.
 
     It grows a ring where that is enough, within half of the free L1, unless `grow=false`. Otherwise the
@@ -48,20 +47,20 @@ class FitRings(ModulePass):
     """
 
     name = "ttl-fit-rings"
+    needs = THREADS, RESOLVE_FIRST
 
     chip: str | None = None
     grow: bool = True
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        chip = chip_for(op, self.chip)
-        ensure_resolved(ctx, op)
-        for thread in filter(is_compute, thread_functions(op)):
+    def run(self, module: ModuleOp) -> None:
+        chip = chip_for(module, self.chip)
+        for thread in filter(is_compute, thread_functions(module)):
             for acquire in (o for o in thread.walk() if isinstance(o, ttl.AcquireOp)):
                 acquire.wraps = None  # The compute engine makes its own addresses.
         straightened, credited = Counter[End](), set[int]()
-        while not _Round(op, chip, self.grow, straightened, credited).is_done():
+        while not _Round(module, chip, self.grow, straightened, credited).is_done():
             pass
-        check_tensix(Program.of(op), chip)
+        check_tensix(Program.of(module), chip)
 
 
 class _Round:

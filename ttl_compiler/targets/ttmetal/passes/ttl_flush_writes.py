@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
-from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.footprints import lone_writes, loops_around, touch_once, waits_for
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.dialects.ttl.marks import FLUSH
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 
 
 @dataclass(frozen=True)
-class FlushWrites(ModulePass):
+class FlushWrites(Pass):
     """Lets a writer go on as soon as its data has left, where nothing depends on its arrival.
 
     That holds for a tensor that no thread reads and that has no tile written twice. The wait then becomes
@@ -22,9 +22,10 @@ class FlushWrites(ModulePass):
     """
 
     name = "ttl-flush-writes"
+    needs = (THREADS,)
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        program = Program.of(op)
+    def run(self, module: ModuleOp) -> None:
+        program = Program.of(module)
         for old in (o for thread in program.threads if not thread.is_compute for o in thread.func.walk()):
             old.attributes.pop(FLUSH, None)  # A mark in the input has no proof.
         for copies in lone_writes(program):

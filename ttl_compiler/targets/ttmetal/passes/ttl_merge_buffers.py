@@ -1,15 +1,15 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.dialects import ttl
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.passes.rewrites.releases import explicit_lifetimes
-from ttl_compiler.passes.ttl_resolve_blocks import ensure_resolved
+from ttl_compiler.passes.ttl_resolve_blocks import ResolveBlocks
 from ttl_compiler.targets.ttmetal.limits import chip_for
 from ttl_compiler.targets.ttmetal.planning.merging import plan_merges
 
@@ -18,7 +18,7 @@ _SPARE_BUFFERS = 4
 
 
 @dataclass(frozen=True)
-class MergeBuffers(ModulePass):
+class MergeBuffers(Pass):
     """Lets declared buffers take turns in one ring, where a kernel has more than `chip` has room for.
 
     They must have one type, one producer and one consumer. Both threads must take their blocks one at a
@@ -29,16 +29,17 @@ class MergeBuffers(ModulePass):
     """
 
     name = "ttl-merge-buffers"
+    needs = (THREADS.or_skip,)
     chip: str | None = None
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        most = chip_for(op, self.chip).buffer_count - _SPARE_BUFFERS
-        if len({bind.index for bind in op.walk() if isinstance(bind, ttl.BindOp)}) <= most:
+    def run(self, module: ModuleOp) -> None:
+        most = chip_for(module, self.chip).buffer_count - _SPARE_BUFFERS
+        if len({bind.index for bind in module.walk() if isinstance(bind, ttl.BindOp)}) <= most:
             return
-        ensure_resolved(ctx, op)
+        ResolveBlocks().run(module)
         with suppress(UnprovenError):
-            moves = plan_merges(explicit_lifetimes(op)[0], most)
-            for bind in [o for o in op.walk() if isinstance(o, ttl.BindOp) and o.index in moves]:
+            moves = plan_merges(explicit_lifetimes(module)[0], most)
+            for bind in [o for o in module.walk() if isinstance(o, ttl.BindOp) and o.index in moves]:
                 new = ttl.BindOp(moves[bind.index], bind.cb.type)
                 new.location = bind.location
                 Rewriter.replace_op(bind, new)

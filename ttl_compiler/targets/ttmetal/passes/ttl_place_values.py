@@ -3,24 +3,24 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.threads import compute_thread
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import ONE_NAME, THREADS
 from ttl_compiler.targets.ttmetal.limits import chip_for
+from ttl_compiler.targets.ttmetal.needs import CARRIED
 from ttl_compiler.targets.ttmetal.planning.placement import Placement
 from ttl_compiler.targets.ttmetal.planning.precision import ONE_ROUNDING, Precision
-from ttl_compiler.targets.ttmetal.rewrites.scratch import Scratch, compute_thread, pop_after_last_use, store
+from ttl_compiler.targets.ttmetal.rewrites.scratch import Scratch, pop_after_last_use, store
 
 
 @dataclass(frozen=True)
-class PlaceValues(ModulePass):
+class PlaceValues(Pass):
     """Moves arithmetic to the store that needs it, and puts what cannot move in a buffer.
 
     Needs `ttl-carry-in-buffers`. Afterwards every expression stands just before its one store.
@@ -42,24 +42,22 @@ class PlaceValues(ModulePass):
     """
 
     name = "ttl-place-values"
+    needs = THREADS.or_skip, ONE_NAME.or_run, CARRIED
     optimize: bool = True
     chip: str | None = None
     fast_math: bool = False
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        thread = compute_thread(op)
+    def run(self, module: ModuleOp) -> None:
+        thread = compute_thread(module)
         if thread is None:
             return
         ops = [o for o in thread.walk() if isinstance(o, ttl.ArithmeticOp | ttl.StoreOp)]
-        for user in (use.operation for o in ops for result in o.results for use in result.uses):
-            if isinstance(user, scf.ForOp | scf.YieldOp):
-                raise error(user, "this carries a computed value: run ttl-carry-in-buffers first")
         plan = Placement.of(thread, fuse_reductions=self.optimize)
-        scratch = Scratch(op, thread)
+        scratch = Scratch(module, thread)
         precision = Precision(thread, fast_math=self.fast_math)
         buffered = (o.results[0] for o in ops if o in plan.buffered)
         used = [value for value in buffered if precision.needed(value) > ONE_ROUNDING]
-        scratch.choose_types(used, precision, chip_for(op, self.chip))
+        scratch.choose_types(used, precision, chip_for(module, self.chip))
         for pop, anchor in reversed(plan.delays):
             pop.detach()
             Rewriter.insert_op(pop, InsertPoint.after(anchor))

@@ -4,10 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
-from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.dialects import ttl
@@ -15,10 +13,12 @@ from ttl_compiler.frontends.linalg.formulas import polynomial
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.expressions import Graph, Node, where
 from ttl_compiler.ir.polynomials import ERFC
+from ttl_compiler.ir.threads import compute_thread
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.planning.ops import fill_value, kind_of
 from ttl_compiler.targets.ttmetal.planning.precision import STORES, Precision
-from ttl_compiler.targets.ttmetal.rewrites.scratch import compute_thread
 
 _HUGE = 2.0**127
 """The SFPU's reciprocal of this is 0, as that of infinity is."""
@@ -29,7 +29,7 @@ _NEVER_MINUS_ZERO = frozenset(
 
 
 @dataclass(frozen=True)
-class RefineFunctions(ModulePass):
+class RefineFunctions(Pass):
     """Works round the places where tt-metal's SFPU routines are wrong.
 
     x / y              =>   x / clamp(y), since a quotient by infinity is NaN
@@ -42,9 +42,10 @@ class RefineFunctions(ModulePass):
     """
 
     name = "ttl-refine-functions"
+    needs = (THREADS.or_skip,)
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        thread = compute_thread(op)
+    def run(self, module: ModuleOp) -> None:
+        thread = compute_thread(module)
         if thread is None:
             return
         precision, numbers = Precision(thread, fast_math=False), set[SSAValue]()

@@ -3,22 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp
-from xdsl.ir import Attribute, Block, Operation, SSAValue
-from xdsl.passes import ModulePass
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.utils.hints import isa
 
 from ttl_compiler.analysis.footprints import are_apart, spans
-from ttl_compiler.analysis.program import thread_functions
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.threads import tensor_indices, thread_functions
+from ttl_compiler.passes.base import Pass
+from ttl_compiler.passes.needs import THREADS
 
 _MOST_IN_FLIGHT = 64
 
 
 @dataclass(frozen=True)
-class SinkCopyWaits(ModulePass):
+class SinkCopyWaits(Pass):
     """Starts copies before waiting for earlier ones, so that their latencies overlap.
 
     Needs every copy to name its block. A wait moves down to the next release, loop, branch or signpost,
@@ -31,19 +30,17 @@ class SinkCopyWaits(ModulePass):
     """
 
     name = "ttl-sink-copy-waits"
+    needs = (THREADS.or_skip,)
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for thread in thread_functions(op):
+    def run(self, module: ModuleOp) -> None:
+        for thread in thread_functions(module):
             # Two arguments may be one tensor.
-            indices = thread.attributes.get("ttl.crta_indices")
-            tensors: dict[SSAValue, Attribute] = (
-                dict(zip(thread.args, indices, strict=False)) if isa(indices, ArrayAttr) else {}
-            )
+            tensors = dict[SSAValue, int](zip(thread.args, tensor_indices(thread), strict=False))
             for block in thread.walk_blocks():
                 _sink(block, tensors)
 
 
-def _sink(block: Block, tensors: Mapping[SSAValue, Attribute]) -> None:
+def _sink(block: Block, tensors: Mapping[SSAValue, int]) -> None:
     pending: list[tuple[ttl.TransferWaitOp, ttl.CopyOp]] = []
     for op in list(block.ops):
         if isinstance(op, ttl.TransferWaitOp) and isinstance(copy := op.transfer.owner, ttl.CopyOp):
@@ -55,13 +52,13 @@ def _sink(block: Block, tensors: Mapping[SSAValue, Attribute]) -> None:
             pending.clear()
 
 
-def _stops(op: Operation, copies: list[ttl.CopyOp], tensors: Mapping[SSAValue, Attribute]) -> bool:
+def _stops(op: Operation, copies: list[ttl.CopyOp], tensors: Mapping[SSAValue, int]) -> bool:
     if isinstance(op, ttl.CopyOp):
         return any(_conflict(earlier, op, tensors) for earlier in copies)
     return bool(op.regions) or op.next_op is None or isinstance(op, ttl.ReleaseOp | ttl.SignpostOp)
 
 
-def _conflict(first: ttl.CopyOp, second: ttl.CopyOp, tensors: Mapping[SSAValue, Attribute]) -> bool:
+def _conflict(first: ttl.CopyOp, second: ttl.CopyOp, tensors: Mapping[SSAValue, int]) -> bool:
     if any(isinstance(end.type, ttl.BufferType) for end in (*first.operands, *second.operands)):
         return True
     if first.target in second.operands or first.source is second.target:

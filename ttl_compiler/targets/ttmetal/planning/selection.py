@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import SSAValue
 
-from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE
 from ttl_compiler.targets.ttmetal.dialect import api
+from ttl_compiler.targets.ttmetal.needs import PLACED
 from ttl_compiler.targets.ttmetal.planning import ops, precision
 from ttl_compiler.targets.ttmetal.planning.config import ComputeConfig
 from ttl_compiler.tensors import TILE_ELEMENTS
@@ -158,7 +158,7 @@ class _Selector:
 
     def _source(self, block: SSAValue, strides: Sequence[int] | None = None, term_stride: int = 0) -> Source:
         if isinstance((block := ops.uncast(block)).owner, ttl.ArithmeticOp):
-            raise error(block.owner, "this value has no place on Tensix yet: run ttl-place-values first")
+            raise PLACED.missing(block.owner)
         return Source(block, row_major(tile_shape(block)) if strides is None else tuple(strides), term_stride)
 
     def step(self, op: ttl.ArithmeticOp) -> Step:

@@ -7,21 +7,15 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from ttl_compiler.analysis.program import thread_functions
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import SCRATCH
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.passes.rewrites.resolving import is_compute
 from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.targets.ttmetal.planning.precision import BF16, Precision
 from ttl_compiler.tensors import DType
 
 _LOWERING_BYTES, _LOWERING_BUFFERS = 64 * 1024, 4
 """Left for constant tiles, spills and broadcasts."""
-
-
-def compute_thread(module: ModuleOp) -> func.FuncOp | None:
-    return next(filter(is_compute, thread_functions(module)), None)
 
 
 class Scratch:

@@ -1,0 +1,138 @@
+"""A compiled folder: the fields of program.json that every target has, and how it is written and opened."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ttl_compiler.diagnostics import InputError, whole_file
+from ttl_compiler.driver.files import reported
+from ttl_compiler.host.manifest import FORMAT, Manifest
+from ttl_compiler.registry import TARGETS
+from ttl_compiler.target import Options, load_target
+
+if TYPE_CHECKING:
+    from ttl_compiler.host.program import HostProgram
+
+
+SOURCE_FILE = "source.mlir"
+"""The input, kept in the folder so that `ttl-run --check` has something to interpret."""
+
+
+def described(
+    files: dict[str, str], fields: dict[str, object], source: str, options: Options
+) -> dict[str, str]:
+    """A target's files, with the source and program.json. `fields` are the target's own."""
+    files = files | {SOURCE_FILE: source}
+    head = {"format": FORMAT, "target": options.target}
+    fields = head | fields | {"fast_math": options.fast_math, "files": sorted(files)}
+    lines = ",\n".join(f"  {json.dumps(key)}: {_json_value(value)}" for key, value in fields.items())
+    return files | {"program.json": f"{{\n{lines}\n}}\n"}
+
+
+def _json_value(value: Any) -> str:
+    """On one line, but for a list of objects, which has a line for each."""
+    match value:
+        case [dict(), *_]:
+            return "[\n" + ",\n".join(f"    {json.dumps(entry)}" for entry in value) + "\n  ]"
+        case _:
+            return json.dumps(value)
+
+
+def load_folder(folder: Path) -> HostProgram:
+    """The program in a compiled folder. Raises InputError if its program.json is damaged."""
+    manifest = Manifest.read(folder)
+    return load_target(manifest["target"].choice(*TARGETS)).host_program(manifest)
+
+
+def has_fast_math(folder: Path) -> bool:
+    """A folder that does not say so is from before the option, and has the accuracy of --fast-math."""
+    manifest = Manifest.read(folder)
+    return manifest.get("fast_math") is None or manifest.flag("fast_math")
+
+
+def write_folder(folder: Path, files: Mapping[str, str]) -> None:
+    """Writes a compiled folder, all or nothing. Only files of an earlier compile are replaced or removed."""
+    with reported(folder, "write the folder"):
+        earlier = compiled_files(folder)
+        for name in files:
+            path = folder / name
+            if not _is_inside(folder, name):
+                raise InputError.at(whole_file(path), "this would be written outside the output folder")
+            if os.path.lexists(path) and (name not in earlier or path.is_dir()):
+                raise InputError.at(
+                    whole_file(path),
+                    "no earlier compile wrote this, so it is kept: move it, or use another folder",
+                )
+        made = [path for path in (folder, *folder.parents) if not path.exists()]
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            _swap_in(folder, files, stale=earlier - files.keys())
+        except BaseException:
+            _remove_empty(made)
+            raise
+
+
+def _swap_in(folder: Path, files: Mapping[str, str], stale: set[str]) -> None:
+    with tempfile.TemporaryDirectory(prefix=".ttl-", dir=folder) as staging:
+        for number, text in enumerate(files.values()):
+            Path(staging, str(number)).write_bytes(text.encode(errors="replace"))
+        with _signals_held():
+            for name in files:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            for number, name in enumerate(files):
+                os.replace(Path(staging, str(number)), folder / name)
+            for name in stale:
+                if (folder / name).is_file():
+                    (folder / name).unlink()
+                    _remove_empty(folder / parent for parent in Path(name).parents[:-1])
+
+
+def _remove_empty(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _is_inside(folder: Path, name: str) -> bool:
+    plain = not Path(name).is_absolute() and ".." not in Path(name).parts
+    return plain and (folder / name).parent.resolve().is_relative_to(folder.resolve())
+
+
+def compiled_files(folder: Path) -> set[str]:
+    """The files that a compile wrote in `folder`, by relative path."""
+    try:
+        program: Any = json.loads((folder / "program.json").read_bytes())
+        names = [
+            "program.json",
+            *program.get("files", ()),
+            *(kernel["file"] for kernel in program["kernels"]),
+        ]
+        return {name for name in names if _is_inside(folder, name)}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return set()
+
+
+@contextmanager
+def _signals_held() -> Generator[None]:
+    """Puts off Ctrl-C and a request to terminate until the block is over."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    handlers = [signal.signal(number, lambda number, _: caught.append(number)) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, handlers, strict=True):
+            signal.signal(number, handler)
+        for number in caught:
+            signal.raise_signal(number)

@@ -1,0 +1,156 @@
+"""All that the rest of the compiler may know of a target."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+
+from ttl_compiler.diagnostics import InputError
+from ttl_compiler.registry import TARGETS
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+    from xdsl.dialects.func import FuncOp
+    from xdsl.passes import ModulePass
+
+    from ttl_compiler.analysis.program import Program
+    from ttl_compiler.arrays import Array
+    from ttl_compiler.host.manifest import Manifest
+    from ttl_compiler.host.program import HostProgram, Outcome
+    from ttl_compiler.ir.expressions import Node
+    from ttl_compiler.tensors import TensorSpec
+
+
+@dataclass(frozen=True)
+class Options:
+    target: str
+    chip: str | None = None
+    cores: int | None = None
+    ub_blocks: int | None = None
+    length: int | None = None
+    checks: bool = False
+    optimize: bool = True
+    grow_rings: bool = True
+    fast_math: bool = False
+
+
+@dataclass(frozen=True)
+class Chip:
+    name: str
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        """What `--chip` takes for it, in lower case."""
+        return (self.name.lower(),)
+
+
+_Chip = TypeVar("_Chip", bound=Chip)
+
+
+def find_chip(chips: Sequence[_Chip], name: str | None, target: str) -> _Chip:
+    """The chip of that name, or with none the first."""
+    for chip in chips:
+        if not name or name.lower() in chip.aliases:
+            return chip
+    names = ", ".join(chip.name for chip in chips)
+    raise InputError.at(None, f"there is no {target} chip '{name}': the chips are {names}")
+
+
+class Split(NamedTuple):
+    """How the elements of a flat kernel are shared out."""
+
+    grid: tuple[int, int]
+    align: int
+    tile_length: int
+
+
+class FlatFunction(NamedTuple):
+    """An elementwise function that is waiting for its Split."""
+
+    function: FuncOp
+    tensors: Sequence[TensorSpec]
+    results: Sequence[Node]
+    length: int | None
+    tiled: Callable[[Split], ModuleOp]
+
+
+class Limits(Protocol):
+    def check(self, program: Program, chip: str | None) -> None:
+        """Raises CompileError for declarations that no pass could make fit."""
+
+    def split(self, flat: FlatFunction, options: Options) -> Split: ...
+
+
+class Pipeline(Protocol):
+    def lowering(self, options: Options) -> list[ModulePass]:
+        """From synchronised TTL threads to the target's dialect, `finishing` included."""
+        ...
+
+    def finishing(self, options: Options) -> list[ModulePass]:
+        """What lowered IR needs before it is printed. Each leaves finished IR as it is."""
+        ...
+
+
+class Emitter(Protocol):
+    def source(self, module: ModuleOp) -> str:
+        """The kernel's own C++, as one text."""
+        ...
+
+    def folder(self, module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
+        """The text of each file by its relative path, and the target's own fields of program.json."""
+        ...
+
+    def summary(self, module: ModuleOp) -> str: ...
+
+
+class Device(Protocol):
+    def chip_for(self, module: ModuleOp) -> str | None:
+        """The device's chip, unless the module names one."""
+
+    def run(self, program: HostProgram, arrays: Sequence[Array]) -> Outcome: ...
+
+
+@dataclass(frozen=True)
+class Target:
+    """The `TARGET` of a folder of targets/. Its modules load on first use, as a command needs only some."""
+
+    name: str
+    chips: Sequence[Chip]
+    """The first is the default."""
+    keeps_padding: bool
+    """Whether a tensor is stored in whole tiles."""
+    has_exact_matmul: bool
+    """Whether an f32 matmul keeps every bit of its operands."""
+    run_time_checks: Mapping[str, str]
+    """What `--checks` does about each kind of unproven thing, where that falls short of a check."""
+    has_device: bool = False
+
+    @property
+    def limits(self) -> Limits:
+        return self._module("limits")
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return self._module("pipeline")
+
+    @property
+    def emitter(self) -> Emitter:
+        return self._module("emitter")
+
+    def host_program(self, manifest: Manifest) -> HostProgram:
+        return self._module("runner").load(manifest)
+
+    def open_device(self) -> AbstractContextManager[Device]:
+        return self._module("device").open_device()
+
+    def _module(self, name: str) -> Any:
+        return importlib.import_module(f"ttl_compiler.targets.{self.name}.{name}")
+
+
+def load_target(name: str) -> Target:
+    if name not in TARGETS:
+        raise InputError.at(None, f"there is no target '{name}': the targets are {', '.join(TARGETS)}")
+    return importlib.import_module(f"ttl_compiler.targets.{name}").TARGET

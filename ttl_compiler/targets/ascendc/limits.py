@@ -1,0 +1,49 @@
+"""What an AICore can take, and how a flat kernel is split to fit it."""
+
+import bisect
+
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.tiling import UB_BLOCK_BYTES
+from ttl_compiler.diagnostics import error, plural, warn
+from ttl_compiler.target import FlatFunction, Options, Split
+from ttl_compiler.targets.ascendc.chips import ascend_chip
+from ttl_compiler.targets.ascendc.planning.ub import flat_bytes
+from ttl_compiler.tensors import ELEMENT_BYTES
+
+_GM_LINE_UNITS = 16
+"""An AICore's copies are fastest in multiples of 512 bytes."""
+
+
+def check(program: Program, chip: str | None) -> None:
+    """Any grid runs, in rounds if need be, and `ttl-fit-ub` may yet make the buffers fit."""
+
+
+def split(flat: FlatFunction, options: Options) -> Split:
+    chip = ascend_chip(options.chip)
+    cores = options.cores or chip.vector_cores
+    if cores > chip.vector_cores:
+        warn(
+            flat.function,
+            f"{chip.name} has {chip.vector_cores} vector cores, so {cores} will take turns",
+        )
+    align = UB_BLOCK_BYTES // min(ELEMENT_BYTES[spec.dtype] for spec in flat.tensors if spec.shape)
+    probe = flat.tiled(Split((cores, 1), align, align))
+
+    def ub_bytes(units: int) -> int:
+        return flat_bytes(probe, units * align, fast_math=options.fast_math)
+
+    if (units := options.ub_blocks) is None:
+        most = chip.ub_bytes // UB_BLOCK_BYTES // (2 * len(flat.results))
+        choices = [*range(1, _GM_LINE_UNITS), *range(_GM_LINE_UNITS, most + 1, _GM_LINE_UNITS)]
+        units = choices[max(0, bisect.bisect_right(choices, chip.ub_bytes, key=ub_bytes) - 1)]
+        if flat.length is not None:
+            units = max(1, min(units, -(-flat.length // (align * cores))))
+    elif units < 1:
+        raise error(flat.function, f"a tile has {units} UB blocks, but must have at least 1")
+    if (needed := ub_bytes(units)) > chip.ub_bytes:
+        raise error(
+            flat.function,
+            f"tiles of {plural(units, 'UB block')} ({units * align} elements) need {needed} bytes of UB "
+            f"for their buffers and scratch, but {chip.name} has {chip.ub_bytes} bytes",
+        )
+    return Split((cores, 1), align, units * align)
