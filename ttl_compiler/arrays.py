@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ttl_compiler.diagnostics import InputError, Place
+from ttl_compiler.formats import FORMATS, DType
 from ttl_compiler.limits import MAX_TENSOR_BYTES
-from ttl_compiler.tensors import DType, TensorSpec
+from ttl_compiler.tensors import TensorSpec
 
 Array: TypeAlias = NDArray[Any]
 
@@ -19,19 +20,37 @@ _NOISE_LENGTH = 10_007  # A prime, so that every split has a tail.
 def round_to(values: ArrayLike, dtype: DType) -> Array:
     """The nearest values of `dtype`, ties to even, in a new array. bf16 comes back as float32."""
     with np.errstate(over="ignore", invalid="ignore"):
-        rounded = np.array(values, dtype=np.float16 if dtype == "f16" else np.float32, order="C")
-    if dtype == "bf16":
-        flat = rounded.reshape(-1)
-        nans = np.isnan(flat)
-        bits = flat.view(np.uint32)
-        if (exact := np.asarray(values)).dtype == np.float64:
-            # A value that only became a tie in float32 must not be rounded a second time.
-            ties = np.flatnonzero((bits & 0xFFFF == 0x8000) & ~nans)
+        rounded = np.array(values, dtype=FORMATS[dtype].array, order="C")
+    if dropped := _dropped_bits(dtype):
+        flat, half = rounded.reshape(-1), 1 << dropped - 1
+        nans, bits = np.isnan(flat), flat.view(f"u{flat.itemsize}")
+        if (exact := np.asarray(values)).dtype.kind == "f" and exact.itemsize > flat.itemsize:
+            # A value that only became a tie in the array's type must not be rounded a second time.
+            ties = np.flatnonzero((bits & 2 * half - 1 == half) & ~nans)
             bits[ties] = bits[ties] + np.sign(np.abs(exact.flat[ties]) - np.abs(flat[ties]))
-        bits += 0x7FFF + ((bits >> 16) & 1)
-        bits &= 0xFFFF0000
+        bits += half - 1 + ((bits >> dropped) & 1)
+        bits &= (1 << 8 * flat.itemsize) - 2 * half
         flat[nans] = np.nan
     return rounded
+
+
+def encode(array: Array, dtype: DType) -> Array:
+    """Rounded values as a device stores them: bf16 takes two bytes."""
+    if dropped := _dropped_bits(dtype):
+        return np.asarray(array.view(f"u{array.itemsize}") >> dropped, f"u{FORMATS[dtype].bytes}")
+    return array
+
+
+def decode(stored: Array, dtype: DType) -> Array:
+    """The inverse of `encode`."""
+    if dropped := _dropped_bits(dtype):
+        held = np.dtype(FORMATS[dtype].array)
+        return np.asarray(stored.astype(f"u{held.itemsize}") << dropped).view(held)
+    return stored
+
+
+def _dropped_bits(dtype: DType) -> int:
+    return 8 * (np.dtype(FORMATS[dtype].array).itemsize - FORMATS[dtype].bytes)
 
 
 def complete(

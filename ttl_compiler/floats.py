@@ -3,9 +3,12 @@
 import math
 import struct
 
+from xdsl.dialects import builtin
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, FloatData
 
-_FRACTION_BITS = {"bf16": 7, "f16": 10, "f32": 23, "f64": 52}
+from ttl_compiler.formats import FORMATS, DType
+
+_FRACTION_BITS = {"f64": 52} | {name: row.fraction_bits for name, row in FORMATS.items()}
 
 
 def from_number(number: float, type: AnyFloat) -> FloatAttr:
@@ -17,6 +20,10 @@ def from_number(number: float, type: AnyFloat) -> FloatAttr:
         return FloatAttr(float(number), type)
     except OverflowError:
         return FloatAttr(math.inf if number > 0 else -math.inf, type)
+
+
+def nearest(number: float, dtype: DType) -> float:
+    return from_number(number, getattr(builtin, dtype)).value.data
 
 
 def from_bits(bits: int, type: AnyFloat) -> FloatAttr:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-DType: TypeAlias = Literal["bf16", "f16", "f32"]
+from ttl_compiler.formats import FORMATS, DType
+
 Access: TypeAlias = Literal["read", "write", "readwrite", "none"]
 
-ELEMENT_BYTES: dict[DType, int] = {"bf16": 2, "f16": 2, "f32": 4}
 TILE_SIDE = 32
 TILE_ELEMENTS = TILE_SIDE * TILE_SIDE
 
@@ -24,3 +24,7 @@ class TensorSpec:
     def to_json(self) -> dict[str, object]:
         """This tensor's entry in program.json."""
         return {"shape": list(self.shape), "dtype": self.dtype, "access": self.access}
+
+
+def tile_bytes(dtype: DType) -> int:
+    return TILE_ELEMENTS * FORMATS[dtype].bytes

@@ -41,6 +41,7 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from ttl_compiler._xdsl.arith import element_type
+from ttl_compiler.formats import FLOATS, listed
 
 _MATH = "exp log ceil floor round sqrt rsqrt tanh erf sin cos tan acos acosh asin asinh atan atanh"
 _SCALAR_OPS = {
@@ -244,7 +245,7 @@ class NamedOp(LinalgStructuredOperation):
         if function == "select":
             return body.finish(body.add(name, body.inputs))
         if not isinstance(body.type, AnyFloat):
-            raise VerifyException(f"elements of {body.type} are not supported: only bf16, f16 and f32 are")
+            raise VerifyException(f"elements of {body.type} are not supported: only {listed(FLOATS)} are")
         values = [body.convert(value, unsigned=words.get("cast") == "cast_unsigned") for value in body.inputs]
         if function == "reciprocal":
             values.insert(0, body.add("arith.constant", [], value=FloatAttr(1.0, body.type)))

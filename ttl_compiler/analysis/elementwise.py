@@ -23,10 +23,11 @@ from ttl_compiler._xdsl.linalg import LOOP_OPS
 from ttl_compiler.analysis.sizes import Shape, Sizes
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.formats import FLOATS, DType, listed
 from ttl_compiler.ir.threads import THREAD_KINDS, thread_functions
 from ttl_compiler.limits import MAX_RANK, MAX_TENSORS
 from ttl_compiler.registry import TARGETS
-from ttl_compiler.tensors import DType, TensorSpec
+from ttl_compiler.tensors import TensorSpec
 
 OPEN_SIZES = "fix the sizes in the types, or a single open one with --length"
 _STRUCTURE = frozenset(
@@ -114,7 +115,9 @@ def check_asserts(function: func.FuncOp, sizes: Sizes, *, is_final: bool) -> Non
 
 def _dtype(function: func.FuncOp, what: str, type: Attribute) -> DType:
     if element_type(type) not in ttl.FLOAT_TYPES.values():
-        raise error(function, f"{what} is {type}: only ranked tensors and scalars of bf16, f16 or f32 work")
+        raise error(
+            function, f"{what} is {type}: only ranked tensors and scalars of {listed(FLOATS, 'or')} work"
+        )
     return ttl.dtype_of(type)
 
 

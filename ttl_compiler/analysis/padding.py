@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from enum import IntEnum
 from functools import reduce
@@ -17,11 +18,10 @@ from ttl_compiler.analysis.protocol.races import read_back
 from ttl_compiler.analysis.protocol.slices import index_ranges
 from ttl_compiler.diagnostics import Diagnostic, diagnostic, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.functions import ELEMENTWISE, Fact, kinds_with
 from ttl_compiler.tensors import TILE_SIDE
 
-_INFINITE_AT_ZERO = frozenset({"recip", "rsqrt", "log"})
-_NONZERO_AT_ZERO = frozenset({"exp", "exp2", "cos", "acos", "sigmoid", "hardsigmoid", "eq", "ge", "le"})
-_NEVER_NEGATIVE = frozenset({"abs", "square", "relu", "sqrt", "exp", "exp2", "sigmoid", "hardsigmoid"})
+_NEVER_NEGATIVE, _KEEP_SIGN = kinds_with(Fact.NEVER_NEGATIVE), kinds_with(Fact.KEEPS_SIGN)
 _AXES = {-2: "rows", -1: "columns"}
 
 
@@ -89,9 +89,10 @@ def _applied(kind: str, values: Sequence[_Value]) -> _Value:
         return max(values[1:]) if values[0] else values[2]
     if kind == "mul":
         return _product(*values)
-    if (kind in _INFINITE_AT_ZERO or kind == "div") and not values[-1]:
+    at_zero = ELEMENTWISE[kind].at_zero if kind in ELEMENTWISE else 0
+    if not math.isfinite(at_zero) and not values[-1]:
         return _Value.ANY
-    return _product(*values) if kind == "div" else max(*values, _Value(kind in _NONZERO_AT_ZERO))
+    return _product(*values) if kind == "div" else max(*values, _Value(at_zero != 0))
 
 
 def _turned(pads: dict[_Edge, _Pad]) -> dict[_Edge, _Pad]:
@@ -194,7 +195,7 @@ class _Flow:
         if isinstance(op, ttl.SelectOp) and isinstance(op.if_false.owner, ttl.FillOp):
             # The kernel has masked the padding with a constant of its own choice.
             pads = {edge: pad for edge, pad in pads.items() if first.at(edge) or not pad.value}
-        keeps_sign = op.kind in ("add", "mul", "div", "max", "min") and not any(o.is_signed for o in operands)
+        keeps_sign = op.kind in _KEEP_SIGN and not any(o.is_signed for o in operands)
         return _Contents(pads, is_signed=not keeps_sign and op.kind not in _NEVER_NEGATIVE)
 
     def _reduced(self, op: ttl.ReduceOp, operand: _Contents) -> _Contents:

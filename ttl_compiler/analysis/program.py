@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -23,10 +23,11 @@ from xdsl.utils.hints import isa
 
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.formats import FLOATS, FORMATS, TILED, Format, listed
 from ttl_compiler.ir.scalars import SCALAR_OPS, integer_constant, is_scalar
 from ttl_compiler.ir.threads import ThreadKind, flat_of, launch_grid, tensor_indices, thread_kinds
 from ttl_compiler.limits import MAX_TENSORS
-from ttl_compiler.tensors import ELEMENT_BYTES, TILE_ELEMENTS, TILE_SIDE, Access, TensorSpec
+from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE, Access, TensorSpec
 
 UNPROVEN = "ttl.unproven"
 
@@ -267,7 +268,7 @@ def check_addresses(program: Program, chip: str, limit: int) -> None:
         for index in thread.tensors:
             spec = program.tensors[index]
             tiles = _tiles(program, spec)
-            if spec.access != "none" and (size := tiles * TILE_ELEMENTS * ELEMENT_BYTES[spec.dtype]) > limit:
+            if spec.access != "none" and (size := tiles * TILE_ELEMENTS * FORMATS[spec.dtype].bytes) > limit:
                 raise error(
                     thread.func,
                     f"tensor {index} has {tiles} tiles, which take {size} bytes, "
@@ -282,3 +283,13 @@ def _tiles(program: Program, spec: TensorSpec) -> int:
         return math.prod([*sizes[:-2], *(-(-size // TILE_SIDE) for size in sizes[-2:])])
     length = program.flat.total_length if sizes else None
     return -(-(length or math.prod(sizes)) // TILE_ELEMENTS)
+
+
+def check_formats(module: ModuleOp, has: Callable[[Format], object], target: str) -> None:
+    """Raises CompileError at the first buffer or value of a type that a target lacks."""
+    if all(has(FORMATS[name]) for name in (FLOATS if flat_of(module) else TILED)):
+        return
+    for op in module.walk():
+        if isinstance(op, ttl.BindOp | ttl.ArithmeticOp) and not has(FORMATS[ttl.dtype_of(op.results[0])]):
+            others = listed(tuple(name for name in FLOATS if has(FORMATS[name])), "or")
+            raise error(op, f"{ttl.dtype_of(op.results[0])} is not supported on {target}: use {others}")

@@ -9,9 +9,9 @@ from xdsl.utils.exceptions import VerifyException
 from ttl_compiler.diagnostics import RunError
 from ttl_compiler.dialects import ttl
 from ttl_compiler.driver.run import Inputs, Result, interpret
+from ttl_compiler.formats import FORMATS
 from ttl_compiler.target import load_target
 
-_TOLERANCES = {"bf16": 5e-2, "f16": 1e-2, "f32": 2e-4}
 _TF32_TOLERANCE = 1e-2
 """For f32 that keeps about 10 bits: in a matmul on Tensix, and anywhere with --fast-math."""
 
@@ -42,10 +42,10 @@ def compare(module: ModuleOp, result: Result, target: str, *, fast_math: bool) -
 
 def _tolerance(module: ModuleOp, target: str, fast_math: bool) -> float:
     """Set by the narrowest type anywhere in the module, since any intermediate may be rounded to its type."""
-    tolerance = _TF32_TOLERANCE if fast_math else _TOLERANCES["f32"]
+    tolerance = _TF32_TOLERANCE if fast_math else FORMATS["f32"].tolerance
     for kind in {value.type for op in module.walk() for value in (*op.operands, *op.results)}:
         with suppress(VerifyException):  # It holds no floats, or f64.
-            tolerance = max(tolerance, _TOLERANCES[ttl.dtype_of(kind)])
+            tolerance = max(tolerance, FORMATS[ttl.dtype_of(kind)].tolerance)
     if not load_target(target).has_exact_matmul and any(isinstance(op, ttl.MatmulOp) for op in module.walk()):
         return max(tolerance, _TF32_TOLERANCE)
     return tolerance

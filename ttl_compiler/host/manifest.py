@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NoReturn, TypeVar, cast, get_args
 
 from ttl_compiler.diagnostics import InputError, Position
+from ttl_compiler.formats import FLOATS
 from ttl_compiler.limits import MAX_FILE_BYTES, MAX_RANK, MAX_TENSORS
 from ttl_compiler.tensors import Access, TensorSpec
 
@@ -117,7 +118,7 @@ class Manifest:
             self["shape"].refuse("has more elements than any memory")
         return TensorSpec(
             shape,
-            self["dtype"].choice("bf16", "f16", "f32"),
+            self["dtype"].choice(*FLOATS),
             cast(Access, access.choice(*get_args(Access))) if access else None,
         )
 

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from ttl_compiler.arrays import Array
 from ttl_compiler.host.recording import Layout, Profiling, Recording
-from ttl_compiler.tensors import DType, TensorSpec
+from ttl_compiler.tensors import TensorSpec
 
 
 @dataclass(frozen=True)
@@ -39,17 +37,3 @@ class HostProgram(ABC):
     @abstractmethod
     def layout(self, wall_clock: bool) -> Layout:
         """What the numbers in a recording stand for."""
-
-
-def encode(array: Array, dtype: DType) -> Array:
-    """Rounded values as a device stores them: bf16 takes two bytes."""
-    if dtype == "bf16":
-        return np.asarray(array.view(np.uint32) >> 16, np.uint16)
-    return array
-
-
-def decode(stored: Array, dtype: DType) -> Array:
-    """The inverse of `encode`."""
-    if dtype == "bf16":
-        return np.asarray(stored.astype(np.uint32) << 16).view(np.float32)
-    return stored

@@ -9,7 +9,7 @@ from xdsl.ir import Operation
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.diagnostics import RunError
 from ttl_compiler.dialects import ttl
-from ttl_compiler.interp.arithmetic import block_shape
+from ttl_compiler.dialects.ttl.types import element_shape
 from ttl_compiler.ir.scalars import constant
 
 MAX_STEPS = 100_000_000
@@ -44,7 +44,7 @@ class Budget:
                 if lower is not None and upper is not None and step is not None and step > 0:
                     nested += trip_count(int(lower), int(upper), int(step)) * inner[0]
             elif isinstance(op, ttl.ArithmeticOp | ttl.AcquireOp):
-                elements = math.prod(block_shape(op.results[0]))
+                elements = math.prod(element_shape(op.results[0]))
                 if elements > MAX_BLOCK_ELEMENTS:
                     limit = f"the interpreter's limit is {MAX_BLOCK_ELEMENTS}"
                     raise RunError.at(op, f"this block has {elements} elements; {limit}")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from ttl_compiler.analysis.sizes import Sizes
 from ttl_compiler.arrays import Array, round_to
 from ttl_compiler.diagnostics import RunError, note
 from ttl_compiler.dialects import ttl
-from ttl_compiler.interp.arithmetic import each
+from ttl_compiler.dialects.ttl.functions import each
 from ttl_compiler.ir.scalars import predicate, width
 
 _INTERMEDIATE_ELEMENTS = 1 << 22
@@ -42,8 +43,8 @@ _UNARY: dict[str, Callable[[Array], Array]] = {
     **{f"math.a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "math.absf": np.abs,
     "math.rsqrt": lambda x: 1 / np.sqrt(x),
-    "math.erf": each(math.erf),
-    "math.erfc": each(math.erfc),
+    "math.erf": partial(each, np, math.erf),
+    "math.erfc": partial(each, np, math.erfc),
     "math.round": lambda x: np.copysign(np.floor(np.abs(x) + 0.5), x),
     "math.roundeven": np.rint,
     "arith.negf": np.negative,

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from xdsl.ir import Attribute
 
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.arrays import Array
-from ttl_compiler.interp.arithmetic import in_elements
+from ttl_compiler.dialects.ttl.types import in_elements
 from ttl_compiler.tensors import TILE_SIDE
 
 
@@ -18,6 +19,7 @@ class Slice:
     tensor: int
     starts: Sequence[int]
     sizes: Sequence[int]
+    element: Attribute
 
 
 class Memory:
@@ -43,7 +45,7 @@ class Memory:
     def view(self, part: Slice) -> Array:
         """Raises IndexError, with a message, where the slice leaves its tensor."""
         tensor = self._tensors[part.tensor]
-        starts, sizes = (n if self._is_flat else in_elements(n) for n in (part.starts, part.sizes))
+        starts, sizes = (in_elements(n, part.element) for n in (part.starts, part.sizes))
         ranges = tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
         if all(0 <= r.start <= r.stop <= size for r, size in zip(ranges, tensor.shape, strict=True)):
             return tensor[ranges]

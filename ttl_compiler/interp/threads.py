@@ -16,6 +16,7 @@ from ttl_compiler.analysis.program import Thread
 from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import RunError, error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import in_elements
 from ttl_compiler.interp import arithmetic
 from ttl_compiler.interp.buffers import EndlessPool, Hold
 from ttl_compiler.interp.control import Control, Core
@@ -62,9 +63,11 @@ class ThreadRun(Control):
             case ttl.ArithmeticOp():
                 return arithmetic.compute(op, [self.contents(op, operand) for operand in operands])
             case ttl.TensorSliceOp():
-                return Slice(operands[0], operands[1:], op.extent)
+                return Slice(operands[0], operands[1:], op.extent, ttl.tensor_type(op.result).element_type)
             case ttl.FlatSliceOp():
-                return Slice(operands[0], operands[1:2], operands[2:])
+                return Slice(
+                    operands[0], operands[1:2], operands[2:], ttl.tensor_type(op.result).element_type
+                )
             case ttl.StoreOp():
                 stored, slot = self.contents(op, operands[0]), _reserved(op, operands[1]).slot
                 if op.accumulate is not None and slot.contents is not None:
@@ -95,7 +98,7 @@ class ThreadRun(Control):
             raise error(view, str(problem)) from None
         shape = self.contents(op, source).shape if op.is_write else _reserved(op, target).pool.type.shape
         if not isinstance(view, ttl.FlatSliceOp):
-            shape = shape if op.is_write else arithmetic.in_elements(shape)
+            shape = shape if op.is_write else in_elements(shape, ttl.tensor_type(view.result).element_type)
         elif part.size > (size := int(np.prod(shape))):
             raise error(op, f"this copies {part.size} elements, but a block has {size}")
         if op.is_write:

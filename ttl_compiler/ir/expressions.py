@@ -7,13 +7,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from xdsl.dialects.builtin import AnyFloat
 from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.types import Tensor
-from ttl_compiler.tensors import DType
+from ttl_compiler.formats import DType
 
 Operand: TypeAlias = "Node | float"
 
@@ -149,9 +148,7 @@ class Graph:
         return self._nodes.setdefault(key, Node(self, kind, dtype, operands, number, self.source))
 
     def fill(self, value: float, dtype: DType) -> Node:
-        element = ttl.FLOAT_TYPES[dtype]
-        assert isinstance(element, AnyFloat)
-        return self.node("fill", dtype, number=floats.from_number(value, element).value.data)
+        return self.node("fill", dtype, number=floats.nearest(value, dtype))
 
     def needed_for(self, results: Iterable[Node]) -> list[Node]:
         """The nodes that `results` depend on, each after its operands."""

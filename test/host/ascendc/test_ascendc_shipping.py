@@ -12,7 +12,7 @@ import pytest
 import ttl_compiler as ttl
 from host.ascendc.snippets import write_folder
 from support.running import CASES
-from ttl_compiler.host.program import decode, encode
+from ttl_compiler.arrays import decode, encode
 from ttl_compiler.targets.ascendc.emitter import operator
 from ttl_compiler.tensors import TensorSpec
 

@@ -10,8 +10,9 @@ import pytest
 import ttl_compiler as ttl
 from support.builder import Kernel
 from support.protocols import random_protocol
-from support.running import CASES, ROOT, assert_same, module_of
-from ttl_compiler.targets.ttmetal.batching import estimate, planning
+from support.running import CASES, assert_same, module_of
+from ttl_compiler.targets.ttmetal.batching import planning
+from ttl_compiler.targets.ttmetal.costs import COSTS, SIMPLE_SFPU_CALLS
 
 
 def run(source, **options):
@@ -344,26 +345,11 @@ def test_random_protocols():
     pytest.fail(f"only {batched} programs were batched")
 
 
-def test_the_estimate_has_the_constants_of_the_cycle_model():
-    costs = (ROOT / "ttl_compiler/host/models/ttmetal/src/costs.h").read_text()
-    names = [
-        "kCall",
-        "kIssue",
-        "kShortInit",
-        "kDramLatency",
-        "kSimpleSfpu",
-        "kOtherSfpu",
-        "kMatmul",
-        "kUnpackRate",
-    ]
-    assert [int(re.search(rf"{name} = (\d+)", costs)[1]) for name in names] == [
-        *(estimate.CALL, estimate.ISSUE, estimate.INIT, estimate.LATENCY),
-        *(estimate.SIMPLE_SFPU, estimate.OTHER_SFPU, estimate.MATMUL, estimate.UNPACK_RATE),
-    ]
-    chips = re.findall(r'\{"(\w+)", \d+, \d+, ([\d.]+), \d+, (\d+)(?: / ([\d.]+))?, \w+\}', costs)
+def test_the_estimate_reads_the_prices_of_the_cycle_model():
+    assert (COSTS["Call"], COSTS["Matmul"], COSTS["UnpackRate"]) == (20, 16, 64)
     assert {
-        chip: (float(noc), int(dram) / float(ghz or 1)) for chip, noc, dram, ghz in chips
-    } == estimate.RATES
+        f"{name}_tile" for name in ["abs", "negative", "square", "relu", "sign", "signbit"]
+    } == SIMPLE_SFPU_CALLS
 
 
 def test_batches_cost_nothing_where_two_threads_read():

@@ -1,4 +1,4 @@
-"""Arithmetic that treats every element of a block alike. The two families are rows of a table."""
+"""Arithmetic that treats every element of a block alike."""
 
 from typing import TypeVar, cast
 
@@ -27,6 +27,7 @@ from xdsl.traits import MemoryReadEffect
 from xdsl.utils.exceptions import VerifyException
 
 from ttl_compiler import floats
+from ttl_compiler.dialects.ttl.functions import BINARY_FUNCTIONS, UNARY_FUNCTIONS, Function
 from ttl_compiler.dialects.ttl.types import TileType, check_block, shape_of, tensor_type
 
 
@@ -85,67 +86,15 @@ class BinaryOp(ElementwiseOp):
 _Family = TypeVar("_Family", UnaryOp, BinaryOp)
 
 
-def _define(family: type[_Family], meanings: dict[str, str]) -> dict[str, type[_Family]]:
+def _define(family: type[_Family], rows: dict[str, Function]) -> dict[str, type[_Family]]:
     def define(kind: str, meaning: str) -> type[_Family]:
         fields = {"name": f"ttl.{kind}", "__doc__": meaning, "__module__": __name__}
         return irdl_op_definition(cast("type[_Family]", type(f"{kind.title()}Op", (family,), fields)))
 
-    return {kind: define(kind, meaning) for kind, meaning in meanings.items()}
+    return {kind: define(kind, row.text) for kind, row in rows.items()}
 
 
-UNARY = _define(
-    UnaryOp,
-    {
-        "abs": "abs x",
-        "neg": "-x",
-        "square": "x * x",
-        "recip": "1 / x",
-        "sqrt": "the square root of x",
-        "rsqrt": "1 / sqrt x",
-        "exp": "e^x",
-        "exp2": "2^x",
-        "expm1": "e^x - 1",
-        "log": "the natural logarithm of x",
-        "erf": "the error function of x",
-        "sin": "sin x, in radians",
-        "cos": "cos x",
-        "tan": "tan x",
-        "asin": "arcsin x",
-        "acos": "arccos x",
-        "atan": "arctan x",
-        "tanh": "tanh x",
-        "relu": "max(x, 0)",
-        "sigmoid": "1 / (1 + e^-x)",
-        "silu": "x * sigmoid x",
-        "gelu": "x * (1 + erf(x / sqrt 2)) / 2",
-        "hardsigmoid": "x / 6 + 1 / 2, clamped to [0, 1]",
-        "softsign": "x / (1 + abs x)",
-        "floor": "x rounded down",
-        "ceil": "x rounded up",
-        "trunc": "x rounded towards zero",
-        "frac": "x - trunc x",
-        "sign": "-1, 0 or 1",
-        "signbit": "1 if the sign bit of x is set, else 0",
-    },
-)
-
-BINARY = _define(
-    BinaryOp,
-    {
-        "add": "x + y",
-        "sub": "x - y",
-        "mul": "x * y",
-        "div": "x / y",
-        "max": "the greater of x and y",
-        "min": "the lesser of x and y",
-        "eq": "1 if x = y, else 0",
-        "ne": "0 if x = y, else 1",
-        "gt": "1 if x > y, else 0",
-        "lt": "1 if x < y, else 0",
-        "ge": "1 if x >= y, else 0",
-        "le": "1 if x <= y, else 0",
-    },
-)
+UNARY, BINARY = _define(UnaryOp, UNARY_FUNCTIONS), _define(BinaryOp, BINARY_FUNCTIONS)
 
 
 @irdl_op_definition

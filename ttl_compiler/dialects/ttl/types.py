@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TypeAlias, cast
+from functools import lru_cache
+from typing import ClassVar, TypeAlias, cast
 
+from xdsl.dialects import builtin
 from xdsl.dialects.builtin import (
     ArrayAttr,
     IntAttr,
     NoneAttr,
     StringAttr,
     TensorType,
-    bf16,
-    f16,
-    f32,
 )
 from xdsl.ir import Attribute, Data, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
@@ -22,17 +21,19 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from ttl_compiler.formats import FLOATS, FORMATS, TILED, DType, listed
 from ttl_compiler.limits import MAX_BLOCK_COUNT, MAX_RANK
-from ttl_compiler.tensors import ELEMENT_BYTES, TILE_ELEMENTS, TILE_SIDE, DType
+from ttl_compiler.tensors import TILE_SIDE
 
 Tensor: TypeAlias = TensorType[Attribute]
 
-FLOAT_TYPES: dict[DType, Attribute] = {"bf16": bf16, "f16": f16, "f32": f32}
+FLOAT_TYPES: dict[DType, Attribute] = {name: getattr(builtin, name) for name in FLOATS}
 _DTYPES: dict[type[Attribute], DType] = {type(attr): name for name, attr in FLOAT_TYPES.items()}
+_size = lru_cache(maxsize=256)(IntAttr[int])
 
 
 def _sizes(values: Sequence[int]) -> ArrayAttr[IntAttr]:
-    return ArrayAttr(IntAttr(value) for value in values)
+    return ArrayAttr(map(_size, values))
 
 
 def _parse_sizes(parser: AttrParser) -> ArrayAttr[IntAttr]:
@@ -56,6 +57,15 @@ class TileType(ParametrizedAttribute, TypeAttribute):
 
     name = "ttcore.tile"
     element: Attribute
+    rows: IntAttr
+    columns: IntAttr
+
+    def __init__(self, element: Attribute, shape: tuple[int, int] = (TILE_SIDE, TILE_SIDE)) -> None:
+        super().__init__(element, *map(_size, shape))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.data, self.columns.data
 
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
@@ -66,18 +76,22 @@ class TileType(ParametrizedAttribute, TypeAttribute):
             columns = parser.parse_shape_dimension(allow_dynamic=False)
             parser.parse_punctuation(",")
             element = parser.parse_identifier()
-        if (rows, columns) != (TILE_SIDE, TILE_SIDE) or element not in ("bf16", "f32"):
-            parser.raise_error(
-                f"tiles of {rows}x{columns} {element} are not supported: only 32x32 bf16 and f32 are", start
-            )
-        return [FLOAT_TYPES[element]]
+        if problem := _tile_problem(rows, columns, element):
+            parser.raise_error(problem, start)
+        return [FLOAT_TYPES[element], _size(rows), _size(columns)]
 
     def print_parameters(self, printer: Printer) -> None:
-        printer.print_string(f"<{TILE_SIDE}x{TILE_SIDE}, {dtype_of(self.element)}>")
+        printer.print_string(f"<{self.rows.data}x{self.columns.data}, {dtype_of(self.element)}>")
 
     def verify(self) -> None:
-        if self.element not in (bf16, f32):
-            raise VerifyException(f"tiles of {self.element} are not supported: only bf16 and f32 are")
+        if problem := _tile_problem(*self.shape, _DTYPES.get(type(self.element)) or self.element):
+            raise VerifyException(problem)
+
+
+def _tile_problem(rows: int, columns: int, element: object) -> str | None:
+    if (rows, columns) == (TILE_SIDE, TILE_SIDE) and element in TILED:
+        return None
+    return f"tiles of {rows}x{columns} {element} are not supported: only 32x32 {listed(TILED)} are"
 
 
 @irdl_attr_definition
@@ -108,8 +122,7 @@ class BufferType(ParametrizedAttribute, TypeAttribute):
 
     @property
     def block_bytes(self) -> int:
-        elements = TILE_ELEMENTS if isinstance(self.element, TileType) else 1
-        return self.block_size * elements * ELEMENT_BYTES[dtype_of(self.element)]
+        return math.prod(in_elements(self.shape, self.element)) * FORMATS[dtype_of(self.element)].bytes
 
     def block_type(self) -> Tensor:
         return TensorType(self.element, self.shape)
@@ -149,40 +162,39 @@ def check_block(shape: Sequence[int], element: Attribute) -> None:
         raise VerifyException(f"blocks of {element} are not supported")
 
 
-def _parse_choice(parser: AttrParser, *choices: str) -> str:
-    with parser.in_angle_brackets():
-        for choice in choices:
-            if parser.parse_optional_keyword(choice):
-                return choice
-        parser.raise_error(f"expected {' or '.join(choices)}")
+def parse_choice(parser: AttrParser, choices: Sequence[str]) -> str:
+    for choice in choices:
+        if parser.parse_optional_keyword(choice):
+            return choice
+    parser.raise_error(f"expected {' or '.join(choices)}")
+
+
+class _Keyword(Data[str]):
+    choices: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> str:
+        with parser.in_angle_brackets():
+            return parse_choice(parser, cls.choices)
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.data}>")
 
 
 @irdl_attr_definition
-class TransferType(Data[str], TypeAttribute):
+class TransferType(_Keyword, TypeAttribute):
     """`!ttl.transfer_handle<read>`: a copy in flight, into a block (`read`) or into a tensor (`write`)."""
 
     name = "ttl.transfer_handle"
-
-    @classmethod
-    def parse_parameter(cls, parser: AttrParser) -> str:
-        return _parse_choice(parser, "read", "write")
-
-    def print_parameter(self, printer: Printer) -> None:
-        printer.print_string(f"<{self.data}>")
+    choices = "read", "write"
 
 
 @irdl_attr_definition
-class ThreadAttr(Data[str]):
+class ThreadAttr(_Keyword):
     """`#ttkernel.thread<noc>`: whether a thread copies (`noc`) or does arithmetic (`compute`)."""
 
     name = "ttkernel.thread"
-
-    @classmethod
-    def parse_parameter(cls, parser: AttrParser) -> str:
-        return _parse_choice(parser, "noc", "compute")
-
-    def print_parameter(self, printer: Printer) -> None:
-        printer.print_string(f"<{self.data}>")
+    choices = "noc", "compute"
 
 
 @irdl_attr_definition
@@ -289,5 +301,16 @@ def dtype_of(of: Attribute | SSAValue) -> DType:
     while isinstance(inner, BufferType | TileType):
         inner = inner.element
     if type(inner) not in _DTYPES:
-        raise VerifyException(f"elements of {inner} are not supported: only bf16, f16 and f32 are")
+        raise VerifyException(f"elements of {inner} are not supported: only {listed(FLOATS)} are")
     return _DTYPES[type(inner)]
+
+
+def in_elements(sizes: Sequence[int], element: Attribute) -> tuple[int, ...]:
+    """Sizes or starts of a block or tensor of `element`, counted in numbers and not in tiles."""
+    if not isinstance(element, TileType):
+        return tuple(sizes)
+    return *sizes[:-2], sizes[-2] * element.rows.data, sizes[-1] * element.columns.data
+
+
+def element_shape(block: SSAValue) -> tuple[int, ...]:
+    return in_elements(shape_of(block), tensor_type(block).element_type)

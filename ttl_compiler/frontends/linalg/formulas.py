@@ -8,9 +8,11 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 from xdsl.dialects.builtin import f32
+from xdsl.dialects.math import Math
 
 from ttl_compiler._xdsl.arith import element_type
 from ttl_compiler.diagnostics import remark
+from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.expressions import Node, where
 from ttl_compiler.ir.polynomials import ERFC
 
@@ -265,10 +267,10 @@ def _fma(a: Node, b: Node, c: Node) -> Node:
     return where(abs(lost) < math.inf, product + c - (0 - lost), product + c)
 
 
-_NATIVE = "sqrt rsqrt exp exp2 expm1 log erf sin cos tan asin acos atan tanh floor ceil trunc"
+_NATIVE = ttl.UNARY.keys() & {op.name.removeprefix("math.") for op in Math.operations}
 
 _EXACT_UNARY: dict[str, Callable[[Node], Node]] = {
-    **{f"math.{kind}": _native(kind) for kind in _NATIVE.split()},
+    **{f"math.{kind}": _native(kind) for kind in sorted(_NATIVE)},
     "arith.negf": Node.__neg__,
     "math.absf": Node.__abs__,
     "math.round": partial(_round, ties_to_even=False),

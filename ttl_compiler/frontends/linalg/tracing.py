@@ -13,10 +13,10 @@ from ttl_compiler.analysis.elementwise import OPEN_SIZES, check_asserts
 from ttl_compiler.analysis.sizes import Shape, Sizes
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.formats import FLOATS, DType, listed
 from ttl_compiler.frontends.linalg import formulas
 from ttl_compiler.ir.expressions import Graph, Node, where
 from ttl_compiler.ir.scalars import predicate
-from ttl_compiler.tensors import DType
 
 _Value = Node | float | Operation
 """A node; a constant of a type that no chip has; or the op that gave something without elements."""
@@ -114,12 +114,12 @@ class _Tracer:
         if isinstance(value, Operation) and value.results[0] in self.sizes:
             raise error(op, f"{op.name} computes on a size that is known only at launch: {OPEN_SIZES}")
         if not isinstance(value, Node):
-            raise error(op, f"{op.name} is not supported on {operand.type}: only on bf16, f16 and f32")
+            raise error(op, f"{op.name} is not supported on {operand.type}: only on {listed(FLOATS)}")
         return value
 
 
 def _dtype(op: Operation) -> DType:
     element = element_type(op.results[0].type)
     if element not in ttl.FLOAT_TYPES.values():
-        raise error(op, f"{op.name} is not supported on {element}: only on bf16, f16 and f32")
+        raise error(op, f"{op.name} is not supported on {element}: only on {listed(FLOATS)}")
     return ttl.dtype_of(element)

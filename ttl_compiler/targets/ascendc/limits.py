@@ -2,13 +2,13 @@
 
 import bisect
 
-from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.program import Program, check_formats
 from ttl_compiler.analysis.tiling import UB_BLOCK_BYTES
 from ttl_compiler.diagnostics import error, plural, warn
+from ttl_compiler.formats import FORMATS
 from ttl_compiler.target import FlatFunction, Options, Split
 from ttl_compiler.targets.ascendc.chips import ascend_chip
 from ttl_compiler.targets.ascendc.planning.ub import flat_bytes
-from ttl_compiler.tensors import ELEMENT_BYTES
 
 _GM_LINE_UNITS = 16
 """An AICore's copies are fastest in multiples of 512 bytes."""
@@ -16,6 +16,7 @@ _GM_LINE_UNITS = 16
 
 def check(program: Program, chip: str | None) -> None:
     """Any grid runs, in rounds if need be, and `ttl-fit-ub` may yet make the buffers fit."""
+    check_formats(program.module, lambda row: row.ascend, "ascendc")
 
 
 def split(flat: FlatFunction, options: Options) -> Split:
@@ -26,8 +27,10 @@ def split(flat: FlatFunction, options: Options) -> Split:
             flat.function,
             f"{chip.name} has {chip.vector_cores} vector cores, so {cores} will take turns",
         )
-    align = UB_BLOCK_BYTES // min(ELEMENT_BYTES[spec.dtype] for spec in flat.tensors if spec.shape)
+    align = UB_BLOCK_BYTES // min(FORMATS[spec.dtype].bytes for spec in flat.tensors if spec.shape)
     probe = flat.tiled(Split((cores, 1), align, align))
+
+    check(Program.of(probe), options.chip)
 
     def ub_bytes(units: int) -> int:
         return flat_bytes(probe, units * align, fast_math=options.fast_math)

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from ttl_compiler.arrays import Array
+from ttl_compiler.arrays import Array, decode, encode
 from ttl_compiler.host.build import Library, build
 from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.process import launch
-from ttl_compiler.host.program import HostProgram, Outcome, decode, encode
+from ttl_compiler.host.program import HostProgram, Outcome
 from ttl_compiler.host.recording import Lane, Layout, Profiling
 from ttl_compiler.limits import MAX_TENSORS
 from ttl_compiler.targets.ascendc.chips import ASCEND_CHIPS, AscendChip, ascend_chip

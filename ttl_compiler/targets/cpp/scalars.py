@@ -1,7 +1,7 @@
 """The scalar ops of arith and emitc as C++ expressions. An f16 or bf16 scalar is held in a `float`."""
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, TensorType
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, TensorType, f32, f64
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ttl_compiler.analysis.ranges import EXACT, Range, Ranges, reads_unsigned, type_range, width
@@ -20,7 +20,6 @@ from ttl_compiler.targets.cpp.expressions import (
     unary,
 )
 
-_FLOAT_TYPES = {"f16": "float", "bf16": "float", "f32": "float", "f64": "double"}
 _INTEGER_OPERATORS = {
     "addi": "+",
     "subi": "-",
@@ -97,7 +96,7 @@ def scalar_type(value: SSAValue, ranges: Ranges) -> str | None:
     """The C++ type of a variable that holds `value`, or None if that is no scalar."""
     if bits := width(value.type):
         return "bool" if bits == 1 else integer_type(ranges[value])
-    return _FLOAT_TYPES.get(str(value.type))
+    return "double" if value.type == f64 else "float" if _rounding(value.type) is not None else None
 
 
 def scalar_expression(op: Operation, operands: list[Expr], ranges: Ranges) -> Expr:
@@ -210,5 +209,11 @@ def _float_comparison(predicate: int, left: Expr, right: Expr) -> Expr:
     return unary("!", _float_comparison({8: 6, 9: 5, 10: 4, 11: 3, 12: 2, 14: 7}[predicate], left, right))
 
 
+def _rounding(type: Attribute) -> str | None:
+    """The helper that rounds a `float` to `type`: empty if that takes none, and None if there is none."""
+    helper = f"round_to_{type.name}"
+    return "" if type == f32 else helper if helper in HELPERS else None
+
+
 def _rounded(value: Expr, type: Attribute) -> Expr:
-    return call(f"round_to_{type}", "float", value) if str(type) in ("f16", "bf16") else value
+    return call(helper, "float", value) if (helper := _rounding(type)) else value

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from ttl_compiler.target import Chip, find_chip
 
+FIDELITIES = ("LoFi", "HiFi2", "HiFi3", "HiFi4")
+"""How many parts of a product the FPU computes: one to four."""
+
 
 @dataclass(frozen=True)
 class TensixChip(Chip):
@@ -17,6 +20,21 @@ class TensixChip(Chip):
     """The largest worker grid of any board with this chip, x by y (core_descriptors/*.yaml)."""
     dram_banks: int
     """The banks that the pages of an interleaved tensor are dealt to (soc_descriptors/*.yaml)."""
+    dram_read_alignment: int
+    """In bytes (noc_parameters.h)."""
+    noc_rate: float
+    """Bytes a cycle for a worker's transfers of 2 KiB (tt-npe's device_models/)."""
+    local_latency: int
+    """Cycles for a NoC read within one core (tt-npe)."""
+    dram_rate: float
+    """Bytes a cycle: GB/s over GHz."""
+    sfpu_column: int
+    """Which of the two prices of each SFPU op in the model is its own."""
+    has_accumulator_fault: bool
+    """Whether a matmul into a 32-bit DST goes wrong at HiFi4 (the docstring of ttnn.matmul)."""
+
+    def best_fidelity(self, *, has_wide_matmul: bool) -> str:
+        return "HiFi3" if has_wide_matmul and self.has_accumulator_fault else "HiFi4"
 
     @property
     def tensor_bytes(self) -> int:
@@ -25,8 +43,8 @@ class TensixChip(Chip):
 
 
 TENSIX_CHIPS = (
-    TensixChip("wormhole", "wormhole_b0", 32, 1_393_600, (8, 9), 12),
-    TensixChip("blackhole", "blackhole", 64, 1_461_504, (13, 10), 8),
+    TensixChip("wormhole", "wormhole_b0", 32, 1_393_600, (8, 9), 12, 32, 28.1, 70, 288 / 1.0, 0, True),
+    TensixChip("blackhole", "blackhole", 64, 1_461_504, (13, 10), 8, 64, 57.7, 65, 512 / 1.35, 1, False),
 )
 
 

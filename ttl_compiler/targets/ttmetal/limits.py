@@ -4,7 +4,7 @@ import math
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
-from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.program import Program, check_formats
 from ttl_compiler.analysis.tiling import MAX_LENGTH
 from ttl_compiler.diagnostics import error, note, warn
 from ttl_compiler.dialects.ttl.marks import SCRATCH
@@ -42,6 +42,7 @@ def check(program: Program, chip: str | None) -> None:
             module,
             f"{TARGET_ARCH} is {module.attributes[TARGET_ARCH]}, but --chip compiles for {chosen.name}",
         )
+    check_formats(module, lambda row: row.data_format, "ttmetal")
     check_tensix(program, chosen)
 
 
@@ -81,11 +82,6 @@ def split(flat: FlatFunction, options: Options) -> Split:
     chip = chip_for(module, options.chip)
     if options.ub_blocks is not None:
         raise error(function, "UB blocks size the tiles of an AICore, and mean nothing for ttmetal")
-    if any(spec.dtype == "f16" and spec.shape for spec in flat.tensors):
-        raise error(function, "f16 is not supported for ttmetal, as ttnn has no such tensors: use bf16")
-    for node in flat.results[0].graph.needed_for(flat.results):
-        if node.dtype == "f16":
-            raise error(node.source, "f16 is not supported for ttmetal: compute in bf16 or f32")
     tiles = MAX_LENGTH if flat.length is None else max(1, -(-flat.length // TILE_ELEMENTS))
     if options.cores is None:
         columns = min(_FLAT_GRID[0], tiles)

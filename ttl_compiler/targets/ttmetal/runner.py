@@ -7,23 +7,25 @@ from pathlib import Path
 
 import numpy as np
 
-from ttl_compiler.arrays import Array, check_size
+from ttl_compiler.arrays import Array, check_size, decode, encode
 from ttl_compiler.diagnostics import Position, warn
+from ttl_compiler.formats import DType
 from ttl_compiler.host.build import Library, build
 from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.process import launch
-from ttl_compiler.host.program import HostProgram, Outcome, decode, encode
+from ttl_compiler.host.program import HostProgram, Outcome
 from ttl_compiler.host.recording import Lane, Layout, Profiling
 from ttl_compiler.limits import MAX_CORES, MAX_TENSORS
-from ttl_compiler.targets.ttmetal.chips import TENSIX_CHIPS, TensixChip, tensix_chip
-from ttl_compiler.tensors import ELEMENT_BYTES, TILE_ELEMENTS, TILE_SIDE, DType, TensorSpec
+from ttl_compiler.targets.ttmetal.chips import FIDELITIES, TENSIX_CHIPS, TensixChip, tensix_chip
+from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE, TensorSpec, tile_bytes
 
 _TENSOR_ADDRESS_SHIFT = 20  # As in models/ttmetal/src/core.h.
 _RELEASED_L1_BYTES = 1_466_368
 """What stored folders and tt-lang may take for buffers. It is more than ttnn leaves."""
+_MODELLED = ("bf16", "f32")
+"""The formats that the model can unpack and pack. It tells them by their size."""
 _FACE = TILE_SIDE // 2
 _UNITS = ("UNPACK", "MATH", "PACK")
-_FIDELITY_PHASES = {"LoFi": 1, "HiFi2": 2, "HiFi3": 3, "HiFi4": 4}
 
 
 @dataclass(frozen=True)
@@ -112,14 +114,15 @@ class TensixProgram(HostProgram):
 
     def _arguments(self, arrays: Sequence[Array], libraries: Sequence[Path]) -> list[str | int | Path]:
         """What models/ttmetal/src/launch.cpp reads."""
-        config = self.config
-        fields: list[str | int | Path] = [self.chip.name, *self.grid]
+        config, chip = self.config, self.chip
+        fields: list[str | int | Path] = [chip.sfpu_column, chip.dram_read_alignment, str(chip.noc_rate)]
+        fields += [chip.local_latency, str(chip.dram_rate), int(chip.has_accumulator_fault), *self.grid]
         fields += [int(config.fp32_dest_acc_en), int(config.dst_full_sync_en)]
-        fields.append(_FIDELITY_PHASES[config.math_fidelity])
-        fields += [len(self.tensors), *(_page_bytes(spec.dtype) for spec in self.tensors), len(self.buffers)]
+        fields.append(1 + FIDELITIES.index(config.math_fidelity))
+        fields += [len(self.tensors), *(tile_bytes(spec.dtype) for spec in self.tensors), len(self.buffers)]
         for buffer in self.buffers:
             direct = int(config.unpacks_directly(buffer))
-            fields += [buffer.label, buffer.index, buffer.tiles, _page_bytes(buffer.dtype), direct]
+            fields += [buffer.label, buffer.index, buffer.tiles, tile_bytes(buffer.dtype), direct]
         fields.append(len(self.kernels))
         length = next((array.size for array in arrays if array.ndim), 0)
         for kernel, library in zip(self.kernels, libraries, strict=True):
@@ -160,8 +163,8 @@ def load(manifest: Manifest) -> TensixProgram:
     if len(grid) != 2 or math.prod(grid) > MAX_CORES:
         manifest["grid"].refuse(f"must have two sizes, and at most {MAX_CORES} cores")
     tensors = manifest.tensors()
-    if any(spec.dtype == "f16" and spec.shape for spec in tensors):
-        manifest["tensors"].refuse("has an f16 tensor, which ttnn does not have")
+    for dtype in {spec.dtype for spec in tensors if spec.shape}.difference(_MODELLED):
+        manifest["tensors"].refuse(f"has an {dtype} tensor, which ttnn does not have")
     entries = manifest["kernels"].items(3)
     kernels = tuple(_kernel(entry, tensors) for entry in entries)
     compute = [entry for entry, kernel in zip(entries, kernels, strict=True) if kernel.is_compute]
@@ -189,7 +192,7 @@ def _config(entry: Manifest, chip: TensixChip) -> ComputeConfig:
         entry.flag("fp32_dest_acc_en"),
         entry.flag("dst_full_sync_en"),
         frozenset(index.integer(0, chip.buffer_count - 1) for index in indices),
-        fidelity.choice(*_FIDELITY_PHASES) if fidelity else ComputeConfig.math_fidelity,
+        fidelity.choice(*FIDELITIES) if fidelity else ComputeConfig.math_fidelity,
     )
 
 
@@ -200,18 +203,14 @@ def _buffers(field: Manifest, chip: TensixChip) -> tuple[Buffer, ...]:
         if index in buffers:
             entry.refuse(f"declares buffer {index} again")
         text = name.text()[:80] if name else ""
-        buffers[index] = Buffer(text, index, entry["tiles"].integer(1), entry["dtype"].choice("bf16", "f32"))
+        buffers[index] = Buffer(text, index, entry["tiles"].integer(1), entry["dtype"].choice(*_MODELLED))
     if (total := _l1_bytes(buffers.values())) > _RELEASED_L1_BYTES:
         field.refuse(f"take {total} bytes of L1, but {chip.name} has {chip.buffer_bytes} for them")
     return tuple(buffers.values())
 
 
 def _l1_bytes(buffers: Iterable[Buffer]) -> int:
-    return sum(buffer.tiles * _page_bytes(buffer.dtype) for buffer in buffers)
-
-
-def _page_bytes(dtype: DType) -> int:
-    return TILE_ELEMENTS * ELEMENT_BYTES[dtype]
+    return sum(buffer.tiles * tile_bytes(buffer.dtype) for buffer in buffers)
 
 
 def _runtime_argument(index: int, array: Array) -> int:

@@ -1,110 +1,13 @@
 """The part of Ascend C that the compiler emits. The kernel is a class; the module lists its members."""
 
+# ruff: noqa: F403, F405
+
 from xdsl.ir import Dialect
 
-from ttl_compiler.targets.ascendc.dialect.members import (
-    CHIP,
-    ROUTE,
-    TASK,
-    ArgumentOp,
-    BufferOp,
-    MemberOp,
-    PoolOp,
-    QueueOp,
-    Route,
-    TaskOp,
-    VariableOp,
-)
-from ttl_compiler.targets.ascendc.dialect.ops import (
-    AllocOp,
-    BarrierOp,
-    BlockedOp,
-    BlockIndexOp,
-    CopyOp,
-    CopyRowsOp,
-    DequeOp,
-    DrainOp,
-    EnqueOp,
-    FreeOp,
-    FromMemberOp,
-    GetOp,
-    LoadOp,
-    MemberUseOp,
-    MoveDataOp,
-    NextOp,
-    ParameterOp,
-    PauseOp,
-    SetValueOp,
-    SignpostOp,
-    SpanOp,
-    StoreOp,
-    SyncOp,
-    ToMemberOp,
-    ViewOp,
-)
-from ttl_compiler.targets.ascendc.dialect.types import (
-    BLOCK_BYTES,
-    BYTES,
-    ELEMENTS,
-    REPEAT_BYTES,
-    Element,
-    GlobalType,
-    LocalType,
-    SlotType,
-    TensorType,
-)
-from ttl_compiler.targets.ascendc.dialect.vector import FUNCTIONS, VectorOp
-
-__all__ = [
-    "BLOCK_BYTES",
-    "BYTES",
-    "CHIP",
-    "DIALECT",
-    "ELEMENTS",
-    "FUNCTIONS",
-    "REPEAT_BYTES",
-    "ROUTE",
-    "TASK",
-    "AllocOp",
-    "ArgumentOp",
-    "BarrierOp",
-    "BlockIndexOp",
-    "BlockedOp",
-    "BufferOp",
-    "CopyOp",
-    "CopyRowsOp",
-    "DequeOp",
-    "DrainOp",
-    "Element",
-    "EnqueOp",
-    "FreeOp",
-    "FromMemberOp",
-    "GetOp",
-    "GlobalType",
-    "LoadOp",
-    "LocalType",
-    "MemberOp",
-    "MemberUseOp",
-    "MoveDataOp",
-    "NextOp",
-    "ParameterOp",
-    "PauseOp",
-    "PoolOp",
-    "QueueOp",
-    "Route",
-    "SetValueOp",
-    "SignpostOp",
-    "SlotType",
-    "SpanOp",
-    "StoreOp",
-    "SyncOp",
-    "TaskOp",
-    "TensorType",
-    "ToMemberOp",
-    "VariableOp",
-    "VectorOp",
-    "ViewOp",
-]
+from ttl_compiler.targets.ascendc.dialect.members import *
+from ttl_compiler.targets.ascendc.dialect.ops import *
+from ttl_compiler.targets.ascendc.dialect.types import *
+from ttl_compiler.targets.ascendc.dialect.vector import *
 
 DIALECT = Dialect(
     "ascendc",

@@ -23,7 +23,8 @@ from xdsl.traits import IsolatedFromAbove
 from xdsl.utils.exceptions import VerifyException
 
 from ttl_compiler.dialects.ttl import dtype_of
-from ttl_compiler.targets.ascendc.dialect.types import BYTES, LocalType, SlotType
+from ttl_compiler.formats import FORMATS
+from ttl_compiler.targets.ascendc.dialect.types import LocalType, SlotType
 from ttl_compiler.tensors import Access, TensorSpec
 
 Route: TypeAlias = Literal["in", "out", "through", "local"]
@@ -82,7 +83,7 @@ class QueueOp(MemberOp):
 
     @property
     def bytes(self) -> int:
-        return self.slots.value.data * self.length.value.data * BYTES[self.tensor.dtype]
+        return self.slots.value.data * self.length.value.data * FORMATS[self.tensor.dtype].bytes
 
     def verify_(self) -> None:
         if self.route.data not in ("in", "out", "through"):

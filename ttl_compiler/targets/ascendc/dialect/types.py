@@ -1,21 +1,17 @@
 """Ascend C's tensor types."""
 
-from typing import Literal, TypeAlias
-
-from xdsl.dialects.builtin import IntegerType, Signedness, bf16, f16, f32
+from xdsl.dialects.builtin import IntegerType, Signedness
 from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 
-Element: TypeAlias = Literal["bf16", "f16", "f32", "ui8", "ui32"]
+from ttl_compiler.dialects import ttl
+from ttl_compiler.formats import FORMATS, DType
 
-ELEMENTS: dict[Element, Attribute] = {
-    "bf16": bf16,
-    "f16": f16,
-    "f32": f32,
-    "ui8": IntegerType(8, Signedness.UNSIGNED),
-    "ui32": IntegerType(32, Signedness.UNSIGNED),
+ELEMENTS: dict[DType, Attribute] = {
+    name: ttl.FLOAT_TYPES.get(name) or IntegerType(8 * row.bytes, Signedness.UNSIGNED)
+    for name, row in FORMATS.items()
+    if row.ascend
 }
-BYTES: dict[Element, int] = {"bf16": 2, "f16": 2, "f32": 4, "ui8": 1, "ui32": 4}
 BLOCK_BYTES = 32
 """UB is addressed in blocks of this size."""
 REPEAT_BYTES = 256
@@ -26,7 +22,7 @@ class TensorType(ParametrizedAttribute, TypeAttribute):
     element: Attribute
 
     @property
-    def dtype(self) -> Element:
+    def dtype(self) -> DType:
         return next(name for name, element in ELEMENTS.items() if element == self.element)
 
 

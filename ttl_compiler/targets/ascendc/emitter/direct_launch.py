@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from string import Template
 
+from ttl_compiler.formats import FORMATS
 from ttl_compiler.targets.ascendc.chips import ascend_chip
-from ttl_compiler.tensors import ELEMENT_BYTES, TensorSpec
+from ttl_compiler.tensors import TensorSpec
 
 _CMAKE = Template("""\
 cmake_minimum_required(VERSION 3.16)
@@ -172,6 +173,6 @@ def _declare(index: int, spec: TensorSpec) -> list[str]:
     if not spec.shape:
         return [f"float {name};", f'ReadFile("{name}.bin", &{name}, sizeof({name}));']
     elements = _elements(spec)
-    size = f"{'length' if elements is None else f'{elements}ULL'} * {ELEMENT_BYTES[spec.dtype]}"
+    size = f"{'length' if elements is None else f'{elements}ULL'} * {FORMATS[spec.dtype].bytes}"
     path = "" if spec.access in ("write", "none") else f', "{name}.bin"'
     return [f"DeviceTensor {name}({size}{path});  // {spec.dtype}"]

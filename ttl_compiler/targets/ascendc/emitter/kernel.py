@@ -12,10 +12,10 @@ from xdsl.ir import Block, Operation
 
 from ttl_compiler.analysis.ranges import Range, width
 from ttl_compiler.diagnostics import error
+from ttl_compiler.formats import FORMATS
 from ttl_compiler.ir.threads import flat_of
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.emitter.statements import (
-    ELEMENT_TYPES,
     LOCAL_NAMES,
     Members,
     Statements,
@@ -129,7 +129,7 @@ class KernelClass:
                 count = (
                     "tiling.totalLength" if self._is_flat else math.prod(size or 0 for size in op.spec.shape)
                 )
-                pointer = f"reinterpret_cast<__gm__ {ELEMENT_TYPES[op.spec.dtype]}*>({parameter})"
+                pointer = f"reinterpret_cast<__gm__ {FORMATS[op.spec.dtype].ascend}*>({parameter})"
                 out.line(f"{names[op]}.SetGlobalBuffer({pointer}, {count});")
             for op in self._ops:
                 if isinstance(op, ascendc.QueueOp):
@@ -196,7 +196,7 @@ def _suffix(op: ascendc.MemberOp) -> str:
 
 def _member_type(op: ascendc.MemberOp) -> str:
     if isinstance(op, ascendc.ArgumentOp):
-        return f"GlobalTensor<{ELEMENT_TYPES[op.spec.dtype]}>" if op.spec.shape else "float"
+        return f"GlobalTensor<{FORMATS[op.spec.dtype].ascend}>" if op.spec.shape else "float"
     if isinstance(op, ascendc.QueueOp):
         queue = _QUEUES[op.route.data].format(op.depth.value.data)
         return f"Counted<{queue}, {element_of(op.tensor)}, {op.slots.value.data}>" if op.counted else queue

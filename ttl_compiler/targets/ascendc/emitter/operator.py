@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from string import Template
 
+from ttl_compiler.formats import FORMATS
 from ttl_compiler.targets.ascendc.chips import ascend_chip
-from ttl_compiler.tensors import DType, TensorSpec
+from ttl_compiler.tensors import TensorSpec
 
-_GE_TYPES: dict[DType, str] = {"bf16": "ge::DT_BF16", "f16": "ge::DT_FLOAT16", "f32": "ge::DT_FLOAT"}
 _MAX_NAME = 64
 
 _TOP_CMAKE = Template("""\
@@ -146,7 +146,7 @@ def files(name: str, tensors: Sequence[TensorSpec], chip: str, headers: Mapping[
             f"*context->GetOutputShape({slot}) = *context->GetInputShape(0);" for slot in range(len(results))
         ),
         "result_types": _lines(
-            f"context->SetOutputDataType({slot}, {_GE_TYPES[tensors[index].dtype]});"
+            f"context->SetOutputDataType({slot}, {FORMATS[tensors[index].dtype].ge});"
             for slot, index in enumerate(results)
         ),
         "declarations": _lines(
@@ -198,7 +198,7 @@ def _declaration(index: int, spec: TensorSpec) -> str:
     if not spec.shape:
         return f'Attr("arg{index}").AttrType(REQUIRED).Float()'
     kind = "Output" if spec.access == "write" else "Input"
-    layout = f"DataType({{{_GE_TYPES[spec.dtype]}}}).Format({{ge::FORMAT_ND}})"
+    layout = f"DataType({{{FORMATS[spec.dtype].ge}}}).Format({{ge::FORMAT_ND}})"
     return f'{kind}("arg{index}").ParamType(REQUIRED).{layout}'
 
 

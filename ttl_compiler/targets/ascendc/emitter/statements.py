@@ -13,6 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ttl_compiler.analysis.ranges import Range
 from ttl_compiler.diagnostics import error
+from ttl_compiler.formats import FORMATS
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.planning.bounds import known_range
 from ttl_compiler.targets.cpp.expressions import cast
@@ -20,13 +21,6 @@ from ttl_compiler.targets.cpp.printer import Printer
 from ttl_compiler.targets.cpp.scalars import scalar_expression
 from ttl_compiler.targets.cpp.text import comment, string_literal
 
-ELEMENT_TYPES: dict[ascendc.Element, str] = {
-    "bf16": "bfloat16_t",
-    "f16": "half",
-    "f32": "float",
-    "ui8": "uint8_t",
-    "ui32": "uint32_t",
-}
 _CLASSES = {ascendc.GlobalType: "GlobalTensor", ascendc.LocalType: "LocalTensor", ascendc.SlotType: "Slot"}
 _FROM_FLOAT = {"bfloat16_t": "ToBfloat16({})", "half": "static_cast<half>({})"}
 LOCAL_NAMES = ("pipe", "tiling", "moved", "half", "to", "from", "given", "kernel", "unlikely")
@@ -35,7 +29,7 @@ _WIDTH = 96
 
 def element_of(type: Attribute) -> str:
     assert isinstance(type, ascendc.TensorType)
-    return ELEMENT_TYPES[type.dtype]
+    return str(FORMATS[type.dtype].ascend)
 
 
 def tensor_class(type: Attribute) -> str:
@@ -45,7 +39,7 @@ def tensor_class(type: Attribute) -> str:
 def part_of(buffer: str, type: Attribute, offset: int) -> str:
     """A tensor that starts `offset` bytes into a `TBuf`."""
     assert isinstance(type, ascendc.TensorType)
-    start = f"[{offset // ascendc.BYTES[type.dtype]}]" if offset else ""
+    start = f"[{offset // FORMATS[type.dtype].bytes}]" if offset else ""
     return f"{buffer}.Get<{element_of(type)}>(){start}"
 
 

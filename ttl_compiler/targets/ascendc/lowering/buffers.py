@@ -15,6 +15,7 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.naming import distinct, own_name
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
+from ttl_compiler.formats import FORMATS
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.folding import Folder
 from ttl_compiler.targets.ascendc import dialect as ascendc
@@ -71,7 +72,7 @@ class Storage:
 
     @property
     def block_length(self) -> int:
-        return slot_bytes(self.bind.cb.type) // ascendc.BYTES[ttl.dtype_of(self.bind.cb)]
+        return slot_bytes(self.bind.cb.type) // FORMATS[ttl.dtype_of(self.bind.cb)].bytes
 
     @property
     def length(self) -> int:

@@ -11,10 +11,11 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
 from ttl_compiler.diagnostics import error
+from ttl_compiler.formats import FORMATS
 from ttl_compiler.ir.folding import Folder, Int
 from ttl_compiler.ir.scalars import constant
 from ttl_compiler.targets.ascendc import dialect as ascendc
-from ttl_compiler.tensors import ELEMENT_BYTES, TILE_SIDE, TensorSpec
+from ttl_compiler.tensors import TILE_SIDE, TensorSpec
 
 _MOST_ROWS = 4095
 
@@ -107,7 +108,7 @@ class Transfer:
 
     @property
     def _size(self) -> int:
-        return ELEMENT_BYTES[self.spec.dtype]
+        return FORMATS[self.spec.dtype].bytes
 
     def _ends(self, far: Int, near: Int) -> tuple[Int, Int]:
         """Target, then source."""

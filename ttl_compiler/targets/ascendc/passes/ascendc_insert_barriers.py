@@ -10,6 +10,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, SSAValue
 
+from ttl_compiler.formats import FORMATS
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
@@ -97,7 +98,7 @@ def _access(tensor: SSAValue, writes: bool) -> _Access:
     while isinstance(op := tensor.owner, ascendc.ViewOp):
         tensor = op.tensor
     if isinstance(op, ascendc.GetOp) and isinstance(tensor.type, ascendc.TensorType):
-        start, size = op.offset.value.data, op.length.value.data * ascendc.BYTES[tensor.type.dtype]
+        start, size = op.offset.value.data, op.length.value.data * FORMATS[tensor.type.dtype].bytes
         return _Access(op.member.data, start, start + size, writes)
     if isinstance(op, ascendc.AllocOp | ascendc.DequeOp):
         return _Access(

@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
-from ttl_compiler.analysis.program import unproven
+from ttl_compiler.analysis.program import check_formats, unproven
 from ttl_compiler.diagnostics import error, note, plural, remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
@@ -60,6 +60,7 @@ class ConvertToAscendC(Pass):
         if ascendc.CHIP in module.attributes:
             return
         chip = ascend_chip(self.chip)
+        check_formats(module, lambda row: row.ascend, "ascendc")
         functions = [function for function in module.ops if isinstance(function, func.FuncOp)]
         mains = [function for function in functions if ascendc.TASK not in function.attributes]
         declared = [argument for argument in module.ops if isinstance(argument, ascendc.ArgumentOp)]

@@ -9,7 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import SSAValue
 
-from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES, BYTES, Element
+from ttl_compiler.formats import FORMATS, DType
+from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES
 
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
@@ -28,7 +29,7 @@ class Area:
     """A piece of the scratch buffer. `scratch.py` fills in where it lies."""
 
     name: str
-    dtype: Element
+    dtype: DType
     length: int
     offset: int = 0
     replaces: Area | None = None
@@ -36,7 +37,7 @@ class Area:
 
     @property
     def bytes(self) -> int:
-        return round_up(self.length * BYTES[self.dtype], BLOCK_BYTES)
+        return round_up(self.length * FORMATS[self.dtype].bytes, BLOCK_BYTES)
 
     @property
     def view(self) -> View:
@@ -74,7 +75,7 @@ class View(NamedTuple):
     """An area or an acquired block, from the element `start` on."""
 
     base: Area | SSAValue
-    dtype: Element
+    dtype: DType
     start: Index = 0
 
     def at(self, index: Index, stride: int = 1) -> View:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from ttl_compiler.targets.ascendc.dialect import FUNCTIONS, REPEAT_BYTES, Element
+from ttl_compiler.formats import DType
+from ttl_compiler.targets.ascendc.dialect import FUNCTIONS, REPEAT_BYTES
 from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Scalar, Steps, View, round_up
 
 Operand: TypeAlias = View | Scalar | float
@@ -24,7 +25,7 @@ class _Complement(Temporary):
     """The bits of a comparison that are 0 where it holds."""
 
 
-def temporary(name: str, dtype: Element, length: int) -> View:
+def temporary(name: str, dtype: DType, length: int) -> View:
     """Whole repeats, because `Compare` skips a part of one."""
     return Temporary(name, dtype, round_up(length, FLOATS_PER_REPEAT)).view
 
@@ -36,7 +37,7 @@ class Lanes:
     steps: Steps
     length: int
     count: Index
-    dtype: Element = "f32"
+    dtype: DType = "f32"
     widened: dict[View, View] = field(default_factory=dict[View, View])
 
     def call(self, function: str, *operands: View | Scalar, mode: str | None = None) -> View:
@@ -66,7 +67,7 @@ class Lanes:
             )
         return self.widened[operand]
 
-    def converted(self, operand: Operand, dtype: Element) -> View:
+    def converted(self, operand: Operand, dtype: DType) -> View:
         """`operand` as elements of any `dtype`. Nothing converts between the 16-bit types directly."""
         if isinstance(operand, View) and operand.dtype == dtype:
             return operand
@@ -133,7 +134,7 @@ class Lanes:
         kind = "TENSOR" if isinstance(second, View) else "SCALAR"
         return self.call("Select", bits, first, second, mode=f"SELMODE::VSEL_TENSOR_{kind}_MODE")
 
-    def _cast(self, source: View, dtype: Element) -> View:
+    def _cast(self, source: View, dtype: DType) -> View:
         name = source.base.name if isinstance(source.base, Area) else source.base.name_hint or "block"
         result = temporary(f"{name.removesuffix('_block')}_{dtype}", dtype, self.length)
         mode = "RoundMode::CAST_NONE" if dtype == "f32" else "RoundMode::CAST_RINT"

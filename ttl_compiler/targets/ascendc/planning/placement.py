@@ -22,11 +22,11 @@ from xdsl.traits import IsTerminator
 from ttl_compiler.analysis.blocks import Block
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import element_shape
 from ttl_compiler.ir.threads import is_compute
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.planning.calls import Area, View
 from ttl_compiler.targets.ascendc.planning.precision import inexact_values, is_only_stored, sensitive_values
-from ttl_compiler.tensors import TILE_SIDE
 
 _LEAST_ROWS = 2
 _FREE_TO_REPEAT = (ttl.FillOp, ttl.SplatOp)
@@ -61,10 +61,10 @@ class Evaluation:
 
 def matrix_shape(value: SSAValue) -> tuple[int, int, int]:
     """A block as it lies in UB: entries of row-major matrices. A flat block is one row."""
-    shape = ttl.shape_of(value)
+    shape = element_shape(value)
     if not isinstance(ttl.tensor_type(value).element_type, ttl.TileType):
         return 1, 1, math.prod(shape)
-    return math.prod(shape[:-2]), shape[-2] * TILE_SIDE, shape[-1] * TILE_SIDE
+    return math.prod(shape[:-2]), shape[-2], shape[-1]
 
 
 def inputs(op: ttl.ArithmeticOp) -> list[tuple[SSAValue, bool]]:

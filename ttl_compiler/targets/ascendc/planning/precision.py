@@ -11,13 +11,13 @@ from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.analysis.blocks import handovers
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.functions import ELEMENTWISE, Fact, kinds_with
 from ttl_compiler.ir.scalars import constant
 
-EXACT_KINDS = frozenset({"abs", "neg", "relu", "max", "min", "snapshot"})
+EXACT_KINDS = kinds_with(Fact.EXACT) | {"snapshot"}
 """The elementwise ops whose result has no more bits than their operands."""
-_TOLERANT_KINDS = EXACT_KINDS | {
-    *("add", "mul", "div", "mul_unary_const", "square", "recip", "sqrt", "rsqrt"),
-    *("tanh", "erf", "atan", "softsign", "sigmoid", "silu", "gelu"),
+_TOLERANT_KINDS = {"snapshot", "mul_unary_const", "add", "sigmoid", "silu", "gelu"} | {
+    kind for kind, row in ELEMENTWISE.items() if row.gain <= 1
 }
 _MOVES = (ttl.TransposeOp, ttl.BroadcastOp)
 _MOST_ROUNDINGS = 4

@@ -9,15 +9,16 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, cast
+from typing import Literal, TypeAlias
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import AnyFloat, FloatAttr
 from xdsl.ir import SSAValue
 
+from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.structured import StructuredOp
-from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES, BYTES
+from ttl_compiler.formats import FORMATS
+from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES
 from ttl_compiler.targets.ascendc.planning.calls import (
     Area,
     Call,
@@ -39,7 +40,7 @@ from ttl_compiler.targets.ascendc.planning.placement import (
     sums_rows,
 )
 from ttl_compiler.targets.ascendc.planning.precision import EXACT_KINDS
-from ttl_compiler.tensors import TILE_SIDE, DType
+from ttl_compiler.tensors import TILE_SIDE
 
 Part: TypeAlias = Literal["rows", "column"]
 
@@ -234,7 +235,7 @@ class _Strip:
         return _elementwise(op, formula, lanes, operands, may_round=op.result is self._half_result)
 
     def _gather(self, steps: Steps, target: View, source: View, count: int, stride: int) -> None:
-        size = BYTES[source.dtype]
+        size = FORMATS[source.dtype].bytes
         table = self._tables.get(stride * size, count)
         steps.append(
             Call("Gather", (target, source._replace(start=0), table, term(source.start, "*", size), count))
@@ -310,7 +311,7 @@ class _Strip:
 def _converted(op: ttl.ArithmeticOp, lanes: Lanes, operands: list[View | Scalar]) -> View | Scalar:
     dtype = ttl.dtype_of(op.result)
     if isinstance(op, ttl.FillOp):
-        return Scalar(_rounded(op.value.value.data, dtype))
+        return Scalar(floats.nearest(op.value.value.data, dtype))
     if isinstance(op, ttl.SplatOp):
         source = op.scalar.owner
         is_exact = dtype == "f32" or (
@@ -336,10 +337,3 @@ def _elementwise(
     ):
         lanes = Lanes(lanes.steps, lanes.length, lanes.count, "f16")
     return formula.build(lanes, *operands)
-
-
-def _rounded(number: float, dtype: DType) -> float:
-    try:
-        return FloatAttr(number, cast(AnyFloat, ttl.FLOAT_TYPES[dtype])).value.data
-    except OverflowError:
-        return math.copysign(math.inf, number)

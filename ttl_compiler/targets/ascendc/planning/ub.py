@@ -12,7 +12,8 @@ from xdsl.ir import Operation
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.dialects import ttl
-from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES, BYTES, Route
+from ttl_compiler.formats import FORMATS
+from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES, Route
 from ttl_compiler.targets.ascendc.planning.calls import round_up
 from ttl_compiler.targets.ascendc.planning.queues import fitting_queues, route_of, usable_ids
 from ttl_compiler.targets.ascendc.planning.scratch import plan_scratch
@@ -32,7 +33,9 @@ def flat_bytes(module: ModuleOp, tile_length: int, *, fast_math: bool = False) -
     """The bytes of buffers and scratch that a flat kernel would need with tiles of `tile_length` elements."""
     program = Program.of(module)
     types = [buffer.type for buffer in program.buffers.values()]
-    buffers = sum(t.block_count * round_up(tile_length * BYTES[ttl.dtype_of(t)], BLOCK_BYTES) for t in types)
+    buffers = sum(
+        t.block_count * round_up(tile_length * FORMATS[ttl.dtype_of(t)].bytes, BLOCK_BYTES) for t in types
+    )
     computes = [thread.func for thread in program.threads if thread.is_compute]
     plans = (
         plan_scratch(Lifetimes.of(f), sys.maxsize, tile_length=tile_length, fast_math=fast_math)

@@ -1,9 +1,4 @@
-"""Estimates a core's cycles, closely enough to choose batch sizes.
-
-The constants are those of the cycle model, in host/models/ttmetal/src/costs.h.
-"""
-
-from __future__ import annotations
+"""Estimates a core's cycles, closely enough to choose batch sizes."""
 
 import math
 from collections import Counter
@@ -16,22 +11,13 @@ from ttl_compiler.analysis.footprints import trips
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import FLUSH
-from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.batching.streams import Stream, batches, shared_buffers
 from ttl_compiler.targets.ttmetal.batching.traces import Choice, Traces
+from ttl_compiler.targets.ttmetal.chips import FIDELITIES, TensixChip
+from ttl_compiler.targets.ttmetal.costs import COSTS, SIMPLE_SFPU_CALLS
 from ttl_compiler.targets.ttmetal.dialect import api
-from ttl_compiler.targets.ttmetal.planning.ops import block_inputs, kind_of
-
-CALL, ISSUE, INIT, LATENCY = 20, 30, 30, 500
-SIMPLE_SFPU, OTHER_SFPU, MATMUL = 150, 800, 16
-PHASES = {"wormhole": 3, "blackhole": 4}
-"""Of a matmul, at the best fidelity that the chip has for it."""
-UNPACK_RATE = 64
-"""Bytes a cycle, for the packer too."""
-RATES = {"wormhole": (28.1, 288), "blackhole": (57.7, 512 / 1.35)}
-"""Bytes a cycle, for one core and for the chip's DRAM."""
-
-_SIMPLE_UNARY = frozenset({"abs", "neg", "square", "relu", "sign", "signbit"})
+from ttl_compiler.targets.ttmetal.planning.ops import SFPU_UNARY, block_inputs, kind_of
+from ttl_compiler.tensors import tile_bytes
 
 
 class _Cost(NamedTuple):
@@ -72,14 +58,14 @@ def cycles(first: Load, compute: Load, last: Load) -> float:
     link = first.work + last.work
     # Two producers share the link. While one fills its rings, the compute thread may wait for the other.
     lead = max(first.lead, last.lead, widest) if first.lead and last.lead else 0
-    return max(path, link + LATENCY + b * lead, link * lead + LATENCY + b)
+    return max(path, link + COSTS["DramLatency"] + b * lead, link * lead + COSTS["DramLatency"] + b)
 
 
 class Estimator:
-    def __init__(self, program: Program, traces: Traces, chip: str) -> None:
+    def __init__(self, program: Program, traces: Traces, chip: TensixChip) -> None:
         self._traces, self._shared = traces, shared_buffers(program)
-        self._phases = PHASES[chip]
-        self._rate = min(RATES[chip][0], RATES[chip][1] / program.cores)
+        self._phases = 1 + FIDELITIES.index(chip.best_fidelity(has_wide_matmul=True))
+        self._rate = min(chip.noc_rate, chip.dram_rate / program.cores)
         self._costs: dict[Block, _Cost] = {}
         self._totals: dict[int, _Cost] = {}
         for thread in program.threads:
@@ -119,10 +105,10 @@ class Estimator:
         for op in block.ops:
             if isinstance(op, ttl.ArithmeticOp | ttl.StoreOp):
                 work += _math(op, self._phases)
-                setup += 2 * CALL if isinstance(op, ttl.StoreOp) else INIT
+                setup += 2 * COSTS["Call"] if isinstance(op, ttl.StoreOp) else COSTS["ShortInit"]
             elif isinstance(op, ttl.CopyOp):
                 moved = op.source if op.is_write else op.target
-                work += max(_bytes(moved) / self._rate, _tiles(moved) * ISSUE)
+                work += max(_bytes(moved) / self._rate, _tiles(moved) * COSTS["Issue"])
             elif isinstance(op, ttl.TransferWaitOp) and not isinstance(op.prev_op, ttl.TransferWaitOp):
                 overhead += _barrier(op)
             for inner in (inner for region in op.regions for inner in region.blocks):
@@ -136,11 +122,11 @@ class Estimator:
 
 def _call(thread: Thread) -> float:
     """The compute thread's calls are split between its unpacker and its packer."""
-    return CALL / 2 if thread.is_compute else CALL
+    return COSTS["Call"] / 2 if thread.is_compute else COSTS["Call"]
 
 
 def _barrier(wait: ttl.TransferWaitOp) -> float:
-    return CALL if FLUSH in wait.attributes else ISSUE + LATENCY
+    return COSTS["Call"] if FLUSH in wait.attributes else COSTS["Issue"] + COSTS["DramLatency"]
 
 
 def _batch_overhead(stream: Stream) -> float:
@@ -153,24 +139,26 @@ def _tiles(block: SSAValue) -> int:
 
 
 def _bytes(block: SSAValue) -> int:
-    return _tiles(block) * ttkernel.tile_bytes(ttl.dtype_of(block))
+    return _tiles(block) * tile_bytes(ttl.dtype_of(block))
 
 
 def _math(op: ttl.ArithmeticOp | ttl.StoreOp, phases: int) -> float:
     """Unpacking and packing hide the FPU's own time, but not the SFPU's."""
-    loads = [_bytes(block) / UNPACK_RATE for block in block_inputs(op) if not _is_computed(block)]
+    loads = [_bytes(block) / COSTS["UnpackRate"] for block in block_inputs(op) if not _is_computed(block)]
     if isinstance(op, ttl.StoreOp):
-        return _bytes(op.block) / UNPACK_RATE
+        return _bytes(op.block) / COSTS["UnpackRate"]
     if isinstance(op, ttl.MatmulOp):
-        return _tiles(op.result) * ttl.shape_of(op.lhs)[1] * MATMUL * phases
+        return _tiles(op.result) * ttl.shape_of(op.lhs)[1] * COSTS["Matmul"] * phases
     if not isinstance(op, ttl.UnaryOp | ttl.BinaryOp | ttl.ScaleOp | ttl.SelectOp):
         return sum(loads)
     if isinstance(op, ttl.BinaryOp) and op.kind in api.FPU_KINDS and _suits_fpu(op):
-        return _bytes(op.result) / UNPACK_RATE
+        return _bytes(op.result) / COSTS["UnpackRate"]
     is_slow = (
-        op.kind not in _SIMPLE_UNARY if isinstance(op, ttl.UnaryOp) else isinstance(op, ttl.BINARY["div"])
+        SFPU_UNARY[op.kind] not in SIMPLE_SFPU_CALLS
+        if isinstance(op, ttl.UnaryOp)
+        else isinstance(op, ttl.BINARY["div"])
     )
-    return sum(loads) + _tiles(op.result) * (OTHER_SFPU if is_slow else SIMPLE_SFPU)
+    return sum(loads) + _tiles(op.result) * (COSTS["OtherSfpu"] if is_slow else COSTS["SimpleSfpu"])
 
 
 def _suits_fpu(op: ttl.BinaryOp) -> bool:

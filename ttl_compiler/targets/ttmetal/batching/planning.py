@@ -13,6 +13,7 @@ from ttl_compiler.analysis.rings import RingWalk
 from ttl_compiler.targets.ttmetal.batching.estimate import Estimator, Load, cycles
 from ttl_compiler.targets.ttmetal.batching.streams import Stream
 from ttl_compiler.targets.ttmetal.batching.traces import Choice, Traces
+from ttl_compiler.targets.ttmetal.chips import TensixChip
 
 _SIZES = (1, 2, 4, 8, 16, 32, 64)
 _CALL_WEIGHT = 0.05
@@ -51,7 +52,7 @@ class _Scored(NamedTuple):
 
 
 class Planner:
-    def __init__(self, program: Program, traces: Traces, chip: str, room: int) -> None:
+    def __init__(self, program: Program, traces: Traces, chip: TensixChip, room: int) -> None:
         """`room` is the bytes by which rings may grow."""
         self._program, self._traces, self._room = program, traces, room
         self._estimator = Estimator(program, traces, chip)

@@ -12,7 +12,6 @@ import tempfile
 import time
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager, suppress
-from importlib import resources
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,7 @@ from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import Diagnostic, RunError, note
 from ttl_compiler.host.program import HostProgram, Outcome
 from ttl_compiler.targets.ttmetal.chips import chip_of_architecture
+from ttl_compiler.targets.ttmetal.emitter import launcher
 from ttl_compiler.targets.ttmetal.limits import TARGET_ARCH
 
 _SIMULATOR = "TT_METAL_SIMULATOR"
@@ -56,10 +56,9 @@ class Device:
 
     def run(self, program: HostProgram, arrays: Sequence[Array]) -> Outcome:
         """Runs a ttmetal folder with today's launch.py, whichever one the folder holds."""
-        launcher = resources.files("ttl_compiler.targets.ttmetal.emitter").joinpath("launch.py.inc")
         start = time.perf_counter()
         with suppress(ConnectionError):
-            self._connection.send((str(launcher), program.folder.resolve(), arrays))
+            self._connection.send((launcher(), program.folder.resolve(), arrays))
         results: dict[int, Array] = self._reply("the run on the device failed")
         # A folder from tt-lang does not say which tensors it writes.
         written = {

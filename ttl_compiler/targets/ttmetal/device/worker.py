@@ -6,11 +6,11 @@ these steps with `(True, result)`, or with `(False, reason)` and stops.
 
 import ctypes
 import importlib
-import runpy
 import signal
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from typing import Any
 
 _PR_SET_PDEATHSIG = 1
 
@@ -24,7 +24,9 @@ def serve(connection: Connection) -> None:
         with suppress(EOFError):
             while True:
                 launcher, folder, arrays = connection.recv()
-                connection.send((True, runpy.run_path(launcher, {"FOLDER": folder})["run"](arrays, device)))
+                names: dict[str, Any] = {"FOLDER": folder, "__name__": "launch"}
+                exec(compile(launcher, "launch.py", "exec"), names)
+                connection.send((True, names["run"](arrays, device)))
     finally:
         ttnn.close_device(device)
 

@@ -1,6 +1,9 @@
 """The functions of tt-metal's kernel API that kernels call, one row each, as in ttnn 0.74.0."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
+
+from ttl_compiler.formats import FORMATS, TILED
 
 
 class Function(NamedTuple):
@@ -29,8 +32,8 @@ _REDUCE = "compute/reduce.h"
 
 FPU_KINDS = ("add", "sub", "mul")
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
-FORMATS = {"bf16": "DataFormat::Float16_b", "f32": "DataFormat::Float32"}
-NARROWING = ", ".join(f"static_cast<uint32_t>({FORMATS[dtype]})" for dtype in ("f32", "bf16"))
+DATA_FORMATS = {dtype: str(FORMATS[dtype].data_format) for dtype in TILED}
+NARROWING = ", ".join(f"static_cast<uint32_t>({DATA_FORMATS[dtype]})" for dtype in ("f32", "bf16"))
 
 # These three are keyed by the axes of the tile that are spread or reduced.
 BROADCASTS: dict[tuple[int, ...], str] = {
@@ -46,7 +49,7 @@ REDUCTIONS: dict[tuple[str, tuple[int, ...]], str] = {
     for kind in ("sum", "max")
     for axes, dim in _REDUCE_DIMS.items()
 }
-SFPU_POOLS = {kind: f"PoolType::{kind.upper()}, {FORMATS['f32']}" for kind in ("sum", "max")}
+SFPU_POOLS = {kind: f"PoolType::{kind.upper()}, {DATA_FORMATS['f32']}" for kind in ("sum", "max")}
 SFPU_REDUCTIONS = {
     (kind, axis): f"{pool}, ReduceDim::{_REDUCE_DIMS[axis,]}"
     for kind, pool in SFPU_POOLS.items()
@@ -77,21 +80,50 @@ def _fpu(name: str, header: str, parameters: str, init: str, *templates: str) ->
     ]
 
 
-def _sfpu(
-    header: str, names: str, parameters: str = "i", init: str = "", template: str = ""
-) -> list[Function]:
-    rows: list[Function] = []
+def _sfpu(header: str, names: str, parameters: str, init: str = "", *templates: str) -> Iterator[Function]:
     for name in names.split():
         own = init or f"{name}_tile_init"
-        rows += (Function(f"{name}_tile", header, parameters, (template,), unit="sfpu", init=own),)
-        rows += (Function(own, header, templates=(template,)),)
-    return rows
+        yield Function(f"{name}_tile", header, parameters, templates or ("",), unit="sfpu", init=own)
+        yield Function(own, header, templates=templates or ("",))
 
 
 def _unary(name: str) -> str:
     return f"compute/eltwise_unary/{name}.h"
 
 
+class Unary(NamedTuple):
+    """The SFPU's routine for a unary op of TTL."""
+
+    header: str = _KERNEL_API
+    stem: str = ""
+    """Its name before `_tile`, if that is not the op's."""
+    templates: tuple[str, ...] = ("",)
+    init: str = ""
+    rounds_to_nearest: bool = False
+    """In a 16-bit DST. The others truncate."""
+    loses_nan: bool = False
+
+
+UNARY = {
+    **dict.fromkeys(("abs", "sign", "signbit", "square"), Unary()),
+    **dict.fromkeys(("exp2", "expm1", "log", "silu", "tanh"), Unary(rounds_to_nearest=True)),
+    "sigmoid": Unary(rounds_to_nearest=True, loses_nan=True),
+    **{kind: Unary(_unary(kind), rounds_to_nearest=True) for kind in ("exp", "rsqrt", "sqrt")},
+    "neg": Unary(_unary("negative"), "negative"),
+    "relu": Unary(_unary("relu"), loses_nan=True),
+    # With no template it is an older routine, which only IR from before the template has.
+    "recip": Unary(_unary("recip"), templates=("false", ""), rounds_to_nearest=True, loses_nan=True),
+    # These two default to a fast approximation.
+    "gelu": Unary(_unary("gelu"), templates=("false",)),
+    "erf": Unary(_unary("erf_erfc"), templates=("false",), loses_nan=True),
+    **dict.fromkeys(
+        ("floor", "ceil", "trunc", "frac"), Unary(_unary("rounding"), init="rounding_op_tile_init")
+    ),
+    **dict.fromkeys(("softsign", "hardsigmoid"), Unary(_unary("activations"))),
+    **dict.fromkeys(
+        ("sin", "cos", "tan", "asin", "acos", "atan"), Unary(_unary("trigonometry"), rounds_to_nearest=True)
+    ),
+}
 WATCHDOGS = {
     "wait_times_out": "cb_pages_available_at_front",
     "reserve_times_out": "cb_pages_reservable_at_back",
@@ -141,27 +173,21 @@ _ROWS = [
         Function(f"unary_bcast{suffix}", _BCAST, parameters, (*BROADCASTS.values(),))
         for suffix, parameters in (("_init", "bb"), ("", "bii"), ("_uninit", "b"))
     ),
-    *_sfpu(_KERNEL_API, "abs exp2 expm1 log sigmoid sign signbit silu square tanh"),
+    *(
+        call
+        for kind, row in UNARY.items()
+        for call in _sfpu(row.header, row.stem or kind, "i", row.init, *row.templates)
+    ),
     *_sfpu(_KERNEL_API, "unary_max unary_min", "ih"),
-    *(row for name in ("exp", "negative", "relu", "rsqrt", "sqrt") for row in _sfpu(_unary(name), name)),
-    # With no template it is an older routine, which only IR from before the template has.
-    Function("recip_tile", _unary("recip"), "i", ("false", ""), unit="sfpu", init="recip_tile_init"),
-    Function("recip_tile_init", _unary("recip"), templates=("false", "")),
-    # These two default to a fast approximation.
-    *_sfpu(_unary("gelu"), "gelu", template="false"),
-    *_sfpu(_unary("erf_erfc"), "erf", template="false"),
-    *_sfpu(_unary("rounding"), "floor ceil trunc frac", init="rounding_op_tile_init"),
-    *_sfpu(_unary("activations"), "softsign hardsigmoid"),
-    *_sfpu(_unary("trigonometry"), "sin cos tan asin acos atan"),
     *_sfpu(_unary("comp"), " ".join(f"unary_{kind}" for kind in COMPARISONS), "ih"),
     *_sfpu(
         _unary("binop_with_scalar"),
         "add_unary sub_unary rsub_unary mul_unary",
         "ih",
-        init="binop_with_scalar_tile_init",
+        "binop_with_scalar_tile_init",
     ),
     *_sfpu(_unary("fill"), "fill", "if"),
-    *_sfpu(_unary("typecast"), "typecast", template=NARROWING),
+    *_sfpu(_unary("typecast"), "typecast", "i", "", NARROWING),
     *_sfpu(
         "compute/eltwise_binary_sfpu.h",
         " ".join(f"{kind}_binary" for kind in (*FPU_KINDS, "div", *COMPARISONS)),
@@ -175,7 +201,7 @@ _ROWS = [
             ("copy_dest_values", "compute/copy_dest_values.h", "ii"),
         )
         for row in (
-            Function(name, header, parameters, (*FORMATS.values(),), unit="sfpu", init=f"{name}_init"),
+            Function(name, header, parameters, (*DATA_FORMATS.values(),), unit="sfpu", init=f"{name}_init"),
             Function(f"{name}_init", header),
         )
     ),

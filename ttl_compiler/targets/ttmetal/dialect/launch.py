@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast, get_args
 
@@ -14,19 +13,14 @@ from xdsl.printer import Printer
 
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import parse_choice
 from ttl_compiler.tensors import Access, TensorSpec
 
 LAUNCH = "ttkernel.launch"
 WIDE_DST = "ttkernel.fp32_dest_acc_en"
 """A unit attribute of the compute thread: DST holds 32 bits an element."""
 FIDELITY = "ttkernel.math_fidelity"
-"""An attribute of the compute thread, one of `FIDELITIES`: how many parts of a product the FPU computes."""
-FIDELITIES = ("LoFi", "HiFi2", "HiFi3", "HiFi4")
-
-
-def best_fidelity(chip: str, *, has_wide_matmul: bool) -> str:
-    """On Wormhole, a matmul into a 32-bit DST meets a hardware fault at HiFi4."""
-    return "HiFi3" if has_wide_matmul and chip == "wormhole" else "HiFi4"
+"""An attribute of the compute thread, one of `FIDELITIES`."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +46,7 @@ class LaunchAttr(Data[Launch]):
                 parser.parse_punctuation(",")
                 grid.append(parser.parse_integer(allow_boolean=False, allow_negative=False))
             parser.parse_punctuation(",")
-            flat = _parse_choice(parser, ("flat", "tiled")) == "flat"
+            flat = parse_choice(parser, ("flat", "tiled")) == "flat"
             parser.parse_punctuation(",")
             tensors = parser.parse_comma_separated_list(
                 parser.Delimiter.SQUARE, lambda: _parse_tensor(parser)
@@ -79,15 +73,8 @@ def _tensor_type(spec: TensorSpec) -> Attribute:
     )
 
 
-def _parse_choice(parser: AttrParser, choices: Sequence[str]) -> str:
-    for choice in choices:
-        if parser.parse_optional_keyword(choice):
-            return choice
-    parser.raise_error(f"expected {' or '.join(choices)}")
-
-
 def _parse_tensor(parser: AttrParser) -> TensorSpec:
-    access = cast(Access, _parse_choice(parser, get_args(Access)))
+    access = cast(Access, parse_choice(parser, get_args(Access)))
     tensor = parser.parse_type()
     if not isinstance(tensor, TensorType):
         parser.raise_error("expected a tensor type")

@@ -31,8 +31,9 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from ttl_compiler.targets.ttmetal.dialect.api import FORMATS, FUNCTIONS, Function
-from ttl_compiler.tensors import ELEMENT_BYTES, TILE_ELEMENTS, DType
+from ttl_compiler.formats import TILED, DType, listed
+from ttl_compiler.targets.ttmetal.dialect.api import FUNCTIONS, Function
+from ttl_compiler.tensors import tile_bytes
 
 
 @irdl_attr_definition
@@ -103,7 +104,7 @@ class BufferOp(IRDLOperation):
     @property
     def format(self) -> tuple[DType, bool]:
         """What the unpacker must be set to: the type, and whether it is `direct`."""
-        return "f32" if self.dtype.data == "f32" else "bf16", self.direct is not None
+        return self.dtype.data, self.direct is not None
 
     @property
     def bytes(self) -> int:
@@ -114,12 +115,8 @@ class BufferOp(IRDLOperation):
         self.tiles = self.scratch = IntegerAttr(tiles, i64)
 
     def verify_(self) -> None:
-        if self.dtype.data not in FORMATS:
-            raise VerifyException(f"the dtype is {self.dtype.data}, but must be {' or '.join(FORMATS)}")
-
-
-def tile_bytes(dtype: DType) -> int:
-    return TILE_ELEMENTS * ELEMENT_BYTES[dtype]
+        if self.dtype.data not in TILED:
+            raise VerifyException(f"the dtype is {self.dtype.data}, but must be {listed(TILED, 'or')}")
 
 
 @irdl_op_definition

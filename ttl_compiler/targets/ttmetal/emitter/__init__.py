@@ -1,19 +1,23 @@
 """A lowered module as a ttmetal folder: three kernels, program.json and launch.py."""
 
+import json
 from importlib import resources
+from string import Template
 from typing import NamedTuple
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from ttl_compiler.diagnostics import error, plural
+from ttl_compiler.formats import FORMATS, TILED
 from ttl_compiler.ir.threads import tensor_indices, thread_functions, thread_kinds
 from ttl_compiler.targets.cpp.lines import Listing, line_table
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
-from ttl_compiler.targets.ttmetal.chips import tensix_chip
+from ttl_compiler.targets.ttmetal.chips import FIDELITIES, tensix_chip
 from ttl_compiler.targets.ttmetal.dialect import BufferOp
 from ttl_compiler.targets.ttmetal.emitter.kernels import kernel_source
 from ttl_compiler.targets.ttmetal.needs import SHARED
+from ttl_compiler.tensors import tile_bytes
 
 _COMPUTE = "compute.cpp"
 _DRAM_INTERLEAVED = 2
@@ -66,16 +70,16 @@ class _Lowered(NamedTuple):
                 "unpack_to_dest_fp32": [index for index, op in self.buffers.items() if op.direct is not None],
             }
         for spec in self.launch.tensors:
-            arguments += (_DRAM_INTERLEAVED, ttkernel.tile_bytes(spec.dtype)) if spec.shape else (0, 0)
+            arguments += (_DRAM_INTERLEAVED, tile_bytes(spec.dtype)) if spec.shape else (0, 0)
         return entry
 
 
 def _fidelity(thread: func.FuncOp | None, chip: str) -> str:
     if thread is None or (given := thread.attributes.get(ttkernel.FIDELITY)) is None:
         multiplies = thread is not None and any(ttkernel.is_call(op, "matmul_block") for op in thread.walk())
-        return ttkernel.best_fidelity(chip, has_wide_matmul=multiplies)
-    if not isinstance(given, StringAttr) or given.data not in ttkernel.FIDELITIES:
-        raise error(thread, f"{ttkernel.FIDELITY} is {given}, but must be {' or '.join(ttkernel.FIDELITIES)}")
+        return tensix_chip(chip).best_fidelity(has_wide_matmul=multiplies)
+    if not isinstance(given, StringAttr) or given.data not in FIDELITIES:
+        raise error(thread, f"{ttkernel.FIDELITY} is {given}, but must be {' or '.join(FIDELITIES)}")
     return given.data
 
 
@@ -102,10 +106,9 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
         ],
         "kernels": [lowered.kernel(file) for file in lowered.threads],
     }
-    launcher = resources.files(__name__).joinpath("launch.py.inc").read_text()
     sources = lowered.sources()
     made = {file: text for file, (text, _) in sources.items()} | line_table(module, sources)
-    return made | {"launch.py": launcher}, program
+    return made | {"launch.py": launcher()}, program
 
 
 def summary(module: ModuleOp) -> str:
@@ -115,4 +118,13 @@ def summary(module: ModuleOp) -> str:
     return (
         f"{chip.name}: {launch.grid[0]}x{launch.grid[1]} cores, each with {plural(len(buffers), 'buffer')} "
         f"in {size // 1024} of {chip.buffer_bytes // 1024} KiB of L1"
+    )
+
+
+def launcher() -> str:
+    """The text of launch.py, which is the same for every folder."""
+    dtypes = ", ".join(f'"{name}": ttnn.{FORMATS[name].ttnn}' for name in TILED)
+    template = Template(resources.files(__name__).joinpath("launch.py.inc").read_text())
+    return template.substitute(
+        dtypes=f"{{{dtypes}}}", tile_bytes=json.dumps({n: tile_bytes(n) for n in TILED})
     )

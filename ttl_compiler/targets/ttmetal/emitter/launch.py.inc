@@ -19,8 +19,8 @@ import ttnn
 # ttl-run --device sets FOLDER beforehand, to use this launcher on any folder.
 FOLDER = globals().get("FOLDER") or Path(__file__).resolve().parent
 PROGRAM = json.loads((FOLDER / "program.json").read_text())
-DTYPES = {"bf16": ttnn.bfloat16, "f32": ttnn.float32}
-TILE_BYTES = {"bf16": 2048, "f32": 4096}
+DTYPES = $dtypes
+TILE_BYTES = $tile_bytes
 TILE_SIDE = 32
 TILE_ELEMENTS = TILE_SIDE * TILE_SIDE
 BUFFER_SLOTS = 64

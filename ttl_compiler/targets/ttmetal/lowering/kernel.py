@@ -11,11 +11,11 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, UnknownLoc, f32, i1
 from xdsl.ir import Block, Operation, Region, SSAValue
 
+from ttl_compiler.formats import DType
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.scalars import wrapped
 from ttl_compiler.passes.rewrites.traps import trap
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
-from ttl_compiler.tensors import DType
 
 _INDEX = IndexType()
 _NO_FLAGS = arith.IntegerOverflowAttr("none")

@@ -200,8 +200,6 @@ class ThreadLowering:
         buffer, name = self._shared.program.buffers[index], self._shared.buffer_names[index]
         block, rest = divmod(buffer.type.block_size, self._unit)
         dtype = ttl.dtype_of(buffer.type)
-        if dtype == "f16":
-            raise error(buffer.bind, "f16 is not supported on ttmetal, since ttnn has no such tensors")
         if rest:
             raise error(
                 buffer.bind, f"on ttmetal a flat block must be a multiple of {TILE_ELEMENTS} elements"

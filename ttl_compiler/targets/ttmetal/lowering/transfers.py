@@ -14,6 +14,7 @@ from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Index, Kernel, dot
 from ttl_compiler.targets.ttmetal.planning.batches import Turn
 from ttl_compiler.targets.ttmetal.planning.selection import row_major
+from ttl_compiler.tensors import tile_bytes
 
 
 class Transfers:
@@ -62,7 +63,7 @@ class Transfers:
             address = Index.of(start)
             first = Index.of(kernel.index(first, f"{self._name(view.tensor)}_page"))
         with kernel.loops(sizes) as tile:
-            offset = dot(tile, walks[1]) * ttkernel.tile_bytes(ttl.dtype_of(view.tensor))
+            offset = dot(tile, walks[1]) * tile_bytes(ttl.dtype_of(view.tensor))
             function = "noc_async_write_page" if op.is_write else "noc_async_read_page"
             kernel.call(function, first + dot(tile, walks[0]), accessor, address + offset)
 

@@ -10,7 +10,7 @@ from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.naming import tensor_names
-from ttl_compiler.analysis.program import Program, check_addresses, unproven
+from ttl_compiler.analysis.program import Program, check_addresses, check_formats, unproven
 from ttl_compiler.ir.threads import make_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import RELEASED, RESOLVED, THREADS
@@ -68,6 +68,7 @@ class ConvertToTTKernel(Pass):
     fast_math: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        check_formats(op, lambda row: row.data_format, "ttmetal")
         if self.prepare:
             placing = placement(self.chip, self.optimize, self.fast_math)
             for step in (InsertCopyWait(), FitRings(self.chip), *placing, CheckMarks(self.chip)):

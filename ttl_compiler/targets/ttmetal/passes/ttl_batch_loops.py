@@ -60,7 +60,7 @@ class BatchLoops(Pass):
             streams = [s for s in streams if traces.agree_with(s) and may_overlap(s, traces)]
             grows = self.grow and may_grow(program, streams, traces)
             room = max(free_bytes(program, chip) - _LOWERING_BYTES, 0) // 2 if grows else 0
-            if plan := Planner(program, traces, chip.name, room).plan(streams):
+            if plan := Planner(program, traces, chip, room).plan(streams):
                 for stream, stages in plan.choice.items():
                     rewrite(stream, stages)
                 set_block_counts(module, plan.depths)

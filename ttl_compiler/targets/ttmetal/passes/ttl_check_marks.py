@@ -19,6 +19,7 @@ from ttl_compiler.targets.ttmetal.batching.hazards import are_traced_apart, may_
 from ttl_compiler.targets.ttmetal.batching.planning import Planner
 from ttl_compiler.targets.ttmetal.batching.streams import find_streams
 from ttl_compiler.targets.ttmetal.batching.traces import Traces
+from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.targets.ttmetal.limits import chip_for
 
 
@@ -51,12 +52,12 @@ class CheckMarks(Pass):
         proved = {wait for copies in safe for wait in waits_for(copies)}
         _drop(FLUSH, [wait for wait in flushed if wait not in proved])
         with suppress(UnprovenError):
-            if traces and _batches_hold(program, traces, set(batched), chip_for(module, self.chip).name):
+            if traces and _batches_hold(program, traces, set(batched), chip_for(module, self.chip)):
                 return
         _drop(BATCHED, batched)
 
 
-def _batches_hold(program: Program, traces: Traces, marked: set[Operation], chip: str) -> bool:
+def _batches_hold(program: Program, traces: Traces, marked: set[Operation], chip: TensixChip) -> bool:
     streams = [replace(s, nests=s.nests[:1]) for s in find_streams(program) if s.calls[0] in marked]
     waits = {op for s in streams for op in s.body.ops if isinstance(op, ttl.TransferWaitOp)}
     sizes = {s: (trips(s.nest.levels[0].loop) or 0,) for s in streams}

@@ -22,7 +22,7 @@ from ttl_compiler.targets.ttmetal.planning.precision import STORES, Precision
 
 _HUGE = 2.0**127
 """The SFPU's reciprocal of this is 0, as that of infinity is."""
-_LOSE_NAN = frozenset({"recip", "sigmoid", "erf", "relu", "max", "min"})
+_LOSE_NAN = {"max", "min", *(kind for kind, row in api.UNARY.items() if row.loses_nan)}
 _NEVER_MINUS_ZERO = frozenset(
     {"reduce_sum", "add", "sub", "mul", "mul_unary_const", "abs", "square", "relu", "exp", "exp2"}
 )
@@ -71,7 +71,7 @@ def _may_be_minus_zero(value: SSAValue) -> bool:
     """A bf16 -0 becomes +0 as it is unpacked."""
     op = value.owner
     if isinstance(op, ttl.FillOp):
-        return str(fill_value(op)) == "-0.0"
+        return fill_value(op) == 0 and math.copysign(1, fill_value(op)) < 0
     return (
         kind_of(op) not in _NEVER_MINUS_ZERO
         if isinstance(op, ttl.ArithmeticOp)

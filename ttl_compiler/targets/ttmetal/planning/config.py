@@ -11,8 +11,8 @@ from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
-from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import TensixChip
+from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.planning import precision
 from ttl_compiler.targets.ttmetal.planning.ops import (
     block_inputs,
@@ -23,10 +23,7 @@ from ttl_compiler.targets.ttmetal.planning.ops import (
     tile_axes,
 )
 
-_ROUND_TO_NEAREST = frozenset(
-    {"div", "recip", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "tanh", "sigmoid", "silu"}
-    | {"sin", "cos", "tan", "asin", "acos", "atan"}
-)
+_ROUND_TO_NEAREST = {"div", *(kind for kind, row in api.UNARY.items() if row.rounds_to_nearest)}
 """In a 16-bit DST. The SFPU's other ops truncate, and the FPU rounds a product once for each phase."""
 
 
@@ -59,7 +56,7 @@ class ComputeConfig:
         """HiFi3 leaves out of a product only its last term, below 2^-11, and HiFi2 a bf16's last bit."""
         matmuls = [op for op in self._readers if isinstance(op, ttl.MatmulOp)]
         if not matmuls or not self.fast_math:
-            return ttkernel.best_fidelity(chip.name, has_wide_matmul=bool(matmuls))
+            return chip.best_fidelity(has_wide_matmul=bool(matmuls))
         sums = any(isinstance(op, ttl.ReduceOp) and op.kind == "sum" for op in self._readers)
         return "HiFi3" if sums or any(ttl.dtype_of(op.result) == "f32" for op in matmuls) else "HiFi2"
 

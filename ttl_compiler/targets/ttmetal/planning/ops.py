@@ -1,17 +1,18 @@
 """What the Tensix back end needs to know about TTL's ops, and how it computes each."""
 
-import struct
+import math
 from collections.abc import Sequence
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
+from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.scalars import integer_constant
 from ttl_compiler.targets.ttmetal.dialect import api
 
-SFPU_UNARY = {kind: f"{'negative' if kind == 'neg' else kind}_tile" for kind in ttl.UNARY}
+SFPU_UNARY = {kind: f"{row.stem or kind}_tile" for kind, row in api.UNARY.items()}
 SFPU_BINARY = {
     kind: f"binary_{kind}_tile" if kind in ("max", "min") else f"{kind}_binary_tile" for kind in ttl.BINARY
 }
@@ -118,7 +119,4 @@ def always_runs(loop: scf.ForOp) -> bool:
 def fill_value(op: ttl.FillOp) -> float:
     """The constant, converted to the block's type."""
     value = op.value.value.data
-    if ttl.dtype_of(op.result) == "f32" or value != value:
-        return value
-    (bits,) = struct.unpack("I", struct.pack("f", value))
-    return struct.unpack("f", struct.pack("I", (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000))[0]
+    return value if math.isnan(value) else floats.nearest(value, ttl.dtype_of(op.result))

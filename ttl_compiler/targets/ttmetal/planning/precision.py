@@ -21,7 +21,8 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.blocks import BlockUses, handovers
 from ttl_compiler.dialects import ttl
-from ttl_compiler.targets.ttmetal.dialect import api
+from ttl_compiler.dialects.ttl.functions import CANCELLATION, ELEMENTWISE, EXPONENTIAL, Fact, kinds_with
+from ttl_compiler.formats import FLOATS, FORMATS
 from ttl_compiler.targets.ttmetal.planning.ops import block_inputs, is_block, kind_of, rounds
 
 # The significant bits that survive each way of losing some.
@@ -32,28 +33,20 @@ FPU = 9.0
 """Its registers hold 10 bits of mantissa, and it multiplies and adds with about as many."""
 _F32 = 23.0
 
-STORES = {"bf16": ONE_ROUNDING, "f16": 10.0, "f32": 21.0}
+STORES = {name: min(float(FORMATS[name].fraction_bits or 0), 21) for name in FLOATS}
 _STEP = 0.25
-_CANCELLATION = 12.0
-"""What a difference is taken to lose: more than any 16-bit path has, and less than f32 has over bf16."""
 
 _MOVES = frozenset({"snapshot", "typecast", "transpose", "broadcast", "reduce_max", "select"})
-_MASKS = frozenset({"signbit", *api.COMPARISONS})
-_KEEP_BF16 = _MOVES | {"abs", "neg", "relu", "max", "min", "floor", "ceil", "trunc", "frac"}
+_KEEP_BF16 = _MOVES | kinds_with(Fact.EXACT)
+_NEVER_ROUND = _KEEP_BF16 | kinds_with(Fact.SMALL_INTEGER)
 _SUMS = frozenset({"add", "reduce_sum"})
-_POLES = frozenset({"recip", "sqrt", "rsqrt"})
-_EXPONENTIALS = frozenset({"exp", "exp2", "expm1", "sigmoid", "silu", "gelu"})
+_POLES, _NEVER_NEGATIVE = kinds_with(Fact.SINGULAR), kinds_with(Fact.NEVER_NEGATIVE)
+_KEEP_SIGN = _MOVES | kinds_with(Fact.KEEPS_SIGN) | {"reduce_sum", "matmul"}
 _GAINS = {
-    **dict.fromkeys(_MOVES | _POLES | {"abs", "neg", "relu", "max", "min"}, 0.0),
-    **dict.fromkeys(("mul", "div", "mul_unary_const", "matmul", "tanh", "atan", "erf", "softsign"), 0.0),
-    "square": 1.0,
-    **dict.fromkeys(_EXPONENTIALS, 7.0),
-    **dict.fromkeys((*_SUMS, "sub", "hardsigmoid"), _CANCELLATION),
+    **{kind: row.gain for kind, row in ELEMENTWISE.items()},
+    **dict.fromkeys((*_MOVES, "mul_unary_const", "matmul"), 0.0),
+    "reduce_sum": CANCELLATION,
 }
-"""The bits by which an op can magnify a relative error. Any other op needs every bit."""
-
-_NEVER_NEGATIVE = _MASKS | {"abs", "relu", "square", "sqrt", "rsqrt", "exp", "exp2", "sigmoid", "hardsigmoid"}
-_KEEP_SIGN = _MOVES | _SUMS | {"mul", "div", "recip", "max", "min", "tanh", "matmul"}
 
 _Node: TypeAlias = SSAValue | int
 """A value, or the index of a buffer."""
@@ -196,10 +189,10 @@ class Precision:
             kind, sign_of = kind_of(op), op.result
         gain = _GAINS.get(kind, math.inf)
         if (kind in _SUMS and sign_of not in self._signed) or (
-            self._fast_math and (kind in _EXPONENTIALS or kind == "reduce_sum")
+            self._fast_math and (gain == EXPONENTIAL or kind == "reduce_sum")
         ):
             gain = 0
-        elif (gain == _CANCELLATION and has_pole) or (kind == "select" and flow.source is op.operands[0]):
+        elif (gain == CANCELLATION and has_pole) or (kind == "select" and flow.source is op.operands[0]):
             gain = math.inf
         has_pole = kind in _POLES or (kind == "div" and flow.source is op.operands[1]) or has_pole
         step = _STEP if isinstance(op, ttl.StoreOp) or may_round(op) else 0
@@ -207,5 +200,4 @@ class Precision:
 
 
 def may_round(op: ttl.ArithmeticOp) -> bool:
-    kind = kind_of(op)
-    return kind not in _KEEP_BF16 and kind not in _MASKS and kind != "sign"
+    return kind_of(op) not in _NEVER_ROUND

@@ -363,4 +363,4 @@ def _both_ways(op: ttl.BinaryOp) -> list[tuple[SSAValue, SSAValue]]:
 
 
 def dst_format(wide: bool) -> str:
-    return api.FORMATS["f32" if wide else "bf16"]
+    return api.DATA_FORMATS["f32" if wide else "bf16"]

@@ -11,7 +11,8 @@ from xdsl.dialects import func, scf
 from xdsl.ir import Block, SSAValue
 
 from ttl_compiler.ir.scalars import integer_constant
-from ttl_compiler.targets.ttmetal.dialect import BufferOp, CallOp, is_call, tile_bytes
+from ttl_compiler.targets.ttmetal.dialect import BufferOp, CallOp, is_call
+from ttl_compiler.tensors import tile_bytes
 
 _LARGEST_GROUP = 1024
 _BRIEF_LIFE = 8

@@ -9,10 +9,10 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import SCRATCH
+from ttl_compiler.formats import DType
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.targets.ttmetal.planning.precision import BF16, Precision
-from ttl_compiler.tensors import DType
 
 _LOWERING_BYTES, _LOWERING_BUFFERS = 64 * 1024, 4
 """Left for constant tiles, spills and broadcasts."""

@@ -105,7 +105,7 @@ Core::Core(const Program& program) : program(program) {
     }
     for (const KernelSpec& spec : program.kernels) static_cast<KernelSpec&>(kernels.emplace_back()) = spec;
     for (const Tensor& tensor : program.tensors) tensor_traffic.emplace_back(tensor.pages);
-    dram_rate = std::min(program.chip->noc_rate, program.chip->dram_rate / (program.grid_x * program.grid_y));
+    dram_rate = std::min(program.chip.noc_rate, program.chip.dram_rate / (program.grid_x * program.grid_y));
 }
 
 void Core::run(unsigned number) {

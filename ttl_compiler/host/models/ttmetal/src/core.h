@@ -46,7 +46,7 @@ struct KernelSpec {
 };
 
 struct Program {
-    const Chip* chip;
+    Chip chip;
     uint32_t grid_x, grid_y;
     bool wide_dst, full_sync;
     uint32_t fidelity_phases;  // From 1 for LoFi to 4 for HiFi4.

@@ -1,7 +1,7 @@
 // The constants of the cycle model. None was measured on a device by this project.
 //
-// ISA is github.com/tenstorrent/tt-isa-documentation (WormholeB0/), NPE is github.com/tenstorrent/tt-npe
-// (device_models/), and TR is tech_reports/ in github.com/tenstorrent/tt-metal.
+// ISA is github.com/tenstorrent/tt-isa-documentation (WormholeB0/), and TR is tech_reports/ in
+// github.com/tenstorrent/tt-metal. targets/ttmetal/costs.py reads each `kName = number` for the compiler.
 #pragma once
 
 #include <cstdint>
@@ -32,17 +32,13 @@ constexpr Cycles kUnpackRate = 64, kDualUnpackRate = 80, kPackRate = 64;
 
 }  // namespace cost
 
+// From its row in targets/ttmetal/chips.py.
 struct Chip {
-    const char* name;
-    unsigned column;               // In the table of SFPU ops.
-    unsigned dram_read_alignment;  // noc_parameters.h
-    double noc_rate;               // Bytes a cycle for 2 KiB transfers of a worker: NPE.
-    Cycles local_latency;          // A NoC read within one core: NPE.
-    double dram_rate;              // Bytes a cycle: 288 GB/s at 1 GHz, and 512 GB/s at 1.35 GHz.
-    bool has_accumulator_fault;    // The docstring of ttnn.matmul.
+    unsigned column, dram_read_alignment;
+    double noc_rate;
+    Cycles local_latency;
+    double dram_rate;
+    bool has_accumulator_fault;
 };
-
-constexpr Chip kChips[] = {{"wormhole", 0, 32, 28.1, 70, 288, true},
-                           {"blackhole", 1, 64, 57.7, 65, 512 / 1.35, false}};
 
 }  // namespace ttl::tensix

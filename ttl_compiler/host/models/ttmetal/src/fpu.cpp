@@ -235,7 +235,7 @@ void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_ti
                 "a matmul block of %ux%u tiles does not fit the %u tiles of DST", mode.rows, mode.columns,
                 engine.capacity);
     if (TTL_PREDICT_FALSE(engine.wide && engine.phases == 4 &&
-                          this_core->program.chip->has_accumulator_fault)) {
+                          this_core->program.chip.has_accumulator_fault)) {
         warning(site,
                 "a matmul at HiFi4 with a 32-bit DST meets a hardware fault of Wormhole, which makes a rare "
                 "result wrong: use HiFi3");

@@ -72,7 +72,7 @@ struct Accumulator : Number<R> {
     static constexpr bool wide = kWide;
 
     // What Wormhole makes of a sum that cancels to minus one unit: its hardware fault.
-    int32_t minus_one = this_core->program.chip->has_accumulator_fault ? -(1 << 27) : -1;
+    int32_t minus_one = this_core->program.chip.has_accumulator_fault ? -(1 << 27) : -1;
 
     // The same as adding to zero.
     TTL_LANE static Real start(Real value) { return N::limited(kWide ? value : N::to_bf16(value)) + 0; }

@@ -1,5 +1,5 @@
-// Reads the launch that host/ttmetal.py describes, and answers a kernel's questions about it.
-#include <cstring>
+// Reads the launch that targets/ttmetal/runner.py describes, and answers a kernel's questions about it.
+#include <cstdlib>
 
 #include "core.h"
 #include "ttl/runner.h"
@@ -9,11 +9,13 @@ namespace {
 
 Program read_program(Launch& launch) {
     Program program{};
-    const char* chip_name = launch.text();
-    for (const Chip& chip : kChips) {
-        if (std::strcmp(chip.name, chip_name) == 0) program.chip = &chip;
-    }
-    TTL_REQUIRE(program.chip, {}, "the cycle model has no figures for the chip %s", chip_name);
+    Chip& chip = program.chip;
+    chip.column = launch.number();
+    chip.dram_read_alignment = launch.number();
+    chip.noc_rate = std::atof(launch.text());
+    chip.local_latency = launch.number();
+    chip.dram_rate = std::atof(launch.text());
+    chip.has_accumulator_fault = launch.number();
     program.grid_x = launch.number();
     program.grid_y = launch.number();
     program.wide_dst = launch.number();

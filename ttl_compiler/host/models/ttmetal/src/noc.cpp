@@ -95,7 +95,7 @@ Noc& noc_of(uint8_t id, Site site) {
 
 void schedule(Transfer& transfer, bool is_read, bool local) {
     Core& core = *this_core;
-    const Chip& chip = *core.program.chip;
+    const Chip& chip = core.program.chip;
     const Cycles issued = core.kernel->clock += cost::kIssue;
     const Cycles latency = local ? chip.local_latency : cost::kDramLatency;
     const Cycles ready = is_read ? issued + latency : issued;
@@ -115,7 +115,7 @@ void start(bool is_read, uint64_t remote, uint32_t local, uint32_t bytes, Noc& n
     TTL_REQUIRE(bytes > 0, site, "a transfer has no bytes");
     const Range near = local_range(local, bytes, site), far = remote_range(remote, bytes, site);
     const uint32_t alignment =
-        is_read && !is_local(remote) ? this_core->program.chip->dram_read_alignment : kAlignment;
+        is_read && !is_local(remote) ? this_core->program.chip.dram_read_alignment : kAlignment;
     TTL_REQUIRE((remote | local) % alignment == 0, site,
                 "a transfer between %s and %s has an address that is not aligned to %u bytes",
                 describe(far.data).c_str(), describe(near.data).c_str(), alignment);

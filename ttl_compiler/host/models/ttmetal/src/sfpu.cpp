@@ -24,18 +24,6 @@ TTL_LANE float bf16_product(float x, float y) {
 
 namespace rows {
 
-constexpr Cycles kSimple = cost::kSimpleSfpu, kOther = cost::kOtherSfpu;
-
-TTL_ROW(abs, 1, CYCLES(kSimple, 146), x != x ? x : std::fabs(x))
-TTL_ROW(negative, 1, SIMPLE, -x)
-TTL_ROW(square, 1, SIMPLE, product(x, x))
-TTL_ROW(relu, 1, SIMPLE, larger(x, 0))
-TTL_ROW(sign, 1, SIMPLE, bits_of(x) ? std::copysign(1.f, x) : 0)
-TTL_ROW(signbit, 1, CYCLES(kSimple, 180), static_cast<int32_t>(bits_of(x) >> 31))
-TTL_ROW(floor, 1, CYCLES(520, 476), std::floor(x))
-TTL_ROW(ceil, 1, OTHER, std::ceil(x))
-TTL_ROW(trunc, 1, CYCLES(408, kOther), std::trunc(x))
-TTL_ROW(frac, 1, OTHER, sum(x, -std::trunc(x)))
 TTL_ROW(to_bf16, 1, SIMPLE, round_to_bf16(x))
 TTL_ROW(to_f32, 1, SIMPLE, x)
 TTL_ROW(copy_dest, 1, SIMPLE, x)
@@ -95,7 +83,7 @@ void sfpu(const SfpuOp& op, const char* init, const SfpuOperands& operands, Site
     (engine.wide ? op.wide : op.narrow)(in, float_of(operands.scalar_bits), result.values);
     store(out, [&, wide = engine.wide](uint32_t i) { return stored(result[i], wide); });
     out.reduced = reduced;
-    this_core->kernel->math_clock += op.cycles[this_core->program.chip->column];
+    this_core->kernel->math_clock += op.cycles[this_core->program.chip.column];
 }
 
 }  // namespace ttl::tensix

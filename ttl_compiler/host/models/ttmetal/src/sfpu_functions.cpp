@@ -297,26 +297,18 @@ namespace rows {
 
 // The usual shape: the form for a 16-bit DST is rounded, with ties away from zero.
 #define TTL_FUNCTION(name, cycles, wide, narrow) TTL_ROW_BY_WIDTH(name, 1, cycles, wide, nearest_bf16(narrow))
-constexpr Cycles kOther = cost::kOtherSfpu;
+constexpr Cycles kSimple = cost::kSimpleSfpu, kOther = cost::kOtherSfpu;
+
+#define TTL_UNARY(name, cycles, ...) TTL_ROW(name, 1, cycles, (__VA_ARGS__))
+#define TTL_UNARY_BY_WIDTH TTL_FUNCTION
+#define TTL_ROUNDING TTL_UNARY
+#define TTL_DEFINE_ROWS
+#include "tensix/unary_ops.inc"
 
 TTL_FUNCTION(recip, OTHER, reciprocal<2>(x), reciprocal<1>(x))
 TTL_FUNCTION(legacy_recip, OTHER, legacy_reciprocal(x), legacy_reciprocal(x))
-TTL_FUNCTION(sqrt, OTHER, root<false>(x), root<false>(x))
-TTL_FUNCTION(rsqrt, OTHER, root<true>(x), root<true>(x))
 TTL_FUNCTION(exp, OTHER, exp_wide(x), rough_exp2(mad(x, kLog2E, 127), 1.001953125f))
-TTL_FUNCTION(exp2, CYCLES(863, kOther), exp2_wide(x), rough_exp2(x + 127))
-TTL_FUNCTION(expm1, OTHER, expm1_of<true>(x), expm1_of<false>(x))
-TTL_FUNCTION(log, OTHER, log_of<true>(x), log_of<false>(x))
-TTL_FUNCTION(tanh, CYCLES(767, 764), tanh_wide(x), tanh_narrow(x))
-TTL_FUNCTION(sigmoid, CYCLES(kOther, 1247), sigmoid<true>(x), sigmoid<false>(x))
-TTL_FUNCTION(silu, CYCLES(1387, kOther), product(x, sigmoid<true>(x)), product(x, sigmoid<false>(x)))
 TTL_FUNCTION(gelu, CYCLES(kOther, 2847), gelu_wide(x), gelu_narrow(x))
-TTL_FUNCTION(sin, CYCLES(838, kOther), (sine<true, false>(x)), (sine<false, false>(x)))
-TTL_FUNCTION(cos, CYCLES(966, kOther), (sine<true, true>(x)), (sine<false, true>(x)))
-TTL_FUNCTION(tan, OTHER, tangent<true>(x), tangent<false>(x))
-TTL_FUNCTION(asin, OTHER, arcsine<true>(x), arcsine<false>(x))
-TTL_FUNCTION(acos, OTHER, or_nan(kHalfPi - arcsine<true>(x), 1), or_nan(kHalfPi - arcsine<false>(x), 1))
-TTL_FUNCTION(atan, CYCLES(kOther, 1672), arctangent<true>(x), arctangent<false>(x))
 
 TTL_ROW(erf, 1, OTHER, (erf_of<true, 2>(x)))
 TTL_ROW(fast_erf, 1, OTHER, (erf_of<true, 1>(x)))
@@ -324,8 +316,6 @@ TTL_ROW(bf16_erf, 1, OTHER, (erf_of<false, 2>(x)))
 TTL_ROW(fast_bf16_erf, 1, OTHER, (erf_of<false, 1>(x)))
 TTL_ROW(fast_exp, 1, OTHER, fast_exp(x))
 TTL_ROW(fast_gelu, 1, CYCLES(kOther, 221), fast_gelu(x))
-TTL_ROW(softsign, 1, OTHER, product(x, reciprocal<2>(std::fabs(x) + 1)))
-TTL_ROW(hardsigmoid, 1, OTHER, clamp(mad(x, 1 / 6.f, 0.5f), 0, 1))
 
 TTL_ROW_BY_WIDTH(div_binary, 2, CYCLES(1347, kOther), quotient<true>(x, y),
                  round_to_bf16(quotient<false>(x, y)))

@@ -27,6 +27,11 @@
     TTL_SFPU_INIT(row##_tile_init) \
     TTL_SFPU_UNARY_WITH(row, row##_tile_init)
 
+// For unary_ops.inc.
+#define TTL_UNARY(row, ...) TTL_SFPU_UNARY(row)
+#define TTL_UNARY_BY_WIDTH(row, ...) TTL_SFPU_UNARY(row)
+#define TTL_ROUNDING(row, ...) TTL_SFPU_UNARY_WITH(row, rounding_op_tile_init)
+
 #define TTL_SFPU_SCALAR_WITH(row, init) \
     TTL_SFPU_CALL(row, init, (uint32_t d, uint32_t bits, TTL_SITE), d, {d}, bits)
 #define TTL_SFPU_SCALAR(row)       \

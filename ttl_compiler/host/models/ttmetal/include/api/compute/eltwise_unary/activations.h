@@ -2,5 +2,6 @@
 
 #include "tensix/sfpu_calls.h"
 
-TTL_SFPU_UNARY(softsign)
-TTL_SFPU_UNARY(hardsigmoid)
+#define TTL_ACTIVATIONS_H
+#include "tensix/unary_ops.inc"
+#undef TTL_ACTIVATIONS_H

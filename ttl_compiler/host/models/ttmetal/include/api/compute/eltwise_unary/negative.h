@@ -2,4 +2,6 @@
 
 #include "tensix/sfpu_calls.h"
 
-TTL_SFPU_UNARY(negative)
+#define TTL_NEGATIVE_H
+#include "tensix/unary_ops.inc"
+#undef TTL_NEGATIVE_H

@@ -2,4 +2,6 @@
 
 #include "tensix/sfpu_calls.h"
 
-TTL_SFPU_UNARY(relu)
+#define TTL_RELU_H
+#include "tensix/unary_ops.inc"
+#undef TTL_RELU_H

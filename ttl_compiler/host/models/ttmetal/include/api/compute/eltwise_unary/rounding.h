@@ -3,7 +3,6 @@
 #include "tensix/sfpu_calls.h"
 
 TTL_SFPU_INIT(rounding_op_tile_init)
-TTL_SFPU_UNARY_WITH(floor, rounding_op_tile_init)
-TTL_SFPU_UNARY_WITH(ceil, rounding_op_tile_init)
-TTL_SFPU_UNARY_WITH(trunc, rounding_op_tile_init)
-TTL_SFPU_UNARY_WITH(frac, rounding_op_tile_init)
+#define TTL_ROUNDING_H
+#include "tensix/unary_ops.inc"
+#undef TTL_ROUNDING_H

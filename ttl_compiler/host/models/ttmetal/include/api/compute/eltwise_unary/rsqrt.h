@@ -2,4 +2,6 @@
 
 #include "tensix/sfpu_calls.h"
 
-TTL_SFPU_UNARY(rsqrt)
+#define TTL_RSQRT_H
+#include "tensix/unary_ops.inc"
+#undef TTL_RSQRT_H

@@ -2,4 +2,6 @@
 
 #include "tensix/sfpu_calls.h"
 
-TTL_SFPU_UNARY(sqrt)
+#define TTL_SQRT_H
+#include "tensix/unary_ops.inc"
+#undef TTL_SQRT_H
