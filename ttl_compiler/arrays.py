@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ttl_compiler.diagnostics import InputError, Place
 from ttl_compiler.formats import FORMATS, DType
+from ttl_compiler.integers import ceil_div
 from ttl_compiler.limits import MAX_TENSOR_BYTES
 from ttl_compiler.tensors import TensorSpec
 
@@ -143,7 +144,7 @@ def _launch_shape(
         columns = zip(*(spec.shape for spec in specs.values() if spec.shape), strict=True)
         sizes = [next((size for size in column if size is not None), None) for column in columns]
         fixed = max(1, math.prod(size for size in sizes if size is not None))
-        wanted = iter([-(-(_NOISE_LENGTH if length is None else length) // fixed)])
+        wanted = iter([ceil_div(_NOISE_LENGTH if length is None else length, fixed)])
         shape = tuple(next(wanted, 1) if size is None else size for size in sizes)
     if length is not None and math.prod(shape) != length:
         raise InputError.at(place, f"tensors of shape {shape} do not have the length {length}")

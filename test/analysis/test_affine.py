@@ -8,8 +8,9 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import i64
 from xdsl.ir import Block
 
-from ttl_compiler.analysis.protocol import affine
+from ttl_compiler.analysis import affine
 from ttl_compiler.ir import scalars
+from ttl_compiler.ir.linear import parts
 
 A, B = Block(arg_types=[i64, i64]).args
 OPS = [
@@ -24,7 +25,7 @@ forms = st.tuples(small | edges, small, small) | st.tuples(small | edges, st.jus
 
 
 def at(value, point):
-    constant, terms = affine.parts(value)
+    constant, terms = parts(value)
     return constant + sum(factor * point[counter] for counter, factor in terms)
 
 

@@ -30,6 +30,7 @@ from ttl_compiler._xdsl.op_cache import Repeats, line_at
 from ttl_compiler._xdsl.spellings import SpellingParser
 from ttl_compiler.diagnostics import InputError, Position, SourceName, first_line
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.scf import bodies
 from ttl_compiler.limits import MAX_NESTING
 from ttl_compiler.locations import with_origin
 
@@ -191,11 +192,10 @@ class LocatingParser(SpellingParser):
 
 def _locate_implied_ops(op: Operation) -> None:
     """A left-out `scf.yield`, or the body of a named linalg op, is at the place of the op that implies it."""
-    for region in op.regions:
-        for block in region.blocks:
-            for inner in block.ops:
-                if isinstance(inner.location, UnknownLoc):
-                    inner.location = op.location
+    for block in bodies(op):
+        for inner in block.ops:
+            if isinstance(inner.location, UnknownLoc):
+                inner.location = op.location
 
 
 def _unsupported(name: str) -> str | None:

@@ -23,6 +23,7 @@ from xdsl.ir import Operation, SSAValue
 from ttl_compiler.analysis.cache import remembered
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.scf import bodies, flows, handovers, reachable
 
 End: TypeAlias = tuple[int, ttl.Side]
 """One end of a buffer: its index, and whether it is the producer's or the consumer's."""
@@ -56,21 +57,6 @@ class Block:
     @property
     def is_carried(self) -> bool:
         return self.value is not self.acquire.block
-
-
-def handovers(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
-    """The (operand, receiver) pairs of a loop's entry or of a yield. A loop's yield feeds its arguments."""
-    if isinstance(op, scf.ForOp):
-        yield from zip(op.iter_args, op.body.block.args[1:], strict=True)
-    elif isinstance(op, scf.YieldOp) and (parent := op.parent_op()):
-        receivers = parent.body.block.args[1:] if isinstance(parent, scf.ForOp) else parent.results
-        yield from zip(op.operands, receivers, strict=True)
-
-
-def handover_index(op: Operation, to: SSAValue) -> int:
-    """Which operand of a loop or a yield goes to the receiver `to`."""
-    receivers = [receiver for _, receiver in handovers(op)]
-    return len(op.operands) - len(receivers) + receivers.index(to)
 
 
 @dataclass
@@ -140,17 +126,13 @@ class BlockUses:
 
     def reached_from(self, blocks: Iterable[Block]) -> set[Block]:
         """These names, and all that their blocks may be passed to."""
-        work, found = list(blocks), set[Block]()
-        onward: dict[Block | None, list[Block]] = defaultdict(list)
-        for op, passed in self._passed.items() if work else ():
-            results = self.results(op).items() if isinstance(op, scf.ForOp) else ()
-            for old, new in (*zip(passed.values(), passed, strict=True), *results):
-                onward[old].append(new)
-        while work:
-            if (block := work.pop()) not in found:
-                found.add(block)
-                work += onward[block]
-        return found
+
+        def edges() -> Iterator[tuple[Block, Block]]:
+            for op, passed in self._passed.items():
+                yield from ((old, new) for new, old in passed.items() if old)
+                yield from self.results(op).items() if isinstance(op, scf.ForOp) else ()
+
+        return reachable(blocks, edges())
 
     def last_use(self, block: Block, scope: ir.Block) -> Operation | None:
         """The last op of `scope` that uses `block`, or holds an op that does."""
@@ -198,12 +180,7 @@ class _Naming:
         """For each value, the ends that it may be a block of, with an acquire of each."""
         onward: dict[SSAValue, list[SSAValue]] = defaultdict(list)
         for op in self.uses.func.walk():
-            flows = list(handovers(op))
-            if isinstance(op, ttl.AttachOp):
-                flows.append((op.block, op.result))
-            if isinstance(op, scf.ForOp):
-                flows += zip(op.body.block.args[1:], op.results, strict=True)
-            for value, to in flows:
+            for value, to in [(op.block, op.result)] if isinstance(op, ttl.AttachOp) else flows(op):
                 onward[value].append(to)
         found: dict[SSAValue, dict[End | None, ttl.AcquireOp | None]] = defaultdict(dict)
         for source in list(onward):
@@ -281,9 +258,8 @@ class _Naming:
     def _regions(self, op: scf.ForOp | scf.IfOp, latest: _Latest) -> None:
         varying: _Latest = {o.end: None for o in op.walk() if isinstance(o, ttl.AcquireOp)}
         if isinstance(op, scf.IfOp):
-            for region in op.regions:
-                for scope in region.blocks:
-                    self.walk(scope, dict(latest))
+            for scope in bodies(op):
+                self.walk(scope, dict(latest))
         else:
             self._hand_over(op)
             self.walk(op.body.block, latest | varying)

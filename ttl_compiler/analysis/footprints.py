@@ -1,21 +1,30 @@
-"""Proves that slices of a tensor do not overlap, from starts that are linear in loop counters."""
+"""Which tiles of a tensor a copy touches.
+
+A Span is read off the IR, and is enough to show that regular copies never meet. A Footprint is exact, and
+is made from the places that the verifier's trace gives.
+"""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import combinations
-from typing import NamedTuple
+from collections.abc import Container, Mapping, Sequence
+from itertools import combinations, product
+from typing import Any, NamedTuple
 
-from xdsl.dialects import arith, scf
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects import scf
+from xdsl.ir import SSAValue
 
-from ttl_compiler.analysis.program import Program
-from ttl_compiler.analysis.protocol.slices import tensor_copies
+from ttl_compiler.analysis.affine import Counter, Integer, at, concrete
+from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.dialects import ttl
-from ttl_compiler.ir.scalars import integer_constant, width
+from ttl_compiler.integers import row_major
+from ttl_compiler.ir.linear import Linear, expanded, parts
+from ttl_compiler.ir.scalars import integer_constant
+from ttl_compiler.ir.scf import constant_trips, loops_around
 
-_DEEPEST_SUM = 8
+_MOST_TILES = 1 << 24
+"""A tensor's tiles are listed, a bit each."""
 _MOST_COPIES = 64
 """They are compared in pairs."""
 
@@ -23,7 +32,7 @@ _MOST_COPIES = 64
 class Span(NamedTuple):
     """On one axis: from `start` to before `stop`, both counted from a sum of multiples of values."""
 
-    terms: dict[SSAValue, int]
+    terms: Mapping[SSAValue, int]
     start: int
     stop: int
 
@@ -38,38 +47,14 @@ def spans(copy: ttl.CopyOp) -> list[Span]:
         block = copy.source if copy.is_write else copy.target
         extent = block.type.shape if isinstance(block.type, ttl.BufferType) else ttl.shape_of(block)
         starts = [view.offset]
-    forms = map(linear, starts)
-    return [Span(terms, start, start + size) for (terms, start), size in zip(forms, extent, strict=True)]
-
-
-def linear(index: SSAValue, depth: int = _DEEPEST_SUM) -> tuple[dict[SSAValue, int], int]:
-    """`index` as multiples of values, and a constant."""
-    op = index.owner
-    if (number := integer_constant(index)) is not None:
-        return {}, number
-    if isinstance(op, arith.IndexCastOp) and width(op.input.type) == width(index.type):
-        return linear(op.input, depth)
-    if isinstance(op, arith.AddiOp | arith.SubiOp | arith.MuliOp) and depth:
-        (left, a), (right, b) = linear(op.lhs, depth - 1), linear(op.rhs, depth - 1)
-        if not isinstance(op, arith.MuliOp):
-            sign = 1 if isinstance(op, arith.AddiOp) else -1
-            return {v: left.get(v, 0) + sign * right.get(v, 0) for v in left | right}, a + sign * b
-        if not left or not right:
-            return {value: n * (b if left else a) for value, n in (left or right).items()}, a * b
-    return {index: 1}, 0
+    forms = (parts(expanded(start)) for start in starts)
+    return [Span(terms, start, start + size) for (start, terms), size in zip(forms, extent, strict=True)]
 
 
 def are_apart(first: Sequence[Span], second: Sequence[Span]) -> bool:
     """Whether two copies of one iteration share no tile."""
     pairs = zip(first, second, strict=True)
     return any(a.terms == b.terms and (a.stop <= b.start or b.stop <= a.start) for a, b in pairs)
-
-
-def loops_around(op: Operation) -> list[scf.ForOp]:
-    """From the inside out."""
-    parent = op.parent_op()
-    outer = loops_around(parent) if parent else []
-    return [parent, *outer] if isinstance(parent, scf.ForOp) else outer
 
 
 def lone_writes(program: Program) -> list[list[ttl.CopyOp]]:
@@ -98,16 +83,10 @@ def touch_once(copies: Sequence[ttl.CopyOp]) -> bool:
         and all(loops_around(copy) == loops for copy in copies)
         and all(are_apart(*pair) for pair in combinations(touched, 2))
         and all(
-            trips(loop) == 1 or any(_moves_on(loop, axis) for axis in zip(*touched, strict=True))
+            constant_trips(loop) == 1 or any(_moves_on(loop, axis) for axis in zip(*touched, strict=True))
             for loop in loops
         )
     )
-
-
-def trips(loop: scf.ForOp) -> int | None:
-    """How often `loop` runs, if its bounds are constants."""
-    start, stop, step = map(integer_constant, (loop.lb, loop.ub, loop.step))
-    return None if start is None or stop is None or not step else max(-((start - stop) // step), 0)
 
 
 def _moves_on(loop: scf.ForOp, axis: Sequence[Span]) -> bool:
@@ -122,7 +101,7 @@ def _moves_on(loop: scf.ForOp, axis: Sequence[Span]) -> bool:
         counted = value.owner.parent_op()
         if not isinstance(counted, scf.ForOp) or value is not counted.body.block.args[0]:
             return False
-        step, turns = abs(factor * (integer_constant(counted.step) or 0)), trips(counted)
+        step, turns = abs(factor * (integer_constant(counted.step) or 0)), constant_trips(counted)
         if counted is loop:
             stride = step
         elif turns is None:
@@ -130,3 +109,91 @@ def _moves_on(loop: scf.ForOp, axis: Sequence[Span]) -> bool:
         else:
             reach += step * max(turns - 1, 0)
     return stride >= reach
+
+
+def tensor_copies(thread: Thread) -> list[ttl.CopyOp]:
+    ops = () if thread.is_compute else thread.func.walk()
+    return [op for op in ops if isinstance(op, ttl.CopyOp) and op.slice]
+
+
+class Access(NamedTuple):
+    """A copy, over all the iterations and cores that its starts stand for."""
+
+    copy: ttl.CopyOp
+    starts: tuple[Any, ...]
+    """Integers, unless they are known only at launch."""
+    times: int = 1
+    """How often one core makes it."""
+
+    @property
+    def is_known(self) -> bool:
+        is_tiled = isinstance(self.copy.slice, ttl.TensorSliceOp)
+        return is_tiled and all(isinstance(start, int | Linear) for start in self.starts)
+
+
+class Footprint(NamedTuple):
+    """The numbers of the tiles that an access touches: `first`, plus any sum of multiples of strides."""
+
+    first: Integer
+    strides: tuple[tuple[int, int], ...]
+    """(stride, how many), outermost first."""
+
+    @staticmethod
+    def of(access: Access, free: Container[Counter]) -> Footprint:
+        """Over every value of the counters, but for the `free` ones, which stay in `first`."""
+        view = access.copy.slice
+        assert isinstance(view, ttl.TensorSliceOp)
+        axes = row_major(ttl.shape_of(view.tensor))
+        place: Integer = sum(start * stride for start, stride in zip(access.starts, axes, strict=True))
+        terms: Mapping[Counter, int] = {} if isinstance(place, int) else place.terms
+        swept = sorted((counter for counter in terms if counter not in free), key=lambda c: c.depth)
+        strides: list[tuple[int, int]] = []
+        for counter in swept:
+            joins = strides and strides[-1][0] == terms[counter] * counter.size
+            strides.append((terms[counter], counter.size * (strides.pop()[1] if joins else 1)))
+        return Footprint(at(place, dict.fromkeys(swept, 0)), (*strides, *zip(axes, view.extent, strict=True)))
+
+    def at(self, counters: Mapping[Counter, int]) -> Footprint:
+        return Footprint(at(self.first, counters), self.strides)
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """The least and the greatest. Like the next two, this needs every counter fixed."""
+        first, spans = concrete(self.first), [stride * (count - 1) for stride, count in self.strides]
+        return first + sum(min(span, 0) for span in spans), first + sum(max(span, 0) for span in spans)
+
+    def numbers(self) -> list[int]:
+        tiles = [concrete(self.first)]
+        for stride, count in self.strides:
+            tiles = [tile + stride * step for tile in tiles for step in range(count)]
+        return tiles
+
+    def bits(self) -> int:
+        """A bit for each tile."""
+        bits = 1
+        for stride, count in sorted((abs(stride), count) for stride, count in self.strides):
+            have = 1
+            while have < count:
+                more = min(have, count - have)
+                bits |= bits << more * stride
+                have += more
+        return bits << self.bounds[0]
+
+
+def traced_once(accesses: Sequence[Access], x: Counter, y: Counter) -> bool:
+    """Whether each core of a rectangle touches as many different tiles of one tensor as it moves."""
+    if not all(access.is_known for access in accesses):
+        return False
+    footprints = [Footprint.of(access, (x, y)) for access in accesses]
+    views = [(a.times, view) for a in accesses if isinstance(view := a.copy.slice, ttl.TensorSliceOp)]
+    moved = sum(times * math.prod(view.extent) for times, view in views)
+    move_alike = all(isinstance(each.first - footprints[0].first, int) for each in footprints)
+    for column, row in [(0, 0)] if move_alike else product(range(x.size), range(y.size)):
+        touched = 0
+        for footprint in (each.at({x: column, y: row}) for each in footprints):
+            if footprint.bounds[0] < 0 or footprint.bounds[1] >= _MOST_TILES:
+                return False
+            touched |= footprint.bits()
+        if touched.bit_count() != moved:
+            return False
+    return True

@@ -8,10 +8,8 @@ from enum import IntEnum
 from functools import reduce
 from typing import NamedTuple, TypeAlias
 
-from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
-from ttl_compiler.analysis.blocks import handovers
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.analysis.protocol.races import read_back
@@ -19,6 +17,7 @@ from ttl_compiler.analysis.protocol.slices import index_ranges
 from ttl_compiler.diagnostics import Diagnostic, diagnostic, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.functions import ELEMENTWISE, Fact, kinds_with
+from ttl_compiler.ir.scf import flows
 from ttl_compiler.tensors import TILE_SIDE
 
 _NEVER_NEGATIVE, _KEEP_SIGN = kinds_with(Fact.NEVER_NEGATIVE), kinds_with(Fact.KEEPS_SIGN)
@@ -132,10 +131,7 @@ class _Flow:
             operands = [found for operand in op.operands if (found := contents(operand))]
             if len(operands) == len(op.operands):
                 self._add([op.result], self._computed(op, operands))
-        loop_results = (
-            zip(op.body.block.args[1:], op.results, strict=True) if isinstance(op, scf.ForOp) else ()
-        )
-        for value, to in (*handovers(op), *loop_results):
+        for value, to in flows(op):
             self._add([to], contents(value))
 
     def _add(self, places: Iterable[Hashable], new: _Contents | None) -> None:

@@ -24,6 +24,7 @@ from xdsl.utils.hints import isa
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.formats import FLOATS, FORMATS, TILED, Format, listed
+from ttl_compiler.integers import ceil_div
 from ttl_compiler.ir.scalars import SCALAR_OPS, integer_constant, is_scalar
 from ttl_compiler.ir.threads import ThreadKind, flat_of, launch_grid, tensor_indices, thread_kinds
 from ttl_compiler.limits import MAX_TENSORS
@@ -252,7 +253,7 @@ def _spec(argument: SSAValue, is_flat: bool) -> TensorSpec:
     layout = tensor.encoding
     if not isinstance(layout, ttl.LayoutAttr) or not isinstance(tensor.element_type, ttl.TileType):
         raise VerifyException("it must be a tensor of tiles with a #ttl.layout")
-    tiles = (*layout.shape[:-2], *(-(-size // TILE_SIDE) for size in layout.shape[-2:]))
+    tiles = (*layout.shape[:-2], *(ceil_div(size, TILE_SIDE) for size in layout.shape[-2:]))
     if len(tiles) < 2 or 0 in tiles:
         raise VerifyException(f"the shape {list(layout.shape)} is not supported: it needs rows and columns")
     if tiles != tensor.get_shape():
@@ -280,9 +281,9 @@ def _tiles(program: Program, spec: TensorSpec) -> int:
     """A size that is known only at launch counts as 1: there, the runtime refuses what it cannot allocate."""
     sizes = [1 if size is None else size for size in spec.shape]
     if program.flat is None:
-        return math.prod([*sizes[:-2], *(-(-size // TILE_SIDE) for size in sizes[-2:])])
+        return math.prod([*sizes[:-2], *(ceil_div(size, TILE_SIDE) for size in sizes[-2:])])
     length = program.flat.total_length if sizes else None
-    return -(-(length or math.prod(sizes)) // TILE_ELEMENTS)
+    return ceil_div(length or math.prod(sizes), TILE_ELEMENTS)
 
 
 def check_formats(module: ModuleOp, has: Callable[[Format], object], target: str) -> None:
@@ -292,4 +293,4 @@ def check_formats(module: ModuleOp, has: Callable[[Format], object], target: str
     for op in module.walk():
         if isinstance(op, ttl.BindOp | ttl.ArithmeticOp) and not has(FORMATS[ttl.dtype_of(op.results[0])]):
             others = listed(tuple(name for name in FLOATS if has(FORMATS[name])), "or")
-            raise error(op, f"{ttl.dtype_of(op.results[0])} is not supported on {target}: use {others}")
+            raise error(op, f"{ttl.dtype_of(op.results[0])} is not supported for {target}: use {others}")

@@ -6,8 +6,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Block, Operation, SSAValue
+
+from ttl_compiler.integers import ceil_div, trip_count
+from ttl_compiler.ir.scalars import width
+from ttl_compiler.ir.scf import bodies, yielded
 
 
 class Range(NamedTuple):
@@ -34,13 +38,6 @@ class Range(NamedTuple):
     @property
     def magnitude(self) -> int:
         return max(-self.low, self.high)
-
-
-def width(type: Attribute) -> int | None:
-    """The bits of an integer type, or None for any other type."""
-    if isinstance(type, IndexType):
-        return 64
-    return type.bitwidth if isinstance(type, IntegerType) else None
 
 
 def type_range(bits: int) -> Range:
@@ -74,7 +71,7 @@ def _product(a: Range, b: Range) -> Range:
 
 def _quotient(a: Range, b: Range) -> Range:
     if a.low >= 0 and b.low >= 0:
-        return Range(a.low // max(b.high, 1), -(-a.high // max(b.low, 1)))
+        return Range(a.low // max(b.high, 1), ceil_div(a.high, max(b.low, 1)))
     return Range(-a.magnitude, a.magnitude)
 
 
@@ -147,16 +144,21 @@ class Ranges:
             return Range(max(exact.low, 1), max(exact.high, 1))
         return exact
 
+    def reach(self, loop: scf.ForOp) -> Range:
+        """All that the counter of `loop` is compared with, and the value that ends it."""
+        start, stop, step = (self[bound] for bound in (loop.lb, loop.ub, loop.step))
+        return Range.around(*start, *stop, stop.high - 1 + step.high)
+
     def _walk(self, block: Block) -> None:
         for op in (op for op in block.ops if op.results or op.regions):
             if isinstance(op, scf.ForOp):
                 self._loop(op)
             elif isinstance(op, scf.IfOp):
-                sides = [side for region in op.regions for side in region.blocks]
+                sides = bodies(op)
                 for side in sides:
                     self._walk(side)
-                for result, *yielded in zip(op.results, *map(_yielded, sides), strict=True):
-                    self._join(result, *yielded)
+                for result, *values in zip(op.results, *map(yielded, sides), strict=True):
+                    self._join(result, *values)
             elif isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
                 number = op.value.value.data
                 self._ranges[op.result] = Range.around(number & 1 if _is_bool(op.result) else number)
@@ -170,8 +172,8 @@ class Ranges:
         self._carries |= bool(carried)
         start, stop = self[loop.lb], self[loop.ub]
         self._ranges[counter] = Range(start.low, max(start.low, stop.high - 1))
-        trips = max(0, -((start.low - stop.high) // max(self[loop.step].low, 1)))
-        for argument, first, last in zip(carried, loop.iter_args, _yielded(loop.body.block), strict=True):
+        trips = trip_count(start.low, stop.high, max(self[loop.step].low, 1))
+        for argument, first, last in zip(carried, loop.iter_args, yielded(loop.body.block), strict=True):
             if isinstance(last.owner, arith.AddiOp) and last.owner.lhs is argument:
                 total = _product(self[last.owner.rhs], Range(0, trips))
                 self._set(argument, _sum(self[first], total))
@@ -192,7 +194,3 @@ class Ranges:
 def _counts_up_to(counter: SSAValue, stop: SSAValue) -> bool:
     loop = counter.owner.parent_op()
     return isinstance(loop, scf.ForOp) and loop.body.block.args[0] is counter and loop.ub is stop
-
-
-def _yielded(block: Block) -> tuple[SSAValue, ...]:
-    return tuple(block.last_op.operands) if block.last_op else ()

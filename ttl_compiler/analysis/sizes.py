@@ -15,10 +15,11 @@ from xdsl.utils.hints import isa
 
 from ttl_compiler.diagnostics import error
 from ttl_compiler.ir import scalars
+from ttl_compiler.ir.linear import Linear, linear, parts
 
 Shape: TypeAlias = tuple[int | None, ...]
-_Polynomial: TypeAlias = dict[tuple[int, ...], int]
-"""The factor of each product of open sizes, which are named by their axes. No factor is 0."""
+_Polynomial: TypeAlias = int | Linear[tuple[int, ...]]
+"""Its unknowns are products of open sizes, which are named by their axes."""
 
 _MOST_TERMS = 16
 
@@ -55,7 +56,7 @@ class Sizes:
     def axis(self, value: SSAValue) -> int | None:
         """The open axis whose size `value` is."""
         found = self._values.get(value)
-        return next((axis for axis in range(len(self._shape)) if found == {(axis,): 1}), None)
+        return next((axis for axis in range(len(self._shape)) if found == Linear(0, {(axis,): 1})), None)
 
     def fixed_by(self, condition: SSAValue) -> Iterator[tuple[int, int]]:
         """The axes that have one size if `condition` holds, each with that size."""
@@ -74,14 +75,14 @@ class Sizes:
         if axis is None or not 0 <= axis < len(sizes):
             raise error(op, f"the axis of this tensor.dim must be a constant below the rank, {len(sizes)}")
         size = self._shape[axis] if sizes[axis] == DYNAMIC_INDEX else sizes[axis]
-        return {(axis,): 1} if size is None else _constant(size)
+        return Linear(0, {(axis,): 1}) if size is None else size
 
     def _evaluate(self, op: Operation) -> _Polynomial | None:
         operands = [self._values[value] for value in op.operands]
         numbers = [_number(operand) for operand in operands]
         if None not in numbers:
             try:
-                return _constant(int(scalars.evaluate(op, [number or 0 for number in numbers])))
+                return int(scalars.evaluate(op, [number or 0 for number in numbers]))
             except scalars.UndefinedError as problem:
                 raise error(op, str(problem)) from None
         bits = scalars.width(op.results[0].type)
@@ -89,7 +90,7 @@ class Sizes:
             is_decided = numbers[0] is not None or operands[1] == operands[2]
             return operands[1 if numbers[0] else 2] if is_decided else None
         if bits == 1 and (decisive := {"arith.andi": 0, "arith.ori": 1}.get(op.name)) is not None:
-            return _constant(decisive) if decisive in numbers else None
+            return decisive if decisive in numbers else None
         known = [operand for operand in operands if operand is not None]
         if len(known) < len(operands):
             return None
@@ -98,29 +99,33 @@ class Sizes:
         return _arithmetic(op.name.removeprefix("arith."), known) if bits == 64 else None
 
 
-def _constant(number: int) -> _Polynomial:
-    return {(): number} if number else {}
-
-
 def _number(value: _Polynomial | None) -> int | None:
-    return None if value is None or any(value) else value.get((), 0)
+    return value if isinstance(value, int) else None
 
 
-def _sum(a: _Polynomial, b: _Polynomial, sign: int) -> _Polynomial:
-    return {term: n for term in a | b if (n := a.get(term, 0) + sign * b.get(term, 0))}
+def _factors(value: _Polynomial) -> dict[tuple[int, ...], int]:
+    constant, terms = parts(value)
+    return {(): constant, **terms}
 
 
 def _is_at_least(a: _Polynomial, b: _Polynomial, margin: int = 0) -> bool:
-    return all(factor > 0 for factor in _sum(_sum(a, b, -1), _constant(margin), -1).values())
+    return min(_factors(a - b - margin).values()) >= 0
+
+
+def _small(value: _Polynomial) -> _Polynomial | None:
+    """None where it grows so that it might overflow, or take long to work with."""
+    factors = _factors(value)
+    is_small = all(len(term) <= _MOST_TERMS and abs(factor) < 1 << 31 for term, factor in factors.items())
+    return value if is_small and len(factors) <= _MOST_TERMS else None
 
 
 def _compare(predicate: str, a: _Polynomial, b: _Polynomial) -> _Polynomial | None:
-    if predicate[0] == "u" and not (_is_at_least(a, {}) and _is_at_least(b, {})):
+    if predicate[0] == "u" and not (_is_at_least(a, 0) and _is_at_least(b, 0)):
         return None
     differ = _is_at_least(a, b, 1) or _is_at_least(b, a, 1)
     ruled_out = {-1: _is_at_least(a, b), 0: differ, 1: _is_at_least(b, a)}
     outcomes = {getattr(operator, predicate[-2:])(sign, 0) for sign, out in ruled_out.items() if not out}
-    return _constant(int(outcomes.pop())) if len(outcomes) == 1 else None
+    return int(outcomes.pop()) if len(outcomes) == 1 else None
 
 
 def _arithmetic(name: str, operands: Sequence[_Polynomial]) -> _Polynomial | None:
@@ -128,23 +133,17 @@ def _arithmetic(name: str, operands: Sequence[_Polynomial]) -> _Polynomial | Non
     if name == "index_cast":
         return a
     if name in ("addi", "subi"):
-        return _small(_sum(a, b, 1 if name == "addi" else -1))
+        return _small(a + b if name == "addi" else a - b)
     if name == "muli":
         terms = Counter[tuple[int, ...]]()
-        for (left, m), (right, n) in product(a.items(), b.items()):
+        for (left, m), (right, n) in product(_factors(a).items(), _factors(b).items()):
             terms[tuple(sorted(left + right))] += m * n
-        return _small({term: factor for term, factor in terms.items() if factor})
+        return _small(linear(terms.pop(()), terms))
     if name in ("maxsi", "minsi") and (_is_at_least(a, b) or _is_at_least(b, a)):
         return a if _is_at_least(a, b) == (name == "maxsi") else b
     divisor = _number(b)
-    if divisor and not any(factor % divisor for factor in a.values()):
+    if divisor and not any(factor % divisor for factor in _factors(a).values()):
         if name in ("divsi", "floordivsi", "ceildivsi"):
-            return {term: factor // divisor for term, factor in a.items()}
-        return {} if name == "remsi" else None
+            return linear(parts(a)[0] // divisor, {term: n // divisor for term, n in parts(a)[1].items()})
+        return 0 if name == "remsi" else None
     return None
-
-
-def _small(value: _Polynomial) -> _Polynomial | None:
-    """None where it grows so that it might overflow, or take long to work with."""
-    is_small = all(len(term) <= _MOST_TERMS and abs(factor) < 1 << 31 for term, factor in value.items())
-    return value if is_small and len(value) <= _MOST_TERMS else None

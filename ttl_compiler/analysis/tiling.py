@@ -7,6 +7,7 @@ there, this rule covers every element exactly once and launches no core that has
 from dataclasses import dataclass
 
 from ttl_compiler.diagnostics import InputError
+from ttl_compiler.integers import ceil_div
 
 MAX_LENGTH = 1 << 60
 """Up to here the byte offset of any element fits a signed 64-bit integer."""
@@ -90,7 +91,7 @@ def compute_tiling(length: int, *, cores: int, align: int, tile_length: int) -> 
 
     if length == 0:
         return Tiling(0, group(0, 0), group(0, 0))
-    units = -(-length // align)
+    units = ceil_div(length, align)
     used = min(cores, units)
     each, extra = divmod(units, used)
     return Tiling(length, group(extra, (each + 1) * align), group(used - extra, each * align))

@@ -15,6 +15,7 @@ from xdsl.ir import Operation
 from ttl_compiler.analysis.blocks import Block, End
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.scf import bodies
 
 
 class Count(NamedTuple):
@@ -129,7 +130,7 @@ class _Survey:
                 change[op.end] = -len(self.life.ends(op)) if isinstance(op, ttl.ReleaseOp) else 1
             elif op.regions:
                 # The arms of a branch agree, so the first to touch an end speaks for both.
-                for inner in (inner for region in op.regions for inner in region.blocks):
+                for inner in bodies(op):
                     change = self._measure(inner) | change
                 # A block that is passed on gets a new name, and perhaps a new place in the queue.
                 change = {block.end: 0 for block in map(self.life.block_of, op.results) if block} | change
@@ -246,7 +247,7 @@ class _QueueWalk:
         entering = self.uses.moves(op)
         start = [entering.get(block, block) for block in queue]
         ends = [(start, owed)] if isinstance(op, scf.ForOp) or not op.regions[1].blocks else []
-        for scope in (scope for region in op.regions for scope in region.blocks):
+        for scope in bodies(op):
             inner = [child for child in scope.ops if self.group.end in self.survey.changes.get(child, ())]
             left, still_owed = self.ops(inner, start, owed)
             leaving = self.uses.moves(scope.last_op) if scope.last_op else {}

@@ -10,7 +10,7 @@ from ttl_compiler.analysis.program import Program
 from ttl_compiler.diagnostics import RunError
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.types import element_shape
-from ttl_compiler.ir.scalars import constant
+from ttl_compiler.ir.scf import constant_trips
 
 MAX_STEPS = 100_000_000
 """Ops executed, over all threads and cores."""
@@ -40,9 +40,7 @@ class Budget:
             size += 1
             inner = [self._measure(block) for region in op.regions for block in region.blocks]
             if isinstance(op, scf.ForOp):
-                lower, upper, step = (constant(bound) for bound in (op.lb, op.ub, op.step))
-                if lower is not None and upper is not None and step is not None and step > 0:
-                    nested += trip_count(int(lower), int(upper), int(step)) * inner[0]
+                nested += (constant_trips(op) or 0) * inner[0]
             elif isinstance(op, ttl.ArithmeticOp | ttl.AcquireOp):
                 elements = math.prod(element_shape(op.results[0]))
                 if elements > MAX_BLOCK_ELEMENTS:
@@ -57,7 +55,3 @@ class Budget:
             raise RunError.at(
                 op, f"the run needs at least {steps} steps; the interpreter's limit is {MAX_STEPS}"
             )
-
-
-def trip_count(lower: int, upper: int, step: int) -> int:
-    return max(0, -((lower - upper) // step))

@@ -12,7 +12,8 @@ from xdsl.ir import Operation, Region
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.diagnostics import CompileError, RunError, error, note, plural
 from ttl_compiler.dialects import ttl
-from ttl_compiler.interp.budget import Budget, trip_count
+from ttl_compiler.integers import trip_count
+from ttl_compiler.interp.budget import Budget
 from ttl_compiler.interp.buffers import Hold, Pool
 from ttl_compiler.interp.names import Name, Names, copy_names, receivers
 from ttl_compiler.interp.releases import Releases

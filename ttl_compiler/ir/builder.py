@@ -5,12 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TypeVar
 
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, UnknownLoc
+from xdsl.dialects.builtin import IndexType, IntegerType, UnknownLoc
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import InsertPoint
 
-from ttl_compiler.ir.scalars import wrapped
+from ttl_compiler.ir.scalars import constant_op
 
 _Op = TypeVar("_Op", bound=Operation)
 
@@ -43,7 +42,10 @@ class Builder:
         for new in op.walk() if op.regions else (op,):
             if isinstance(new.location, UnknownLoc):
                 new.location = self.source.location
-        Rewriter.insert_op(op, self.point)
+        if self.point.insert_before is None:
+            self.point.block.add_op(op)
+        else:
+            self.point.block.insert_op_before(op, self.point.insert_before)
         return op
 
     def value(self, op: Operation, name: str | None = None) -> SSAValue:
@@ -55,8 +57,4 @@ class Builder:
 
     def integer(self, number: int, type: IntegerType | IndexType | None = None) -> SSAValue:
         """A constant, of type `index` unless told otherwise."""
-        type = type or IndexType()
-        attribute = IntegerAttr(wrapped(number, type), type)
-        return self.value(
-            arith.ConstantOp.create(properties={"value": attribute}, result_types=[attribute.type])
-        )
+        return self.value(constant_op(number, type or IndexType()))

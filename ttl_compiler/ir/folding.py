@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import TypeAlias, cast
+from typing import TypeAlias
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType, IntegerAttr, IntegerType, i1, i64
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.dialects.builtin import IndexType, i64
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import Pure
 
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.scalars import SCALAR_OPS, Number, UndefinedError, constant, evaluate
+from ttl_compiler.ir.linear import Index
+from ttl_compiler.ir.scalars import SCALAR_OPS, Number, UndefinedError, constant, constant_op, evaluate
 
-Int: TypeAlias = int | SSAValue
+Int: TypeAlias = Index | SSAValue
 
 INDEX = IndexType()
 _OPERATORS: dict[str, type[arith.SignlessIntegerBinaryOperation]] = {
@@ -23,26 +24,28 @@ _OPERATORS: dict[str, type[arith.SignlessIntegerBinaryOperation]] = {
     "-": arith.SubiOp,
     "*": arith.MuliOp,
     "/": arith.DivSIOp,
+    "ceil/": arith.CeilDivSIOp,
     "%": arith.RemSIOp,
     "min": arith.MinSIOp,
     "max": arith.MaxSIOp,
 }
-_NEUTRAL = {"arith.addi": 0, "arith.subi": 0, "arith.muli": 1, "arith.divsi": 1}
+_NEUTRAL = {"arith.addi": 0, "arith.subi": 0, "arith.muli": 1, "arith.divsi": 1, "arith.ceildivsi": 1}
+_NO_FLAGS = arith.IntegerOverflowAttr("none")
 _COMMUTATIVE = ("arith.addi", "arith.muli")
 
 
-class Folder(Builder):
-    """Appends to a block, or inside `within` to another. Its arithmetic is on `index`."""
+class FoldingBuilder(Builder):
+    """Its arithmetic is on `index`."""
 
-    def __init__(self, block: Block, source: Operation) -> None:
-        super().__init__(InsertPoint.at_end(block), source)
+    def __init__(self, point: InsertPoint, source: Operation) -> None:
+        super().__init__(point, source)
         self._known: dict[object, Sequence[SSAValue]] = {}
 
     @contextmanager
-    def within(self, block: Block) -> Generator[None]:
+    def within(self, block: Block) -> Generator[Block]:
         outer, known = self.point, len(self._known)
         self.point = InsertPoint.at_end(block)
-        yield
+        yield block
         self.point = outer
         while len(self._known) > known:
             self._known.popitem()
@@ -73,18 +76,24 @@ class Folder(Builder):
     def number(self, number: Number, type: Attribute = INDEX) -> SSAValue:
         key = repr(number), type
         if key not in self._known:
-            if isinstance(type, AnyFloat):
-                value = FloatAttr(float(number), type)
-            else:
-                value = IntegerAttr(int(number), cast("IndexType | IntegerType", type))
-            self._known[key] = self.make(arith.ConstantOp, result=type, value=value).results
+            self._known[key] = self.add(constant_op(number, type)).results
         return self._known[key][0]
 
-    def operand(self, value: Int) -> SSAValue:
-        return self.number(value) if isinstance(value, int) else value
+    def operand(self, value: Int, name: str | None = None) -> SSAValue:
+        """`value` as one SSA value. `name` goes to it if it has to be computed."""
+        if isinstance(value, SSAValue):
+            return value
+        if isinstance(value, int):
+            return self.number(value)
+        first, *terms = [term if n == 1 else self.calculate(term, "*", n) for term, n in value.terms.items()]
+        total = first
+        for term in (*terms, value.constant) if value.constant else terms:
+            total = self.calculate(total, "+", term)
+        return total if total in value.terms else named(total, name)
 
-    def calculate(self, left: Int, symbol: str, right: Int) -> SSAValue:
-        return self._fold(_OPERATORS[symbol](self.operand(left), self.operand(right)))
+    def calculate(self, left: Int, symbol: str, right: Int, name: str | None = None) -> SSAValue:
+        flags = {"overflowFlags": _NO_FLAGS} if symbol in ("+", "-", "*") else {}
+        return named(self._fold(self._create(_OPERATORS[symbol], (left, right), INDEX, flags)), name)
 
     def less(self, left: Int, right: Int) -> SSAValue:
         return self._fold(arith.CmpiOp(self.operand(left), self.operand(right), "slt"))
@@ -98,27 +107,26 @@ class Folder(Builder):
         """What one of `SCALAR_OPS` gives for other operands."""
         if isinstance(op, arith.ConstantOp):
             return self.number(evaluate(op, ()), op.result.type)
-        value = self._fold(
-            op.create(operands=operands, result_types=op.result_types, properties=dict(op.properties))
-        )
-        if value.name_hint is None and constant(value) is None:
-            value.name_hint = op.results[0].name_hint
-        return value
+        copy = op.create(operands=operands, result_types=op.result_types, properties=dict(op.properties))
+        return named(self._fold(copy), op.results[0].name_hint)
 
     @contextmanager
-    def loop(self, start: Int, stop: Int, step: Int, name: str) -> Generator[SSAValue]:
-        """A loop that carries nothing, round what the `with` block builds. Gives its counter."""
-        body = Block(arg_types=[INDEX])
+    def loop(
+        self, start: Int, stop: Int, step: Int, name: str, carried: Sequence[SSAValue] = ()
+    ) -> Generator[BlockArgument]:
+        """A loop round what the `with` block builds. Gives its counter. The caller yields what it carries."""
+        types = [value.type for value in carried]
+        operands, body = [*map(self.operand, (start, stop, step)), *carried], Block(arg_types=[INDEX, *types])
         body.args[0].name_hint = name
-        self.add(scf.ForOp(self.operand(start), self.operand(stop), self.operand(step), (), body))
+        self.add(scf.ForOp.create(operands=operands, result_types=types, regions=[Region(body)]))
         with self.within(body):
             yield body.args[0]
-            self.make(scf.YieldOp)
+            if not carried:
+                self.add(scf.YieldOp.create())
 
     @contextmanager
     def branch(self, condition: SSAValue) -> Generator[None]:
         """Makes what the `with` block builds depend on `condition`."""
-        assert condition.type == i1
         body = Block()
         self.add(scf.IfOp(condition, (), Region(body)))
         with self.within(body):
@@ -153,6 +161,8 @@ class Folder(Builder):
         inner = op.operands[0].owner
         if isinstance(op, arith.IndexCastOp) and isinstance(inner, Operation) and type == INDEX:
             return self._as_index(op.input)
+        if isinstance(op, arith.RemSIOp) and known[1] == 1:
+            return self.number(0, type)
         if op.name not in _NEUTRAL:
             return None
         (left, right), (first, second) = op.operands, known
@@ -196,3 +206,10 @@ def erase_unused(root: Operation) -> None:
         is_pure = not op.regions and bool(op.results) and (op.name in SCALAR_OPS or op.has_trait(Pure))
         if is_pure and op.parent and all(result.first_use is None for result in op.results):
             op.parent.erase_op(op)
+
+
+def named(value: SSAValue, name: str | None) -> SSAValue:
+    """Gives `value` a name, unless it has one or is a constant."""
+    if name and value.name_hint is None and constant(value) is None:
+        value.name_hint = name
+    return value

@@ -3,13 +3,15 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType, IntegerAttr, IntegerType
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from ttl_compiler import floats
+from ttl_compiler.dialects import ttl
+from ttl_compiler.integers import ceil_div
 
 Number: TypeAlias = int | float
 
@@ -45,7 +47,7 @@ _SIGNED: dict[str, Callable[[Any, Any], Number]] = {
     "arith.divsi": _quotient,
     "arith.remsi": lambda a, b: a - b * _quotient(a, b),
     "arith.floordivsi": lambda a, b: a // _divisor(b),
-    "arith.ceildivsi": lambda a, b: -(-a // _divisor(b)),
+    "arith.ceildivsi": lambda a, b: ceil_div(a, _divisor(b)),
     "arith.minsi": min,
     "arith.maxsi": max,
     "arith.andi": lambda a, b: a & b,
@@ -93,8 +95,8 @@ def is_scalar(type: Attribute) -> bool:
 
 
 def width(type: Attribute) -> int:
-    """The bits of an integer type; `index` has 64."""
-    return type.bitwidth if isinstance(type, IntegerType) else 64
+    """The bits of an integer type; `index` has 64. Any other type has 0."""
+    return type.bitwidth if isinstance(type, IntegerType) else 64 if isinstance(type, IndexType) else 0
 
 
 def predicate(op: arith.CmpiOp | arith.CmpfOp) -> str:
@@ -166,3 +168,42 @@ def wrapped(number: int, type: Attribute) -> int:
     bits = width(type)
     half = 1 << (bits - 1) if bits > 1 else 0
     return (number + half) % (1 << bits) - half
+
+
+class CoreConstants:
+    """Evaluates the scalars that depend only on constants and, given a grid, on the core."""
+
+    def __init__(self, grid: tuple[int, int] | None = None) -> None:
+        self.cores = [(x, y) for y in range(grid[1]) for x in range(grid[0])] if grid else []
+        self._known: dict[SSAValue, Sequence[Number] | None] = {}
+
+    def of(self, value: SSAValue) -> Sequence[Number] | None:
+        """Its number on each core. None unless every core has one, so it may be computed anywhere."""
+        if value not in self._known:
+            self._known[value] = self._evaluate(value.op) if isinstance(value, OpResult) else None
+        return self._known[value]
+
+    def _evaluate(self, op: Operation) -> Sequence[Number] | None:
+        if isinstance(op, ttl.CoreXOp | ttl.CoreYOp):
+            return [core[isinstance(op, ttl.CoreYOp)] for core in self.cores] or None
+        operands = list(filter(None, map(self.of, op.operands))) if op.name in SCALAR_OPS else None
+        if operands is None or len(operands) < len(op.operands):
+            return None
+        try:
+            results = [evaluate(op, numbers) for numbers in zip(*operands, strict=True)]
+        except UndefinedError:
+            return None
+        return results or [evaluate(op, ())] * max(len(self.cores), 1)
+
+
+def folded(value: SSAValue) -> Number | None:
+    """The number that `value` is, however much arithmetic on constants that takes."""
+    return numbers[0] if (numbers := CoreConstants().of(value)) else None
+
+
+def constant_op(number: Number, type: Attribute) -> arith.ConstantOp:
+    if isinstance(type, AnyFloat):
+        value = FloatAttr(float(number), type)
+    else:
+        value = IntegerAttr(wrapped(int(number), type), cast("IndexType | IntegerType", type))
+    return arith.ConstantOp.create(properties={"value": value}, result_types=[type])

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 
 from xdsl.dialects import func, scf
-from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue, SSAValues
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue, SSAValues
 
-from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.scf import region_block
 
 
 class UnsetError(Exception):
@@ -66,12 +66,3 @@ class Variable:
             value = self.before(end)
             end.operands = (*end.operands, value)
         return self._after[op]
-
-
-def region_block(op: Operation, block: Block | None) -> Block:
-    """`block`, or a new `else` for the branch `op` where it has none."""
-    if block is None:
-        assert isinstance(op, scf.IfOp)
-        op.false_region.add_block(block := Block())
-        Builder.at_end(block, op).add(scf.YieldOp())
-    return block

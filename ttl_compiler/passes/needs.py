@@ -1,7 +1,6 @@
 """What passes for any target may need."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, TensorType
@@ -33,6 +32,10 @@ def _may_be_indirect(op: Operation) -> bool:
     return isinstance(op, ttl.AttachOp) or op.name == "tensor.extract_slice"
 
 
+def _indirect(module: ModuleOp) -> Operation | None:
+    return any_op(_may_be_indirect)(module) if thread_functions(module) else None
+
+
 def _unreleased(module: ModuleOp) -> Operation | None:
     for life in map(Lifetimes.of, thread_functions(module)):
         acquires = (block.acquire for blocks in life.missing.values() for block in blocks)
@@ -46,9 +49,7 @@ ONE_NAME = Need(
     "ttl-drop-attach", "this block has two names", any_op(lambda op: isinstance(op, ttl.AttachOp))
 )
 RESOLVED = Need("ttl-resolve-blocks", "this op does not name its block directly")
-RESOLVE_FIRST = replace(
-    RESOLVED, find=lambda module: any_op(_may_be_indirect)(module) if thread_functions(module) else None
-).or_run
+RESOLVE_FIRST = Need(RESOLVED.provider, RESOLVED.problem, _indirect, "run")
 RELEASED = Need("ttl-insert-cb-sync", "the releases of this buffer are not settled", _unreleased)
 
 

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 
 from ttl_compiler.host.recording import Act
+from ttl_compiler.integers import round_up
 from ttl_compiler.profile.bottleneck import causes
 from ttl_compiler.profile.calls import printable
 from ttl_compiler.profile.report import headline
@@ -74,7 +75,7 @@ class _Window:
         rough = max((self.end - self.start) / 8, 1)
         power = 10 ** int(math.log10(rough))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
-        return range(-(-self.start // step) * step, self.end + 1, step)
+        return range(round_up(self.start, step), self.end + 1, step)
 
 
 class _Picture:

@@ -72,7 +72,7 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
 // -----
 module attributes {ttl.flat = #ttl.flat<name = "f", align = 16, tile_length = 1024>} {
 func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
-  // expected-error @below {{f16 is not supported on ttmetal}}
+  // expected-error @below {{f16 is not supported for ttmetal}}
   %cb = ttl.bind_cb {cb_index = 0, block_count = 1} : <[1024], f16, 1>
   %0 = ttl.cb_reserve %cb : <[1024], f16, 1> -> tensor<1024xf16>
   ttl.cb_push %cb : <[1024], f16, 1>

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 
 from xdsl.ir import Operation
 
+from ttl_compiler.analysis.footprints import traced_once
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol.cores import Cores, trace_cores
@@ -27,7 +28,7 @@ class Protocol:
         tracing: type[Tracer] = Tracer,
         timed: bool = False,
     ) -> None:
-        self.program = program
+        self.program, self._copies = program, copies
         self.depths = {index: buffer.type.block_count for index, buffer in program.buffers.items()} | dict(
             depths or {}
         )
@@ -42,6 +43,17 @@ class Protocol:
     def finishes_alone(self) -> bool:
         """Whether each thread would reach its end if the others kept up."""
         return all(run.finished for cores in self.grid for run in cores.runs)
+
+    def touch_once(self, copies: Collection[ttl.CopyOp]) -> bool:
+        """Whether no core touches a tile twice with these copies, which are of one tensor."""
+        return all(copy in self._copies for copy in copies) and all(
+            traced_once(cores.accesses(copies), cores.x, cores.y) for cores in self.grid
+        )
+
+    def raise_thread_faults(self) -> None:
+        """Raises the first fault that needs no other thread to show."""
+        if faults := [fault for cores in self.grid for run in cores.runs for fault in run.faults]:
+            raise faults[0]
 
     def deadlock(self, amounts: Mapping[Operation, int] | None = None) -> tuple[Cores, Outcome] | None:
         """The first deadlock, with the amounts of some calls replaced. Raises UnprovenError."""

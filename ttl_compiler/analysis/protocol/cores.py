@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ttl_compiler.analysis.affine import Counter, Refine, over
 from ttl_compiler.analysis.blocks import End
 from ttl_compiler.analysis.cache import remembered
+from ttl_compiler.analysis.footprints import Access
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, Thread
-from ttl_compiler.analysis.protocol.affine import Counter, Refine, over
 from ttl_compiler.analysis.protocol.events import Trace
 from ttl_compiler.analysis.protocol.held_blocks import OverfullError, overfull
 from ttl_compiler.analysis.protocol.relevant_ops import Relevance
-from ttl_compiler.analysis.protocol.tracer import Access, Budget, Tracer, UndefinedOpError
+from ttl_compiler.analysis.protocol.tracer import Budget, Tracer, UndefinedOpError
 from ttl_compiler.diagnostics import CompileError, error
 from ttl_compiler.dialects import ttl
 
@@ -44,6 +45,9 @@ class Cores:
     @property
     def traces(self) -> tuple[Trace, ...]:
         return tuple(run.trace for run in self.runs)
+
+    def accesses(self, copies: Container[ttl.CopyOp]) -> list[Access]:
+        return [access for run in self.runs for access in run.accesses if access.copy in copies]
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from xdsl.ir import Operation
 
-from ttl_compiler.analysis.protocol.affine import Counter
+from ttl_compiler.analysis.affine import Counter
 
 
 class Event(NamedTuple):

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeAlias
 
 from xdsl.ir import Operation
 
+from ttl_compiler.analysis.affine import Integer, is_negative
 from ttl_compiler.analysis.blocks import Block, End
 from ttl_compiler.analysis.lifetimes import Lifetimes
-from ttl_compiler.analysis.protocol.affine import Integer, is_negative
 from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat
 from ttl_compiler.analysis.protocol.pending_releases import Ledger, in_flight, nothing_held, used_after
 from ttl_compiler.diagnostics import CompileError, error, note, plural

@@ -6,17 +6,17 @@ after the pop that freed its slot. Those orders are the same under every schedul
 
 from __future__ import annotations
 
-import itertools
 import math
 import sys
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ttl_compiler.analysis.affine import Counter
+from ttl_compiler.analysis.footprints import Footprint
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
-from ttl_compiler.analysis.protocol import Protocol, affine, slices
-from ttl_compiler.analysis.protocol.affine import Counter
+from ttl_compiler.analysis.protocol import Protocol, slices
 from ttl_compiler.analysis.protocol.cores import Cores, ThreadRun
 from ttl_compiler.analysis.protocol.events import UnprovenError, unrolled
 from ttl_compiler.diagnostics import Diagnostic, diagnostic, note
@@ -108,8 +108,8 @@ class _Search:
                 access = run.accesses[event.amount]
                 in_flight.append(transfer := _Transfer(access.copy))
                 view = access.copy.slice
-                assert isinstance(view, ttl.TensorSliceOp)
-                for tile in _tiles(view, slices.starts_of(access), counters):
+                assert view is not None
+                for tile in Footprint.of(access, counters).at(counters).numbers():
                     self._touch(number, transfer, run.thread.tensor_of(view.tensor), tile, clock)
             elif event.kind == "done":
                 handle = event.op.operands[0]
@@ -140,12 +140,3 @@ class _Search:
                     note(write, f"@{second} writes it here"),
                 )
         latest[number, mine.op.is_write] = mine
-
-
-def _tiles(view: ttl.TensorSliceOp, starts: list[affine.Integer], counters: dict[Counter, int]) -> list[int]:
-    tiles = [0]
-    for start, extent, size in zip(starts, view.extent, ttl.shape_of(view.tensor), strict=True):
-        first, terms = affine.parts(start)
-        first += sum(factor * counters[counter] for counter, factor in terms)
-        tiles = [tile * size + first + step for tile, step in itertools.product(tiles, range(extent))]
-    return tiles

@@ -1,21 +1,21 @@
 """Checks where copies land: inside their tensors, and on tiles that no other core or thread writes."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple, TypeVar
 
 from xdsl.ir import SSAValue
 
+from ttl_compiler.analysis import affine
+from ttl_compiler.analysis.footprints import Access, Footprint, tensor_copies
 from ttl_compiler.analysis.program import Program, Thread
-from ttl_compiler.analysis.protocol import affine
-from ttl_compiler.analysis.protocol.affine import Affine, Counter, Integer
 from ttl_compiler.analysis.protocol.cores import Cores
 from ttl_compiler.analysis.protocol.events import UnprovenError
-from ttl_compiler.analysis.protocol.tracer import Access, Launch
+from ttl_compiler.analysis.protocol.tracer import Launch
 from ttl_compiler.analysis.ranges import Range, Ranges
 from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic, error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.linear import parts
 
 NO_SHARED_TILE = "that no two cores write the same tile, nor one a tile that another reads"
 
@@ -48,11 +48,6 @@ def doubtful_copies(program: Program, thread: Thread) -> list[ttl.CopyOp]:
     return [op for op in tensor_copies(thread) if op.slice and not is_inside(op.slice)]
 
 
-def tensor_copies(thread: Thread) -> list[ttl.CopyOp]:
-    ops = () if thread.is_compute else thread.func.walk()
-    return [op for op in ops if isinstance(op, ttl.CopyOp) and op.slice]
-
-
 def copies_of_written(program: Program) -> list[ttl.CopyOp]:
     """The copies to and from the tensors that some thread writes."""
     return [
@@ -77,12 +72,14 @@ def out_of_bounds(access: Access, cores: Cores) -> CompileError | None:
     view = access.copy.slice
     if not isinstance(view, ttl.TensorSliceOp):
         return _check_flat(access)
+    if not access.is_known:
+        raise UnprovenError(access.copy, "this slice's place is known only at launch")
     sizes = ttl.shape_of(view.tensor)
-    for axis, (start, extent, size) in enumerate(zip(starts_of(access), view.extent, sizes, strict=True)):
+    for axis, (start, extent, size) in enumerate(zip(access.starts, view.extent, sizes, strict=True)):
         low, high = affine.bounds(start)
         if low < 0 or high + extent > size:
             first, sign = (low, -1) if low < 0 else (high, 1)
-            far = {counter for counter, factor in affine.parts(start)[1] if factor * sign > 0}
+            far = {counter for counter, factor in parts(start)[1].items() if factor * sign > 0}
             core = tuple(
                 c + (n.size - 1) * (n in far) for c, n in zip(cores.corner, (cores.x, cores.y), strict=True)
             )
@@ -90,17 +87,9 @@ def out_of_bounds(access: Access, cores: Cores) -> CompileError | None:
                 view,
                 f"slice out of bounds on core {core}: it covers {first} to {first + extent - 1} "
                 f"along axis {axis}, where the tensor has 0 to {size - 1}"
-                + " (in tiles)"
-                * (axis >= len(sizes) - 2),
+                + (" (in tiles)" if axis >= len(sizes) - 2 else ""),
             )
     return None
-
-
-def starts_of(access: Access) -> list[Integer]:
-    starts = [start for start in access.starts if isinstance(start, int | Affine)]
-    if len(starts) < len(access.starts):
-        raise UnprovenError(access.copy, "this slice's place is known only at launch")
-    return starts
 
 
 def _check_flat(access: Access) -> None:
@@ -128,77 +117,48 @@ def _check_flat(access: Access) -> None:
     raise UnprovenError(access.copy, "this slice is not plainly within the core's span")
 
 
-class _Footprint(NamedTuple):
+class _Touch(NamedTuple):
     copy: ttl.CopyOp
-    first: int
-    strides: list[tuple[int, int]]
-    """The tiles are `first` plus any sum of multiples: (stride, how many), all strides positive."""
+    tiles: Footprint
 
-    @property
-    def last(self) -> int:
-        return self.first + sum(stride * (count - 1) for stride, count in self.strides)
 
-    def tiles(self) -> int:
-        bits = 1
-        for stride, count in self.strides:
-            have = 1
-            while have < count:
-                more = min(have, count - have)
-                bits |= bits << more * stride
-                have += more
-        return bits << self.first
+def _touches(cores: Cores) -> Iterator[tuple[int, Thread, tuple[int, int], _Touch]]:
+    for run in cores.runs:
+        for access in run.accesses:
+            if (view := access.copy.slice) and access.is_known:
+                tensor, tiles = run.thread.tensor_of(view.tensor), Footprint.of(access, (cores.x, cores.y))
+                for y, x in product(range(cores.y.size), range(cores.x.size)):
+                    core = cores.corner[0] + x, cores.corner[1] + y
+                    yield tensor, run.thread, core, _Touch(access.copy, tiles.at({cores.x: x, cores.y: y}))
 
 
 def core_races(grid: Sequence[Cores]) -> Iterator[Diagnostic]:
     """A warning for each tensor with a tile that one core writes and another uses. Slices are in bounds."""
-    found: dict[int, dict[tuple[int, int], list[_Footprint]]] = {}
+    found: dict[int, dict[tuple[int, int], list[_Touch]]] = {}
     for cores in grid:
-        for tensor, _, core, footprint in _footprints(cores):
-            found.setdefault(tensor, {}).setdefault(core, []).append(footprint)
+        for tensor, _, core, touch in _touches(cores):
+            found.setdefault(tensor, {}).setdefault(core, []).append(touch)
     for tensor, by_core in sorted(found.items()):
-        if any(footprint.copy.is_write for footprints in by_core.values() for footprint in footprints):
+        if any(touch.copy.is_write for touches in by_core.values() for touch in touches):
             yield from _clashes(tensor, by_core)
 
 
 def distinct_cores(cores: Cores) -> dict[tuple[int, int], bool]:
     """One of the cores of a rectangle whose copies lie alike, and whether its threads may meet on a tile."""
-    found: dict[tuple[int, int], dict[int, dict[str, list[_Footprint]]]] = {}
-    for tensor, thread, core, footprint in _footprints(cores):
-        found.setdefault(core, {}).setdefault(tensor, {}).setdefault(thread.name, []).append(footprint)
+    found: dict[tuple[int, int], dict[int, dict[str, list[_Touch]]]] = {}
+    for tensor, thread, core, touch in _touches(cores):
+        found.setdefault(core, {}).setdefault(tensor, {}).setdefault(thread.name, []).append(touch)
     kinds: dict[tuple[int, ...], tuple[int, int]] = {}
     for core, tensors in found.items():
-        lists = ([f.first for side in sides.values() for f in side] for sides in tensors.values())
+        lists = (
+            [affine.concrete(f.tiles.first) for side in sides.values() for f in side]
+            for sides in tensors.values()
+        )
         kinds.setdefault(tuple(first - firsts[0] for firsts in lists for first in firsts), core)
     return {core: not all(map(_are_apart, found[core].values())) for core in kinds.values()}
 
 
-def _footprints(cores: Cores) -> Iterator[tuple[int, Thread, tuple[int, int], _Footprint]]:
-    for run in cores.runs:
-        for access in run.accesses:
-            if isinstance(view := access.copy.slice, ttl.TensorSliceOp):
-                for core, footprint in _by_core(access, view, cores):
-                    yield run.thread.tensor_of(view.tensor), run.thread, core, footprint
-
-
-def _by_core(
-    access: Access, view: ttl.TensorSliceOp, cores: Cores
-) -> Iterator[tuple[tuple[int, int], _Footprint]]:
-    sizes = ttl.shape_of(view.tensor)
-    place: Integer = 0
-    for axis, (start, extent) in enumerate(zip(starts_of(access), view.extent, strict=True)):
-        place += (start + affine.over(Counter(extent, 0))) * math.prod(sizes[axis + 1 :])
-    first, terms = affine.parts(place)
-    factors = dict(terms)
-    along_x, along_y = factors.pop(cores.x, 0), factors.pop(cores.y, 0)
-    first += sum(factor * (counter.size - 1) for counter, factor in factors.items() if factor < 0)
-    strides = sorted((abs(factor), counter.size) for counter, factor in factors.items())
-    for y in range(cores.y.size):
-        for x in range(cores.x.size):
-            core = cores.corner[0] + x, cores.corner[1] + y
-            yield core, _Footprint(access.copy, first + x * along_x + y * along_y, strides)
-
-
-def _are_apart(parties: Mapping[_Party, list[_Footprint]]) -> bool:
+def _are_apart(parties: Mapping[_Party, list[_Touch]]) -> bool:
     try:
         return _first_clash(parties) is None
     except UnprovenError:
@@ -206,10 +166,11 @@ def _are_apart(parties: Mapping[_Party, list[_Footprint]]) -> bool:
 
 
 def _first_clash(
-    parties: Mapping[_Party, list[_Footprint]],
+    parties: Mapping[_Party, list[_Touch]],
 ) -> tuple[int, tuple[_Party, ttl.CopyOp], tuple[_Party, ttl.CopyOp]] | None:
     """A tile that one party writes and another uses, with the earlier and the later. Raises UnprovenError."""
-    spans = sorted((min(f.first for f in own), max(f.last for f in own)) for own in parties.values())
+    ends = ([end for touch in own for end in touch.tiles.bounds] for own in parties.values())
+    spans = sorted((min(own), max(own)) for own in ends)
     if all(end < start for (_, end), (start, _) in pairwise(spans)):
         return None
     if spans[0][0] < 0 or max(end for _, end in spans) * sum(map(len, parties.values())) > _BITS:
@@ -217,24 +178,24 @@ def _first_clash(
     used = written = 0
     for party, own in parties.items():
         uses = writes = 0
-        for footprint in own:
-            tiles, is_write = footprint.tiles(), footprint.copy.is_write
+        for touch in own:
+            tiles, is_write = touch.tiles.bits(), touch.copy.is_write
             if clash := tiles & (used if is_write else written):
                 bit = clash & -clash
                 rivals = (
                     (rival, other.copy)
                     for rival, others in parties.items()
                     for other in others
-                    if rival != party and (is_write or other.copy.is_write) and other.tiles() & bit
+                    if rival != party and (is_write or other.copy.is_write) and other.tiles.bits() & bit
                 )
                 rival = max(rivals, key=lambda found: found[1].is_write)
-                return bit.bit_length() - 1, rival, (party, footprint.copy)
+                return bit.bit_length() - 1, rival, (party, touch.copy)
             uses, writes = uses | tiles, writes | tiles if is_write else writes
         used, written = used | uses, written | writes
     return None
 
 
-def _clashes(tensor: int, by_core: Mapping[tuple[int, int], list[_Footprint]]) -> Iterable[Diagnostic]:
+def _clashes(tensor: int, by_core: Mapping[tuple[int, int], list[_Touch]]) -> Iterable[Diagnostic]:
     try:
         found = _first_clash(by_core)
     except UnprovenError as problem:

@@ -9,20 +9,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
-from xdsl.dialects import scf
+from xdsl.dialects import arith, scf
 from xdsl.ir import Operation, Region, SSAValue
 
-from ttl_compiler.analysis.blocks import handovers
+from ttl_compiler.analysis import affine
+from ttl_compiler.analysis.affine import Counter, Integer, Refine
+from ttl_compiler.analysis.footprints import Access
 from ttl_compiler.analysis.lifetimes import Lifetimes, Point
-from ttl_compiler.analysis.protocol import affine
-from ttl_compiler.analysis.protocol.affine import Affine, Counter, Integer, Refine
 from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, UnprovenError
 from ttl_compiler.analysis.protocol.held_blocks import Holdings
 from ttl_compiler.analysis.protocol.relevant_ops import Relevance
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir import scalars
+from ttl_compiler.ir.linear import Linear
+from ttl_compiler.ir.scf import handovers
 
 _FAILED_FOLD_STEPS = 20
 """An induction that fails takes as long as this many plain ops, besides those that it evaluates."""
@@ -37,13 +39,6 @@ class Launch:
 
 
 Value: TypeAlias = Integer | float | Launch
-
-
-class Access(NamedTuple):
-    """A copy, over all the iterations and cores that its starts stand for."""
-
-    copy: ttl.CopyOp
-    starts: tuple[Value, ...]
 
 
 class UndefinedOpError(Exception):
@@ -125,9 +120,8 @@ class Tracer:
         operands = [self.values[operand] for operand in op.operands]
         known = [value for value in operands if not isinstance(value, Launch)]
         if len(known) < len(operands):
-            return Launch(
-                op.name + "".join(map(str, op.properties.values())) * ("cmp" in op.name), tuple(operands)
-            )
+            is_comparison = isinstance(op, arith.CmpiOp | arith.CmpfOp)
+            return Launch(scalars.predicate(op) if is_comparison else op.name, tuple(operands))
         try:
             return affine.evaluate(op, known)
         except scalars.UndefinedError as problem:
@@ -141,12 +135,12 @@ class Tracer:
 
     def _loop(self, op: scf.ForOp) -> None:
         start, stop, step = (self.values[bound] for bound in (op.lb, op.ub, op.step))
-        if not isinstance(step, int | Affine):
+        if not isinstance(step, int | Linear):
             raise UnprovenError(op, "this step is known only at launch")
         if (step := affine.concrete(step)) <= 0:
             raise UndefinedOpError(op, f"the step is {step}, but a loop counts up")
         self._hand_over(op)
-        if not isinstance(start, int | Affine) or not isinstance(stop, int | Affine):
+        if not isinstance(start, int | Linear) or not isinstance(stop, int | Linear):
             self._launch_loop(op, (start, stop, step))
         elif affine.is_negative(start - stop):
             self._iterate(
@@ -224,6 +218,8 @@ class Tracer:
             return int(period == 1)
         self.strides[op, period] = steps
         before.advance(steps, counter.size)
+        folded = self.accesses[before.accesses :]
+        self.accesses[before.accesses :] = [a._replace(times=a.times * counter.size) for a in folded]
         events = self.holdings.events
         body, times = tuple(events[before.events :]), counter.size
         timed = self.relevance.timed
@@ -239,11 +235,8 @@ class _Checkpoint:
     def __init__(self, tracer: Tracer, loop: scf.ForOp) -> None:
         self._tracer, holdings = tracer, tracer.holdings
         self._arguments = [a for a in loop.body.block.args[1:] if a in tracer.relevance.values]
-        self._state, self._faults, self._accesses = (
-            dict(holdings.state),
-            len(holdings.faults),
-            len(tracer.accesses),
-        )
+        self._state, self._faults = dict(holdings.state), len(holdings.faults)
+        self.accesses = len(tracer.accesses)
         self.events = len(holdings.events)
         self.carried = self._scalars()
 
@@ -253,25 +246,25 @@ class _Checkpoint:
         del (
             holdings.events[self.events :],
             holdings.faults[self._faults :],
-            self._tracer.accesses[self._accesses :],
+            self._tracer.accesses[self.accesses :],
         )
         self._set(self.carried)
 
     def keep_first(self, counter: Counter) -> None:
         """Takes all that has happened since to have happened with `counter` at 0."""
 
-        def first(values: Sequence[Value]) -> tuple[Value, ...]:
+        def first(values: Sequence[Any]) -> tuple[Value, ...]:
             return tuple(_at_first(value, counter) for value in values)
 
         accesses = self._tracer.accesses
-        accesses[self._accesses :] = [Access(copy, first(at)) for copy, at in accesses[self._accesses :]]
+        accesses[self.accesses :] = [a._replace(starts=first(a.starts)) for a in accesses[self.accesses :]]
         self._set(first(self._scalars()))
 
     def steps(self) -> list[int] | None:
         """How far each carried scalar has moved since; None if the state has changed in any other way."""
         moved = [
             now - then
-            if isinstance(now, int | Affine) and isinstance(then, int | Affine)
+            if isinstance(now, int | Linear) and isinstance(then, int | Linear)
             else 0
             if now == then
             else None
@@ -284,7 +277,7 @@ class _Checkpoint:
         """Sets the carried scalars to where they are after `times` such steps."""
         pairs = zip(self.carried, steps, strict=True)
         self._set(
-            [value + times * step if isinstance(value, int | Affine) else value for value, step in pairs]
+            [value + times * step if isinstance(value, int | Linear) else value for value, step in pairs]
         )
 
     def _scalars(self) -> list[Value]:
@@ -293,13 +286,11 @@ class _Checkpoint:
     def _set(self, values: Sequence[Value]) -> None:
         holdings = self._tracer.holdings
         self._tracer.values.update(zip(self._arguments, values, strict=False))
-        counts = (value for value in values[len(self._arguments) :] if isinstance(value, int | Affine))
+        counts = (value for value in values[len(self._arguments) :] if isinstance(value, int | Linear))
         holdings.spent = dict(zip(holdings.spent, counts, strict=True))
 
 
 def _at_first(value: Value, counter: Counter) -> Value:
     if isinstance(value, Launch):
         return Launch(value.name, tuple(_at_first(operand, counter) for operand in value.operands))
-    if isinstance(value, Affine):
-        return value - affine.over(counter) * dict(value.terms).get(counter, 0)
-    return value
+    return affine.at(value, {counter: 0}) if isinstance(value, Linear) else value

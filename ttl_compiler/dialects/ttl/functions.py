@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Flag, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 
 class Fact(Flag):
@@ -24,7 +25,8 @@ EXPONENTIAL, CANCELLATION = 7.0, 12.0
 """Gains. A difference is taken to lose more than any 16-bit path has, and less than f32 has over bf16."""
 
 
-class Function(NamedTuple):
+@dataclass(frozen=True)
+class Function:
     text: str
     meaning: str | Callable[[Any, Any], Any]
     """The name of a NumPy function, or a function of NumPy and x. Compiling does not import NumPy."""

@@ -76,9 +76,8 @@ def _most_held(program: Program, lives: list[Lifetimes]) -> dict[End, int]:
     """The most slots that each end has at once. Raises the faults that a rewrite would hide."""
     depths = {b.end: b.acquire.buffer_type.block_count for life in lives for b in life.uses.blocks}
     with suppress(UnprovenError):
-        runs = [run for cores in Protocol(program, lives).grid for run in cores.runs]
-        for fault in (fault for run in runs for fault in run.faults):
-            raise fault
+        (protocol := Protocol(program, lives)).raise_thread_faults()
+        runs = [run for cores in protocol.grid for run in cores.runs]
         return {end: max(run.most_held.get(end, 0) for run in runs) for end in depths}
     return depths
 

@@ -1,24 +1,18 @@
 """Replaces a thread's memrefs of scalars by SSA values."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
-from xdsl.dialects import arith, func, memref, scf
+from xdsl.dialects import func, memref, scf
 from xdsl.dialects.builtin import (
-    AnyFloat,
-    FloatAttr,
-    IndexType,
-    IntegerAttr,
-    IntegerType,
     MemRefType,
 )
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
-from xdsl.utils.hints import isa
 
 from ttl_compiler.diagnostics import error
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.scalars import integer_constant
+from ttl_compiler.ir.scalars import constant_op, integer_constant
+from ttl_compiler.ir.scf import bodies, drop_results, yielded
 from ttl_compiler.ir.ssa import Variable
 
 _Access = memref.LoadOp | memref.StoreOp
@@ -42,44 +36,24 @@ def promote(thread: func.FuncOp) -> None:
 
 def _stop_carrying(op: scf.ForOp | scf.IfOp) -> None:
     """tt-lang passes a variable's memref through each loop and branch that assigns to it."""
-    carried = [result.index for result in op.results if isinstance(result.type, MemRefType)]
-    if not carried:
-        return
-    ends = [end for region in op.regions if (end := region.block.last_op)]
-    for index in reversed(carried):
-        variable = op.iter_args[index] if isinstance(op, scf.ForOp) else ends[0].operands[index]
+    carried = [result for result in op.results if isinstance(result.type, MemRefType)]
+    for result in carried:
+        variable = (op.iter_args if isinstance(op, scf.ForOp) else yielded(op.true_region.block))[
+            result.index
+        ]
         if isinstance(op, scf.ForOp):
-            argument = op.body.block.args[index + 1]
-            argument.replace_all_uses_with(variable)
-            op.body.block.erase_arg(argument)
-        if any(end.operands[index] is not variable for end in ends):
+            op.body.block.args[result.index + 1].replace_all_uses_with(variable)
+        if any(yielded(body)[result.index] is not variable for body in bodies(op)):
             raise error(op, f"this {op.name} must yield the same variable on every path")
-        op.results[index].replace_all_uses_with(variable)
-
-    def others(values: Sequence[SSAValue]) -> list[SSAValue]:
-        return [value for value in values if not isinstance(value.type, MemRefType)]
-
-    for end in ends:
-        end.operands = others(end.operands)
-    kept = others(op.results)
-    new = Builder.before(op).add(
-        type(op).create(
-            operands=others(op.operands),
-            result_types=[result.type for result in kept],
-            attributes=op.attributes,
-            regions=[op.detach_region(region) for region in op.regions],
-        )
-    )
-    for old, result in zip(kept, new.results, strict=True):
-        old.replace_all_uses_with(result)
-    Rewriter.erase_op(op)
+        result.replace_all_uses_with(variable)
+    drop_results(carried)
 
 
 def _promote(alloca: memref.AllocaOp, accesses: list[_Access]) -> None:
     """Replaces the loads and stores of one element."""
     type, at = alloca.memref.type.element_type, Builder.before(alloca)
     # What a path with no store would read is undefined, and that path may never be taken.
-    unset = at.add(arith.ConstantOp(FloatAttr(0.0, type) if isinstance(type, AnyFloat) else _zero(type)))
+    unset = at.add(constant_op(0, type))
     stores = [op for op in accesses if isinstance(op, memref.StoreOp)]
     variable = Variable(type, [alloca, *stores], lambda op: unset.result if op is alloca else op.operands[0])
     loaded: dict[SSAValue, SSAValue] = {}
@@ -94,8 +68,3 @@ def _promote(alloca: memref.AllocaOp, accesses: list[_Access]) -> None:
         result.replace_all_uses_with(value)
     for op in accesses if unset.result.first_use else (*accesses, unset):
         Rewriter.erase_op(op)
-
-
-def _zero(type: Attribute) -> IntegerAttr:
-    assert isa(type, IntegerType | IndexType)
-    return IntegerAttr(0, type)

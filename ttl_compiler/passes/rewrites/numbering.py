@@ -9,13 +9,13 @@ from functools import reduce
 from xdsl import ir
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Operation, OpResult, Region, SSAValue, SSAValues
+from xdsl.ir import Operation, Region, SSAValue
 
 from ttl_compiler.analysis.blocks import Block, End
 from ttl_compiler.analysis.lifetimes import Lifetimes, Point
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.ssa import region_block
+from ttl_compiler.ir.scf import add_result, handing_over, region_block
 
 _NO_BLOCK = 2**63 - 1
 """A name's number at an end, while it stands for something else. It comes after every block."""
@@ -128,13 +128,13 @@ class Numbering:
         yielded = self._passed(last)
         self.live = outer
         for (name, end), number in numbers.items():
-            self._receive(results[name], end, _add_result(op, [number, yielded[name, end]]))
+            self._receive(results[name], end, add_result(op, [number, yielded[name, end]]))
         for key, argument in arguments.items():
             if self.counters[key] is argument:
                 argument.replace_all_uses_with(before[key])
                 body.erase_arg(argument)
             else:
-                before[key] = _add_result(op, [before[key], self.counters[key]])
+                before[key] = add_result(op, [before[key], self.counters[key]])
                 argument.name_hint = before[key].name_hint = key[0]
         self.counters = before
 
@@ -150,22 +150,8 @@ class Numbering:
         (first, numbers), (second, others) = arms
         self.live = {name: kept for name, kept in self.live.items() if name in outer}
         for (name, end), number in numbers.items():
-            self._receive(name, end, _add_result(op, [number, others[name, end]]))
+            self._receive(name, end, add_result(op, [number, others[name, end]]))
         self.counters = {
-            key: value if value is second[key] else _add_result(op, [value, second[key]])
+            key: value if value is second[key] else add_result(op, [value, second[key]])
             for key, value in first.items()
         }
-
-
-def handing_over(op: Operation) -> list[Operation]:
-    """The ops whose operands go to the results of a loop or a branch: a loop itself, and the yields."""
-    ends = (region_block(op, region.first_block).last_op for region in op.regions)
-    return [op] * isinstance(op, scf.ForOp) + [end for end in ends if end]
-
-
-def _add_result(op: Operation, values: list[SSAValue]) -> SSAValue:
-    for giver, value in zip(handing_over(op), values, strict=True):
-        giver.operands = (*giver.operands, value)
-    result = OpResult(IndexType(), op, len(op.results))
-    op.results = SSAValues((*op.results, result))
-    return result

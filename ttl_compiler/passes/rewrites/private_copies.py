@@ -8,10 +8,11 @@ from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.blocks import Block, BlockUses, End, handover_index, handovers
+from ttl_compiler.analysis.blocks import Block, BlockUses, End
 from ttl_compiler.analysis.windows import Group
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.scf import handover_index, handovers
 from ttl_compiler.passes.rewrites.store_forwarding import shadow, stores_into
 
 

@@ -12,16 +12,17 @@ from contextlib import contextmanager, nullcontext
 from xdsl import ir
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Operation, OpResult, Region, SSAValue, SSAValues
+from xdsl.ir import Operation, OpResult, Region, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.blocks import Block, BlockUses, End, handover_index
+from ttl_compiler.analysis.blocks import Block, BlockUses, End
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.scf import drop_results, handover_index
 from ttl_compiler.ir.threads import is_compute
-from ttl_compiler.passes.rewrites.numbering import Numbering, handing_over
+from ttl_compiler.passes.rewrites.numbering import Numbering
 from ttl_compiler.passes.rewrites.private_copies import finish_carried_transfers, private_buffer
 
 _MOST_FLAGS = 62
@@ -38,7 +39,7 @@ def queue_blocks(thread: func.FuncOp, sizes: Mapping[End, int], free_indices: It
     copies = (op for op in thread.walk() if isinstance(op, ttl.CopyOp) and _touches(uses, op, sizes))
     if any(use.operation in uses.carriers for op in copies for use in op.transfer.uses):
         finish_carried_transfers(uses)
-        _drop_results([r for op in thread.walk() for r in op.results if op.regions and _is_transfer(r)])
+        drop_results([r for op in thread.walk() for r in op.results if op.regions and _is_transfer(r)])
     _Queues(Lifetimes.with_aliases(thread), sizes, free_indices).run()
 
 
@@ -84,7 +85,7 @@ class _Queues(Numbering):
         super().run()
         for op in self._replaced:
             Rewriter.erase_op(op, safe_erase=False)
-        _drop_results([n.value for n in gone if n.is_carried and isinstance(n.value, OpResult)])
+        drop_results([n.value for n in gone if n.is_carried and isinstance(n.value, OpResult)])
 
     def visit(self, op: Operation) -> None:
         if isinstance(op, ttl.SyncOp):
@@ -273,18 +274,3 @@ class _Queues(Numbering):
             self.builder.add(ttl.StoreOp(source, target))
         else:
             self.builder.add(ttl.TransferWaitOp(self.builder.value(ttl.CopyOp(source, target))))
-
-
-def _drop_results(results: list[OpResult]) -> None:
-    """Of loops and branches, with the operands and loop arguments that lead to them."""
-    for result in results:
-        op = result.op
-        index = op.results.index(result)
-        for giver in handing_over(op):
-            at = len(giver.operands) - len(op.results) + index
-            giver.operands = [value for i, value in enumerate(giver.operands) if i != at]
-        if isinstance(op, scf.ForOp):
-            op.body.block.erase_arg(op.body.block.args[index + 1], safe_erase=False)
-        op.results = SSAValues(kept for kept in op.results if kept is not result)
-        for number, kept in enumerate(op.results):
-            kept.index = number

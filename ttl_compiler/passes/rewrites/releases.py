@@ -1,6 +1,5 @@
 """Writes out the releases that the analysis of lifetimes places."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 from xdsl.dialects.builtin import ModuleOp
@@ -26,7 +25,9 @@ def write_releases(
     """
     program, lives = resolve(module, credited)
     if any(life.loose for life in lives):
-        _check_loose(program, lives)
+        # Moving a wrong release would hide the fault. Where that cannot be decided, the verifier says so.
+        with suppress(UnprovenError):
+            Protocol(program, lives).raise_thread_faults()
     return program, [_complete(life) for life in lives]
 
 
@@ -48,14 +49,6 @@ def _complete(life: Lifetimes) -> Lifetimes | None:
             return None
         life = Lifetimes.of(life.uses.func)
     return life
-
-
-def _check_loose(program: Program, lives: Sequence[Lifetimes]) -> None:
-    """Moving a wrong release would hide the fault. Where that cannot be decided, the verifier says so."""
-    with suppress(UnprovenError):
-        for cores in Protocol(program, lives).grid:
-            for fault in (fault for run in cores.runs for fault in run.faults):
-                raise fault
 
 
 def _add_missing(life: Lifetimes) -> None:

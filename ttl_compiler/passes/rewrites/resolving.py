@@ -7,13 +7,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.blocks import Block, BlockUses, End, handover_index
+from ttl_compiler.analysis.blocks import Block, BlockUses, End
 from ttl_compiler.analysis.lifetimes import Lifetimes, Point
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.ssa import UnsetError, Variable, region_block
+from ttl_compiler.ir.scf import handover_index, region_block
+from ttl_compiler.ir.ssa import UnsetError, Variable
 from ttl_compiler.ir.threads import is_compute
 
 

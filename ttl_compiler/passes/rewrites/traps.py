@@ -1,11 +1,13 @@
 """The traps that lowering adds for what `ttl-verify-protocol` left unproven."""
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.diagnostics import position
 from ttl_compiler.dialects import fault
+from ttl_compiler.ir.folding import FoldingBuilder
 
 
-def trap(what: str, op: Operation) -> fault.TrapOp:
+def trap_if(build: FoldingBuilder, condition: SSAValue, what: str, op: Operation) -> None:
     at = position(op)
-    return fault.TrapOp(f"{what}: {op.name} on line {at.line} of source.mlir" if at else what)
+    with build.branch(condition):
+        build.add(fault.TrapOp(f"{what}: {op.name} on line {at.line} of source.mlir" if at else what))

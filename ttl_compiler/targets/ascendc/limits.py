@@ -6,6 +6,7 @@ from ttl_compiler.analysis.program import Program, check_formats
 from ttl_compiler.analysis.tiling import UB_BLOCK_BYTES
 from ttl_compiler.diagnostics import error, plural, warn
 from ttl_compiler.formats import FORMATS
+from ttl_compiler.integers import ceil_div
 from ttl_compiler.target import FlatFunction, Options, Split
 from ttl_compiler.targets.ascendc.chips import ascend_chip
 from ttl_compiler.targets.ascendc.planning.ub import flat_bytes
@@ -40,7 +41,7 @@ def split(flat: FlatFunction, options: Options) -> Split:
         choices = [*range(1, _GM_LINE_UNITS), *range(_GM_LINE_UNITS, most + 1, _GM_LINE_UNITS)]
         units = choices[max(0, bisect.bisect_right(choices, chip.ub_bytes, key=ub_bytes) - 1)]
         if flat.length is not None:
-            units = max(1, min(units, -(-flat.length // (align * cores))))
+            units = max(1, min(units, ceil_div(flat.length, align * cores)))
     elif units < 1:
         raise error(flat.function, f"a tile has {units} UB blocks, but must have at least 1")
     if (needed := ub_bytes(units)) > chip.ub_bytes:

@@ -182,13 +182,14 @@ class Printer:
         for argument, first, result in zip(carried, loop.iter_args, loop.results, strict=True):
             self.declare(argument, self[first], _own_name(result) or "carried", prefix="")
             self._values[result] = self[argument]
-        start, stop, step = (self.ranges[bound] for bound in (loop.lb, loop.ub, loop.step))
-        reach = Range.around(*start, *stop, stop.high - 1 + step.high)
+        reach = self.ranges.reach(loop)
         type = integer_type(reach) if Range.signed(64).holds(reach) else "int64_t"
         with self.names.scope():
             name = self.name(counter, next((letter for letter in "ijklmn" if letter not in self.names), "i"))
             self.bind(counter, name, type)
-            left, right = promote([self[counter], self[loop.ub]], reach if type != "int64_t" else stop)
+            left, right = promote(
+                [self[counter], self[loop.ub]], reach if type != "int64_t" else self.ranges[loop.ub]
+            )
             advance = f"++{name}" if self[loop.step].number == 1 else f"{name} += {self[loop.step]}"
             header = f"for ({type} {name} = {self[loop.lb]}; {binary(left, '<', right, 'bool')}; {advance})"
             self._body(header, loop.body.block, carried)

@@ -4,8 +4,9 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, TensorType, f32, f64
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from ttl_compiler.analysis.ranges import EXACT, Range, Ranges, reads_unsigned, type_range, width
+from ttl_compiler.analysis.ranges import EXACT, Range, Ranges, reads_unsigned, type_range
 from ttl_compiler.diagnostics import error
+from ttl_compiler.ir.scalars import width
 from ttl_compiler.targets.cpp.expressions import (
     Expr,
     binary,
@@ -103,7 +104,7 @@ def scalar_expression(op: Operation, operands: list[Expr], ranges: Ranges) -> Ex
     """The expression for `op`, given those for its operands."""
     name, result = op.name.partition(".")[2], op.results[0]
     type = scalar_type(result, ranges)
-    if type is None or width(result.type) not in (None, 1, 8, 16, 32, 64):
+    if type is None or width(result.type) not in (0, 1, 8, 16, 32, 64):
         raise error(op, f"a scalar of type {result.type} is not supported")
     if isinstance(op, arith.ConstantOp):
         if isinstance(op.value, FloatAttr):

@@ -8,6 +8,7 @@ from ttl_compiler.analysis.program import Program, check_formats
 from ttl_compiler.analysis.tiling import MAX_LENGTH
 from ttl_compiler.diagnostics import error, note, warn
 from ttl_compiler.dialects.ttl.marks import SCRATCH
+from ttl_compiler.integers import ceil_div
 from ttl_compiler.target import FlatFunction, Options, Split
 from ttl_compiler.targets.ttmetal.chips import TENSIX_CHIPS, TensixChip, chip_of_architecture, tensix_chip
 from ttl_compiler.tensors import TILE_ELEMENTS
@@ -42,13 +43,17 @@ def check(program: Program, chip: str | None) -> None:
             module,
             f"{TARGET_ARCH} is {module.attributes[TARGET_ARCH]}, but --chip compiles for {chosen.name}",
         )
-    check_formats(module, lambda row: row.data_format, "ttmetal")
+    check_types(module)
     check_tensix(program, chosen)
 
 
 def _named_chip(module: ModuleOp) -> TensixChip | None:
     name = module.attributes[TARGET_ARCH]
     return chip_of_architecture(name.data) if isinstance(name, StringAttr) else None
+
+
+def check_types(module: ModuleOp) -> None:
+    check_formats(module, lambda row: row.data_format, "ttmetal, as ttnn has no such tensors")
 
 
 def free_bytes(program: Program, chip: TensixChip) -> int:
@@ -82,10 +87,10 @@ def split(flat: FlatFunction, options: Options) -> Split:
     chip = chip_for(module, options.chip)
     if options.ub_blocks is not None:
         raise error(function, "UB blocks size the tiles of an AICore, and mean nothing for ttmetal")
-    tiles = MAX_LENGTH if flat.length is None else max(1, -(-flat.length // TILE_ELEMENTS))
+    tiles = MAX_LENGTH if flat.length is None else max(1, ceil_div(flat.length, TILE_ELEMENTS))
     if options.cores is None:
         columns = min(_FLAT_GRID[0], tiles)
-        grid = columns, min(_FLAT_GRID[1], -(-tiles // columns))
+        grid = columns, min(_FLAT_GRID[1], ceil_div(tiles, columns))
     else:
         grids = [(x, options.cores // x) for x in range(chip.grid[0], 0, -1) if options.cores % x == 0]
         if (grid := grids[0])[1] > chip.grid[1]:
@@ -93,5 +98,5 @@ def split(flat: FlatFunction, options: Options) -> Split:
             raise error(
                 function, f"{options.cores} cores make no rectangle within {chip.name}'s {limit} grid"
             )
-    block = min(_FLAT_BLOCK_TILES, -(-tiles // math.prod(grid)))
+    block = min(_FLAT_BLOCK_TILES, ceil_div(tiles, math.prod(grid)))
     return Split(grid, TILE_ELEMENTS, block * TILE_ELEMENTS)

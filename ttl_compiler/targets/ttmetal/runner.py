@@ -15,6 +15,7 @@ from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.process import launch
 from ttl_compiler.host.program import HostProgram, Outcome
 from ttl_compiler.host.recording import Lane, Layout, Profiling
+from ttl_compiler.integers import ceil_div, round_up
 from ttl_compiler.limits import MAX_CORES, MAX_TENSORS
 from ttl_compiler.targets.ttmetal.chips import FIDELITIES, TENSIX_CHIPS, TensixChip, tensix_chip
 from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE, TensorSpec, tile_bytes
@@ -127,16 +128,16 @@ class TensixProgram(HostProgram):
         length = next((array.size for array in arrays if array.ndim), 0)
         for kernel, library in zip(self.kernels, libraries, strict=True):
             common = [_runtime_argument(i, arrays[i]) for i in kernel.tensors]
-            common += [-(-length // TILE_ELEMENTS)] if self.flat else []
+            common += [ceil_div(length, TILE_ELEMENTS)] if self.flat else []
             fields += [kernel.file, library, int(kernel.is_compute), len(common), *common]
         return fields
 
     def _padded(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """The shape in whole tiles: pages of a flat tensor, or else batch, rows and columns."""
         if self.flat or not shape:
-            return (-(-math.prod(shape) // TILE_ELEMENTS) * TILE_ELEMENTS,)
+            return (round_up(math.prod(shape), TILE_ELEMENTS),)
         batch, rows, columns = _as_matrices(shape)
-        return (batch, rows + -rows % TILE_SIDE, columns + -columns % TILE_SIDE)
+        return (batch, round_up(rows, TILE_SIDE), round_up(columns, TILE_SIDE))
 
     def _to_pages(self, array: Array) -> Array:
         padded = np.zeros(self._padded(array.shape), array.dtype)

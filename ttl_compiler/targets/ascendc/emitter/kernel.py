@@ -10,9 +10,10 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation
 
-from ttl_compiler.analysis.ranges import Range, width
+from ttl_compiler.analysis.ranges import Range
 from ttl_compiler.diagnostics import error
 from ttl_compiler.formats import FORMATS
+from ttl_compiler.ir.scalars import width
 from ttl_compiler.ir.threads import flat_of
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.emitter.statements import (

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
-from ttl_compiler.ir.folding import Folder, Int
+from ttl_compiler.ir.folding import FoldingBuilder, Int
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.lowering.buffers import integer
 from ttl_compiler.targets.ascendc.lowering.copies import sync, view
@@ -19,7 +19,7 @@ SCRATCH = "scratch"
 class Arithmetic:
     """`lowered` gives the new value of each block and scalar that the plans name."""
 
-    def __init__(self, build: Folder, lowered: Mapping[SSAValue, SSAValue]) -> None:
+    def __init__(self, build: FoldingBuilder, lowered: Mapping[SSAValue, SSAValue]) -> None:
         self._build, self._lowered = build, lowered
         self._areas: dict[Area, SSAValue] = {}
         self._counters: dict[Loop, SSAValue] = {}

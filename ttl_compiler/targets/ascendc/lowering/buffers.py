@@ -17,7 +17,8 @@ from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.folding import Folder
+from ttl_compiler.ir.folding import FoldingBuilder
+from ttl_compiler.ir.scf import bodies
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.dialect import Route
 from ttl_compiler.targets.ascendc.planning.queues import fitting_queues, pushed_out_of_order
@@ -94,7 +95,7 @@ class Storage:
         kind = ascendc.SlotType if self.member and not self.is_queue else ascendc.LocalType
         return kind(ttl.FLOAT_TYPES[ttl.dtype_of(self.bind.cb)])
 
-    def acquire(self, build: Folder, side: ttl.Side) -> SSAValue:
+    def acquire(self, build: FoldingBuilder, side: ttl.Side) -> SSAValue:
         if self.member:
             kind = ascendc.AllocOp if side == "producer" else ascendc.DequeOp
             op = build.make(kind, result=self.type, member=self.member)
@@ -111,7 +112,7 @@ class Storage:
         op.results[0].name_hint = f"{self.name}_{suffix}"
         return op.results[0]
 
-    def release(self, build: Folder, side: ttl.Side, block: SSAValue) -> None:
+    def release(self, build: FoldingBuilder, side: ttl.Side, block: SSAValue) -> None:
         if self.member:
             build.make(ascendc.EnqueOp if side == "producer" else ascendc.FreeOp, block, member=self.member)
 
@@ -191,7 +192,7 @@ def _most_enqueued(block: Block, life: Lifetimes, enqueued: Counter[int]) -> Cou
         elif isinstance(op, ttl.WaitOp):
             enqueued[op.buffer] -= 1
         elif op.regions:
-            arms = [arm for region in op.regions for arm in region.blocks]
+            arms = bodies(op)
             for arm in arms:
                 most |= _most_enqueued(arm, life, enqueued if arm is arms[-1] else enqueued.copy())
     return most

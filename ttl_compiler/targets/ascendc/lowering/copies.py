@@ -12,7 +12,7 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.diagnostics import error
 from ttl_compiler.formats import FORMATS
-from ttl_compiler.ir.folding import Folder, Int
+from ttl_compiler.ir.folding import FoldingBuilder, Int
 from ttl_compiler.ir.scalars import constant
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.tensors import TILE_SIDE, TensorSpec
@@ -20,7 +20,7 @@ from ttl_compiler.tensors import TILE_SIDE, TensorSpec
 _MOST_ROWS = 4095
 
 
-def view(build: Folder, tensor: SSAValue, start: Int) -> SSAValue:
+def view(build: FoldingBuilder, tensor: SSAValue, start: Int) -> SSAValue:
     start = build.operand(start)
     assert isinstance(tensor.type, ascendc.TensorType)
     kind = (
@@ -29,16 +29,16 @@ def view(build: Folder, tensor: SSAValue, start: Int) -> SSAValue:
     return tensor if constant(start) == 0 else build.pure(ascendc.ViewOp, tensor, start, result=kind)
 
 
-def sync(build: Folder, event: str) -> None:
+def sync(build: FoldingBuilder, event: str) -> None:
     build.make(ascendc.SyncOp, event=StringAttr(event))
 
 
-def clear(build: Folder, block: SSAValue, length: int) -> None:
+def clear(build: FoldingBuilder, block: SSAValue, length: int) -> None:
     zero = build.number(0.0, ascendc.ELEMENTS["f32"])
     build.make(ascendc.VectorOp, block, zero, length, function=StringAttr("Duplicate"))
 
 
-def copy_block(build: Folder, source: SSAValue, target: SSAValue, length: int) -> None:
+def copy_block(build: FoldingBuilder, source: SSAValue, target: SSAValue, length: int) -> None:
     """Within UB. That is the vector pipe's work, and both copy pipes may use either block before or after."""
     for event in ("MTE2_V", "MTE3_V"):
         sync(build, event)
@@ -53,15 +53,14 @@ def copy_block(build: Folder, source: SSAValue, target: SSAValue, length: int) -
 class Transfer:
     """One `ttl.copy`, with its operands lowered."""
 
-    build: Folder
+    build: FoldingBuilder
     tensor: SSAValue
     spec: TensorSpec
     block: SSAValue
     is_write: bool
 
     def flat(self, offset: SSAValue, count: SSAValue) -> None:
-        size = self.build.calculate(count, "*", self._size)
-        size.name_hint = "bytes"
+        size = self.build.calculate(count, "*", self._size, "bytes")
         self._rows(view(self.build, self.tensor, offset), self.block, 1, size, 0, 0)
 
     def tiles(
@@ -117,10 +116,7 @@ class Transfer:
     def _inside(self, wanted: int, size: int, start: SSAValue, name: str) -> SSAValue:
         if size % TILE_SIDE == 0:
             return self.build.number(wanted)
-        inside = self.build.calculate(wanted, "min", self.build.calculate(size, "-", start))
-        if constant(inside) is None:
-            inside.name_hint = name
-        return inside
+        return self.build.calculate(wanted, "min", self.build.calculate(size, "-", start), name)
 
     def _clear_edge(self, moved: SSAValue, whole: int, entries: int, busy: Sequence[str]) -> None:
         with ExitStack() as branch:

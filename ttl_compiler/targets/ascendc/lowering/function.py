@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import StringAttr, TensorType, f64, i1
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
-from ttl_compiler.ir.folding import INDEX, Folder, erase_unused
+from ttl_compiler.ir.folding import INDEX, FoldingBuilder, erase_unused
 from ttl_compiler.ir.scalars import SCALAR_OPS, constant, is_scalar
-from ttl_compiler.passes.rewrites.traps import trap
+from ttl_compiler.passes.rewrites.traps import trap_if
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.lowering.arithmetic import Arithmetic
 from ttl_compiler.targets.ascendc.lowering.buffers import Storage, integer, unit
@@ -57,7 +58,7 @@ class _Lowering:
     def __init__(self, function: func.FuncOp, life: Lifetimes, kernel: Kernel, body: Block) -> None:
         self.function, self.life, self.kernel = function, life, kernel
         self.is_task = ascendc.TASK in function.attributes
-        self.build = Folder(body, function)
+        self.build = FoldingBuilder(InsertPoint.at_end(body), function)
         self.new: dict[SSAValue, SSAValue] = {}
         self.arithmetic = Arithmetic(self.build, self.new)
 
@@ -124,8 +125,8 @@ class _Lowering:
         if place.is_counted and self.is_task:
             self.build.make(ascendc.PauseOp, result=None, **wanted)
         elif place.is_counted and "progress" in self.kernel.unproven:
-            with self.build.branch(self.build.make(ascendc.BlockedOp, result=i1, **wanted).results[0]):
-                self.build.add(trap("deadlock", op))
+            blocked = self.build.make(ascendc.BlockedOp, result=i1, **wanted).results[0]
+            trap_if(self.build, blocked, "deadlock", op)
         first, part = place.windows.parts[op.block] if place.windows else (op.block, 0)
         if part == 0:
             self.new[first] = place.acquire(self.build, op.side)
@@ -178,8 +179,7 @@ class _Lowering:
         for start, extent, size in zip(starts, part.extent, ttl.shape_of(part.tensor), strict=True):
             room = build.calculate(start, "min", build.calculate(size - extent, "-", start))
             if constant(outside := build.less(room, 0)) != 0:
-                with build.branch(outside):
-                    build.add(trap("slice out of bounds", part))
+                trap_if(build, outside, "slice out of bounds", part)
 
     def _block_index(self) -> SSAValue:
         index = self.build.pure(
@@ -193,9 +193,8 @@ class _Lowering:
             return self.build.number(0)
         if self.kernel.grid[not is_row] == 1:
             return self._block_index()
-        value = self.build.calculate(self._block_index(), "/" if is_row else "%", self.kernel.grid[0])
-        value.name_hint = "core_y" if is_row else "core_x"
-        return value
+        symbol, name = ("/", "core_y") if is_row else ("%", "core_x")
+        return self.build.calculate(self._block_index(), symbol, self.kernel.grid[0], name)
 
     def _stays(self, value: SSAValue) -> bool:
         """Computed values live in scratch instead, and transfers are ordered by their queues."""

@@ -16,12 +16,15 @@ from typing import TypeAlias
 
 from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.dialects import ttl
-from ttl_compiler.ir.folding import INDEX, Folder, Int
-from ttl_compiler.ir.scalars import SCALAR_OPS, Number, UndefinedError, constant, evaluate
+from ttl_compiler.integers import trip_count
+from ttl_compiler.ir.folding import INDEX, FoldingBuilder, Int
+from ttl_compiler.ir.scalars import SCALAR_OPS, CoreConstants, constant
+from ttl_compiler.ir.scf import constant_trips, yielded
 
 _MOST_COPIES = 8
 """How many times over a data-movement thread's code may be repeated."""
@@ -87,15 +90,8 @@ def _statements(block: Block | None) -> list[Operation]:
     return list(block.ops)[:-1] if block else []
 
 
-def _yielded(block: Block | None) -> Sequence[SSAValue]:
-    return block.last_op.operands if block and block.last_op else ()
-
-
 def _fixed_trips(loop: scf.ForOp) -> int | None:
-    start, stop, step = (constant(bound) for bound in (loop.lb, loop.ub, loop.step))
-    if start is None or stop is None or not step or loop.iter_args:
-        return None
-    return len(range(int(start), int(stop), int(step)))
+    return None if loop.iter_args else constant_trips(loop)
 
 
 def _inner_loop(loop: scf.ForOp) -> scf.ForOp | None:
@@ -116,11 +112,11 @@ class _Fusion:
         self, program: Program, lives: Mapping[func.FuncOp, Lifetimes], shared: set[int], body: Block
     ) -> None:
         self.program, self.lives, self.shared = program, lives, shared
-        self.build = Folder(body, program.threads[0].func)
+        self.build = FoldingBuilder(InsertPoint.at_end(body), program.threads[0].func)
         self.new: dict[SSAValue, SSAValue] = {}
         self.filled = dict.fromkeys(shared, 0)
         self.in_use = dict.fromkeys(shared, 0)
-        self.on_cores = cache(self._on_cores)
+        self.on_cores = CoreConstants(program.grid).of
         self.buffers_in = cache(self._buffers_in)
 
     def assign(self, names: Sequence[SSAValue], values: Sequence[SSAValue]) -> None:
@@ -193,7 +189,7 @@ class _Fusion:
             self._join_branches([(cursor, item)])
         else:
             arm = item.regions[not known].first_block
-            cursor.do_next([*_statements(arm), partial(self.pass_on, item.results, _yielded(arm))])
+            cursor.do_next([*_statements(arm), partial(self.pass_on, item.results, yielded(arm))])
 
     def _unblock(self, cursors: list[_Cursor]) -> None:
         """Joins the loops or branches that the threads stand at, or else unrolls a short loop."""
@@ -300,7 +296,7 @@ class _Fusion:
                 cursor.do_next(_statements(arm))
             with build.within(region.block):
                 self.weave(inner)
-                build.add(scf.YieldOp(*(self.new[value] for arm in arms for value in _yielded(arm))))
+                build.add(scf.YieldOp(*(self.new[value] for arm in arms for value in yielded(arm))))
             if after not in (None, self._state()):
                 raise MismatchError
             after = self._state()
@@ -335,7 +331,7 @@ class _Fusion:
     def _trip(self, loop: scf.ForOp, counter: SSAValue) -> list[_Item]:
         body = loop.body.block
         self.new[body.args[0]] = counter
-        return [*_statements(body), partial(self.pass_on, body.args[1:], _yielded(body))]
+        return [*_statements(body), partial(self.pass_on, body.args[1:], yielded(body))]
 
     @staticmethod
     def _require_index(value: SSAValue) -> None:
@@ -357,7 +353,7 @@ class _Fusion:
         start, stop, step = map(self.on_cores, self._bounds(loop))
         if start is None or stop is None or step is None or min(step) < 1:
             return None
-        return tuple(max(0, int(-((a - b) // c))) for a, b, c in zip(start, stop, step, strict=True))
+        return tuple(trip_count(*map(int, bounds)) for bounds in zip(start, stop, step, strict=True))
 
     def _same_trips(self, one: scf.ForOp, other: scf.ForOp) -> bool:
         trips = self._trips_on_cores(one)
@@ -368,23 +364,6 @@ class _Fusion:
     def _same(self, one: SSAValue, other: SSAValue) -> bool:
         one, other = self.new[one], self.new[other]
         return one is other or (self.on_cores(one) is not None and self.on_cores(one) == self.on_cores(other))
-
-    def _on_cores(self, value: SSAValue) -> tuple[Number, ...] | None:
-        """What a new scalar is on each core, if it depends on nothing else."""
-        op, (columns, _), cores = value.owner, self.program.grid, range(self.program.cores)
-        if isinstance(op, ttl.CoreXOp | ttl.CoreYOp):
-            return tuple(core % columns if isinstance(op, ttl.CoreXOp) else core // columns for core in cores)
-        if not isinstance(op, Operation) or op.name not in SCALAR_OPS:
-            return None
-        if not op.operands:
-            return (evaluate(op, ()),) * len(cores)
-        operands = [known for operand in op.operands if (known := self.on_cores(operand)) is not None]
-        if len(operands) < len(op.operands):
-            return None
-        try:
-            return tuple(evaluate(op, numbers) for numbers in zip(*operands, strict=True))
-        except UndefinedError:
-            return None
 
     def _buffers_in(self, op: Operation) -> set[int]:
         return {inner.buffer for inner in op.walk() if isinstance(inner, ttl.SyncOp)} & self.shared

@@ -12,6 +12,7 @@ from xdsl.ir import Block, SSAValue
 
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.scf import bodies
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ascendc import dialect as ascendc
@@ -88,7 +89,7 @@ def _order(block: Block, *, is_entry: bool = False) -> None:
             flags = {flag for flag in flags if not flag.startswith(pipe)}
         elif op.regions or isinstance(op, ascendc.MoveDataOp | ascendc.PauseOp):
             flags.clear()
-            for inner in (inner for region in op.regions for inner in region.blocks):
+            for inner in bodies(op):
                 _order(inner)
             if any(isinstance(inner, ascendc.VectorOp) for inner in op.walk()):
                 pending.append(_Access(None, 0, math.inf, True))

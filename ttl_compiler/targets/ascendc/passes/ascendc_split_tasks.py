@@ -12,10 +12,11 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import Pure
 
 from ttl_compiler.analysis.naming import own_name
-from ttl_compiler.analysis.ranges import Range, Ranges, width
+from ttl_compiler.analysis.ranges import Range, Ranges
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.folding import Folder, Int, erase_unused
-from ttl_compiler.ir.scalars import SCALAR_OPS
+from ttl_compiler.ir.folding import FoldingBuilder, Int, erase_unused
+from ttl_compiler.ir.scalars import SCALAR_OPS, width
+from ttl_compiler.ir.scf import yielded
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ascendc import dialect as ascendc
@@ -62,9 +63,9 @@ class _Splitter:
         self.variables: dict[SSAValue, StringAttr] = {}
         self.names: set[str] = set()
         self.steps: list[Block] = []
-        self.build = Folder(Block(), function)
+        self.build = FoldingBuilder(InsertPoint.at_end(Block()), function)
         self.has_effects = False
-        self.jumps: list[tuple[Folder, SSAValue | None, list[int], list[int]]] = []
+        self.jumps: list[tuple[FoldingBuilder, SSAValue | None, list[int], list[int]]] = []
         self._begin()
 
     def split(self) -> list[Block]:
@@ -88,7 +89,10 @@ class _Splitter:
         for label in labels:
             label.append(len(self.steps))
         self.steps.append(Block())
-        self.build, self.has_effects = Folder(self.steps[-1], self.build.source), False
+        self.build, self.has_effects = (
+            FoldingBuilder(InsertPoint.at_end(self.steps[-1]), self.build.source),
+            False,
+        )
 
     def _jump(
         self, chosen: list[int], condition: SSAValue | None = None, other: list[int] | None = None
@@ -112,8 +116,7 @@ class _Splitter:
 
     def _loop(self, loop: scf.ForOp) -> None:
         counter, *carried = loop.body.block.args
-        start, stop, step = (self.ranges[bound] for bound in (loop.lb, loop.ub, loop.step))
-        reach = Range.around(*start, *stop, stop.high - 1 + step.high)
+        reach = self.ranges.reach(loop)
         self._declare(counter, own_name(counter) or "i", reach)
         for argument, result in zip(carried, loop.results, strict=True):
             self.variables[result] = self._declare(argument, "carried")
@@ -127,7 +130,7 @@ class _Splitter:
         go_on(loop.lb, loop.iter_args)
         self._begin(body)
         self._walk(loop.body.block)
-        go_on(self.build.value(arith.AddiOp(counter, loop.step), "next"), _yielded(loop.body.block))
+        go_on(self.build.value(arith.AddiOp(counter, loop.step), "next"), yielded(loop.body.block))
         self._begin(after)
 
     def _branch(self, branch: Operation) -> None:
@@ -142,7 +145,7 @@ class _Splitter:
                 continue
             self._begin(label)
             self._walk(arm)
-            self._store(branch.results, _yielded(arm))
+            self._store(branch.results, yielded(arm))
             self._jump(after)
         self._begin(after, *(label for label in labels if not label))
 
@@ -187,7 +190,3 @@ class _Splitter:
             Builder.after(value.op).add(store)
         member = self.variables[value]
         return build.value(ascendc.LoadOp.create(result_types=[value.type], properties={"member": member}))
-
-
-def _yielded(block: Block) -> Sequence[SSAValue]:
-    return block.last_op.operands if block.last_op else ()

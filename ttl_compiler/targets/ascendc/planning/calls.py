@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 from xdsl.ir import SSAValue
 
 from ttl_compiler.formats import FORMATS, DType
+from ttl_compiler.integers import round_up
 from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES
 
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
@@ -18,10 +19,6 @@ _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "/": int.__floordiv__,
     "%": operator.mod,
 }
-
-
-def round_up(size: int, unit: int) -> int:
-    return -(-size // unit) * unit
 
 
 @dataclass(eq=False)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from ttl_compiler.formats import DType
+from ttl_compiler.integers import round_up
 from ttl_compiler.targets.ascendc.dialect import FUNCTIONS, REPEAT_BYTES
-from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Scalar, Steps, View, round_up
+from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Scalar, Steps, View
 
 Operand: TypeAlias = View | Scalar | float
 """A view of `ui8` holds the bits of a comparison, and stands for ones and zeros."""

@@ -23,6 +23,7 @@ from ttl_compiler.analysis.blocks import Block
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.types import element_shape
+from ttl_compiler.ir.scf import bodies
 from ttl_compiler.ir.threads import is_compute
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.planning.calls import Area, View
@@ -135,7 +136,7 @@ class Placement:
         self._start = {op: number for number, op in enumerate(self._ops)}
         self._end: dict[Operation, int] = {}
         for op in reversed(self._ops):
-            last = [block.last_op for region in op.regions for block in region.blocks if block.last_op]
+            last = [block.last_op for block in bodies(op) if block.last_op]
             self._end[op] = max((self._end[inner] for inner in last), default=self._start[op])
         self._carried_buffers = {block.buffer for block in life.uses.blocks if block.is_carried}
         self._first_store = cache(_first_store)

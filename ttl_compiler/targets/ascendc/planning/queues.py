@@ -12,6 +12,7 @@ from xdsl.ir import SSAValue
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Buffer
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.scf import bodies
 from ttl_compiler.targets.ascendc.dialect import Route
 from ttl_compiler.tensors import TILE_SIDE, TensorSpec
 
@@ -75,7 +76,7 @@ def pushed_out_of_order(function: func.FuncOp, life: Lifetimes) -> set[int]:
                 if before[: len(ended)] != ended:
                     found.add(op.buffer)
                 held[op.buffer] = tuple(value for value in before if value not in ended)
-            arms = [(inner, dict(held)) for region in op.regions for inner in region.blocks]
+            arms = [(inner, dict(held)) for inner in bodies(op)]
             for inner, state in arms:
                 walk(inner, state)
             if arms:

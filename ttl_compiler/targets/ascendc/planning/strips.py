@@ -18,18 +18,9 @@ from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.structured import StructuredOp
 from ttl_compiler.formats import FORMATS
+from ttl_compiler.integers import round_up
 from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES
-from ttl_compiler.targets.ascendc.planning.calls import (
-    Area,
-    Call,
-    Index,
-    Loop,
-    Scalar,
-    Steps,
-    View,
-    round_up,
-    term,
-)
+from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Loop, Scalar, Steps, View, term
 from ttl_compiler.targets.ascendc.planning.formulas import FAST_FORMULAS, FORMULAS, Formula
 from ttl_compiler.targets.ascendc.planning.lanes import FLOATS_PER_REPEAT, Lanes, temporary
 from ttl_compiler.targets.ascendc.planning.placement import (

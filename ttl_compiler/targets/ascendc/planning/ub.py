@@ -5,16 +5,15 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Mapping
 
-from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.dialects import ttl
 from ttl_compiler.formats import FORMATS
+from ttl_compiler.integers import ceil_div, round_up
+from ttl_compiler.ir.scf import loops_around
 from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES, Route
-from ttl_compiler.targets.ascendc.planning.calls import round_up
 from ttl_compiler.targets.ascendc.planning.queues import fitting_queues, route_of, usable_ids
 from ttl_compiler.targets.ascendc.planning.scratch import plan_scratch
 
@@ -88,7 +87,7 @@ def choose_depths(
     queues = fitting_queues(depths, routes, ids)
     growing = sorted(sorted(queues), key=sizes.__getitem__) if overlap else []
     wanted = declared | {
-        index: max(declared[index], min(_DEEPEST, -(-_IN_FLIGHT_BYTES // sizes[index])))
+        index: max(declared[index], min(_DEEPEST, ceil_div(_IN_FLIGHT_BYTES, sizes[index])))
         for index in _streams(program, lives.values())
     }
     while growing:
@@ -111,8 +110,5 @@ def _streams(program: Program, lives: Iterable[Lifetimes]) -> set[int]:
     if program.flat or writers > 1 or any(spec.access == "readwrite" for spec in program.tensors):
         return set()
 
-    def repeats(op: Operation | None) -> bool:
-        return op is not None and (isinstance(op, scf.ForOp) or repeats(op.parent_op()))
-
     blocks = (block for life in lives for block in life.uses.blocks)
-    return {block.buffer for block in blocks if block.side == "producer" and repeats(block.acquire)}
+    return {block.buffer for block in blocks if block.side == "producer" and loops_around(block.acquire)}

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, SSAValue
 
-from ttl_compiler.analysis.footprints import trips
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import FLUSH
+from ttl_compiler.ir.scf import bodies, constant_trips
 from ttl_compiler.targets.ttmetal.batching.streams import Stream, batches, shared_buffers
 from ttl_compiler.targets.ttmetal.batching.traces import Choice, Traces
 from ttl_compiler.targets.ttmetal.chips import FIDELITIES, TensixChip
@@ -111,9 +111,9 @@ class Estimator:
                 work += max(_bytes(moved) / self._rate, _tiles(moved) * COSTS["Issue"])
             elif isinstance(op, ttl.TransferWaitOp) and not isinstance(op.prev_op, ttl.TransferWaitOp):
                 overhead += _barrier(op)
-            for inner in (inner for region in op.regions for inner in region.blocks):
+            for inner in bodies(op):
                 cost = self._measure(inner, thread)
-                times = (trips(op) if isinstance(op, scf.ForOp) else None) or 1
+                times = (constant_trips(op) if isinstance(op, scf.ForOp) else None) or 1
                 work, overhead = work + cost.work * times, overhead + cost.overhead * times
         # Turns share DST sections and inits, unless they go through the thread's own buffers.
         self._costs[block] = _Cost(work + setup, overhead) if own else _Cost(work, overhead + setup)

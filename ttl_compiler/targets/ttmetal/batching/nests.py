@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -12,20 +11,20 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, SSAValue
 
-from ttl_compiler.analysis.footprints import linear
 from ttl_compiler.dialects import ttl
+from ttl_compiler.integers import ceil_div
 from ttl_compiler.ir import scalars
-from ttl_compiler.ir.scalars import integer_constant
+from ttl_compiler.ir.linear import Index, expanded, index_of, parts
+from ttl_compiler.ir.scalars import CoreConstants, integer_constant
 
 Core: TypeAlias = tuple[int, int]
 PerCore: TypeAlias = dict[Core, int]
 
 
 class Limit(NamedTuple):
-    """A loop runs at most (the terms + `constant`) / `divisor` times, rounded up."""
+    """A loop runs at most `room` / `divisor` times, rounded up."""
 
-    terms: dict[SSAValue, int]
-    constant: int
+    room: Index
     divisor: int
 
 
@@ -60,7 +59,7 @@ def is_scalar_op(op: Operation) -> bool:
 
 def nests_around(body: Block, grid: Core) -> list[Nest]:
     """The ways to see `body` as the turn of one loop, from the fewest levels to the most."""
-    cores = _CoreValues(grid)
+    cores = CoreConstants(grid)
     nests: list[Nest] = []
     shell: list[scf.ForOp | scf.IfOp] = []
     op = body.parent_op()
@@ -83,37 +82,38 @@ def _is_guard(op: scf.IfOp) -> bool:
     return not op.results and all(isinstance(other, scf.YieldOp) for other in op.false_region.walk())
 
 
-def _levels(shell: list[scf.ForOp | scf.IfOp], cores: _CoreValues) -> list[Level] | None:
+def _levels(shell: list[scf.ForOp | scf.IfOp], cores: CoreConstants) -> list[Level] | None:
     loops = {op.body.block.args[0]: op for op in shell if isinstance(op, scf.ForOp)}
     steps = {loop: integer_constant(loop.step) or 0 for loop in loops.values()}
     if min(steps.values()) <= 0 or not all(isinstance(counter.type, IndexType) for counter in loops):
         return None
-    limits = {loop: [Limit(*_sum((loop.ub, 1), (loop.lb, -1)), step)] for loop, step in steps.items()}
+    limits = {loop: [Limit(expanded(loop.ub) - expanded(loop.lb), step)] for loop, step in steps.items()}
     for test in (test for op in shell if isinstance(op, scf.IfOp) for test in _conjuncts(op.cond)):
         predicate = scalars.predicate(test) if isinstance(test, arith.CmpiOp) else ""
         if not isinstance(test, arith.CmpiOp) or predicate[0] != "s" or scalars.width(test.lhs.type) < 64:
             return None
         lesser, greater = (test.lhs, test.rhs) if predicate[1] == "l" else (test.rhs, test.lhs)
-        terms, _ = _sum((lesser, 1), (greater, -1))
+        _, terms = parts(excess := expanded(lesser) - expanded(greater))
         counter = next((counter for counter in loops if terms.get(counter, 0) > 0), None)
         if counter is None:
             return None
         loop, factor = loops[counter], terms[counter]
-        room, constant = _sum((greater, 1), (lesser, -1), (counter, factor), (loop.lb, -factor))
-        limits[loop].append(Limit(room, constant + (predicate[2] == "e"), factor * steps[loop]))
+        room = (index_of(counter) - expanded(loop.lb)) * factor - excess
+        limits[loop].append(Limit(room + (predicate[2] == "e"), factor * steps[loop]))
     levels = [_level(loop, found, cores) for loop, found in limits.items()]
     return None if None in levels else [level for level in levels if level]
 
 
-def _level(loop: scf.ForOp, limits: list[Limit], cores: _CoreValues) -> Level | None:
+def _level(loop: scf.ForOp, limits: list[Limit], cores: CoreConstants) -> Level | None:
     reached: list[PerCore] = []
-    for terms, constant, divisor in limits:
+    for room, divisor in limits:
+        constant, terms = parts(room)
         totals = dict.fromkeys(cores.cores, constant)
         for value, factor in terms.items():
             if (numbers := cores.of(value)) is None:
                 return None
-            totals = {core: total + factor * int(numbers[core]) for core, total in totals.items()}
-        reached.append({core: -(-total // divisor) for core, total in totals.items()})
+            totals = {core: totals[core] + factor * int(n) for core, n in zip(totals, numbers, strict=True)}
+        reached.append({core: ceil_div(total, divisor) for core, total in totals.items()})
     least = {core: min(counts[core] for counts in reached) for core in cores.cores}
     pairs = zip(limits, reached, strict=True)
     return Level(loop, [limit for limit, counts in pairs if counts.items() & least.items()], least)
@@ -124,39 +124,3 @@ def _conjuncts(condition: SSAValue) -> Iterator[Operation | Block]:
         yield from (test for side in op.operands for test in _conjuncts(side))
     else:
         yield op
-
-
-def _sum(*multiples: tuple[SSAValue, int]) -> tuple[dict[SSAValue, int], int]:
-    total, constant = Counter[SSAValue](), 0
-    for value, factor in multiples:
-        terms, number = linear(value)
-        total.update({term: n * factor for term, n in terms.items()})
-        constant += number * factor
-    return {term: n for term, n in total.items() if n}, constant
-
-
-class _CoreValues:
-    """Works out the scalars that depend on nothing but the core."""
-
-    def __init__(self, grid: Core) -> None:
-        self.cores = [(x, y) for y in range(grid[1]) for x in range(grid[0])]
-        self._known: dict[SSAValue, Mapping[Core, scalars.Number] | None] = {}
-
-    def of(self, value: SSAValue) -> Mapping[Core, scalars.Number] | None:
-        """None unless it is defined on every core, which makes it safe to compute ahead of its guards."""
-        if value not in self._known:
-            self._known[value] = self._evaluate(value.owner)
-        return self._known[value]
-
-    def _evaluate(self, op: Operation | Block) -> Mapping[Core, scalars.Number] | None:
-        if isinstance(op, ttl.CoreXOp | ttl.CoreYOp):
-            return {core: core[isinstance(op, ttl.CoreYOp)] for core in self.cores}
-        if isinstance(op, Block) or op.name not in scalars.SCALAR_OPS:
-            return None
-        operands = [numbers for operand in op.operands if (numbers := self.of(operand))]
-        if len(operands) < len(op.operands):
-            return None
-        try:
-            return {core: scalars.evaluate(op, [n[core] for n in operands]) for core in self.cores}
-        except scalars.UndefinedError:
-            return None

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import TypeAlias
 
-from xdsl.dialects import scf
 from xdsl.ir import Block, SSAValue
 
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import SCRATCH
+from ttl_compiler.ir.scf import bodies, loops_around
 from ttl_compiler.targets.ttmetal.batching.nests import Nest, nests_around
 
 Stages: TypeAlias = tuple[int, ...]
@@ -51,7 +51,7 @@ class Stream:
         """Batches of about `most` turns, and smaller ones for what any core has left. Counts stay literal."""
         trips = self.nest.all_trips
         size = min(most, max(trips))
-        if max(trips) <= 4 * size or _is_in_loop(self.nest):
+        if max(trips) <= 4 * size or loops_around(self.nest.shell[0]):
             # A remainder would cost much here, or leave the next entry out of step with the ring.
             size = next((n for n in range(size, size // 2, -1) if math.gcd(*trips) % n == 0), size)
         left = {count % size for count in trips} - {0}
@@ -85,16 +85,9 @@ def find_streams(program: Program) -> Iterator[Stream]:
 
 
 def _inner_blocks(block: Block) -> Iterator[Block]:
-    for inner in (inner for op in block.ops for region in op.regions for inner in region.blocks):
+    for inner in (inner for op in block.ops for inner in bodies(op)):
         yield inner
         yield from _inner_blocks(inner)
-
-
-def _is_in_loop(nest: Nest) -> bool:
-    op = nest.shell[0].parent_op()
-    while isinstance(op, scf.IfOp):
-        op = op.parent_op()
-    return isinstance(op, scf.ForOp)
 
 
 def _alternate(calls: list[ttl.SyncOp]) -> bool:

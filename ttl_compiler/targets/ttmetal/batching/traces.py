@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
-from xdsl.ir import Block, Operation
+from xdsl.ir import Operation
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
-from ttl_compiler.analysis.protocol.cores import Cores
 from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace, UnprovenError
-from ttl_compiler.analysis.protocol.tracer import Access
 from ttl_compiler.dialects import ttl
 from ttl_compiler.targets.ttmetal.batching.nests import Core
 from ttl_compiler.targets.ttmetal.batching.streams import Stages, Stream, batches, shared_buffers
 from ttl_compiler.targets.ttmetal.planning.batches import batch_calls
 
 Choice: TypeAlias = Mapping[Stream, Stages]
-
-
-def first_call(block: Block | None) -> ttl.SyncOp | None:
-    return next((op for op in (block.ops if block else ()) if isinstance(op, ttl.SyncOp)), None)
 
 
 class Traces:
@@ -34,14 +28,10 @@ class Traces:
         protocol = Protocol(program, lives, copies=copies) if all(map(_is_explicit, lives)) else None
         if protocol is None or not protocol.finishes_alone:
             raise UnprovenError(program.module, "the threads' calls are not settled")
-        self.module, self.grid = program.module, protocol.grid
+        self.module, self.protocol, self.grid = program.module, protocol, protocol.grid
         self._shared = shared_buffers(program)
         self._counts: dict[int, Counter[Operation]] = {}
         self._blocks: dict[int, Counter[int]] = {}
-        self._accesses: dict[tuple[ttl.CopyOp, Core], list[Access]] = defaultdict(list)
-        for cores in self.grid:
-            for access in (access for run in cores.runs for access in run.accesses):
-                self._accesses[access.copy, cores.corner].append(access)
         self.blocks = Counter[int]()
         """The most that pass through each buffer on any core."""
         for trace in (trace for cores in self.grid for trace in cores.traces):
@@ -67,19 +57,10 @@ class Traces:
                     counts[item.op] += 1
         return self._counts[id(trace)]
 
-    def accesses(self, copy: ttl.CopyOp, cores: Cores) -> list[Access]:
-        """Of a copy whose places the verifier was asked for."""
-        return self._accesses[copy, cores.corner]
-
-    def runs(self, block: Block | None, cores: Cores) -> int:
-        """How often a block that has an acquire or a release is executed."""
-        call = first_call(block)
-        assert call is not None
-        return sum(self.counts(trace)[call] for trace in cores.traces)
-
     def agree_with(self, stream: Stream) -> bool:
         """Whether the nest's trip counts are the verifier's. They would not be if its integers overflowed."""
-        pairs = ((self.runs(stream.body, cores), stream.nest.trips(cores.corner)) for cores in self.grid)
+        runs = (sum(self.counts(trace)[stream.calls[0]] for trace in cores.traces) for cores in self.grid)
+        pairs = zip(runs, (stream.nest.trips(cores.corner) for cores in self.grid), strict=True)
         return all(turns % trips == 0 if trips else not turns for turns, trips in pairs)
 
     def batched(self, choice: Choice) -> list[tuple[Trace, ...]]:

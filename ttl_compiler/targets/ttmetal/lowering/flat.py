@@ -8,8 +8,10 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.diagnostics import error
+from ttl_compiler.ir.folding import named
+from ttl_compiler.ir.linear import index_of
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
-from ttl_compiler.targets.ttmetal.lowering.kernel import Index, Kernel
+from ttl_compiler.targets.ttmetal.lowering.kernel import Kernel
 from ttl_compiler.tensors import TILE_ELEMENTS
 
 _KEEP_THE_UNIT = (arith.AddiOp, arith.SubiOp, arith.MinSIOp, arith.MaxSIOp, arith.CmpiOp, arith.SelectOp)
@@ -35,22 +37,19 @@ def core_span(
     total = kernel.ask("get_common_arg_val", len(thread.tensors), name="total_pages")
     cores = grid[0] * grid[1]
     if cores == 1:
-        return kernel.constant(0), total
-    row = Index.of(coordinate("y")) * grid[0] if grid[1] > 1 else Index()
-    core = kernel.index(row + coordinate("x"), "core")
-    each = kernel.arithmetic(arith.DivSIOp, total, cores, "pages_each")
-    extra = kernel.arithmetic(arith.RemSIOp, total, cores, "extra_pages")
-    before = Index.of(kernel.arithmetic(arith.MuliOp, core, each)) + kernel.arithmetic(
-        arith.MinSIOp, core, extra
-    )
-    more = kernel.value(arith.CmpiOp(core, extra, "slt"))
-    pages = arith.SelectOp(more, kernel.index(Index(1) + each), each)
-    return kernel.index(before, "first_page"), kernel.value(pages, "pages")
+        return kernel.number(0), total
+    row = index_of(coordinate("y")) * grid[0] if grid[1] > 1 else 0
+    core = kernel.operand(row + index_of(coordinate("x")), "core")
+    each = kernel.calculate(total, "/", cores, "pages_each")
+    extra = kernel.calculate(total, "%", cores, "extra_pages")
+    before, more = kernel.calculate(core, "*", each), kernel.calculate(core, "min", extra)
+    pages = named(kernel.choose(kernel.less(core, extra), index_of(each) + 1, each), "pages")
+    return kernel.calculate(before, "+", more, "first_page"), pages
 
 
 def scalar_argument(kernel: Kernel, argument: BlockArgument, name: str) -> SSAValue:
     """A scalar arrives as the bits of an f32, in the place of a tensor's address."""
-    with kernel.inside(kernel.setup):
+    with kernel.within(kernel.setup):
         value = kernel.value(
             ttkernel.FloatOp(kernel.call("get_common_arg_val", argument.index).results[0]), name
         )

@@ -10,14 +10,17 @@ from itertools import product
 from typing import NamedTuple
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import bf16, f32
+from xdsl.dialects.builtin import bf16, f32, i1
 from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
+from ttl_compiler.integers import ceil_div, row_major
+from ttl_compiler.ir.folding import Int
+from ttl_compiler.ir.linear import Index
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.dialect import api
-from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Index, Kernel, Operand, axis_names, dot
+from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel, axis_names, dot
 from ttl_compiler.targets.ttmetal.needs import CARRIED
 from ttl_compiler.targets.ttmetal.planning.batches import Turn
 from ttl_compiler.targets.ttmetal.planning.ops import expression_of
@@ -29,7 +32,6 @@ from ttl_compiler.targets.ttmetal.planning.selection import (
     Source,
     Spread,
     Step,
-    row_major,
     select,
     tile_shape,
 )
@@ -40,7 +42,7 @@ class _Tiles(NamedTuple):
     """A block in a buffer."""
 
     buffer: SSAValue
-    first: Operand
+    first: Index
 
 
 @dataclass
@@ -57,7 +59,7 @@ class _Job:
     common: int | None = None
     """The last slot, if it holds the same for every tile and so is only one tile wide."""
     origin: list[Index] = field(default_factory=list[Index])
-    extent: list[Operand] = field(default_factory=list[Operand])
+    extent: list[Int] = field(default_factory=list[Int])
     """The box, cut at the edge of the block."""
 
     @property
@@ -71,10 +73,8 @@ class _Job:
         buffer, first = self.blocks[source.block]
         if isinstance(source.block, Step):
             return buffer, self.slot(0, tile)
-        strides = self.strides[source]
-        return buffer, dot(self.origin, strides) + dot(
-            tile, strides
-        ) + first + source.first_term * source.term_stride
+        strides, skipped = self.strides[source], source.first_term * source.term_stride
+        return buffer, dot(self.origin, strides) + dot(tile, strides) + first + skipped
 
 
 class Stores:
@@ -103,12 +103,10 @@ class Stores:
         functions = {placed.step.function for section in job.sections for placed in section.steps}
         with ExitStack() as loops:
             for size, width, name in zip(job.sizes, job.box, axis_names(len(job.box)), strict=False):
-                start = loops.enter_context(kernel.loop(size, f"first_{name}" if width > 1 else name, width))
+                start = loops.enter_context(kernel.count(size, f"first_{name}" if width > 1 else name, width))
                 job.origin.append(start)
-                left = kernel.arithmetic(arith.SubiOp, size, start) if size % width else None
-                job.extent.append(
-                    kernel.arithmetic(arith.MinSIOp, left, width, f"{name}s") if left else width
-                )
+                left = kernel.calculate(size, "-", start) if size % width else None
+                job.extent.append(kernel.calculate(left, "min", width, f"{name}s") if left else width)
             for section in job.sections:
                 kernel.call("tile_regs_acquire")
                 self._compute(job, section)
@@ -148,11 +146,11 @@ class Stores:
         if buffer := self._constant_buffer:
             tiles = len(self._constants)
             ttkernel.BufferOp.of(buffer).resize(tiles)
-            with kernel.inside(kernel.setup):
+            with kernel.within(kernel.setup):
                 kernel.call("cb_reserve_back", buffer, tiles)
                 for constant, tile in self._constants.items():
                     kernel.call("tile_regs_acquire")
-                    kernel.call("fill_tile", 0, kernel.constant(constant.number))
+                    kernel.call("fill_tile", 0, kernel.number(constant.number, f32))
                     if constant.first_row:
                         kernel.call(
                             "reduce_init", buffer, buffer, buffer, template=api.REDUCTIONS["sum", (0,)]
@@ -219,7 +217,7 @@ class Stores:
         buffer = kernel.scratch("spread", tiles, "f32", direct=True)
         kernel.call("unary_bcast_init", source.buffer, buffer, template=spread.template)
         kernel.call("cb_reserve_back", buffer, tiles)
-        with kernel.loop(tiles, "tile") as tile:
+        with kernel.count(tiles, "tile") as tile:
             kernel.call("tile_regs_acquire")
             kernel.call("unary_bcast", source.buffer, tile + source.first, 0, template=spread.template)
             self._hand_over()
@@ -242,7 +240,7 @@ class Stores:
                 continue
             scalar = () if step.scalar is None else (self._scalar(step.scalar),)
             extent = () if placed.slot == job.common else job.extent
-            with kernel.loops(extent) as tile, kernel.loop(step.terms, "term") as term:
+            with kernel.loops(extent) as tile, kernel.count(step.terms, "term") as term:
                 located = [job.locate(source, tile) for source in step.sources]
                 indices = [
                     at + term * s.term_stride for s, (_, at) in zip(step.sources, located, strict=True)
@@ -259,7 +257,7 @@ class Stores:
             if step.terms:
                 spare = next(slot for slot in placed.inputs if slot != placed.slot)
                 total, term_slot = job.slot(placed.slot, tile), job.slot(spare, tile)
-                with kernel.loop(step.terms, "term") as term:
+                with kernel.count(step.terms, "term") as term:
                     buffer, first = job.locate(source, tile)
                     kernel.call("copy_tile", buffer, first + term * source.term_stride, term_slot)
                     kernel.call(step.function, total, term_slot, total)
@@ -268,7 +266,7 @@ class Stores:
         """One call does a step of the inner sum for the whole box, if the right side's tiles lie in a row."""
         kernel, step = self._kernel, placed.step
         (rows, columns), outer = ([1, 1], job.box) if step.transposes else (job.box, [])
-        with kernel.loops(outer) as tile, kernel.loop(step.terms, "term") as term:
+        with kernel.loops(outer) as tile, kernel.count(step.terms, "term") as term:
             (left, i), (right, j) = (job.locate(source, tile) for source in step.sources)
             indices = (
                 at + term * source.term_stride for at, source in zip((i, j), step.sources, strict=True)
@@ -278,7 +276,7 @@ class Stores:
 
     def _scalar(self, scalar: float | ttl.SplatOp) -> SSAValue:
         if not isinstance(scalar, ttl.SplatOp):
-            return self._kernel.constant(float(scalar))
+            return self._kernel.number(float(scalar), f32)
         value = self._values[scalar.scalar]
         if ttl.dtype_of(scalar.result) == "bf16":
             return self._kernel.value(arith.ExtFOp(self._kernel.value(arith.TruncFOp(value, bf16)), f32))
@@ -293,11 +291,11 @@ class Stores:
         (slot,) = job.sections[-1].packs.values()
         self._hand_over()
         if adds is not False:
-            kernel.call("pack_reconfig_l1_acc", kernel.constant(True) if adds is True else adds)
+            kernel.call("pack_reconfig_l1_acc", kernel.number(True, i1) if adds is True else adds)
         with kernel.loops(job.extent) as tile:
             kernel.call("pack_tile", job.slot(slot, tile), *job.locate(job.target, tile))
         if adds is not False:
-            kernel.call("pack_reconfig_l1_acc", kernel.constant(False))
+            kernel.call("pack_reconfig_l1_acc", kernel.number(False, i1))
         kernel.call("tile_regs_release")
 
     def _pack_masked(self, op: ttl.StoreOp, job: _Job, adds: SSAValue | bool) -> None:
@@ -339,8 +337,8 @@ def _box(sizes: list[int], room: int) -> list[int]:
     """Whole inner axes as far as they fit, then even parts of the next one."""
     box: list[int] = []
     for size in reversed(sizes):
-        parts = -(-size // room)
-        box.append(-(-size // parts))
+        parts = ceil_div(size, room)
+        box.append(ceil_div(size, parts))
         room = room // size or 1
     return box[::-1]
 

@@ -9,7 +9,8 @@ from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
-from ttl_compiler.targets.ttmetal.planning.ops import always_runs, uncast
+from ttl_compiler.ir.scf import always_runs
+from ttl_compiler.targets.ttmetal.planning.ops import uncast
 
 Place: TypeAlias = tuple[int, int]
 """A buffer, and a position among its reserved blocks."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import StringAttr, UnitAttr
+from xdsl.dialects.builtin import StringAttr, UnitAttr, i1
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
@@ -14,12 +14,14 @@ from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.diagnostics import error, warn
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import BATCHED, SCRATCH
+from ttl_compiler.ir.linear import index_of
 from ttl_compiler.ir.scalars import SCALAR_OPS, is_scalar
 from ttl_compiler.passes.needs import RESOLVED
+from ttl_compiler.passes.rewrites.traps import trap_if
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.targets.ttmetal.lowering import flat
-from ttl_compiler.targets.ttmetal.lowering.kernel import Index, Kernel
+from ttl_compiler.targets.ttmetal.lowering.kernel import Kernel
 from ttl_compiler.targets.ttmetal.lowering.remarks import remark_on_limits
 from ttl_compiler.targets.ttmetal.lowering.stores import Stores
 from ttl_compiler.targets.ttmetal.lowering.sums import Place, Stored, matmul_sum
@@ -165,7 +167,7 @@ class ThreadLowering:
 
     def _coordinate(self, axis: str) -> SSAValue:
         if axis not in self._coordinates:
-            with self._kernel.inside(self._kernel.setup):
+            with self._kernel.within(self._kernel.setup):
                 self._coordinates[axis] = self._kernel.ask(
                     f"get_absolute_logical_{axis}", name=f"core_{axis}"
                 )
@@ -192,7 +194,7 @@ class ThreadLowering:
         if tiles and watched and isinstance(op, ttl.AcquireOp):
             watchdog = "wait_times_out" if op.side == "consumer" else "reserve_times_out"
             late = self._kernel.call(watchdog, buffer, tiles // self._unit).results[0]
-            self._kernel.trap_if(late, "deadlock", op)
+            trap_if(self._kernel, late, "deadlock", op)
         if tiles:
             self._kernel.call(_SYNC_CALLS[type(op)], buffer, tiles // self._unit)
 
@@ -213,7 +215,7 @@ class ThreadLowering:
 
     def _flags(self, places: Sequence[Place], flags: Mapping[Place, SSAValue | bool]) -> list[SSAValue]:
         found = (flags.get(place, False) for place in places)
-        return [self._kernel.constant(flag) if isinstance(flag, bool) else flag for flag in found]
+        return [self._kernel.number(flag, i1) if isinstance(flag, bool) else flag for flag in found]
 
     def _bind(self, old: Sequence[SSAValue], places: Sequence[Place], new: Sequence[SSAValue]) -> None:
         """`new` has the lowered scalars of `old`, and then the flags of `places`."""
@@ -250,10 +252,10 @@ class ThreadLowering:
             kernel.call("tile_regs_acquire")
         places, before = stored.changed_by(op), dict(stored.flags)
         operands = [*(self._values[value] for value in _scalars(op.operands)), *self._flags(places, before)]
-        with kernel.inside(Block(arg_types=[value.type for value in operands[2:]])) as body:
+        with kernel.within(Block(arg_types=[value.type for value in operands[2:]])) as body:
             self._bind(op.body.block.args, places, body.args)
             if is_batch:
-                self._turn.number = Index.of(body.args[0])
+                self._turn.number = index_of(body.args[0])
             yielded = self._block(op.body.block)
             kernel.add(scf.YieldOp.create(operands=[*yielded, *self._flags(places, stored.flags)]))
         kernel.source, stored.flags = op, before
@@ -269,7 +271,7 @@ class ThreadLowering:
         arms: list[tuple[Block, list[SSAValue], dict[Place, SSAValue | bool]]] = []
         for region in op.regions:
             stored.flags = dict(before)
-            with kernel.inside(Block()) as body:
+            with kernel.within(Block()) as body:
                 yielded = self._block(region.block) if region.blocks else []
             arms.append((body, yielded, stored.flags))
         first, second = (flags for _, _, flags in arms)
@@ -277,7 +279,7 @@ class ThreadLowering:
         kernel.source = op
         for body, yielded, flags in arms:
             yielded += self._flags(places, flags)
-            with kernel.inside(body):
+            with kernel.within(body):
                 kernel.add(scf.YieldOp.create(operands=yielded))
         types, regions = [value.type for value in arms[0][1]], [Region(body) for body, _, _ in arms]
         branch = kernel.add(

@@ -9,11 +9,14 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import FLUSH
+from ttl_compiler.integers import row_major
+from ttl_compiler.ir.folding import named
+from ttl_compiler.ir.linear import Index, index_of
 from ttl_compiler.ir.scalars import integer_constant
+from ttl_compiler.passes.rewrites.traps import trap_if
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
-from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Index, Kernel, dot
+from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel, dot
 from ttl_compiler.targets.ttmetal.planning.batches import Turn
-from ttl_compiler.targets.ttmetal.planning.selection import row_major
 from ttl_compiler.tensors import tile_bytes
 
 
@@ -48,20 +51,18 @@ class Transfers:
         accessor = self._accessor(view.tensor, op.is_write)
         if isinstance(view, ttl.FlatSliceOp):
             # Lengths count pages by now.
-            first = Index.of(self._values[view.offset])
+            first = index_of(self._values[view.offset])
             sizes, walks = [self._values[view.count]], [[1], [1]]
         else:
             if self._checks:
                 self._check_bounds(view)
             strides = row_major(ttl.shape_of(view.tensor))
-            first = dot([Index.of(self._values[start]) for start in view.indices], strides)
+            first = dot([index_of(self._values[start]) for start in view.indices], strides)
             sizes, walks = Axes.merged(view.extent, [strides, row_major(view.extent)])
         address = self._address(op, 0, turn)
         if sizes:
-            start = kernel.index(address)
-            start.name_hint = f"{self._name(view.tensor)}_l1"
-            address = Index.of(start)
-            first = Index.of(kernel.index(first, f"{self._name(view.tensor)}_page"))
+            address = index_of(named(kernel.operand(address), f"{self._name(view.tensor)}_l1"))
+            first = index_of(kernel.operand(first, f"{self._name(view.tensor)}_page"))
         with kernel.loops(sizes) as tile:
             offset = dot(tile, walks[1]) * tile_bytes(ttl.dtype_of(view.tensor))
             function = "noc_async_write_page" if op.is_write else "noc_async_read_page"
@@ -84,9 +85,9 @@ class Transfers:
         kernel = self._kernel
         for start, size, whole in zip(view.indices, view.extent, ttl.shape_of(view.tensor), strict=True):
             if (known := integer_constant(start)) is None or not 0 <= known <= whole - size:
-                limit = kernel.constant(max(whole - size + 1, 0))
+                limit = kernel.number(max(whole - size + 1, 0))
                 outside = kernel.value(arith.CmpiOp(self._values[start], limit, "uge"))
-                kernel.trap_if(outside, "slice out of bounds", view)
+                trap_if(kernel, outside, "slice out of bounds", view)
 
     def _name(self, tensor: SSAValue) -> str:
         return self._names[self._thread.tensor_of(tensor)]
@@ -96,7 +97,9 @@ class Transfers:
         kernel, index = self._kernel, self._thread.tensor_of(tensor)
         if index not in self._accessors or not self._hoist:
             name = f"{self._names[index]}_tensor"
-            with kernel.inside((kernel.setup if is_write else kernel.body) if self._hoist else kernel.block):
+            with kernel.within(
+                (kernel.setup if is_write else kernel.body) if self._hoist else kernel.point.block
+            ):
                 address = kernel.call("get_common_arg_val", self._thread.tensors.index(index)).results[0]
                 self._accessors[index] = kernel.value(ttkernel.AccessorOp(name, index, address), name)
         return self._accessors[index]
@@ -109,14 +112,12 @@ class Transfers:
         stem = declared.label.data.removesuffix("_buf")
         pointer = "get_write_ptr" if block.side == "producer" else "get_read_ptr"
         ahead, size = self._life.position(op, block), block.acquire.buffer_type.block_bytes
-        address = Index.of(kernel.call(pointer, buffer).results[0]) + (turn.ahead_of(block) + ahead) * size
+        address = index_of(kernel.call(pointer, buffer).results[0]) + (turn.ahead_of(block) + ahead) * size
         if ahead and block.end in self._wrapping:
             if block.end not in self._ring_starts:
-                with kernel.inside(kernel.setup):
+                with kernel.within(kernel.setup):
                     self._ring_starts[block.end] = kernel.ask(pointer, buffer, name=f"{stem}_ring")
             start = self._ring_starts[block.end]
-            offset = kernel.arithmetic(
-                arith.RemSIOp, kernel.arithmetic(arith.SubiOp, address, start), declared.bytes
-            )
-            return Index.of(kernel.arithmetic(arith.AddiOp, start, offset, f"{stem}_address"))
+            offset = kernel.calculate(kernel.calculate(address, "-", start), "%", declared.bytes)
+            return index_of(kernel.calculate(start, "+", offset, f"{stem}_address"))
         return address

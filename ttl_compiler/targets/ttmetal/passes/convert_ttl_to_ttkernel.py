@@ -10,13 +10,13 @@ from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.naming import tensor_names
-from ttl_compiler.analysis.program import Program, check_addresses, check_formats, unproven
+from ttl_compiler.analysis.program import Program, check_addresses, unproven
 from ttl_compiler.ir.threads import make_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import RELEASED, RESOLVED, THREADS
 from ttl_compiler.passes.ttl_insert_copy_wait import InsertCopyWait
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
-from ttl_compiler.targets.ttmetal.limits import chip_for
+from ttl_compiler.targets.ttmetal.limits import check_types, chip_for
 from ttl_compiler.targets.ttmetal.lowering.thread import Shared, ThreadLowering
 from ttl_compiler.targets.ttmetal.needs import CARRIED, FIFO, FPU_INPUTS, PLACED
 from ttl_compiler.targets.ttmetal.passes.ttl_carry_in_buffers import CarryInBuffers
@@ -68,7 +68,7 @@ class ConvertToTTKernel(Pass):
     fast_math: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        check_formats(op, lambda row: row.data_format, "ttmetal")
+        check_types(op)
         if self.prepare:
             placing = placement(self.chip, self.optimize, self.fast_math)
             for step in (InsertCopyWait(), FitRings(self.chip), *placing, CheckMarks(self.chip)):

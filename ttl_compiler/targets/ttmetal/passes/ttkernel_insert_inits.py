@@ -13,13 +13,13 @@ from xdsl.ir import Block, Operation, SSAValue
 from ttl_compiler.diagnostics import error
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.scalars import integer_constant
+from ttl_compiler.ir.scf import always_runs, bodies
 from ttl_compiler.ir.threads import compute_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.dialect import BufferOp, CallOp, api, is_call
 from ttl_compiler.targets.ttmetal.needs import LOWERED
-from ttl_compiler.targets.ttmetal.planning.ops import always_runs
 
 _Part: TypeAlias = Literal["srca", "srcb", "pack", "fpu", "sfpu"]
 _State: TypeAlias = dict[_Part, Hashable]
@@ -137,7 +137,7 @@ class _Inserter:
                     effect.first.setdefault(part, op)
                     effect.last[part] = {value}
                     effect.certain.add(part)
-                for inner in (self._effect(child) for region in op.regions for child in region.blocks):
+                for inner in (self._effect(child) for child in bodies(op)):
                     for part, first in inner.first.items():
                         effect.first.setdefault(part, first)
                         if part in inner.certain and isinstance(op, scf.ForOp) and always_runs(op):

@@ -11,12 +11,12 @@ from xdsl.rewriter import Rewriter
 
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.scalars import SCALAR_OPS, integer_constant
+from ttl_compiler.ir.scf import always_runs
 from ttl_compiler.ir.threads import compute_thread, thread_functions
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal.dialect import AccessorOp, BufferOp, CallOp, is_call
 from ttl_compiler.targets.ttmetal.needs import LOWERED
-from ttl_compiler.targets.ttmetal.planning.ops import always_runs
 
 _BARRIER = "noc_async_read_barrier"
 _QUERIES = ("get_write_ptr", "get_common_arg_val", "get_absolute_logical_x", "get_absolute_logical_y")

@@ -10,11 +10,12 @@ from xdsl.rewriter import Rewriter
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.scf import always_runs, drop_results
 from ttl_compiler.ir.threads import compute_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import ONE_NAME, THREADS
 from ttl_compiler.targets.ttmetal.limits import chip_for
-from ttl_compiler.targets.ttmetal.planning.ops import always_runs, is_block
+from ttl_compiler.targets.ttmetal.planning.ops import is_block
 from ttl_compiler.targets.ttmetal.planning.precision import Precision
 from ttl_compiler.targets.ttmetal.rewrites.scratch import Scratch, pop_after_last_use, store, write
 
@@ -77,8 +78,7 @@ class CarryInBuffers(Pass):
             # Each new value may read any old one, so the old ones go last.
             for pop in pops:
                 Builder.before(_yield(owner.regions[0].block)).add(pop)
-            if indices:
-                _drop_results(owner, indices)
+            drop_results([owner.results[index] for index in indices])
         scratch.restore_types()
         pop_after_last_use(thread, waits)
 
@@ -129,23 +129,3 @@ def _accumulate(
     addition.results[0].replace_all_uses_with(term)
     Rewriter.erase_op(addition)
     return buffer
-
-
-def _drop_results(owner: scf.ForOp | scf.IfOp, dropped: list[int]) -> None:
-    kept = [result for result in owner.results if result.index not in dropped]
-    operands = list(owner.operands)
-    for region in owner.regions:
-        end = _yield(region.block)
-        end.operands = [end.operands[result.index] for result in kept]
-    if isinstance(owner, scf.ForOp):
-        operands = [owner.lb, owner.ub, owner.step, *(owner.iter_args[result.index] for result in kept)]
-        for index in reversed(dropped):
-            owner.body.block.erase_arg(owner.body.block.args[index + 1])
-    regions = [owner.detach_region(region) for region in owner.regions]
-    types = [result.type for result in kept]
-    new = Builder.before(owner).add(
-        type(owner).create(operands=operands, result_types=types, regions=regions)
-    )
-    for old, result in zip(kept, new.results, strict=True):
-        old.replace_all_uses_with(result)
-    Rewriter.erase_op(owner)

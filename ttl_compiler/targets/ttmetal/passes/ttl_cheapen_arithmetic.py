@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from xdsl.dialects import func, scf
+from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
@@ -11,6 +11,7 @@ from xdsl.rewriter import Rewriter
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.scf import loops_around
 from ttl_compiler.ir.threads import compute_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
@@ -109,10 +110,7 @@ def _mark_constants(thread: func.FuncOp) -> None:
 
 
 def _repays(op: ttl.ArithmeticOp) -> bool:
-    parent = op.parent_op()
-    while isinstance(parent, scf.IfOp):
-        parent = parent.parent_op()
-    return isinstance(parent, scf.ForOp) or _tiles(op.result) >= _TILES_TO_REPAY
+    return bool(loops_around(op)) or _tiles(op.result) >= _TILES_TO_REPAY
 
 
 def _is_bf16(op: ttl.ArithmeticOp) -> bool:

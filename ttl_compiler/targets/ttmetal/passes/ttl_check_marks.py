@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from ttl_compiler.analysis.footprints import lone_writes, touch_once, trips, waits_for
+from ttl_compiler.analysis.footprints import lone_writes, touch_once, waits_for
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.analysis.protocol.slices import copies_of_written
 from ttl_compiler.diagnostics import remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import BATCHED, FLUSH
+from ttl_compiler.ir.scf import constant_trips
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
-from ttl_compiler.targets.ttmetal.batching.hazards import are_traced_apart, may_overlap
+from ttl_compiler.targets.ttmetal.batching.hazards import may_overlap
 from ttl_compiler.targets.ttmetal.batching.planning import Planner
 from ttl_compiler.targets.ttmetal.batching.streams import find_streams
 from ttl_compiler.targets.ttmetal.batching.traces import Traces
@@ -47,7 +48,7 @@ class CheckMarks(Pass):
             traces = None if program.flat else Traces(program, copies_of_written(program))
         lone = lone_writes(program)
         safe = (
-            copies for copies in lone if touch_once(copies) or (traces and are_traced_apart(copies, traces))
+            copies for copies in lone if touch_once(copies) or (traces and traces.protocol.touch_once(copies))
         )
         proved = {wait for copies in safe for wait in waits_for(copies)}
         _drop(FLUSH, [wait for wait in flushed if wait not in proved])
@@ -60,7 +61,7 @@ class CheckMarks(Pass):
 def _batches_hold(program: Program, traces: Traces, marked: set[Operation], chip: TensixChip) -> bool:
     streams = [replace(s, nests=s.nests[:1]) for s in find_streams(program) if s.calls[0] in marked]
     waits = {op for s in streams for op in s.body.ops if isinstance(op, ttl.TransferWaitOp)}
-    sizes = {s: (trips(s.nest.levels[0].loop) or 0,) for s in streams}
+    sizes = {s: (constant_trips(s.nest.levels[0].loop) or 0,) for s in streams}
     return (
         marked == waits.union(*(s.calls for s in streams))
         and all(len(s.nest.shell) == 1 and sizes[s][0] and may_overlap(s, traces) for s in streams)

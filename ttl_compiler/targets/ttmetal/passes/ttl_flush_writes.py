@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
-from ttl_compiler.analysis.footprints import lone_writes, loops_around, touch_once, waits_for
+from ttl_compiler.analysis.footprints import lone_writes, touch_once, waits_for
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.dialects.ttl.marks import FLUSH
+from ttl_compiler.ir.scf import loops_around
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 

@@ -14,8 +14,8 @@ from ttl_compiler.analysis.blocks import Block, End
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import BATCHED
+from ttl_compiler.ir.linear import Index
 from ttl_compiler.ir.scalars import integer_constant
-from ttl_compiler.targets.ttmetal.lowering.kernel import Index
 from ttl_compiler.targets.ttmetal.planning.ops import tile_axes, uncast
 
 
@@ -31,7 +31,7 @@ def batch_calls(calls: Sequence[ttl.SyncOp], size: int) -> list[tuple[ttl.SyncOp
 class Turn:
     """Where the lowering stands in a batch, whose releases wait until its end."""
 
-    number: Index = field(default_factory=Index)
+    number: Index = 0
     width: int = 1
     """How many turns each store does at once."""
     blocks: Counter[End] = field(default_factory=Counter[End])

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from xdsl.dialects import scf
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
-from ttl_compiler.ir.scalars import integer_constant
 from ttl_compiler.targets.ttmetal.dialect import api
 
 SFPU_UNARY = {kind: f"{row.stem or kind}_tile" for kind, row in api.UNARY.items()}
@@ -109,11 +107,6 @@ def expression_of(store: ttl.StoreOp) -> list[ttl.ArithmeticOp]:
 
 def is_block(value: SSAValue) -> bool:
     return isinstance(value.type, TensorType)
-
-
-def always_runs(loop: scf.ForOp) -> bool:
-    start, stop = integer_constant(loop.lb), integer_constant(loop.ub)
-    return start is not None and stop is not None and start < stop
 
 
 def fill_value(op: ttl.FillOp) -> float:

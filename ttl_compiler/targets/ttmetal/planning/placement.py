@@ -11,6 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.scf import loops_around
 from ttl_compiler.targets.ttmetal.planning.ops import buffer_operands, is_view
 
 _CHEAP = (ttl.FillOp, ttl.SplatOp, ttl.SnapshotOp, ttl.BroadcastOp, ttl.TransposeOp)
@@ -141,7 +142,7 @@ class _Order:
     def can_move(self, op: Operation, anchors: set[Operation], deadline: int) -> bool:
         if any(self.number[anchor] > deadline for anchor in anchors):
             return False
-        return _is_cheap(op) or (len(anchors) == 1 and _loop_of(*anchors) is _loop_of(op))
+        return _is_cheap(op) or (len(anchors) == 1 and loops_around(*anchors) == loops_around(op))
 
     def delays(self, anchors: dict[Operation, set[Operation]]) -> list[tuple[ttl.PopOp, Operation]]:
         last_read: dict[Operation, Operation] = {}
@@ -161,8 +162,3 @@ class _Order:
                 if place is not pop:
                     delays.append((pop, place))
         return delays
-
-
-def _loop_of(op: Operation) -> Operation | None:
-    parent = op.parent_op()
-    return _loop_of(parent) if isinstance(parent, scf.IfOp) else parent

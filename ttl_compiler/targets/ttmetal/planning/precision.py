@@ -19,10 +19,11 @@ from typing import NamedTuple, TypeAlias
 from xdsl.dialects import func, scf
 from xdsl.ir import SSAValue
 
-from ttl_compiler.analysis.blocks import BlockUses, handovers
+from ttl_compiler.analysis.blocks import BlockUses
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.functions import CANCELLATION, ELEMENTWISE, EXPONENTIAL, Fact, kinds_with
 from ttl_compiler.formats import FLOATS, FORMATS
+from ttl_compiler.ir.scf import flows, reachable
 from ttl_compiler.targets.ttmetal.planning.ops import block_inputs, is_block, kind_of, rounds
 
 # The significant bits that survive each way of losing some.
@@ -81,34 +82,23 @@ class Precision:
     @cached_property
     def _flows(self) -> list[_Flow]:
         """In the order of the ops."""
-        uses, flows = BlockUses.of(self._thread), list[_Flow]()
+        uses, edges = BlockUses.of(self._thread), list[_Flow]()
         for op in self._thread.walk():
             if isinstance(op, ttl.ArithmeticOp):
-                flows += (_Flow(operand, op.result, op) for operand in block_inputs(op))
+                edges += (_Flow(operand, op.result, op) for operand in block_inputs(op))
             elif isinstance(op, ttl.AcquireOp):
-                flows.append(_Flow(op.buffer, op.block))
+                edges.append(_Flow(op.buffer, op.block))
             elif isinstance(op, ttl.AttachOp):
-                flows.append(_Flow(op.block, op.result))
+                edges.append(_Flow(op.block, op.result))
             elif isinstance(op, ttl.StoreOp):
                 block = uses.block_of(op.block)
-                flows.append(_Flow(op.value, block.buffer if block else op.block, op))
+                edges.append(_Flow(op.value, block.buffer if block else op.block, op))
             elif isinstance(op, scf.ForOp | scf.YieldOp):
-                flows += (_Flow(value, to) for value, to in handovers(op) if is_block(value))
-                if isinstance(op, scf.ForOp):
-                    carried = zip(op.body.block.args[1:], op.results, strict=True)
-                    flows += (_Flow(value, to) for value, to in carried if is_block(value))
-        return flows
+                edges += (_Flow(value, to) for value, to in flows(op) if is_block(value))
+        return edges
 
     def _reached(self, seeds: set[_Node], passes: Callable[[_Flow], bool]) -> set[_Node]:
-        targets: dict[_Node, list[_Node]] = defaultdict(list)
-        for flow in filter(passes, self._flows):
-            targets[flow.source].append(flow.target)
-        work = list(seeds)
-        while work:
-            fresh = [target for target in targets.get(work.pop(), ()) if target not in seeds]
-            seeds.update(fresh)
-            work += fresh
-        return seeds
+        return reachable(seeds, ((flow.source, flow.target) for flow in self._flows if passes(flow)))
 
     def _results(self, test: Callable[[ttl.ArithmeticOp], bool]) -> Iterator[SSAValue]:
         return (op.result for op in self._thread.walk() if isinstance(op, ttl.ArithmeticOp) and test(op))
@@ -152,16 +142,16 @@ class Precision:
 
     @cached_property
     def _needs(self) -> dict[_Node, _Need]:
-        flows, needs = self._flows, dict[_Node, _Need]()
+        edges, needs = self._flows, dict[_Node, _Need]()
         feeding: dict[_Node, list[int]] = defaultdict(list)
-        for number, flow in enumerate(flows):
+        for number, flow in enumerate(edges):
             feeding[flow.target].append(-number)
         waited = {op.buffer for op in self._thread.walk() if isinstance(op, ttl.WaitOp)}
-        work = list(range(1 - len(flows), 1))
+        work = list(range(1 - len(edges), 1))
         queued = set(work)
         while work:
             queued.remove(number := heapq.heappop(work))
-            flow = flows[-number]
+            flow = edges[-number]
             old = needs.get(flow.source, _Need())
             bits, has_pole = self._before(flow, needs.get(flow.target, _Need()), flow.target in waited)
             new = _Need(max(old.bits, bits if bits <= _F32 else math.inf), old.has_pole or has_pole)

@@ -11,6 +11,7 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE
+from ttl_compiler.integers import row_major
 from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.needs import PLACED
 from ttl_compiler.targets.ttmetal.planning import ops, precision
@@ -101,10 +102,6 @@ def tile_shape(block: SSAValue) -> tuple[int, ...]:
         if isinstance(ttl.tensor_type(block).element_type, ttl.TileType)
         else (shape[0] // TILE_ELEMENTS,)
     )
-
-
-def row_major(shape: Sequence[int]) -> tuple[int, ...]:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def select(store: ttl.StoreOp, rules: Rules) -> list[Step]:

@@ -2,12 +2,12 @@
 
 from xdsl import ir
 from xdsl.dialects import arith, scf
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.ir import scalars
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.ssa import region_block
+from ttl_compiler.ir.scalars import folded
+from ttl_compiler.ir.scf import region_block
 
 _MOST_OPS = 20_000
 
@@ -26,7 +26,7 @@ def straighten(divergence: Operation, scope: ir.Block | None) -> bool:
         return False
     room = _MOST_OPS - sum(1 for _ in (op.parent_op() or op).walk())
     if isinstance(op, scf.ForOp):
-        start, stop, step = (_known(bound) for bound in (op.lb, op.ub, op.step))
+        start, stop, step = (folded(bound) for bound in (op.lb, op.ub, op.step))
         if not (isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)) or step <= 0:
             _peel(op)
             return True
@@ -41,7 +41,7 @@ def straighten(divergence: Operation, scope: ir.Block | None) -> bool:
         Rewriter.replace_op(op, [], carried)
         return True
     assert isinstance(op, scf.IfOp)
-    if (condition := _known(op.cond)) is not None:
+    if (condition := folded(op.cond)) is not None:
         remove_unreached(op.false_region if condition else op.true_region)
         return True
     return sum(1 for _ in op.get_toplevel_object().walk()) < _MOST_OPS and _absorb_rest(op)
@@ -77,21 +77,11 @@ def _last_beside(op: Operation) -> Operation | None:
     return op.parent and op.parent.last_op
 
 
-def _known(value: SSAValue) -> scalars.Number | None:
-    if not isinstance(value, OpResult) or value.op.name not in scalars.SCALAR_OPS:
-        return None
-    operands = [known for operand in value.op.operands if (known := _known(operand)) is not None]
-    try:
-        return scalars.evaluate(value.op, operands) if len(operands) == len(value.op.operands) else None
-    except scalars.UndefinedError:
-        return None
-
-
 def _copy(scope: ir.Block, builder: Builder, names: dict[SSAValue, SSAValue]) -> list[SSAValue]:
     """Inserts the ops of `scope`, without the arms that a constant rules out, and gives what it yields."""
     *body, end = scope.ops
     for op in body:
-        condition = _known(names.get(op.cond, op.cond)) if isinstance(op, scf.IfOp) else None
+        condition = folded(names.get(op.cond, op.cond)) if isinstance(op, scf.IfOp) else None
         if condition is None:
             builder.add(op.clone(names))
         elif arm := op.regions[not condition].first_block:

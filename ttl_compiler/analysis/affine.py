@@ -8,7 +8,7 @@ answer given is exact.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -16,6 +16,7 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation
 
 from ttl_compiler.ir import scalars
+from ttl_compiler.ir.linear import Linear, linear, parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,76 +34,46 @@ class Refine(Exception):
         self.counter, self.size, self.period = counter, size, period
 
 
-@dataclass(frozen=True)
-class Affine:
-    constant: int
-    terms: tuple[tuple[Counter, int], ...]
-    """Never empty; outermost first, with no factor of zero."""
-
-    def __add__(self, other: Integer) -> Integer:
-        if isinstance(other, int):
-            return Affine(self.constant + other, self.terms)
-        factors = dict(self.terms)
-        for counter, factor in other.terms:
-            factors[counter] = factors.get(counter, 0) + factor
-        return _make(self.constant + other.constant, sorted(factors.items(), key=lambda term: term[0].depth))
-
-    def __mul__(self, other: int) -> Integer:
-        return _make(self.constant * other, [(counter, factor * other) for counter, factor in self.terms])
-
-    def __neg__(self) -> Integer:
-        return self * -1
-
-    def __sub__(self, other: Integer) -> Integer:
-        return self + -other
-
-    def __rsub__(self, other: int) -> Integer:
-        return -self + other
-
-    __radd__ = __add__
-    __rmul__ = __mul__
-
-
-Integer: TypeAlias = int | Affine
-
-
-def _make(constant: int, terms: Sequence[tuple[Counter, int]]) -> Integer:
-    kept = tuple(term for term in terms if term[1])
-    return Affine(constant, kept) if kept else constant
+Integer: TypeAlias = int | Linear[Counter]
 
 
 def over(counter: Counter) -> Integer:
     """The value of a counter."""
-    return Affine(0, ((counter, 1),)) if counter.size > 1 else 0
+    return Linear(0, {counter: 1}) if counter.size > 1 else 0
 
 
-def parts(value: Integer) -> tuple[int, tuple[tuple[Counter, int], ...]]:
-    """The constant and the terms. The constant is the value at the first point of the box."""
-    return (value, ()) if isinstance(value, int) else (value.constant, value.terms)
+def at(value: Integer, counters: Mapping[Counter, int]) -> Integer:
+    """`value` with some counters fixed."""
+    constant, terms = parts(value)
+    constant += sum(factor * counters.get(counter, 0) for counter, factor in terms.items())
+    return linear(constant, {counter: factor for counter, factor in terms.items() if counter not in counters})
 
 
 def bounds(value: Integer) -> tuple[int, int]:
     """The least and the greatest value. Both are reached."""
     constant, terms = parts(value)
-    spans = [factor * (counter.size - 1) for counter, factor in terms]
-    return constant + sum(span for span in spans if span < 0), constant + sum(
-        span for span in spans if span > 0
-    )
+    spans = [factor * (counter.size - 1) for counter, factor in terms.items()]
+    return constant + sum(min(span, 0) for span in spans), constant + sum(max(span, 0) for span in spans)
 
 
 def concrete(value: Integer) -> int:
     """The value, once the box is so small that it has only one."""
     if isinstance(value, int):
         return value
-    raise Refine(value.terms[0][0], size=1)
+    raise Refine(_outermost(value.terms), size=1)
+
+
+def _outermost(counters: Iterable[Counter]) -> Counter:
+    return min(counters, key=lambda counter: counter.depth)
 
 
 def is_negative(value: Integer) -> bool:
     low, high = bounds(value)
     if high < 0 or low >= 0:
         return high < 0
-    constant, ((counter, factor), *inner) = parts(value)
-    low, high = bounds(_make(constant, inner))
+    terms = parts(value)[1]
+    factor = terms[counter := _outermost(terms)]
+    low, high = bounds(at(value, {counter: 0}))
     if low < 0 <= high:
         raise Refine(counter, size=1)
     # The answer is the same throughout the first value of the outermost counter: keep all that share it.
@@ -111,7 +82,7 @@ def is_negative(value: Integer) -> bool:
 
 def is_zero(value: Integer) -> bool:
     constant, terms = parts(value)
-    if not terms or constant % math.gcd(*(factor for _, factor in terms)):
+    if not terms or constant % math.gcd(*terms.values()):
         return not terms and not constant
     return not is_negative(value) and not is_negative(-value)
 
@@ -119,11 +90,11 @@ def is_zero(value: Integer) -> bool:
 def floor_divide(value: Integer, divisor: int) -> Integer:
     """`divisor` is positive."""
     constant, terms = parts(value)
-    quotient = _make(0, [(counter, factor // divisor) for counter, factor in terms if not factor % divisor])
-    uneven = [(counter, factor) for counter, factor in terms if factor % divisor]
-    rest = _make(constant, uneven)
-    for counter, factor in uneven[:1] if len({bound // divisor for bound in bounds(rest)}) > 1 else ():
-        period = divisor // math.gcd(factor, divisor)
+    quotient = linear(0, {counter: n // divisor for counter, n in terms.items() if not n % divisor})
+    uneven = {counter: factor for counter, factor in terms.items() if factor % divisor}
+    rest = linear(constant, uneven)
+    if len({bound // divisor for bound in bounds(rest)}) > 1:
+        period = divisor // math.gcd(uneven[counter := _outermost(uneven)], divisor)
         if counter.size >= 2 * period:
             raise Refine(counter, period=period)
         is_negative(rest - constant // divisor * divisor)
@@ -133,7 +104,7 @@ def floor_divide(value: Integer, divisor: int) -> Integer:
 
 def evaluate(op: Operation, operands: Sequence[Integer | float]) -> Integer | float:
     """The result of a scalar op over the box. Raises Refine or `scalars.UndefinedError`."""
-    if any(isinstance(operand, Affine) for operand in operands):
+    if any(isinstance(operand, Linear) for operand in operands):
         integers = [operand for operand in operands if not isinstance(operand, float)]
         result = _linear(op, *integers) if len(integers) == len(operands) else None
         if result is not None and op.name in ("arith.cmpi", "emitc.logical_not"):
@@ -163,7 +134,11 @@ def _linear(op: Operation, a: Integer, b: Integer = 0, c: Integer = 0) -> Intege
         case "addi" | "subi":
             return a + b if name == "addi" else a - b
         case "muli":
-            return b * a if isinstance(a, int) else a * b if isinstance(b, int) else _product(a, b)
+            if isinstance(a, int):
+                return b * a
+            if isinstance(b, int):
+                return a * b
+            raise Refine(_outermost([*a.terms, *b.terms]), size=1)
         case "minsi" | "maxsi":
             return a if is_negative(a - b) == (name == "minsi") else b
         case "select":
@@ -177,10 +152,6 @@ def _linear(op: Operation, a: Integer, b: Integer = 0, c: Integer = 0) -> Intege
             return _by_constant(name, b, a)
         case _:
             return _by_constant(name, a, b) if isinstance(b, int) else None
-
-
-def _product(a: Affine, b: Affine) -> Integer:
-    raise Refine(min(a.terms[0][0], b.terms[0][0], key=lambda counter: counter.depth), size=1)
 
 
 def _compare(predicate: str, a: Integer, b: Integer) -> bool:
