@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from support.programs import FAMILIES, failures, sample
-from ttl_compiler.tools.command import tune_process
+from ttl_compiler.tools.command import prepare_process
 
 
 def try_one(args, job):
@@ -39,7 +39,7 @@ def main():
     args = parser.parse_args()
     every = ((family, seed) for seed in itertools.count(args.first) for family in args.family or FAMILIES)
     jobs, failed = list(itertools.islice(every, args.programs)), Counter()
-    with ProcessPoolExecutor(args.jobs, initializer=tune_process) as pool:
+    with ProcessPoolExecutor(args.jobs, initializer=prepare_process) as pool:
         for (family, _), lines in zip(jobs, pool.map(partial(try_one, args), jobs), strict=True):
             failed[family] += bool(lines)
             for line in lines:

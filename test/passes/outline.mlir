@@ -6,12 +6,12 @@ func.func @checked(%wrong: i1) {
   // CHECK-NEXT: fault.call "bad_slice_1"
   // CHECK-NEXT: }{fault.unlikely}
   scf.if %wrong {
-    fault.trap "bad slice: here"
+    fault.trap "bad slice: here" {kind = "bad_slice"}
   }
   // CHECK-NEXT: scf.if
   // CHECK-NEXT: fault.call "bad_slice_1"
   scf.if %wrong {
-    fault.trap "bad slice: here"
+    fault.trap "bad slice: here" {kind = "bad_slice"}
   }
   // A trap in the second arm is not behind a condition that can be predicted false.
   // CHECK: } else {

@@ -18,7 +18,7 @@ def test_a_lost_block_is_reported_as_our_bug(target, last, monkeypatch, tmp_path
         Rewriter.replace_op(pop, [pop.clone(), ttl.WaitOp(pop.cb), ttl.PopOp(pop.cb)])
 
     monkeypatch.setattr(last, "apply", lose_a_block)
-    monkeypatch.setattr("ttl_compiler.tools.command.tune_process", lambda: None)
+    monkeypatch.setattr("ttl_compiler.tools.command.prepare_process", lambda: None)
     assert (
         main([str(CASES / "sync/one_at_a_time.mlir"), "--target", target, "-o", str(tmp_path / "out")]) == 1
     )

@@ -31,7 +31,7 @@ def call(name, *arguments, stdin=""):
         redirect_stderr(err),
         mock.patch.object(sys, "stdin", given),
         mock.patch.dict(os.environ, TTL_TRACEBACK=""),
-        mock.patch("ttl_compiler.tools.command.tune_process"),
+        mock.patch("ttl_compiler.tools.command.prepare_process"),
     ):
         try:
             status = main([str(argument) for argument in arguments])

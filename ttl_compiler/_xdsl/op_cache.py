@@ -39,7 +39,7 @@ class _Template(NamedTuple):
     attributes: Mapping[str, Attribute]
 
 
-class Repeats:
+class OpCache:
     def __init__(self) -> None:
         self._templates: dict[str, _Template] = {}
 

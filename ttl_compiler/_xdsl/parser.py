@@ -1,4 +1,4 @@
-"""Text to IR. Only this module, `spellings`, `constants` and `guards` override xDSL's parser."""
+"""The last of the subclasses of xDSL's parser, after those of `guards`, `constants` and `spellings`."""
 
 # pyright: reportPrivateUsage=false
 
@@ -8,6 +8,7 @@ import re
 from array import array
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
@@ -26,11 +27,10 @@ from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from ttl_compiler._xdsl.op_cache import Repeats, line_at
+from ttl_compiler._xdsl.op_cache import OpCache, line_at
 from ttl_compiler._xdsl.spellings import SpellingParser
 from ttl_compiler.diagnostics import InputError, Position, SourceName, first_line
 from ttl_compiler.dialects import ttl
-from ttl_compiler.ir.scf import bodies
 from ttl_compiler.limits import MAX_NESTING
 from ttl_compiler.locations import with_origin
 
@@ -60,7 +60,7 @@ class LocatingParser(SpellingParser):
         self._location_aliases = {match[1]: match.end() for match in _LOCATION_ALIAS.finditer(text)}
         self._locations: dict[str, LocationAttr] = {}
         self._types: dict[str, TypeAttribute] = {}
-        self._repeats = Repeats()
+        self._op_cache = OpCache()
         self._open_ops: list[int] = []
         try:
             super().__init__(context, text, name)
@@ -73,7 +73,7 @@ class LocatingParser(SpellingParser):
         except (InputError, MemoryError):
             raise
         except ParseError as problem:
-            raise self._error(problem.span.start, _reworded(problem.msg)) from None
+            raise self._error(problem.span.start, problem.msg) from None
         except RecursionError:
             raise self._error(self.pos, "the text nests too deeply") from None
         except Exception as problem:  # xDSL lets constraints, asserts and conversions escape from its parser.
@@ -88,7 +88,7 @@ class LocatingParser(SpellingParser):
         start = self.pos
         self._open_ops.append(start)
         line = line_at(self._text, start)
-        op = line and self._repeats.make(line, self.ssa_values)
+        op = line and self._op_cache.make(line, self.ssa_values)
         if line and op:
             if line.result is not None:
                 self._register_ssa_definition(line.result, op.results, self._current_token.span)
@@ -98,7 +98,7 @@ class LocatingParser(SpellingParser):
             op = super().parse_operation()
             self._finish(op, start)
             if line and self.pos >= line.end and self._text[line.end : self.pos].lstrip()[:3] in ("", "loc"):
-                self._repeats.learn(line, op, self.ssa_values)
+                self._op_cache.learn(line, op, self.ssa_values)
         self._open_ops.pop()
         op.location = with_origin(self._location(start), op.location)
         if op.regions:
@@ -144,6 +144,11 @@ class LocatingParser(SpellingParser):
         close = difflib.get_close_matches(name, [op.name for op in self.ctx.loaded_ops], 1, 0.75)
         hint = f"; did you mean '{close[0]}'?" if close else ""
         raise self._error(self._open_ops[-1], _unsupported(name) or f"unknown op '{name}'{hint}")
+
+    def _parse_dialect_type_or_attribute_body(self, attr_name: str, *args: Any, **kwargs: Any) -> Any:
+        if problem := _unsupported(attr_name):
+            self.raise_error(problem)
+        return super()._parse_dialect_type_or_attribute_body(attr_name, *args, **kwargs)
 
     def _parse_location(self) -> LocationAttr:
         token = self._current_token
@@ -192,10 +197,9 @@ class LocatingParser(SpellingParser):
 
 def _locate_implied_ops(op: Operation) -> None:
     """A left-out `scf.yield`, or the body of a named linalg op, is at the place of the op that implies it."""
-    for block in bodies(op):
-        for inner in block.ops:
-            if isinstance(inner.location, UnknownLoc):
-                inner.location = op.location
+    for inner in (inner for region in op.regions for body in region.blocks for inner in body.ops):
+        if isinstance(inner.location, UnknownLoc):
+            inner.location = op.location
 
 
 def _unsupported(name: str) -> str | None:
@@ -203,9 +207,3 @@ def _unsupported(name: str) -> str | None:
         return f"{name}: this dialect is not supported; lower it to linalg on tensors first"
     feature = next((what for pattern, what in _NOT_SUPPORTED.items() if re.fullmatch(pattern, name)), None)
     return feature and f"{name}: {feature} are not supported"
-
-
-def _reworded(message: str) -> str:
-    """xDSL's message, in our words where it is about something that we know of and leave out."""
-    unknown = re.fullmatch(r"'(.*)' is not registered", message)
-    return (unknown and _unsupported(unknown[1])) or message

@@ -1,4 +1,4 @@
-"""IR to text."""
+"""xDSL's printer, made exact."""
 
 import math
 

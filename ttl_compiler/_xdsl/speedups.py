@@ -37,7 +37,7 @@ class _PlainInstances(ABCMeta):
 
 
 @cache
-def tune_xdsl() -> None:
+def speed_up_xdsl() -> None:
     for root in (Operation, SSAValue, Attribute):
         _answer_isinstance_plainly(root)
     replacements: list[tuple[type, str, object]] = [

@@ -20,7 +20,7 @@ from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
-from ttl_compiler.analysis.cache import remembered
+from ttl_compiler.analysis.cache import cached_analysis
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.scf import bodies, flows, handovers, reachable
@@ -84,7 +84,7 @@ class BlockUses:
 
     @staticmethod
     def of(thread: func.FuncOp) -> BlockUses:
-        return remembered(thread, BlockUses, lambda: BlockUses._analyse(thread))
+        return cached_analysis(thread, BlockUses, lambda: BlockUses._analyse(thread))
 
     @staticmethod
     def _analyse(thread: func.FuncOp) -> BlockUses:

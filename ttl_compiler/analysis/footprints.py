@@ -19,7 +19,7 @@ from ttl_compiler.analysis.affine import Counter, Integer, at, concrete
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.dialects import ttl
 from ttl_compiler.integers import row_major
-from ttl_compiler.ir.linear import Linear, expanded, parts
+from ttl_compiler.ir.linear import Linear, dot, expanded, parts
 from ttl_compiler.ir.scalars import integer_constant
 from ttl_compiler.ir.scf import constant_trips, loops_around
 
@@ -144,8 +144,8 @@ class Footprint(NamedTuple):
         view = access.copy.slice
         assert isinstance(view, ttl.TensorSliceOp)
         axes = row_major(ttl.shape_of(view.tensor))
-        place: Integer = sum(start * stride for start, stride in zip(access.starts, axes, strict=True))
-        terms: Mapping[Counter, int] = {} if isinstance(place, int) else place.terms
+        place: Integer = dot(access.starts, axes)
+        terms = parts(place)[1]
         swept = sorted((counter for counter in terms if counter not in free), key=lambda c: c.depth)
         strides: list[tuple[int, int]] = []
         for counter in swept:

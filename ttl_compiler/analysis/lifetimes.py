@@ -18,7 +18,7 @@ from xdsl.dialects import func, scf
 from xdsl.ir import Operation, Region, SSAValue
 
 from ttl_compiler.analysis.blocks import Block, BlockUses, End
-from ttl_compiler.analysis.cache import remembered
+from ttl_compiler.analysis.cache import cached_analysis
 from ttl_compiler.diagnostics import CompileError, error, note, plural
 from ttl_compiler.dialects import ttl
 
@@ -63,7 +63,7 @@ class Lifetimes:
 
     @staticmethod
     def with_aliases(thread: func.FuncOp) -> Lifetimes:
-        return remembered(thread, Lifetimes, lambda: Lifetimes._analyse(BlockUses.of(thread)))
+        return cached_analysis(thread, Lifetimes, lambda: Lifetimes._analyse(BlockUses.of(thread)))
 
     @staticmethod
     def _analyse(uses: BlockUses) -> Lifetimes:

@@ -2,7 +2,7 @@
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Dialect, Region
-from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, region_def, traits_def
+from xdsl.irdl import IRDLOperation, irdl_op_definition, opt_attr_def, prop_def, region_def, traits_def
 from xdsl.traits import IsolatedFromAbove, NoTerminator
 
 UNLIKELY = "fault.unlikely"
@@ -18,10 +18,12 @@ class TrapOp(IRDLOperation):
 
     name = "fault.trap"
     reason = prop_def(StringAttr)
+    kind = opt_attr_def(StringAttr)
+    """What its helper is named after."""
     assembly_format = "$reason attr-dict"
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(properties={"reason": StringAttr(reason)})
+    def __init__(self, kind: str, reason: str) -> None:
+        super().__init__(properties={"reason": StringAttr(reason)}, attributes={"kind": StringAttr(kind)})
 
 
 @irdl_op_definition

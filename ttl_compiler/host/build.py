@@ -1,11 +1,11 @@
 """Builds a model's runner once, and each kernel as a library that the runner loads."""
 
+import functools
 import os
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache as remembered
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -104,7 +104,7 @@ def _entry_name(compiler: Compiler, model: str, *parts: str | bytes) -> str:
     return cache.key([compiler.identity, *COMPILE_FLAGS, _model_key(model), *parts])
 
 
-@remembered
+@functools.cache
 def _model_key(model: str) -> str:
     files = model_files(model)
     return cache.key(part for file in files for part in (str(file.relative_to(MODELS)), file.read_bytes()))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeAlias, TypeVar
 
@@ -56,6 +56,10 @@ def linear(constant: int, terms: Mapping[_Unknown, int]) -> int | Linear[_Unknow
 def parts(form: int | Linear[_Unknown]) -> tuple[int, Mapping[_Unknown, int]]:
     """The constant and the terms."""
     return (form, {}) if isinstance(form, int) else (form.constant, form.terms)
+
+
+def dot(forms: Sequence[int | Linear[_Unknown]], factors: Sequence[int]) -> int | Linear[_Unknown]:
+    return sum(form * factor for form, factor in zip(forms, factors, strict=False))
 
 
 def index_of(value: SSAValue, depth: int = 0) -> Index:

@@ -1,4 +1,3 @@
-import re
 from dataclasses import dataclass
 
 from xdsl.dialects import scf
@@ -34,8 +33,8 @@ class OutlineFailures(Pass):
                 continue
             reason = trap.reason.data
             if reason not in helpers:
-                words = re.findall(r"[a-z]+", reason.partition(":")[0]) or ["failure"]
-                helpers[reason] = "_".join([*words, str(earlier + len(helpers) + 1)])
+                kind = trap.kind.data if trap.kind else "failure"
+                helpers[reason] = f"{kind}_{earlier + len(helpers) + 1}"
                 helper = fault.HelperOp(helpers[reason], Region(Block([trap.clone()])))
                 Builder.at_end(module.body.block, trap).add(helper)
             Builder.before(trap).add(fault.CallOp(helpers[reason]))

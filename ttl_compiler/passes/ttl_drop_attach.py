@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler.passes.base import Pass
-from ttl_compiler.passes.rewrites.resolving import drop_attach
+from ttl_compiler.passes.rewrites.naming import drop_attach
 
 
 @dataclass(frozen=True)

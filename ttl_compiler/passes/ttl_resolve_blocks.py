@@ -11,8 +11,9 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.ssa import Variable
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
+from ttl_compiler.passes.rewrites.naming import name_directly
 from ttl_compiler.passes.rewrites.releases import explicit_lifetimes
-from ttl_compiler.passes.rewrites.resolving import name_directly, resolve
+from ttl_compiler.passes.rewrites.resolving import resolve
 from ttl_compiler.passes.rewrites.store_forwarding import is_carried, shadow
 
 

@@ -69,20 +69,20 @@ def wrong_call(parser: argparse.ArgumentParser) -> Generator[None]:
         parser.exit(2, f"{parser.prog}: {problem}\n")
 
 
-def tune_process() -> None:
+def prepare_process() -> None:
     """Settings that suit a command, and that the library must not force on its caller."""
     # Nearly every object that a compile makes lives to its end, so collections find nothing.
     gc.set_threshold(5_000_000, 20, 100)
     atexit.register(gc.freeze)
-    from ttl_compiler._xdsl.speedups import tune_xdsl
+    from ttl_compiler._xdsl.speedups import speed_up_xdsl
 
-    tune_xdsl()
+    speed_up_xdsl()
 
 
 def execute(parser: argparse.ArgumentParser, work: Callable[[], int]) -> int:
     """Runs a command's work, and gives its exit status."""
     try:
-        tune_process()
+        prepare_process()
         from ttl_compiler.passes.manager import deep_recursion
 
         with deep_recursion():

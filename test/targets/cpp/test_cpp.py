@@ -46,7 +46,7 @@ def printed(block):
     printer = Probe(block, ["printf"])
     with printer.scope("int main()"):
         printer.print_ops(block.ops)
-    return printer.helpers() + printer.text()
+    return printer.helpers() + printer.listing().text
 
 
 def run(block, folder):

@@ -11,10 +11,11 @@ from ttl_compiler.analysis.protocol import Protocol, messages, slices
 from ttl_compiler.analysis.protocol.events import UnprovenError, events_of
 from ttl_compiler.analysis.protocol.fifo import FifoTracer
 from ttl_compiler.analysis.protocol.held_blocks import never_written
+from ttl_compiler.analysis.protocol.races import thread_races
 from ttl_compiler.analysis.protocol.simulation import simulate
 from ttl_compiler.analysis.protocol.tracer import Tracer
 from ttl_compiler.analysis.rings import RingWalk
-from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic, error
+from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic, error, position
 from ttl_compiler.dialects import ttl
 
 
@@ -27,10 +28,9 @@ class Findings:
     """Why there is no proof of `slices` (all are in bounds) or of `progress` (all threads finish)."""
 
     def add(self, fault: CompileError | None, key: Hashable = None) -> None:
+        """Only the first fault with each `key` is kept. With none, that is the first of equal ones."""
         for message in fault.diagnostics if fault else ():
-            self.errors.setdefault(
-                key or (message.position, message.message.partition(" on core")[0]), message
-            )
+            self.errors.setdefault(key or (message.position, message.message), message)
 
 
 def examine(program: Program, lives: Sequence[Lifetimes]) -> Findings:
@@ -58,8 +58,6 @@ def examine(program: Program, lives: Sequence[Lifetimes]) -> Findings:
         if not found.errors and not found.unproven:
             races = list(slices.core_races(protocol.grid)) if writes else []
             if slices.contended_tensors(program):
-                from ttl_compiler.analysis.protocol.races import thread_races
-
                 races += thread_races(program, lives)
             found.advice |= {message: message for message in races}
     return found
@@ -100,10 +98,12 @@ def _check_threads(protocol: Protocol, found: Findings) -> None:
     for cores in protocol.grid:
         for run in cores.runs:
             for fault in run.faults:
-                found.add(fault)
+                # The fault that stops a thread names its core, and so would be repeated for each.
+                stops = not run.finished and fault is run.faults[-1]
+                found.add(fault, (fault.diagnostics[0].position, "stops") if stops else None)
             for access in run.accesses:
                 try:
-                    found.add(slices.out_of_bounds(access, cores))
+                    found.add(slices.out_of_bounds(access, cores), (position(access.copy.slice), "bounds"))
                 except UnprovenError as problem:
                     found.unproven.setdefault("slices", problem)
 

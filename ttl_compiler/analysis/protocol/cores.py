@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ttl_compiler.analysis.affine import Counter, Refine, over
 from ttl_compiler.analysis.blocks import End
-from ttl_compiler.analysis.cache import remembered
+from ttl_compiler.analysis.cache import cached_analysis
 from ttl_compiler.analysis.footprints import Access
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, Thread
@@ -73,7 +73,7 @@ def trace_cores(
 
         # Most of a large program is its compute thread, and most passes leave that as it is.
         kind = tracing, thread.name, timed, *depths.items()
-        return remembered(thread.func, kind, fresh) if thread.is_compute else fresh()
+        return cached_analysis(thread.func, kind, fresh) if thread.is_compute else fresh()
 
     traced = list(map(prepare, program.threads, lives))
     size = sum(len(steps) for known in traced for steps in known.relevance.steps.values())

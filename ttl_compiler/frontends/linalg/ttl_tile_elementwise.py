@@ -1,5 +1,3 @@
-"""Turns a plain elementwise function into a flat kernel."""
-
 from __future__ import annotations
 
 import math

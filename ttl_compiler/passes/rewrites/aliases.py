@@ -14,7 +14,7 @@ from ttl_compiler.diagnostics import remark
 from ttl_compiler.ir.threads import is_compute
 from ttl_compiler.passes.rewrites.buffers import free_indices
 from ttl_compiler.passes.rewrites.credits import keep_order
-from ttl_compiler.passes.rewrites.resolving import copy_mixed, name_directly, snapshot_into
+from ttl_compiler.passes.rewrites.naming import copy_mixed, name_directly, snapshot_into
 from ttl_compiler.passes.rewrites.windows import forget_plans
 
 

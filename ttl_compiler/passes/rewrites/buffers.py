@@ -1,12 +1,11 @@
 """Changes the depth of a buffer in every thread, and finds indices for new buffers."""
 
-# pyright: reportPrivateUsage=false
-
 from collections.abc import Iterator, Mapping
 from itertools import count
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 
+from ttl_compiler._xdsl.internals import set_type
 from ttl_compiler.dialects import ttl
 
 
@@ -19,4 +18,5 @@ def set_block_counts(module: ModuleOp, depths: Mapping[int, int]) -> None:
     """In place, so that the analyses of the threads are kept."""
     for bind in (op for op in module.walk() if isinstance(op, ttl.BindOp) and op.index in depths):
         ring = ttl.BufferType.of(bind.cb.type.shape, bind.cb.type.element, depths[bind.index])
-        bind.cb._type, bind.block_count = ring, IntegerAttr(ring.block_count, i64)
+        set_type(bind.cb, ring)
+        bind.block_count = IntegerAttr(ring.block_count, i64)

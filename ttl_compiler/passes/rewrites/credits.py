@@ -6,13 +6,14 @@ from xdsl.ir import SSAValue
 from ttl_compiler.analysis.blocks import End
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.protocol.races import needs_backpressure
 from ttl_compiler.analysis.protocol.slices import contended_tensors
 from ttl_compiler.diagnostics import plural, remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.passes.rewrites.buffers import free_indices
+from ttl_compiler.passes.rewrites.naming import builder_at
 from ttl_compiler.passes.rewrites.numbering import Numbering
-from ttl_compiler.passes.rewrites.resolving import builder_at
 
 
 def keep_order(program: Program, indices: set[int], credited: set[int]) -> None:
@@ -26,8 +27,6 @@ def keep_order(program: Program, indices: set[int], credited: set[int]) -> None:
     shared = [b for b in buffers if b.producer and b.consumer and b.producer is not b.consumer]
     if not shared or not contended_tensors(program):
         return
-    from ttl_compiler.analysis.protocol.races import needs_backpressure
-
     lives = [Lifetimes.with_aliases(thread.func) for thread in program.threads]
     if not needs_backpressure(Program.of(program.module), lives, indices):
         return

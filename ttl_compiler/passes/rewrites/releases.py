@@ -13,7 +13,8 @@ from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.passes.rewrites.resolving import builder_at, resolve
+from ttl_compiler.passes.rewrites.naming import builder_at
+from ttl_compiler.passes.rewrites.resolving import resolve
 
 
 def write_releases(

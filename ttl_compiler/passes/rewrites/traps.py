@@ -10,4 +10,8 @@ from ttl_compiler.ir.folding import FoldingBuilder
 def trap_if(build: FoldingBuilder, condition: SSAValue, what: str, op: Operation) -> None:
     at = position(op)
     with build.branch(condition):
-        build.add(fault.TrapOp(f"{what}: {op.name} on line {at.line} of source.mlir" if at else what))
+        build.add(
+            fault.TrapOp(
+                what.replace(" ", "_"), f"{what}: {op.name} on line {at.line} of source.mlir" if at else what
+            )
+        )

@@ -1,8 +1,9 @@
 """lines.json, which leads from a line of emitted C++ to the line of the input that it came from."""
 
+from __future__ import annotations
+
 import json
 import zlib
-from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
@@ -12,13 +13,14 @@ from xdsl.ir import Operation
 from ttl_compiler.diagnostics import position
 from ttl_compiler.locations import file_locations
 
-Origins = Sequence[tuple[str, Operation]]
-"""Lines without their indentation, in the order printed, each with the op that it stands for."""
-
 
 class Listing(NamedTuple):
     text: str
-    origins: Origins
+    origins: Sequence[Operation | None] = ()
+    """The op that each line stands for, from the first line on."""
+
+    def between(self, before: str, after: str = "") -> Listing:
+        return Listing(before + self.text + after, [*[None] * before.count("\n"), *self.origins])
 
 
 def line_table(module: Operation, listings: Mapping[str, Listing]) -> dict[str, str]:
@@ -35,8 +37,8 @@ def line_table(module: Operation, listings: Mapping[str, Listing]) -> dict[str, 
 
 def _input_lines(listing: Listing, file: str) -> list[int]:
     """One for each line of the text, 0 where there is none."""
-    pending: defaultdict[str, deque[int]] = defaultdict(deque)
-    for line, op in listing.origins:
-        place = next(iter(file_locations(op.location)), None)
-        pending[line].append(place.line.data if place and place.filename.data == file else 0)
-    return [found.popleft() if (found := pending[line.strip()]) else 0 for line in listing.text.splitlines()]
+    lines = [0] * listing.text.count("\n")
+    for number, op in enumerate(listing.origins):
+        if op is not None and (places := file_locations(op.location)) and places[0].filename.data == file:
+            lines[number] = places[0].line.data
+    return lines

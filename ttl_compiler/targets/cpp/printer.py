@@ -1,5 +1,7 @@
 """The C++ printer that every target extends: scalars, loops and branches."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
@@ -11,10 +13,14 @@ from xdsl.ir import Block, Operation, SSAValue
 from ttl_compiler.analysis.ranges import Range, Ranges
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import fault
+from ttl_compiler.ir.scf import yielded
 from ttl_compiler.targets.cpp import cold
 from ttl_compiler.targets.cpp.expressions import Expr, binary, cast, integer_type, promote
+from ttl_compiler.targets.cpp.lines import Listing
 from ttl_compiler.targets.cpp.scalars import (
+    HELPER_CALLS,
     HELPERS,
+    helpers_of,
     is_scalar_op,
     repeats_operands,
     scalar_expression,
@@ -24,7 +30,6 @@ from ttl_compiler.targets.cpp.text import Names
 
 _INDENT = "    "
 _COLUMNS = 120
-_CALL = re.compile(r"([\w:.]+(?:<[^()]*>)?\()(.+\);)")
 _LARGEST_REPEATED = 2
 _LARGEST_INLINED = 8
 _MEANINGLESS = re.compile(r"(arg|c|cst|v)?[-_\d]*")
@@ -48,9 +53,10 @@ class Printer:
         self.names = Names([*reserved, *HELPERS])
         self.ranges = Ranges(body, self.target_range)
         self._values: dict[SSAValue, Expr] = {}
-        self.origins: list[tuple[str, Operation]] = []
-        """The lines that ops of the target printed, for lines.json."""
+        self.called: set[str] = set()
+        """The `HELPERS` that the text calls."""
         self._lines: list[str] = []
+        self._origins: dict[int, Operation] = {}
         self._depth = 0
         self._uses: Counter[SSAValue] = Counter()
         self._count_uses(body)
@@ -72,25 +78,41 @@ class Printer:
         """The C++ type of a value that is no scalar."""
         return "auto"
 
-    def text(self) -> str:
-        """All that has been printed."""
-        return "\n".join(self._lines).rstrip() + "\n"
+    def listing(self) -> Listing:
+        """All that has been printed, with the ops of the target that made its lines."""
+        lines = self._lines[:-1] if self._lines[-1:] == [""] else self._lines
+        return Listing("".join(f"{line}\n" for line in lines), [*map(self._origins.get, range(len(lines)))])
 
     def helpers(self) -> str:
-        """The definitions of the helper functions that `text()` calls, each followed by a blank line."""
-        text, found = self.text(), ""
-        for name in reversed(HELPERS):
-            if name in text + found and re.search(rf"\b{name}[(<]", text + found):
-                found = HELPERS[name].format(self.qualifiers) + "\n\n" + found
-        return found
+        """The definitions of the helper functions that are called, each followed by a blank line."""
+        called = self.called.union(*(HELPER_CALLS.get(name, ()) for name in self.called))
+        return "".join(
+            f"{text.format(self.qualifiers)}\n\n" for name, text in HELPERS.items() if name in called
+        )
 
-    def line(self, text: str) -> None:
+    def line(self, text: str, origin: Operation | None = None, *, outdent: bool = False) -> None:
+        if origin is not None:
+            self._origins[len(self._lines)] = origin
+        self._lines.append(_INDENT * (self._depth - outdent) + text)
+
+    def call(self, function: str, arguments: Iterable[object]) -> None:
         """A call that is too long for one line gets its arguments on the next."""
-        indent = _INDENT * self._depth
-        if len(indent + text) > _COLUMNS and (call := _CALL.fullmatch(text)):
-            self._lines += indent + call[1], indent + _INDENT + call[2]
+        rest = f"{', '.join(map(str, arguments))});"
+        if len(_INDENT * self._depth + function + rest) < _COLUMNS:
+            self.line(f"{function}({rest}")
         else:
-            self._lines.append(indent + text)
+            self.line(f"{function}(")
+            self.line(_INDENT + rest)
+
+    def include(self, other: Printer) -> None:
+        """Adds all that `other` has printed."""
+        text, origins = other.listing()
+        for line, origin in zip(text.splitlines(), origins, strict=True):
+            if line:
+                self.line(line, origin)
+            else:
+                self.blank()
+        self.called |= other.called
 
     def blank(self) -> None:
         """Part two paragraphs. Does nothing at the start of a scope or after another blank line."""
@@ -98,9 +120,9 @@ class Printer:
             self._lines.append("")
 
     @contextmanager
-    def scope(self, header: str = "") -> Generator[None]:
-        """Print `header {`, the indented lines of the `with` block, and `}`."""
-        if header.startswith("else"):
+    def scope(self, header: str = "", *, continues: bool = False) -> Generator[None]:
+        """Print `header {`, the indented lines of the `with` block, and `}`. It `continues` for an else."""
+        if continues:
             self._lines[-1] += f" {header} {{"
         else:
             self.line(f"{header} {{".lstrip())
@@ -156,7 +178,7 @@ class Printer:
             elif not isinstance(op, scf.YieldOp | func.ReturnOp):
                 first = len(self._lines)
                 self.target_op(op)
-                self.origins += ((line.strip(), op) for line in self._lines[first:])
+                self._origins |= {n: op for n in range(first, len(self._lines)) if self._lines[n]}
 
     def _count_uses(self, body: Block) -> None:
         for op in reversed(list(body.walk())):
@@ -168,6 +190,7 @@ class Printer:
         if not self.is_used(value):
             return
         expression = scalar_expression(op, [self[operand] for operand in op.operands], self.ranges)
+        self.called.update(helpers_of(op))
         largest = _LARGEST_INLINED if self._uses[value] == 1 else _LARGEST_REPEATED
         if _own_name(value) or any(repeats_operands(use.operation) for use in value.uses):
             largest = 0
@@ -205,23 +228,31 @@ class Printer:
         self._body(f"if ({condition})", branch.true_region.block, branch.results)
         other = branch.false_region.first_block
         if other and (branch.results or other.first_op is not other.last_op):
-            self._body("else", other, branch.results)
+            self._body("else", other, branch.results, continues=True)
 
-    def _body(self, header: str, block: Block, variables: Sequence[SSAValue]) -> None:
+    def _body(
+        self, header: str, block: Block, variables: Sequence[SSAValue], continues: bool = False
+    ) -> None:
         """Print a region, and give `variables` what it yields, all at once."""
-        with self.scope(header):
+        with self.scope(header, continues=continues):
             self.print_ops(block.ops)
-            yielded = block.last_op.operands if block.last_op else ()
-            updates = {self[v].text: self[new].text for v, new in zip(variables, yielded, strict=True)}
-            updates = {name: text for name, text in updates.items() if name != text}
-            changed: set[str] = set()
-            for name, text in updates.items():
-                if changed.intersection(re.findall(r"\w+", text)):
-                    updates[name] = self.names.fresh(f"next_{name}")
-                    self.line(f"const auto {updates[name]} = {text};")
-                changed.add(name)
-            for name, text in updates.items():
+            pairs = zip(variables, yielded(block), strict=True)
+            updates = {self[old].text: new for old, new in pairs if self[old].text != self[new].text}
+            texts: dict[str, str] = {}
+            for name, new in updates.items():
+                text = self[new].text
+                if not self._variables_in(new).isdisjoint(texts):
+                    text = self.names.fresh(f"next_{name}")
+                    self.line(f"const auto {text} = {self[new]};")
+                texts[name] = text
+            for name, text in texts.items():
                 self.line(f"{name} = {text};")
+
+    def _variables_in(self, value: SSAValue) -> set[str]:
+        """Those that the spelling of `value` reads."""
+        if self[value].text in self.names or not isinstance(value.owner, Operation):
+            return {self[value].text}
+        return set[str]().union(*map(self._variables_in, value.owner.operands))
 
 
 def _own_name(value: SSAValue) -> str | None:

@@ -8,6 +8,7 @@ from ttl_compiler.analysis.ranges import EXACT, Range, Ranges, reads_unsigned, t
 from ttl_compiler.diagnostics import error
 from ttl_compiler.ir.scalars import width
 from ttl_compiler.targets.cpp.expressions import (
+    INTEGER_TYPES,
     Expr,
     binary,
     call,
@@ -81,6 +82,16 @@ HELPERS = {
     "maxnumf": """template <typename T>
 {} T maxnumf(T a, T b) {{ return b != b || a > b ? a : b; }}""",
 }
+HELPER_CALLS: dict[str, tuple[str, ...]] = dict.fromkeys(
+    ("round_to_bf16", "round_to_f16"), ("float_bits", "bits_float")
+)
+
+
+def helpers_of(op: Operation) -> set[str]:
+    """Those that the expression for `op` calls."""
+    name = op.name.partition(".")[2]
+    rounds = name in (*_FLOAT_OPERATORS, "sitofp", "uitofp", "truncf")
+    return HELPERS.keys() & {_rounding(op.results[0].type) if rounds else _ROUNDED_DIVISIONS.get(name, name)}
 
 
 def is_scalar_op(op: Operation) -> bool:
@@ -114,7 +125,7 @@ def scalar_expression(op: Operation, operands: list[Expr], ranges: Ranges) -> Ex
         return Expr("true" if number else "false", type) if type == "bool" else integer(number)
     if isinstance(op, arith.SelectOp):
         sides = operands[1:]
-        return choice(operands[0], *(promote(sides, ranges[result]) if "int" in type else sides))
+        return choice(operands[0], *(promote(sides, ranges[result]) if type in INTEGER_TYPES else sides))
     if name == "logical_not":
         return unary("!", operands[0])
     if not width(op.operands[0].type):

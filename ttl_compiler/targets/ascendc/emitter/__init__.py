@@ -27,13 +27,14 @@ _BODY_HEAD = f'#pragma once\n\n{_INCLUDE}#include "tiling_data.h"\n'
 
 def source(module: ModuleOp) -> str:
     """The kernel's own C++."""
-    return "\n".join(_sources(module, KernelClass(module)).values())
+    return "\n".join(listing.text for listing in _sources(module, KernelClass(module)).values())
 
 
 def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
     kernel, flat, chip = KernelClass(module), flat_of(module), _chip(module)
-    made, tensors = _sources(module, kernel), [argument.spec for argument in kernel.arguments]
+    sources, tensors = _sources(module, kernel), [argument.spec for argument in kernel.arguments]
     parameters, cores = list(range(len(tensors))), math.prod(launch_grid(module))
+    made = {name: listing.text for name, listing in sources.items()}
     program: dict[str, object] = {
         "chip": chip.name,
         "tensors": [spec.to_json() for spec in tensors],
@@ -51,8 +52,7 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
         program["host_tiling"] = tiling.HOST_TILING
         if flat.total_length is not None:
             program["tiling"] = compute_tiling(flat.total_length, **rule).to_json()
-    body = "kernel_body.h" if flat else "kernel.cpp"
-    made |= line_table(module, {body: Listing(made[body], kernel.origins)})
+    made |= line_table(module, {name: listing for name, listing in sources.items() if listing.origins})
     made |= direct_launch.files(_entry(flat), tensors, parameters, None if flat else cores, chip.name)
     return made, program
 
@@ -72,21 +72,21 @@ def summary(module: ModuleOp) -> str:
     return table(flat.total_length, **rule, ub_used=used, ub_size=size)
 
 
-def _sources(module: ModuleOp, kernel: KernelClass) -> dict[str, str]:
+def _sources(module: ModuleOp, kernel: KernelClass) -> dict[str, Listing]:
     """A flat kernel's body has a header of its own, which the registered operator includes too."""
     flat, names, signature = flat_of(module), kernel.parameters, kernel.signature()
     entry = f'extern "C" __global__ __vector__ void {_entry(flat)}'
     if flat is None:
         run = _function(entry, signature, _run(names))
-        return {"kernel.cpp": f"{_BANNER}{_INCLUDE}\n{kernel.text()}\n{run}"}
+        return {"kernel.cpp": kernel.listing().between(f"{_BANNER}{_INCLUDE}\n", f"\n{run}")}
     names = [*names, "tiling"]
     body = _function(
         "__aicore__ inline void KernelBody", [*signature, "const TilingData& tiling"], _run(names)
     )
     run = _function(entry, [*signature, "TilingData tiling"], [f"KernelBody({', '.join(names)});"])
     return {
-        "kernel_body.h": f"{_BANNER}{_BODY_HEAD}\n{kernel.text()}\n{body}",
-        "kernel.cpp": f'{_BANNER}#include "kernel_body.h"\n\n{run}',
+        "kernel_body.h": kernel.listing().between(f"{_BANNER}{_BODY_HEAD}\n", f"\n{body}"),
+        "kernel.cpp": Listing(f'{_BANNER}#include "kernel_body.h"\n\n{run}'),
     }
 
 

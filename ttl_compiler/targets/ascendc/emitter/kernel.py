@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from pathlib import Path
 
 from xdsl.dialects import func
@@ -26,6 +25,7 @@ from ttl_compiler.targets.ascendc.emitter.statements import (
 )
 from ttl_compiler.targets.cpp import cold
 from ttl_compiler.targets.cpp.expressions import integer_type
+from ttl_compiler.targets.cpp.lines import Listing
 from ttl_compiler.targets.cpp.scalars import HELPERS
 from ttl_compiler.targets.cpp.text import Names
 
@@ -47,7 +47,7 @@ NAMESPACE = "ttl_aicore"
 
 
 class KernelClass:
-    """`text()` defines `ttl_aicore::Kernel`, which takes a `TPipe` and `parameters`. `Process()` runs it."""
+    """Defines `ttl_aicore::Kernel`, which takes a `TPipe` and `parameters`. Its `Process()` runs it."""
 
     def __init__(self, module: ModuleOp) -> None:
         functions = [op for op in module.ops if isinstance(op, func.FuncOp)]
@@ -72,23 +72,21 @@ class KernelClass:
             {op.symbol: self._names[op] for op in self.arguments},
         )
         self._out = Statements(Block(), self._members)
-        self.origins = self._out.origins
-        """Filled by `text()`."""
 
     def signature(self) -> list[str]:
         kinds = ("GM_ADDR" if op.spec.shape else "float" for op in self.arguments)
         return [f"{kind} {name}" for kind, name in zip(kinds, self.parameters, strict=True)]
 
-    def text(self) -> str:
+    def listing(self) -> Listing:
         out = self._out
         with out.scope("class Kernel"):
-            out.line("public:")
+            out.line("public:", outdent=True)
             self._constructor()
             out.blank()
             with out.scope(f"{_INLINE} void Process()"):
                 self._statements(self._main.body.block)
             out.blank()
-            out.line("private:")
+            out.line("private:", outdent=True)
             if self._uses(ascendc.SyncOp):
                 self._order()
             if self._uses(ascendc.MoveDataOp):
@@ -101,13 +99,16 @@ class KernelClass:
         calls = {op.function.data for op in self._module.walk() if isinstance(op, ascendc.VectorOp)}
         support += ["reduce_angle.inc"] * ("ReduceAngle" in calls)
         classes = "".join(Path(__file__).with_name(name).read_text() + "\n" for name in support)
-        body = re.sub(r"(?m)^ +(public:|private:)$", r"\1", out.text()).rstrip()
         head = (
             _NO_SIGNPOSTS * self._uses(ascendc.SignpostOp)
             + f"namespace {NAMESPACE} {{\n\nusing namespace AscendC;\n\n"
         )
         stops = cold.helpers(self._module, f"__attribute__((noinline)) {_INLINE}", out.trap)
-        return f"{head}{out.helpers()}{stops}{classes}{body};\n\n}}  // namespace {NAMESPACE}\n"
+        text, origins = out.listing()
+        definition = Listing(f"{text.rstrip()};\n", origins)
+        return definition.between(
+            f"{head}{out.helpers()}{stops}{classes}", f"\n}}  // namespace {NAMESPACE}\n"
+        )
 
     def _uses(self, kind: type[Operation]) -> bool:
         return any(isinstance(op, kind) for op in self._module.walk())
@@ -115,9 +116,7 @@ class KernelClass:
     def _statements(self, block: Block, step: str = "") -> None:
         printer = Statements(block, self._members, step)
         printer.print_ops(block.ops)
-        self._out.origins += printer.origins
-        for line in printer.text().strip("\n").splitlines():
-            self._out.line(line) if line else self._out.blank()
+        self._out.include(printer)
 
     def _constructor(self) -> None:
         out, names = self._out, self._names
@@ -136,8 +135,7 @@ class KernelClass:
                 if isinstance(op, ascendc.QueueOp):
                     size = f"{op.length.value.data} * sizeof({element_of(op.tensor)})"
                     queue = f"{names[op]}.queue" if op.counted else names[op]
-                    out.line(call := f"pipe.InitBuffer({queue}, {op.slots.value.data}, {size});")
-                    out.origins.append((call, op))
+                    out.line(f"pipe.InitBuffer({queue}, {op.slots.value.data}, {size});", op)
                 elif isinstance(op, ascendc.BufferOp):
                     out.line(f"pipe.InitBuffer({names[op]}, {op.bytes.value.data});")
                 elif isinstance(op, ascendc.PoolOp):

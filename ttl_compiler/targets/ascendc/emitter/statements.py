@@ -24,7 +24,6 @@ from ttl_compiler.targets.cpp.text import comment, string_literal
 _CLASSES = {ascendc.GlobalType: "GlobalTensor", ascendc.LocalType: "LocalTensor", ascendc.SlotType: "Slot"}
 _FROM_FLOAT = {"bfloat16_t": "ToBfloat16({})", "half": "static_cast<half>({})"}
 LOCAL_NAMES = ("pipe", "tiling", "moved", "half", "to", "from", "given", "kernel", "unlikely")
-_WIDTH = 96
 
 
 def element_of(type: Attribute) -> str:
@@ -206,7 +205,7 @@ class Statements(Printer):
         if not isinstance(op.target.type, ascendc.GlobalType):
             padding = f"true, 0, {self.typed(op.zeros, 'uint8_t')}" if op.zeros else "false, 0, 0"
             arguments.append(f"DataCopyPadExtParams<{element_of(op.target.type)}>{{{padding}, 0}}")
-        self._call("DataCopyPad", arguments)
+        self.call("DataCopyPad", arguments)
 
     def _vector(self, op: ascendc.VectorOp) -> None:
         function = op.function.data
@@ -220,7 +219,7 @@ class Statements(Printer):
         if op.mode is not None:
             arguments.insert(ascendc.FUNCTIONS[function].parameters.index("m"), op.mode.data)
         if function != "Broadcast":
-            self._call(function, arguments)
+            self.call(function, arguments)
             return
         target, source, rows, columns, given_rows, given_columns, work = arguments
         with self.scope():
@@ -228,17 +227,4 @@ class Statements(Printer):
                 f"const uint32_t to[] = {{{rows}, {columns}}}, from[] = {{{given_rows}, {given_columns}}};"
             )
             axis = int(columns != given_columns)
-            self._call(f"Broadcast<{element}, 2, {axis}>", [target, source, "to", "from", work])
-
-    def _call(self, function: str, arguments: list[str]) -> None:
-        """On one line, or on several if that would be long."""
-        lines = [f"{function}({arguments[0]}"]
-        for argument in arguments[1:]:
-            if len(lines[-1]) + len(argument) > _WIDTH:
-                lines[-1] += ","
-                lines.append(" " * (len(function) + 1) + argument)
-            else:
-                lines[-1] += f", {argument}"
-        lines[-1] += ");"
-        for line in lines:
-            self.line(line)
+            self.call(f"Broadcast<{element}, 2, {axis}>", [target, source, "to", "from", work])

@@ -1,5 +1,3 @@
-"""Orders vector calls that depend on each other, and drops flags that order nothing new."""
-
 from __future__ import annotations
 
 import math

@@ -1,5 +1,3 @@
-"""Turns each task's loops and branches into numbered steps, so that it can pause and go on later."""
-
 from __future__ import annotations
 
 from collections.abc import Sequence

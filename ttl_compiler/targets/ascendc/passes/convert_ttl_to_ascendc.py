@@ -1,5 +1,3 @@
-"""Lowers a merged program to the `ascendc` dialect."""
-
 from __future__ import annotations
 
 from collections import defaultdict

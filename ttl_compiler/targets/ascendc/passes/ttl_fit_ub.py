@@ -1,5 +1,3 @@
-"""Sets the depths of buffers to what an AICore has room for."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass

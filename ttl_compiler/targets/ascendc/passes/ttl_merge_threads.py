@@ -1,5 +1,3 @@
-"""Gives the threads of a core the one instruction stream that an AICore has."""
-
 from __future__ import annotations
 
 from dataclasses import dataclass

@@ -201,7 +201,7 @@ class CallOp(Operation):
 
     @property
     def buffers(self) -> list[SSAValue]:
-        return [value for value in self._operands if isinstance(value.type, BufferType)]
+        return [value for value in self.operands if isinstance(value.type, BufferType)]
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

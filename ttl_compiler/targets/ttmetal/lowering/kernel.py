@@ -17,10 +17,6 @@ from ttl_compiler.ir.scalars import Number, constant_op
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 
 
-def dot(coordinates: Sequence[Index], strides: Sequence[int]) -> Index:
-    return sum(coordinate * stride for coordinate, stride in zip(coordinates, strides, strict=False))
-
-
 class Axes(NamedTuple):
     """A grid of tiles, and for each of several walks over it how far an index moves with each axis."""
 

@@ -17,10 +17,10 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.integers import ceil_div, row_major
 from ttl_compiler.ir.folding import Int
-from ttl_compiler.ir.linear import Index
+from ttl_compiler.ir.linear import Index, dot
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.dialect import api
-from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel, axis_names, dot
+from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel, axis_names
 from ttl_compiler.targets.ttmetal.needs import CARRIED
 from ttl_compiler.targets.ttmetal.planning.batches import Turn
 from ttl_compiler.targets.ttmetal.planning.ops import expression_of

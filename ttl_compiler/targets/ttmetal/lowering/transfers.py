@@ -11,11 +11,11 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import FLUSH
 from ttl_compiler.integers import row_major
 from ttl_compiler.ir.folding import named
-from ttl_compiler.ir.linear import Index, index_of
+from ttl_compiler.ir.linear import Index, dot, index_of
 from ttl_compiler.ir.scalars import integer_constant
 from ttl_compiler.passes.rewrites.traps import trap_if
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
-from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel, dot
+from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel
 from ttl_compiler.targets.ttmetal.planning.batches import Turn
 from ttl_compiler.tensors import tile_bytes
 

@@ -1,5 +1,3 @@
-"""Lowers TTL threads to calls of tt-metal's kernel API."""
-
 from dataclasses import dataclass
 from itertools import count
 

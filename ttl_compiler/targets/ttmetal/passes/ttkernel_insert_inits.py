@@ -1,5 +1,3 @@
-"""Sets up the unpacker, the math unit and the packer for each call."""
-
 from __future__ import annotations
 
 from collections.abc import Hashable

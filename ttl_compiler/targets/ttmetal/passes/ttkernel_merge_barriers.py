@@ -1,5 +1,3 @@
-"""Drops each NoC barrier that has nothing to wait for."""
-
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp

@@ -1,5 +1,3 @@
-"""Finds room for the compiler's intermediates, within the chip's buffer count and memory."""
-
 from collections import Counter
 from dataclasses import dataclass
 from itertools import count

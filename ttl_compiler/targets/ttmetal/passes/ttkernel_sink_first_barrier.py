@@ -1,5 +1,3 @@
-"""Lets the reads before a reader's loop share a barrier with its first turn."""
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile

@@ -1,5 +1,3 @@
-"""Carries coalescing across the turns of a loop."""
-
 from contextlib import suppress
 from dataclasses import dataclass
 

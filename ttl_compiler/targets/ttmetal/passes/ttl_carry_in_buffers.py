@@ -1,5 +1,3 @@
-"""Gives a buffer to each computed block that a loop carries or a branch yields."""
-
 from dataclasses import dataclass
 
 from xdsl.dialects import scf

@@ -1,5 +1,3 @@
-"""Replaces arithmetic with what a Tensix core does faster."""
-
 import math
 from dataclasses import dataclass
 

@@ -1,5 +1,3 @@
-"""Proves the marks that the input brings, before the lowering acts on them."""
-
 from contextlib import suppress
 from dataclasses import dataclass, replace
 

@@ -1,5 +1,3 @@
-"""Copies the f32 blocks that both the SFPU and the FPU read."""
-
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp

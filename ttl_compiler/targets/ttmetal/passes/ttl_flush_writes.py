@@ -1,5 +1,3 @@
-"""Lets a writer go on as soon as its data has left, where nothing depends on its arrival."""
-
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp, UnitAttr

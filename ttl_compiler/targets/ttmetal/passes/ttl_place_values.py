@@ -1,5 +1,3 @@
-"""Moves arithmetic to the store that needs it, and puts what cannot move in a buffer."""
-
 from collections import Counter
 from dataclasses import dataclass
 

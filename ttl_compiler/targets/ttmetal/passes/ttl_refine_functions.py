@@ -1,5 +1,3 @@
-"""Works round the places where tt-metal's SFPU routines are wrong."""
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,5 +1,3 @@
-"""Starts copies before waiting for earlier ones, so that their latencies overlap."""
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 
