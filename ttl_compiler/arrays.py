@@ -67,7 +67,7 @@ def complete(
     """
     keys = [f"arg{i}" for i in range(len(specs))]
     arrays = {key: _as_array(key, value, place) for key, value in (given or {}).items()}
-    for key in sorted(arrays.keys() - set(keys)):
+    if (key := min(arrays.keys() - set(keys), default=None)) is not None:
         raise InputError.at(place, f"there is no tensor '{key}': the kernel has {', '.join(keys) or 'none'}")
     for key, spec in zip(keys, specs, strict=True):
         if key in arrays:

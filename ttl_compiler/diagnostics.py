@@ -172,7 +172,7 @@ def _quote(at: Position) -> list[str]:
     column = max(0, min(at.column - 1, len(line)))
     start = max(0, column - _QUOTED_COLUMNS // 2) if column > _QUOTED_COLUMNS - 20 else 0
     shown = "".join(c if c.isprintable() else " " for c in line[start : start + _QUOTED_COLUMNS])
-    before, after = "..." * (start > 0), "..." * (len(line) > start + _QUOTED_COLUMNS)
+    before, after = "..." if start > 0 else "", "..." if len(line) > start + _QUOTED_COLUMNS else ""
     return [before + shown + after, " " * (len(before) + column - start) + "^"]
 
 

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 from ttl_compiler.formats import FORMATS, DType
 
+Shape: TypeAlias = tuple[int | None, ...]
 Access: TypeAlias = Literal["read", "write", "readwrite", "none"]
 
 TILE_SIDE = 32
@@ -15,7 +16,7 @@ TILE_ELEMENTS = TILE_SIDE * TILE_SIDE
 class TensorSpec:
     """The logical shape and type of one argument of a kernel."""
 
-    shape: tuple[int | None, ...]
+    shape: Shape
     """None stands for a size that is known only at launch. A scalar has the shape ()."""
     dtype: DType
     access: Access | None = None

@@ -90,14 +90,14 @@ def test_a_release_with_nothing_held():
     assert "ttl.cb_pop has nothing to release: no block of buffer 0 is held" in verdict(k)
 
 
-@pytest.mark.parametrize(("turn", "is_right"), [(BILLION - 1, True), (BILLION - 2, False)])
-def test_a_pop_in_a_loop_is_right_only_after_the_last_use(turn, is_right):
+@pytest.mark.parametrize(("iteration", "is_right"), [(BILLION - 1, True), (BILLION - 2, False)])
+def test_a_pop_in_a_loop_is_right_only_after_the_last_use(iteration, is_right):
     k, x = fed(1)
     c = k.compute
     a = c.wait(x)
     with c.loop(BILLION) as loop:
         c.unary("abs", a)
-        with c.branch(c.compare("eq", loop.index, turn)):
+        with c.branch(c.compare("eq", loop.index, iteration)):
             c.pop(x)
     assert verdict(k) == "" if is_right else "use after release" in verdict(k)
 
@@ -305,7 +305,7 @@ def by_core(c, x):
 
 
 def counted(c, x):
-    """A carried counter that wraps by a comparison lets one turn in five wait."""
+    """A carried counter that wraps by a comparison lets one iteration in five wait."""
     with c.loop(5 * BILLION, [c.index(0)]) as loop:
         with c.branch(c.compare("eq", loop.carried[0], 4)) as branch:
             c.wait(x)
@@ -376,7 +376,7 @@ def test_what_cannot_be_decided_is_unproven(monkeypatch):
             c.wait(x)
 
     refused = verdict(huge(squares))
-    assert "error: unproven: this loop's turns follow no pattern" in refused
+    assert "error: unproven: this loop's iterations follow no pattern" in refused
     assert refused.count("error:") == 1
     assert "warning: unproven" in verdict(huge(squares), "{checks=true}")
 

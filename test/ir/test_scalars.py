@@ -162,20 +162,20 @@ def test_a_loop_and_a_branch_give_two_blocks_and_a_scalar(trips, engine):
     x, out, t = k.buffer(), k.buffer(), k.compute
     k.feed(x, blocks=trips + 1)
     with t.loop(trips, carry=[t.wait(x), t.fill(2, (1, 1)), t.index(0)]) as loop:
-        a, b, turn = loop.carried
+        a, b, iteration = loop.carried
         new = t.wait(x)
-        with t.branch(t.compare("eq", turn, 2)) as branch:
+        with t.branch(t.compare("eq", iteration, 2)) as branch:
             branch.yields = [b, a, t.index(0)]
             t.otherwise(branch)
-            branch.yields = [t.binary("add", b, new), t.binary("sub", a, b), t.arith("addi", turn, 1)]
+            branch.yields = [t.binary("add", b, new), t.binary("sub", a, b), t.arith("addi", iteration, 1)]
         loop.yields = branch.results
     for value in loop.results[:2]:
         t.store(value, t.reserve(out))
     k.drain(out, blocks=2)
 
     values = [7, 1, 4, 9, 3, 5][: trips + 1]
-    a, b, turn = values[0], 2, 0
+    a, b, iteration = values[0], 2, 0
     for new in values[1:]:
-        a, b, turn = (b, a, 0) if turn == 2 else (b + new, a - b, turn + 1)
+        a, b, iteration = (b, a, 0) if iteration == 2 else (b + new, a - b, iteration + 1)
     (got,) = run(k, engine, [numbered(values)])
     np.testing.assert_array_equal(got, numbered([a, b]))

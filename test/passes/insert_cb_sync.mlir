@@ -28,7 +28,7 @@ func.func @after_the_last_use() attributes {ttl.kernel_thread = #ttkernel.thread
 !block = tensor<1x1x!tile>
 !ring = !ttl.cb<[1, 1], !tile, 4>
 
-// The written pop ends the newest block and stays where it is.
+// The explicit pop ends the newest block and stays where it is.
 // CHECK-LABEL: @written_and_missing
 func.func @written_and_missing() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
   %cb = ttl.bind_cb{cb_index = 0, block_count = 4} : !ring

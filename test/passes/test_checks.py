@@ -9,7 +9,7 @@ import ttl_compiler as ttl
 from support.builder import Kernel
 from support.running import CASES, assert_same, module_of, refusal
 
-TURNS = 300
+ITERATIONS = 300
 TARGETS = ["ttmetal", "ascendc"]
 
 
@@ -28,9 +28,9 @@ def gather(tiles):
     k = Kernel()
     x, r = k.buffer(), k.reader
     source = k.row_of(x, tiles)
-    with r.loop(TURNS) as loop:
+    with r.loop(ITERATIONS) as loop:
         r.read(source, [0, square(r, loop, 8)], r.reserve(x))
-    k.drain(x, blocks=TURNS)
+    k.drain(x, blocks=ITERATIONS)
     return k
 
 
@@ -38,9 +38,9 @@ def filtered(outputs):
     """Passes on the blocks whose number squared is 0 mod 4, which is half of them."""
     k = Kernel()
     x, out, c = k.buffer(), k.buffer(), k.compute
-    k.feed(x, blocks=TURNS)
+    k.feed(x, blocks=ITERATIONS)
     k.drain(out, blocks=outputs)
-    with c.loop(TURNS) as loop:
+    with c.loop(ITERATIONS) as loop:
         block = c.wait(x)
         with c.branch(c.compare("eq", square(c, loop, 4), 0)):
             c.store(block, c.reserve(out))
@@ -62,7 +62,7 @@ def test_what_is_proved_gets_no_check(target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("kernel", [gather(5), filtered(TURNS // 2)], ids=["slices", "progress"])
+@pytest.mark.parametrize("kernel", [gather(5), filtered(ITERATIONS // 2)], ids=["slices", "progress"])
 def test_an_unproven_kernel_that_is_right_runs(kernel, target):
     assert "compile with --checks" in refusal(kernel, target)
     result, code, warnings = compiled(kernel, target)
@@ -83,13 +83,13 @@ def test_a_slice_out_of_bounds_traps_and_names_its_line(target):
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_deadlock_ends_in_an_error(target):
     with pytest.raises(ttl.RunError, match="deadlock"):
-        ttl.run(compiled(filtered(TURNS // 2 - 10), target)[0])
+        ttl.run(compiled(filtered(ITERATIONS // 2 - 10), target)[0])
 
 
 def test_a_flat_kernel_whose_loops_differ_is_scheduled_at_run_time():
     flat = ttl.run_passes(ttl.load(CASES / "elementwise" / "add.mlir"), "ttl-tile-elementwise{cores=3}")
     reader, rest = ttl.to_text(flat).split("@compute")
-    # The compute thread makes as many turns as before, but counts them from its core's start.
+    # The compute thread makes as many iterations as before, but counts them from its core's start.
     shifted = "%end = arith.addi %start, %length : index\n scf.for %done = %start to %end"
     text = reader + "@compute" + re.sub(r"scf.for %done = \S+ to %length", shifted, rest, count=1)
     result = compiled(text, "ascendc")[0]

@@ -9,32 +9,32 @@ def random_carrier(rng):
     buffer = kernel.buffer(rng.choice([(1, 1), (1, 2)]), "f32", slots + rng.randint(1, 3))
     writer, waits = kernel.writer, [slots]
 
-    def write(block, number, turns):
-        writer.write(block, kernel.row_of(buffer, max(turns) + 1), kernel.starts(writer, buffer, number))
+    def write(block, number, iterations):
+        writer.write(block, kernel.row_of(buffer, max(iterations) + 1), kernel.starts(writer, buffer, number))
 
-    def steps(held, number, turns, depth):
-        """`number` counts the turns of all the loops around; this region runs for those in `turns`."""
+    def steps(held, number, iterations, depth):
+        """`number` counts the iterations of all the loops around. This region runs for `iterations`."""
         held = list(held)
         for _ in range(rng.randint(1, 3)):
             roll, slot = rng.random(), rng.randrange(slots)
             if roll < 0.5 or depth == 2:
-                waits[0] += len(turns)
+                waits[0] += len(iterations)
                 passing = writer.wait(buffer)
                 if rng.random() < 0.5:
                     passing, held[slot] = held[slot], passing
-                write(passing, number, turns)
-            elif roll < 0.75 or len({turn % 2 for turn in turns}) < 2:
+                write(passing, number, iterations)
+            elif roll < 0.75 or len({iteration % 2 for iteration in iterations}) < 2:
                 trips = rng.randint(1, 4)
                 with writer.loop(trips, held) as loop:
                     inner = writer.arith("addi", writer.arith("muli", number, trips), loop.index)
-                    each = [turn * trips + i for turn in turns for i in range(trips)]
+                    each = [iteration * trips + i for iteration in iterations for i in range(trips)]
                     loop.yields = steps(loop.carried, inner, each, depth + 1)
                 held = list(loop.results)
             else:
                 with writer.branch(writer.compare("eq", writer.arith("remsi", number, 2), 0)) as branch:
-                    branch.yields = steps(held, number, [t for t in turns if t % 2 == 0], depth + 1)
+                    branch.yields = steps(held, number, [t for t in iterations if t % 2 == 0], depth + 1)
                     writer.otherwise(branch)
-                    branch.yields = steps(held, number, [t for t in turns if t % 2], depth + 1)
+                    branch.yields = steps(held, number, [t for t in iterations if t % 2], depth + 1)
                 held = list(branch.results)
         return rng.sample(held, slots) if rng.random() < 0.4 else held
 

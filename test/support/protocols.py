@@ -79,32 +79,32 @@ class _Wild:
         self.counts = Counter()
         self.loops = []
 
-    def body(self, outer, turns, depth, keep=None):
-        """`turns` lists the loop indices with which this region runs. Gives a block of `keep`, if asked."""
+    def body(self, outer, iterations, depth, keep=None):
+        """This region runs with the loop indices in `iterations`. Gives a block of `keep`, if asked."""
         rng, mine = self.rng, []
         for _ in range(rng.randint(2, 9) if depth == 0 else rng.randint(1, 5)):
             items, roll = outer + mine, rng.random()
             if roll < 0.3 and self.ins:
-                mine.append(self.acquire(rng.choice(self.ins), False, turns))
+                mine.append(self.acquire(rng.choice(self.ins), False, iterations))
             elif roll < 0.42 and self.outs:
-                mine.append(self.acquire(rng.choice(self.outs), True, turns))
+                mine.append(self.acquire(rng.choice(self.outs), True, iterations))
             elif roll < 0.7:
-                self.use(items, mine, turns)
+                self.use(items, mine, iterations)
             elif roll < 0.8:
                 self.release(outer, mine)
             elif depth < 2:
-                mine += (self.loop if rng.random() < 0.6 else self.branch)(outer, mine, turns, depth)
-        kept = keep and self.carry(keep, outer + mine, turns)
+                mine += (self.loop if rng.random() < 0.6 else self.branch)(outer, mine, iterations, depth)
+        kept = keep and self.carry(keep, outer + mine, iterations)
         rng.shuffle(mine)
         for item in mine:
             if item.reserved and not item.written and item is not kept:
                 self.fill(item, outer + mine)
             elif item.buffer and not item.reserved and item is not kept and rng.random() < 0.6:
-                self.emit(item, turns)
+                self.emit(item, iterations)
         return kept
 
-    def acquire(self, buffer, reserved, turns):
-        self.counts[buffer] += len(turns)
+    def acquire(self, buffer, reserved, iterations):
+        self.counts[buffer] += len(iterations)
         return _Item((self.thread.reserve if reserved else self.thread.wait)(buffer), buffer, reserved)
 
     def expression(self, items):
@@ -116,7 +116,7 @@ class _Wild:
         return a if a is b else self.thread.binary(self.rng.choice(["sub", "add", "max"]), a, b)
 
     def place(self, buffer):
-        """A new tensor, and the place in it for this turn of the loops."""
+        """A new tensor, and the place in it for this iteration of the loops."""
         number, blocks = self.thread.index(0), 1
         for index, trips in self.loops:
             number, blocks = (
@@ -132,17 +132,17 @@ class _Wild:
             self.thread.read(*self.place(item.buffer), item.value)
         item.written = True
 
-    def emit(self, item, turns):
+    def emit(self, item, iterations):
         """Makes a value show in the output."""
         if not self.computes:
             self.thread.write(item.value, *self.place(item.buffer))
             return
         out = self.rng.choice(self.outs)
-        self.thread.store(item.value, self.acquire(out, True, turns).value)
+        self.thread.store(item.value, self.acquire(out, True, iterations).value)
         if self.rng.random() < 0.5:
             self.thread.push(out)
 
-    def use(self, items, mine, turns):
+    def use(self, items, mine, iterations):
         rng = self.rng
         targets = [item for item in items if item.reserved and (item.written or item in mine)]
         sources = [item for item in items if not item.reserved]
@@ -154,9 +154,9 @@ class _Wild:
         elif self.computes:
             mine.append(_Item(self.expression(items)))
             if rng.random() < 0.6:
-                self.emit(mine[-1], turns)
+                self.emit(mine[-1], iterations)
         elif sources:
-            self.emit(rng.choice(sources), turns)
+            self.emit(rng.choice(sources), iterations)
 
     def release(self, outer, mine):
         """Mostly of a block of this region, which is then out of use; now and then of any block."""
@@ -170,17 +170,17 @@ class _Wild:
             if item in mine:
                 mine.remove(item)
 
-    def carry(self, like, items, turns):
+    def carry(self, like, items, iterations):
         """What a region yields in place of `like`: mostly a new block of its buffer, or else any value."""
         if like.buffer in self.ins and (not self.computes or self.rng.random() < 0.7):
-            block = self.acquire(like.buffer, False, turns)
+            block = self.acquire(like.buffer, False, iterations)
             self.emit(
                 _Item(self.expression([*items[-1:], block]))
                 if self.computes
                 else items[-1]
                 if items and not items[-1].reserved
                 else block,
-                turns,
+                iterations,
             )
             return block
         return _Item(self.expression(items))
@@ -189,29 +189,38 @@ class _Wild:
         choices = [item for item in mine if not item.reserved and (self.computes or item.buffer)]
         return self.rng.choice(choices) if choices and self.rng.random() < 0.5 else None
 
-    def loop(self, outer, mine, turns, depth):
+    def loop(self, outer, mine, iterations, depth):
         trips, start = self.rng.choice([0, 1, 2, 3, 3, 4, 5, 7, 40 if depth == 0 else 2]), self._carried(mine)
         if start and (not self.computes or self.rng.random() < 0.8):
             mine.remove(start)
         with self.thread.loop(trips, [start.value] if start else []) as loop, self._inside(loop.index, trips):
             inner = outer + mine + [_Item(value, start.buffer) for value in loop.carried]
-            kept = self.body(inner, [(*turn, i) for turn in turns for i in range(trips)], depth + 1, start)
+            kept = self.body(
+                inner, [(*iteration, i) for iteration in iterations for i in range(trips)], depth + 1, start
+            )
             loop.yields = [kept.value] if start else []
         return [_Item(value, None if self.computes else start.buffer) for value in loop.results]
 
-    def branch(self, outer, mine, turns, depth):
+    def branch(self, outer, mine, iterations, depth):
         thread, rng = self.thread, self.rng
         index = self.loops[-1][0] if self.loops else thread.core("x")
         modulus, bound = rng.choice([2, 3, 100]), rng.randint(0, 2)
         condition = thread.compare("slt", thread.arith("remsi", index, modulus), bound)
-        taken = [turn for turn in turns if (turn[-1] if turn else 0) % modulus < bound]
+        taken = [
+            iteration for iteration in iterations if (iteration[-1] if iteration else 0) % modulus < bound
+        ]
         like = self._carried(mine) if self.computes else None
         with thread.branch(condition) as branch:
             kept = self.body(outer + mine, taken, depth + 1, like)
             branch.yields = [kept.value] if like else []
             if like or rng.random() < 0.5:
                 thread.otherwise(branch)
-                kept = self.body(outer + mine, [turn for turn in turns if turn not in taken], depth + 1, like)
+                kept = self.body(
+                    outer + mine,
+                    [iteration for iteration in iterations if iteration not in taken],
+                    depth + 1,
+                    like,
+                )
                 branch.yields = [kept.value] if like else []
         return [_Item(value) for value in branch.results]
 

@@ -81,9 +81,10 @@ class ConstantParser(GuardedParser):
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
         module = super().parse_module(allow_implicit_module)
-        for op in module.walk() if self._resources else ():
-            self._inline_resources(op.properties)
-            self._inline_resources(op.attributes)
+        if self._resources:
+            for op in module.walk():
+                self._inline_resources(op.properties)
+                self._inline_resources(op.attributes)
         return module
 
     def _parse_literal(self) -> _Literal:

@@ -2,12 +2,14 @@
 
 # pyright: reportPrivateUsage=false
 
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from ttl_compiler.dialects.ttl import BindOp
+
+_Result = TypeVar("_Result")
 
 
 def set_type(value: SSAValue, type: Attribute) -> None:
@@ -15,10 +17,10 @@ def set_type(value: SSAValue, type: Attribute) -> None:
     value._type = type
 
 
-def analyses_of(function: Operation) -> dict[Hashable, Any]:
-    """A store that is emptied whenever the order, operands or properties of the function's ops change.
+def cached_analysis(function: Operation, kind: Hashable, analyse: Callable[[], _Result]) -> _Result:
+    """What `analyse` gives, kept for as long as the function stays as it is. xDSL has no such cache.
 
-    The depths of buffers do not count as a change.
+    It may depend only on `kind` and the ops' order, operands and properties. Depths of buffers may change.
     """
     state = [
         (op, op._operands, op.results, *op.properties.items()) if type(op) is not BindOp else (op, op.index)
@@ -28,4 +30,6 @@ def analyses_of(function: Operation) -> dict[Hashable, Any]:
     known: tuple[object, dict[Hashable, Any]] | None = vars(function).get("_analyses")
     if known is None or known[0] != state:
         known = vars(function)["_analyses"] = state, dict[Hashable, Any]()
-    return known[1]
+    if kind not in known[1]:
+        known[1][kind] = analyse()
+    return known[1][kind]

@@ -85,19 +85,7 @@ class _ClassifyOp(IRDLOperation):
             raise VerifyException(f"the result is {self.result.type}, but must be {wanted}")
 
 
-@irdl_op_definition
-class IsNaNOp(_ClassifyOp):
-    name = "math.isnan"
-
-
-@irdl_op_definition
-class IsInfOp(_ClassifyOp):
-    name = "math.isinf"
-
-
-@irdl_op_definition
-class IsFiniteOp(_ClassifyOp):
-    name = "math.isfinite"
-
-
-DIALECT = Dialect("math", [*math.Math.operations, ErfcOp, ClampfOp, IsNaNOp, IsInfOp, IsFiniteOp])
+_CLASSIFIERS = (
+    type(name, (_ClassifyOp,), {"name": f"math.{name}"}) for name in ("isnan", "isinf", "isfinite")
+)
+DIALECT = Dialect("math", [*math.Math.operations, ErfcOp, ClampfOp, *map(irdl_op_definition, _CLASSIFIERS)])

@@ -104,8 +104,8 @@ def _operands(operands: OpOperands) -> Iterator[SSAValue]:
     return _items(operands._op._operands)
 
 
-def _walk(block: Block, *, reverse: bool = False, region_first: bool = False) -> Iterator[Operation]:
-    op = block._last_op if reverse else block._first_op
+def _walk(body: Block, *, reverse: bool = False, region_first: bool = False) -> Iterator[Operation]:
+    op = body._last_op if reverse else body._first_op
     while op is not None:
         following = op._prev_op if reverse else op._next_op
         if op.regions:

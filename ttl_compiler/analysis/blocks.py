@@ -20,7 +20,7 @@ from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
-from ttl_compiler.analysis.cache import cached_analysis
+from ttl_compiler._xdsl.internals import cached_analysis
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.scf import bodies, flows, handovers, reachable
@@ -30,7 +30,7 @@ End: TypeAlias = tuple[int, ttl.Side]
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class BlockName:
     """One name of an acquired block."""
 
     value: SSAValue
@@ -54,6 +54,12 @@ class Block:
     def ends(self) -> list[End]:
         return [end for end in self.origins if end]
 
+    def holders(self, op: Operation | None) -> Iterator[tuple[ir.Block, Operation]]:
+        """`op` and the loops and branches round it, out to this name's scope, each with its own scope."""
+        while op is not None and (scope := op.parent) is not None:
+            yield scope, op
+            op = None if scope is self.scope else scope.parent_op()
+
     @property
     def is_carried(self) -> bool:
         return self.value is not self.acquire.block
@@ -64,22 +70,26 @@ class BlockUses:
     """The blocks of one thread and their uses."""
 
     func: func.FuncOp
-    blocks: list[Block] = field(default_factory=list[Block])
-    aliases: set[Block] = field(default_factory=set[Block])
+    blocks: list[BlockName] = field(default_factory=list[BlockName])
+    aliases: set[BlockName] = field(default_factory=set[BlockName])
     """The names that are not unique."""
     carriers: list[Operation] = field(default_factory=list[Operation])
     """The loops and yields that pass values on."""
     varying_copies: list[ttl.CopyOp] = field(default_factory=list[ttl.CopyOp])
     """Copies that name a buffer whose latest block depends on the path taken."""
-    _names: dict[SSAValue, Block] = field(default_factory=dict[SSAValue, Block])
-    _used: dict[Operation, tuple[Block, ...]] = field(default_factory=dict[Operation, tuple[Block, ...]])
-    _passed: dict[Operation, dict[Block, Block | None]] = field(
-        default_factory=dict[Operation, dict[Block, Block | None]]
+    _names: dict[SSAValue, BlockName] = field(default_factory=dict[SSAValue, BlockName])
+    _used: dict[Operation, tuple[BlockName, ...]] = field(
+        default_factory=dict[Operation, tuple[BlockName, ...]]
     )
-    _moves: dict[Operation, dict[Block, Block]] = field(default_factory=dict[Operation, dict[Block, Block]])
+    _passed: dict[Operation, dict[BlockName, BlockName | None]] = field(
+        default_factory=dict[Operation, dict[BlockName, BlockName | None]]
+    )
+    _moves: dict[Operation, dict[BlockName, BlockName]] = field(
+        default_factory=dict[Operation, dict[BlockName, BlockName]]
+    )
     _order: dict[Operation, int] = field(default_factory=dict[Operation, int])
-    _last: dict[tuple[ir.Block, Block], Operation] = field(
-        default_factory=dict[tuple[ir.Block, Block], Operation]
+    _last: dict[tuple[ir.Block, BlockName], Operation] = field(
+        default_factory=dict[tuple[ir.Block, BlockName], Operation]
     )
 
     @staticmethod
@@ -100,45 +110,45 @@ class BlockUses:
         uses.aliases = uses.reached_from(doubtful)
         return uses
 
-    def block_of(self, value: SSAValue) -> Block | None:
+    def block_of(self, value: SSAValue) -> BlockName | None:
         """The block that `value` is, or None for a computed value."""
         return self._names.get(value)
 
-    def used_by(self, op: Operation) -> tuple[Block, ...]:
+    def used_by(self, op: Operation) -> tuple[BlockName, ...]:
         """The blocks that `op` itself reads, writes or moves. A copy gives its source first.
 
         The wait for a copy uses the copy's blocks.
         """
         return self._used.get(op, ())
 
-    def passed(self, op: Operation) -> dict[Block, Block | None]:
+    def passed(self, op: Operation) -> dict[BlockName, BlockName | None]:
         """The names that a loop's entry or a yield sets, each with the name that it is given, if any."""
         return self._passed.get(op, {})
 
-    def moves(self, op: Operation) -> dict[Block, Block]:
+    def moves(self, op: Operation) -> dict[BlockName, BlockName]:
         """The names that end at a loop's entry or a yield, each with a name that takes its block."""
         return self._moves.get(op, {})
 
-    def results(self, loop: scf.ForOp) -> dict[Block, Block]:
+    def results(self, loop: scf.ForOp) -> dict[BlockName, BlockName]:
         """The result that each of a loop's arguments becomes."""
         pairs = zip(loop.body.block.args[1:], loop.results, strict=True)
         return {self._names[old]: self._names[new] for old, new in pairs if old in self._names}
 
-    def reached_from(self, blocks: Iterable[Block]) -> set[Block]:
+    def reached_from(self, blocks: Iterable[BlockName]) -> set[BlockName]:
         """These names, and all that their blocks may be passed to."""
 
-        def edges() -> Iterator[tuple[Block, Block]]:
+        def edges() -> Iterator[tuple[BlockName, BlockName]]:
             for op, passed in self._passed.items():
                 yield from ((old, new) for new, old in passed.items() if old)
                 yield from self.results(op).items() if isinstance(op, scf.ForOp) else ()
 
         return reachable(blocks, edges())
 
-    def last_use(self, block: Block, scope: ir.Block) -> Operation | None:
+    def last_use(self, block: BlockName, scope: ir.Block) -> Operation | None:
         """The last op of `scope` that uses `block`, or holds an op that does."""
         return self._last.get((scope, block))
 
-    def has_later_use(self, block: Block, op: Operation) -> bool:
+    def has_later_use(self, block: BlockName, op: Operation) -> bool:
         """Whether some path from just after `op` reaches a use of `block`."""
         while (scope := op.parent) is not None:
             last = self._last.get((scope, block))
@@ -157,13 +167,13 @@ class BlockUses:
         holder = first.parent.find_ancestor_op_in_block(op) if first.parent else None
         return holder is not None and self._order[first] <= self._order[holder] <= self._order[last]
 
-    def _outlives(self, block: Block, op: Operation) -> bool:
+    def _outlives(self, block: BlockName, op: Operation) -> bool:
         """Whether a name is still in use once a loop's entry or a yield has passed its block on."""
         in_body = isinstance(op, scf.ForOp) and (op.body.block, block) in self._last
         return in_body or self.has_later_use(block, op)
 
 
-_Latest: TypeAlias = dict[End, "Block | None"]
+_Latest: TypeAlias = dict[End, "BlockName | None"]
 """The block that a copy naming a buffer means. None where that depends on the path taken."""
 
 
@@ -173,7 +183,7 @@ class _Naming:
     def __init__(self, uses: BlockUses) -> None:
         self.uses = uses
         self.names = uses._names
-        self.transfers: dict[SSAValue, tuple[Block, ...]] = {}
+        self.transfers: dict[SSAValue, tuple[BlockName, ...]] = {}
 
     @cached_property
     def origins(self) -> dict[SSAValue, dict[End | None, ttl.AcquireOp | None]]:
@@ -214,29 +224,27 @@ class _Naming:
                     self._expect(op, op.block, "producer", "the target of ttl.store")
                 self._use(op, [self.names[value] for value in op.operands if value in self.names])
 
-    def _name(self, value: SSAValue, acquire: ttl.AcquireOp, origins: tuple[End | None, ...]) -> Block:
+    def _name(self, value: SSAValue, acquire: ttl.AcquireOp, origins: tuple[End | None, ...]) -> BlockName:
         scope = value.owner if isinstance(value.owner, ir.Block) else value.owner.parent
-        block = self.names[value] = Block(value, acquire, acquire.end, scope, origins)
+        block = self.names[value] = BlockName(value, acquire, acquire.end, scope, origins)
         self.uses.blocks.append(block)
         return block
 
-    def _use(self, op: Operation, blocks: Sequence[Block]) -> None:
+    def _use(self, op: Operation, blocks: Sequence[BlockName]) -> None:
         if blocks:
             self.uses._used[op] = tuple(blocks)
         for block in blocks:
-            holder: Operation | None = op
-            while holder is not None and (scope := holder.parent) is not None:
+            for scope, holder in block.holders(op):
                 self.uses._last[scope, block] = holder
-                holder = None if scope is block.scope else scope.parent_op()
 
-    def _expect(self, op: Operation, value: SSAValue, side: ttl.Side | None, role: str) -> Block:
+    def _expect(self, op: Operation, value: SSAValue, side: ttl.Side | None, role: str) -> BlockName:
         block = self.names.get(value)
         if block is None or not all(end and side in (None, end[1]) for end in block.origins):
             raise error(op, f"{role} must be {'a reserved' if side else 'an acquired'} block on every path")
         return block
 
     def _copy(self, op: ttl.CopyOp, latest: _Latest) -> None:
-        blocks: list[Block] = []
+        blocks: list[BlockName] = []
         for value, filled in ((op.source, False), (op.target, True)):
             if isinstance(value.owner, ttl.BindOp):
                 end: End = value.owner.index, "producer" if filled else "consumer"
@@ -277,7 +285,7 @@ class _Naming:
             return
         self.uses.carriers.append(op)
         parent = op.parent_op()
-        moved: dict[Block, Block] = {}
+        moved: dict[BlockName, BlockName] = {}
         for value, to in pairs:
             block = self.names.get(value)
             if to not in self.names and isinstance(to.type, TensorType):
@@ -293,7 +301,7 @@ class _Naming:
                 self._follow(value, to, moved, None if isinstance(op, scf.ForOp) else op.parent)
 
     def _follow(
-        self, value: SSAValue, to: SSAValue, moved: dict[Block, Block], left: ir.Block | None
+        self, value: SSAValue, to: SSAValue, moved: dict[BlockName, BlockName], left: ir.Block | None
     ) -> None:
         """A carried transfer keeps those of its blocks that move with it or stay in scope."""
         kept = [moved.get(b, b) for b in self.transfers.get(value, ()) if b in moved or b.scope is not left]

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 
 from xdsl.dialects import arith, func, tensor
 from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
     DenseIntOrFPElementsAttr,
     DenseResourceAttr,
     MemRefType,
@@ -20,14 +19,15 @@ from xdsl.utils.hints import isa
 
 from ttl_compiler._xdsl.arith import element_type
 from ttl_compiler._xdsl.linalg import LOOP_OPS
-from ttl_compiler.analysis.sizes import Shape, Sizes
+from ttl_compiler.analysis.sizes import Sizes
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import open_shape
 from ttl_compiler.formats import FLOATS, DType, listed
 from ttl_compiler.ir.threads import THREAD_KINDS, thread_functions
 from ttl_compiler.limits import MAX_RANK, MAX_TENSORS
 from ttl_compiler.registry import TARGETS
-from ttl_compiler.tensors import TensorSpec
+from ttl_compiler.tensors import Shape, TensorSpec
 
 OPEN_SIZES = "fix the sizes in the types, or a single open one with --length"
 _STRUCTURE = frozenset(
@@ -122,8 +122,7 @@ def _dtype(function: func.FuncOp, what: str, type: Attribute) -> DType:
 
 
 def _shape(type: Attribute) -> Shape:
-    sizes = type.get_shape() if isa(type, TensorType) else ()
-    return tuple(None if size == DYNAMIC_INDEX else size for size in sizes)
+    return open_shape(type.get_shape()) if isa(type, TensorType) else ()
 
 
 def _reads(op: Operation, operand: int) -> bool:

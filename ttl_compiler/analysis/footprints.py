@@ -57,17 +57,28 @@ def are_apart(first: Sequence[Span], second: Sequence[Span]) -> bool:
     return any(a.terms == b.terms and (a.stop <= b.start or b.stop <= a.start) for a, b in pairs)
 
 
+def copies_by_tensor(program: Program) -> dict[int, dict[ttl.CopyOp, Thread]]:
+    """The copies to and from each tensor, with their threads."""
+    found: dict[int, dict[ttl.CopyOp, Thread]] = defaultdict(dict)
+    for thread in (thread for thread in program.threads if not thread.is_compute):
+        for op in thread.func.walk():
+            if isinstance(op, ttl.CopyOp) and op.slice:
+                found[thread.tensor_of(op.slice.tensor)][op] = thread
+    return found
+
+
+def copies_of_written(program: Program) -> list[ttl.CopyOp]:
+    """The copies to and from the tensors that some thread writes."""
+    found = copies_by_tensor(program).items()
+    return [copy for tensor, copies in found if program.tensors[tensor].access != "read" for copy in copies]
+
+
 def lone_writes(program: Program) -> list[list[ttl.CopyOp]]:
     """The copies to each tensor that one thread writes and none reads."""
-    writes: dict[int, dict[ttl.CopyOp, str]] = defaultdict(dict)
-    for thread in program.threads:
-        for copy in tensor_copies(thread):
-            if (
-                copy.slice
-                and program.tensors[tensor := thread.tensor_of(copy.slice.tensor)].access == "write"
-            ):
-                writes[tensor][copy] = thread.name
-    return [list(copies) for copies in writes.values() if len(set(copies.values())) == 1]
+    written = (
+        c for tensor, c in copies_by_tensor(program).items() if program.tensors[tensor].access == "write"
+    )
+    return [list(copies) for copies in written if len({thread.name for thread in copies.values()}) == 1]
 
 
 def waits_for(copies: Sequence[ttl.CopyOp]) -> list[ttl.TransferWaitOp]:
@@ -101,19 +112,14 @@ def _moves_on(loop: scf.ForOp, axis: Sequence[Span]) -> bool:
         counted = value.owner.parent_op()
         if not isinstance(counted, scf.ForOp) or value is not counted.body.block.args[0]:
             return False
-        step, turns = abs(factor * (integer_constant(counted.step) or 0)), constant_trips(counted)
+        step, iterations = abs(factor * (integer_constant(counted.step) or 0)), constant_trips(counted)
         if counted is loop:
             stride = step
-        elif turns is None:
+        elif iterations is None:
             return False
         else:
-            reach += step * max(turns - 1, 0)
+            reach += step * max(iterations - 1, 0)
     return stride >= reach
-
-
-def tensor_copies(thread: Thread) -> list[ttl.CopyOp]:
-    ops = () if thread.is_compute else thread.func.walk()
-    return [op for op in ops if isinstance(op, ttl.CopyOp) and op.slice]
 
 
 class Access(NamedTuple):

@@ -1,9 +1,9 @@
-"""When each block of a thread is released: by which written release, or else after which op.
+"""When each block of a thread is released: by which explicit release, or else after which op.
 
-A written release ends the newest held block that has no later use; one with `num_tiles` ends the oldest.
+An explicit release ends the newest held block that has no later use; one with `num_tiles` ends the oldest.
 Where that pairing is not the same on every path (a pop in one arm of a branch, or in a loop that its
-block is older than), the releases of that end of the buffer are *loose*: every block there is released
-after its last use, and `ledger.Ledger` checks the written ones as the thread runs.
+block is older than), the releases of that end of the buffer are *conditional*: every block there is released
+after its last use, and `PendingReleases` checks the explicit ones as the thread runs.
 
 An end whose blocks have aliases is not paired at all. Only the verifier and `ttl-resolve-blocks` see one.
 """
@@ -17,15 +17,15 @@ from xdsl import ir
 from xdsl.dialects import func, scf
 from xdsl.ir import Operation, Region, SSAValue
 
-from ttl_compiler.analysis.blocks import Block, BlockUses, End
-from ttl_compiler.analysis.cache import cached_analysis
+from ttl_compiler._xdsl.internals import cached_analysis
+from ttl_compiler.analysis.blocks import BlockName, BlockUses, End
 from ttl_compiler.diagnostics import CompileError, error, note, plural
 from ttl_compiler.dialects import ttl
 
 Point: TypeAlias = Operation | Region
 """Just after an op, or on entering a region. The region may be the empty `else` of a branch."""
 
-_Held: TypeAlias = dict[End, list[Block]]
+_Held: TypeAlias = dict[End, list[BlockName]]
 
 _UNRESOLVED = "which block this means depends on the path taken: run ttl-resolve-blocks first"
 
@@ -35,30 +35,32 @@ class Lifetimes:
     """The releases of one thread, after `ttl-resolve-blocks` or on IR that has no need of it."""
 
     uses: BlockUses
-    written: dict[ttl.ReleaseOp, tuple[Block, ...]]
-    """The blocks that each written release ends, oldest first. Loose releases are not here."""
-    loose: list[ttl.ReleaseOp]
-    missing: dict[Point, list[Block]]
-    """Where the blocks that no written release ends are released, oldest first.
+    explicit: dict[ttl.ReleaseOp, tuple[BlockName, ...]]
+    """The blocks that each explicit release ends, oldest first. Conditional releases are not here."""
+    conditional: list[ttl.ReleaseOp]
+    missing: dict[Point, list[BlockName]]
+    """Where the blocks that no explicit release ends are released, oldest first.
 
     At an aliased end, where each name goes out of use. A block is dead once all its names have.
     """
     aliased: set[End]
     balanced: set[End]
-    """The aliased ends where every path has a written release for every block. Others are loose."""
+    """The aliased ends where every path has an explicit release for every block. Others are conditional."""
     reordered: dict[Operation, set[End]]
     """The loops and branches after which the order of the held blocks depends on the path taken."""
     out_of_order: set[ttl.SyncOp]
     """The calls with no `num_tiles` that mean another block than the one at the front."""
-    _positions: dict[tuple[Operation, Block], int]
+    _positions: dict[tuple[Operation, BlockName], int]
 
     @staticmethod
     def of(thread: func.FuncOp) -> Lifetimes:
         """Raises CompileError unless every block has one name at a time."""
         life = Lifetimes.with_aliases(thread)
-        for block in life.uses.blocks if life.aliased else ():
-            if block.end in life.aliased:
-                raise error(block.acquire, _UNRESOLVED)
+        if life.aliased:
+            raise error(
+                next(block.acquire for block in life.uses.blocks if life.aliased.intersection(block.ends)),
+                _UNRESOLVED,
+            )
         return life
 
     @staticmethod
@@ -67,30 +69,30 @@ class Lifetimes:
 
     @staticmethod
     def _analyse(uses: BlockUses) -> Lifetimes:
-        for op in uses.varying_copies:
-            raise error(op, _UNRESOLVED)
+        if uses.varying_copies:
+            raise error(uses.varying_copies[0], _UNRESOLVED)
         pairing = _Pairing(uses, {end for block in uses.aliases for end in block.ends})
         if unknown := pairing.fronts_unknown():
             pairing = _Pairing(uses, pairing.aliased | unknown)
-        written, loose = pairing.result()
+        explicit, conditional = pairing.result()
         balanced = {end for end in pairing.aliased if _is_balanced(uses.func, end)}
-        loose += [op for op in pairing.unpaired if op.end not in balanced]
-        missing = _place_missing(uses, written)
+        conditional += [op for op in pairing.unpaired if op.end not in balanced]
+        missing = _place_missing(uses, explicit)
         order = pairing.reordered, pairing.out_of_order, pairing.positions
-        return Lifetimes(uses, written, loose, missing, pairing.aliased, balanced, *order)
+        return Lifetimes(uses, explicit, conditional, missing, pairing.aliased, balanced, *order)
 
-    def block_of(self, value: SSAValue) -> Block | None:
+    def block_of(self, value: SSAValue) -> BlockName | None:
         """The block that `value` is, or None for a computed value."""
         return self.uses.block_of(value)
 
-    def ends(self, release: ttl.ReleaseOp) -> tuple[Block, ...]:
-        """The blocks that a written release ends."""
-        return self.written.get(release, ())
+    def ends(self, release: ttl.ReleaseOp) -> tuple[BlockName, ...]:
+        """The blocks that an explicit release ends."""
+        return self.explicit.get(release, ())
 
-    def position(self, op: Operation, block: Block) -> int:
+    def position(self, op: Operation, block: BlockName) -> int:
         """How many held blocks of its buffer and side are ahead of `block`, at its acquire or at a use.
 
-        It needs every release to be written, and at a use no op that is `reordered`.
+        It needs every release to be explicit, and at a use no op that is `reordered`.
         """
         return self._positions[op, block]
 
@@ -103,13 +105,13 @@ class _Pairing:
         self.unpaired: list[ttl.ReleaseOp] = []
         self.reordered: dict[Operation, set[End]] = {}
         self.out_of_order: set[ttl.SyncOp] = set()
-        self.fronts: dict[ttl.ReleaseOp, list[Block]] = {}
+        self.fronts: dict[ttl.ReleaseOp, list[BlockName]] = {}
         """What is held at each release with `num_tiles` that ends only some of that."""
-        self.pairs: dict[ttl.ReleaseOp, tuple[Block, ...]] = {}
-        self.loose: dict[End, Operation] = {}
+        self.pairs: dict[ttl.ReleaseOp, tuple[BlockName, ...]] = {}
+        self.conditional: dict[End, Operation] = {}
         self.counted: set[End] = set()
-        self.positions: dict[tuple[Operation, Block], int] = {}
-        self.untouched: dict[End, dict[Block, None]] = {}
+        self.positions: dict[tuple[Operation, BlockName], int] = {}
+        self.untouched: dict[End, dict[BlockName, None]] = {}
         self.walk(uses.func.body.block, {})
 
     def fronts_unknown(self) -> set[End]:
@@ -123,18 +125,19 @@ class _Pairing:
         shuffled = self.uses.reached_from(names)
         return {op.end for op, queue in self.fronts.items() if shuffled.intersection(queue)}
 
-    def result(self) -> tuple[dict[ttl.ReleaseOp, tuple[Block, ...]], list[ttl.ReleaseOp]]:
+    def result(self) -> tuple[dict[ttl.ReleaseOp, tuple[BlockName, ...]], list[ttl.ReleaseOp]]:
         for op, blocks in self.pairs.items():
-            for block in blocks if op.is_counted else ():
-                if self.uses.has_later_use(block, op):
-                    raise error(
-                        op, "this releases a block that is used later", note(block.acquire, "acquired here")
-                    )
-        for end, op in self.loose.items():
+            if op.is_counted and (used := [block for block in blocks if self.uses.has_later_use(block, op)]):
+                raise error(
+                    op, "this releases a block that is used later", note(used[0].acquire, "acquired here")
+                )
+        for end, op in self.conditional.items():
             if end in self.counted:
                 raise _unequal_paths(op, end)
-        loose = [op for op in self.pairs if op.end in self.loose]
-        return {op: blocks for op, blocks in self.pairs.items() if op.end not in self.loose}, loose
+        conditional = [op for op in self.pairs if op.end in self.conditional]
+        return {
+            op: blocks for op, blocks in self.pairs.items() if op.end not in self.conditional
+        }, conditional
 
     def walk(self, scope: ir.Block, held: _Held) -> None:
         for op in scope.ops:
@@ -153,7 +156,7 @@ class _Pairing:
             elif isinstance(op, scf.IfOp):
                 self._branch(op, held)
 
-    def _acquire(self, op: ttl.AcquireOp, queue: list[Block]) -> None:
+    def _acquire(self, op: ttl.AcquireOp, queue: list[BlockName]) -> None:
         block = self.uses.block_of(op.block)
         assert block is not None
         if op.is_counted:
@@ -168,7 +171,7 @@ class _Pairing:
         queue.append(block)
         self.untouched.setdefault(block.end, {})[block] = None
 
-    def _release(self, op: ttl.ReleaseOp, queue: list[Block]) -> None:
+    def _release(self, op: ttl.ReleaseOp, queue: list[BlockName]) -> None:
         end = op.end
         if op.is_counted:
             self.counted.add(end)
@@ -183,7 +186,7 @@ class _Pairing:
             spent = (i for i in reversed(range(len(queue))) if not self.uses.has_later_use(queue[i], op))
             newest = next(spent, None)
             if newest is None:
-                self.loose.setdefault(end, op)
+                self.conditional.setdefault(end, op)
             elif newest and any(self.uses.has_later_use(older, op) for older in queue[:newest]):
                 self.out_of_order.add(op)
             ended = [] if newest is None else [queue.pop(newest)]
@@ -191,7 +194,7 @@ class _Pairing:
         for block in ended:
             self.untouched.get(end, {}).pop(block, None)
 
-    def _copy(self, op: ttl.CopyOp, block: Block) -> None:
+    def _copy(self, op: ttl.CopyOp, block: BlockName) -> None:
         untouched = self.untouched.get(block.end, {})
         untouched.pop(block, None)
         if any(
@@ -214,13 +217,13 @@ class _Pairing:
         self.walk(op.body.block, inside)
         for end, queue in held.items():
             if not set(inside[end]).issuperset(block for block in queue if block not in entering):
-                self.loose.setdefault(end, op)
+                self.conditional.setdefault(end, op)
         if entering and (end_of_body := op.body.block.last_op):
             self._compare(op, _renamed(held, entering), _renamed(inside, self.uses.moves(end_of_body)))
             held.update(_renamed(_renamed(held, entering), self.uses.results(op)))
 
     def _branch(self, op: scf.IfOp, held: _Held) -> None:
-        arms: list[tuple[_Held, dict[Block, Block]]] = []
+        arms: list[tuple[_Held, dict[BlockName, BlockName]]] = []
         for region in op.regions:
             inside = _renamed(held, {})
             for scope in region.blocks:
@@ -234,7 +237,7 @@ class _Pairing:
             outer = set(held.get(end, ()))
             kept = [outer.intersection(inside.get(end, ())) - moves.keys() for inside, moves in arms]
             if (kept[0] - second_moves.keys()) != (kept[1] - first_moves.keys()):
-                self.loose.setdefault(end, op)
+                self.conditional.setdefault(end, op)
             staying = kept[0] & kept[1]
             held[end] = [first_moves.get(b, b) for b in queue if b in staying or b in first_moves]
 
@@ -251,7 +254,9 @@ def _is_balanced(thread: func.FuncOp, end: End) -> bool:
     held_at: dict[ttl.AcquireOp, int] = {}
 
     def count(region: Region, held: int) -> int | None:
-        for op in region.ops if region.blocks else ():
+        if not region.blocks:
+            return held
+        for op in region.ops:
             if isinstance(op, ttl.AcquireOp) and op.end == end:
                 held_at[op], held = held, held + 1
             elif isinstance(op, ttl.ReleaseOp) and op.end == end:
@@ -281,29 +286,25 @@ def _wrong_offset(op: ttl.AcquireOp, held: int) -> CompileError:
     return error(op, f"tile_offset is {op.offset}, but the next block of the buffer is at {offset}")
 
 
-def _renamed(held: _Held, names: dict[Block, Block]) -> _Held:
+def _renamed(held: _Held, names: dict[BlockName, BlockName]) -> _Held:
     return {end: [names.get(b, b) for b in queue] if names else list(queue) for end, queue in held.items()}
 
 
-def _index(queue: list[Block], block: Block) -> int:
-    """Searches from the newest, since spent blocks with no written release pile up at the front."""
+def _index(queue: list[BlockName], block: BlockName) -> int:
+    """Searches from the newest, since spent blocks with no explicit release pile up at the front."""
     return next((i for i in reversed(range(len(queue))) if queue[i] is block), 0)
 
 
 def _place_missing(
-    uses: BlockUses, written: dict[ttl.ReleaseOp, tuple[Block, ...]]
-) -> dict[Point, list[Block]]:
-    missing: dict[Point, list[Block]] = {}
+    uses: BlockUses, explicit: dict[ttl.ReleaseOp, tuple[BlockName, ...]]
+) -> dict[Point, list[BlockName]]:
+    missing: dict[Point, list[BlockName]] = {}
     # For each block, the op of each scope that ends it, or that holds an op that does.
-    enders: dict[tuple[ir.Block, Block], Operation] = {}
-    for op, blocks in (*written.items(), *((op, uses.moves(op)) for op in uses.carriers)):
-        for block in blocks:
-            holder: Operation | None = op
-            while holder is not None and (scope := holder.parent) is not None:
-                enders[scope, block] = holder
-                holder = None if scope is block.scope else scope.parent_op()
+    enders: dict[tuple[ir.Block, BlockName], Operation] = {}
+    for op, blocks in (*explicit.items(), *((op, uses.moves(op)) for op in uses.carriers)):
+        enders |= {(scope, block): holder for block in blocks for scope, holder in block.holders(op)}
 
-    def place(block: Block, scope: ir.Block | None, start: Point) -> None:
+    def place(block: BlockName, scope: ir.Block | None, start: Point) -> None:
         ender = scope and enders.get((scope, block))
         last = ender or (scope and uses.last_use(block, scope))
         if isinstance(last, scf.IfOp) and (ender or any(isinstance(op, ttl.AcquireOp) for op in last.walk())):

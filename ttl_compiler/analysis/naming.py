@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from xdsl.ir import SSAValue
 
+from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
+from ttl_compiler.dialects import ttl
 
 _ROLES = {"write": "out", "readwrite": "inout"}
 
@@ -33,3 +35,13 @@ def tensor_names(program: Program) -> list[str]:
         for argument, index in zip(thread.func.args, thread.tensors, strict=True):
             names[index] = own_name(argument) or names[index]
     return distinct(names, range(len(names)))
+
+
+def moved_tensors(lives: Iterable[Lifetimes], names: Mapping[SSAValue, str]) -> dict[int, str]:
+    """For each buffer that is copied to or from a tensor, the name of the first such tensor."""
+    moved: dict[int, str] = {}
+    for life in lives:
+        for op in life.uses.func.walk():
+            if isinstance(op, ttl.CopyOp) and op.slice:
+                moved.setdefault(life.uses.used_by(op)[0].buffer, names[op.slice.tensor])
+    return moved

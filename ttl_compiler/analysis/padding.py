@@ -94,7 +94,7 @@ def _applied(kind: str, values: Sequence[_Value]) -> _Value:
     return _product(*values) if kind == "div" else max(*values, _Value(at_zero != 0))
 
 
-def _turned(pads: dict[_Edge, _Pad]) -> dict[_Edge, _Pad]:
+def _transposed(pads: dict[_Edge, _Pad]) -> dict[_Edge, _Pad]:
     return {(-3 - axis, size): pad for (axis, size), pad in pads.items()}
 
 
@@ -135,9 +135,9 @@ class _Flow:
             self._add([to], contents(value))
 
     def _add(self, places: Iterable[Hashable], new: _Contents | None) -> None:
-        for place in places if new else ():
-            assert new is not None
-            self.known[place] = _joined(self.known.get(place, new), new)
+        if new:
+            for place in places:
+                self.known[place] = _joined(self.known.get(place, new), new)
 
     def _edges(self, view: ttl.TensorSliceOp, thread: Thread) -> list[_Edge]:
         """The ragged edges that a slice may touch."""
@@ -168,7 +168,7 @@ class _Flow:
             return _Contents({}, _Value(op.value.value.data != 0), op.value.value.data < 0)
         first = operands[0]
         if isinstance(op, ttl.TransposeOp):
-            return first._replace(pads=_turned(first.pads))
+            return first._replace(pads=_transposed(first.pads))
         if isinstance(op, ttl.BroadcastOp):
             return first._replace(pads=first.without({a - len(ttl.shape_of(op.input)) for a in op.axes}))
         if isinstance(op, ttl.ReduceOp):
@@ -176,7 +176,7 @@ class _Flow:
         if isinstance(op, ttl.MatmulOp):
             rhs = operands[1]
             return self._multiplied(
-                op, first, rhs._replace(pads=_turned(rhs.pads)) if op.transpose_rhs is not None else rhs
+                op, first, rhs._replace(pads=_transposed(rhs.pads)) if op.transpose_rhs is not None else rhs
             )
         if not isinstance(op, ttl.ElementwiseOp) or isinstance(op, ttl.SnapshotOp):
             return first
@@ -203,7 +203,7 @@ class _Flow:
         return operand._replace(pads=operand.without(axes) | zeros)
 
     def _multiplied(self, op: ttl.MatmulOp, lhs: _Contents, rhs: _Contents) -> _Contents:
-        across = rhs._replace(pads=_turned(rhs.without({-1})))
+        across = rhs._replace(pads=_transposed(rhs.without({-1})))
         for edge, pad in (*lhs.without({-2}).items(), *across.pads.items()):
             if _product(lhs.at(edge), across.at(edge)):
                 self._enters(op, edge if pad is lhs.pads.get(edge) else (-2, edge[1]), pad, "product")

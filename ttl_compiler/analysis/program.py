@@ -23,6 +23,7 @@ from xdsl.utils.hints import isa
 
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import open_shape
 from ttl_compiler.formats import FLOATS, FORMATS, TILED, Format, listed
 from ttl_compiler.integers import ceil_div
 from ttl_compiler.ir.scalars import SCALAR_OPS, integer_constant, is_scalar
@@ -248,8 +249,7 @@ def _spec(argument: SSAValue, is_flat: bool) -> TensorSpec:
         raise VerifyException(f"it is {argument.type}, but must be a tensor")
     tensor = ttl.tensor_type(argument)
     if is_flat:
-        sizes = tuple(None if size == DYNAMIC_INDEX else size for size in tensor.get_shape())
-        return TensorSpec(sizes, ttl.dtype_of(tensor))
+        return TensorSpec(open_shape(tensor.get_shape()), ttl.dtype_of(tensor))
     layout = tensor.encoding
     if not isinstance(layout, ttl.LayoutAttr) or not isinstance(tensor.element_type, ttl.TileType):
         raise VerifyException("it must be a tensor of tiles with a #ttl.layout")

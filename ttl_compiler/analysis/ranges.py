@@ -121,14 +121,14 @@ EXACT: dict[str, Callable[..., Range]] = {
 class Ranges:
     """The range of every integer in a block. `known` gives those of a target's own values, or None."""
 
-    def __init__(self, block: Block, known: Callable[[SSAValue], Range | None] = lambda _: None) -> None:
+    def __init__(self, body: Block, known: Callable[[SSAValue], Range | None] = lambda _: None) -> None:
         self._known = known
         self._ranges: dict[SSAValue, Range] = {}
         self._carries = False
         # The first walk bounds what each loop yields, and the second carries that into the loop.
-        self._walk(block)
+        self._walk(body)
         if self._carries:
-            self._walk(block)
+            self._walk(body)
 
     def __getitem__(self, value: SSAValue) -> Range:
         return self._ranges.get(value) or self._known(value) or type_range(width(value.type) or 64)
@@ -149,8 +149,8 @@ class Ranges:
         start, stop, step = (self[bound] for bound in (loop.lb, loop.ub, loop.step))
         return Range.around(*start, *stop, stop.high - 1 + step.high)
 
-    def _walk(self, block: Block) -> None:
-        for op in (op for op in block.ops if op.results or op.regions):
+    def _walk(self, body: Block) -> None:
+        for op in (op for op in body.ops if op.results or op.regions):
             if isinstance(op, scf.ForOp):
                 self._loop(op)
             elif isinstance(op, scf.IfOp):

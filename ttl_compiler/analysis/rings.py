@@ -39,7 +39,8 @@ class RingWalk:
             starts = [front]
             while not isinstance(item, Repeat) or len(starts) <= item.times:
                 (after,) = walk(item.body, starts[-1])
-                if after == front:  # Each turn moves the pointer equally, so its first repeat is the start.
+                # Each iteration moves the pointer equally, so its first repeat is the start.
+                if after == front:
                     break
                 starts.append(after)
             return {starts[item.times % len(starts)]} if isinstance(item, Repeat) else set(starts)

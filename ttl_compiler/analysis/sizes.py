@@ -16,8 +16,8 @@ from xdsl.utils.hints import isa
 from ttl_compiler.diagnostics import error
 from ttl_compiler.ir import scalars
 from ttl_compiler.ir.linear import Linear, linear, parts
+from ttl_compiler.tensors import Shape
 
-Shape: TypeAlias = tuple[int | None, ...]
 _Polynomial: TypeAlias = int | Linear[tuple[int, ...]]
 """Its unknowns are products of open sizes, which are named by their axes."""
 

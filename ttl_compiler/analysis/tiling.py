@@ -12,9 +12,6 @@ from ttl_compiler.integers import ceil_div
 MAX_LENGTH = 1 << 60
 """Up to here the byte offset of any element fits a signed 64-bit integer."""
 
-UB_BLOCK_BYTES = 32
-"""The unit in which an AICore addresses its Unified Buffer."""
-
 
 @dataclass(frozen=True)
 class CoreGroup:

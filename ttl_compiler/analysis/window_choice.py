@@ -20,14 +20,14 @@ def choose_plans(program: Program, lives: Sequence[Lifetimes], groups: Sequence[
         group: [plan for plan in group.plans if plan.depth <= program.buffers[group.end[0]].type.block_count]
         for group in groups
     }
-    if any(plans and not plans[0].is_safe for plans in options.values()) and not _mend(
+    if any(plans and not plans[0].is_safe for plans in options.values()) and not _repair(
         program, lives, options
     ):
         options = {group: [plan for plan in plans if plan.is_safe] for group, plans in options.items()}
     return {group: plans[0] for group, plans in options.items() if plans}
 
 
-def _mend(program: Program, lives: Sequence[Lifetimes], options: dict[Group, list[Plan]]) -> bool:
+def _repair(program: Program, lives: Sequence[Lifetimes], options: dict[Group, list[Plan]]) -> bool:
     """Drops plans until the first of each group is proved to work with the others; False if that fails."""
     try:
         protocol = Protocol(program, lives)
@@ -37,7 +37,7 @@ def _mend(program: Program, lives: Sequence[Lifetimes], options: dict[Group, lis
             found = protocol.deadlock({op: n for plan in chosen.values() for op, n in plan.amounts().items()})
             if found is None:
                 return True
-            culprit = _blame(chosen, [event.op for event in found[1].stuck.values()])
+            culprit = _culprit(chosen, [event.op for event in found[1].stuck.values()])
             if culprit is None:
                 break
             rounds += 1
@@ -50,7 +50,7 @@ def _mend(program: Program, lives: Sequence[Lifetimes], options: dict[Group, lis
     return False
 
 
-def _blame(chosen: dict[Group, Plan], stuck: Sequence[Operation]) -> Group | None:
+def _culprit(chosen: dict[Group, Plan], stuck: Sequence[Operation]) -> Group | None:
     """A group that waits early where a thread is stuck; failing that, one that releases late there."""
     hoisting = (group for group, plan in chosen.items() if plan.hoists and group.ops[0] in stuck)
     lagging = (

@@ -12,7 +12,7 @@ from xdsl import ir
 from xdsl.dialects import scf
 from xdsl.ir import Operation
 
-from ttl_compiler.analysis.blocks import Block, End
+from ttl_compiler.analysis.blocks import BlockName, End
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.scf import bodies
@@ -65,9 +65,9 @@ class Group:
     """The acquires and releases, or the loops and branches around them, all in one scope."""
     plans: list[Plan] = field(default_factory=list[Plan])
     """Cheapest first. Empty where the offsets would depend on the path taken."""
-    overlapping: dict[Block, None] = field(default_factory=dict[Block, None])
+    overlapping: dict[BlockName, None] = field(default_factory=dict[BlockName, None])
     """Blocks that still have a use to come when a later one is acquired."""
-    outliving: dict[Block, None] = field(default_factory=dict[Block, None])
+    outliving: dict[BlockName, None] = field(default_factory=dict[BlockName, None])
     """Those of them for which that happens inside a loop or a branch."""
     most_held: int = 0
     divergence: Operation | None = None
@@ -98,15 +98,15 @@ class Group:
 
 
 def find_groups(life: Lifetimes) -> list[Group]:
-    """The groups of a thread whose releases are all written, in which two blocks are held at once."""
-    return _Survey(life).groups
+    """The groups of a thread whose releases are all explicit, in which two blocks are held at once."""
+    return _GroupFinder(life).groups
 
 
 def _has_calls(op: Operation) -> bool:
     return any(isinstance(inner, ttl.SyncOp) for inner in op.walk())
 
 
-class _Survey:
+class _GroupFinder:
     def __init__(self, life: Lifetimes) -> None:
         self.life = life
         self.changes: dict[Operation, dict[End, int]] = {}
@@ -159,8 +159,8 @@ class _Survey:
                         growing[end] = Group(self.life, end)
                     growing[end].ops.append(op)
                     held[end] += change
-            for region in op.regions if changes else ():
-                for inner in region.blocks:
+            if changes:
+                for inner in bodies(op):
                     yield from self._split(inner, outer | growing.keys())
             for end in changes:
                 if end in growing and not held[end]:
@@ -201,23 +201,23 @@ class _Survey:
 class _QueueWalk:
     """Follows a group as a FIFO would hold it: a block leaves only once all before it have left."""
 
-    def __init__(self, survey: _Survey, group: Group) -> None:
-        self.survey, self.group, self.uses = survey, group, group.life.uses
+    def __init__(self, finder: _GroupFinder, group: Group) -> None:
+        self.finder, self.group, self.uses = finder, group, group.life.uses
         self.counts: dict[ttl.SyncOp, Count] = {}
         self.lag = 0
 
-    def ops(self, ops: list[Operation], queue: list[Block], owed: int) -> tuple[list[Block], int]:
+    def ops(self, ops: list[Operation], queue: list[BlockName], owed: int) -> tuple[list[BlockName], int]:
         """`owed` counts the slots that the program has released and the FIFO has not."""
 
         def run_of(op: Operation) -> object:
             if isinstance(op, ttl.ReleaseOp):
-                return "releases", self.survey.acquires_before[op]
+                return "releases", self.finder.acquires_before[op]
             return "acquires" if isinstance(op, ttl.AcquireOp) else op
 
         for _, found in groupby(ops, run_of):
             run = list(found)
             if acquires := [op for op in run if isinstance(op, ttl.AcquireOp)]:
-                self.counts |= self.survey.in_runs(acquires, len(queue))
+                self.counts |= self.finder.in_runs(acquires, len(queue))
                 for op in acquires:
                     queue = self._acquire(op, queue, owed)
             elif releases := [op for op in run if isinstance(op, ttl.ReleaseOp)]:
@@ -232,7 +232,7 @@ class _QueueWalk:
                 queue, owed = self._regions(run[0], queue, owed)
         return queue, owed
 
-    def _acquire(self, op: ttl.AcquireOp, queue: list[Block], owed: int) -> list[Block]:
+    def _acquire(self, op: ttl.AcquireOp, queue: list[BlockName], owed: int) -> list[BlockName]:
         block = self.uses.block_of(op.block)
         assert block is not None
         for older in queue:
@@ -243,12 +243,12 @@ class _QueueWalk:
         self.group.most_held = max(self.group.most_held, len(queue) - owed + 1)
         return [*queue, block]
 
-    def _regions(self, op: Operation, queue: list[Block], owed: int) -> tuple[list[Block], int]:
+    def _regions(self, op: Operation, queue: list[BlockName], owed: int) -> tuple[list[BlockName], int]:
         entering = self.uses.moves(op)
         start = [entering.get(block, block) for block in queue]
         ends = [(start, owed)] if isinstance(op, scf.ForOp) or not op.regions[1].blocks else []
         for scope in bodies(op):
-            inner = [child for child in scope.ops if self.group.end in self.survey.changes.get(child, ())]
+            inner = [child for child in scope.ops if self.group.end in self.finder.changes.get(child, ())]
             left, still_owed = self.ops(inner, start, owed)
             leaving = self.uses.moves(scope.last_op) if scope.last_op else {}
             ends.append(([leaving.get(block, block) for block in left], still_owed))

@@ -103,4 +103,4 @@ class Job:
         elif not (args.output or args.stats or args.check):
             for key, array in result.outputs.items():
                 first = " ".join(f"{value:.4g}" for value in array.flat[:4])
-                print(f"{key}: {'x'.join(map(str, array.shape))}: {first}{' ...' * (array.size > 4)}")
+                print(f"{key}: {'x'.join(map(str, array.shape))}: {first}{' ...' if array.size > 4 else ''}")

@@ -20,7 +20,7 @@ from ttl_compiler.passes.manager import Registry
 def load_plugin(source: str, known: Registry) -> tuple[Registry, str]:
     """The passes that a Python file, or an importable module, defines; and the file's name."""
     try:
-        with blamed([os.path.abspath(source)]):
+        with located_in([os.path.abspath(source)]):
             plugin = _imported(source)
     except Error:
         raise
@@ -39,7 +39,7 @@ def load_plugin(source: str, known: Registry) -> tuple[Registry, str]:
 
 
 @contextmanager
-def blamed(files: Collection[str]) -> Generator[None]:
+def located_in(files: Collection[str]) -> Generator[None]:
     """An exception that passes through one of `files` becomes an error at that line."""
     try:
         yield

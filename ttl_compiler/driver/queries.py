@@ -8,7 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.analysis import protocol
-from ttl_compiler.analysis.blocks import Block
+from ttl_compiler.analysis.blocks import BlockName
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.diagnostics import InputError
@@ -36,7 +36,7 @@ class Lifetime:
     uses: tuple[Operation, ...]
     """The ops that read, write or pass on the block, in the order of the text."""
     releases: tuple[ttl.ReleaseOp, ...]
-    """The written pops or pushes that end it, at most one on each path."""
+    """The explicit pops or pushes that end it, at most one on each path."""
 
 
 class Analysis:
@@ -66,12 +66,12 @@ class Analysis:
     def lifetimes(self, thread: FuncOp) -> list[Lifetime]:
         """The blocks of a thread. Where they depend on the path taken, run `ttl-resolve-blocks` first."""
         life = Lifetimes.of(thread)
-        uses: dict[Block, list[Operation]] = {block: [] for block in life.uses.blocks}
-        releases: dict[Block, list[ttl.ReleaseOp]] = {block: [] for block in uses}
+        uses: dict[BlockName, list[Operation]] = {block: [] for block in life.uses.blocks}
+        releases: dict[BlockName, list[ttl.ReleaseOp]] = {block: [] for block in uses}
         for op in thread.walk():
             for block in dict.fromkeys(life.uses.used_by(op)):
                 uses[block].append(op)
-        for release, blocks in life.written.items():
+        for release, blocks in life.explicit.items():
             for block in blocks:
                 releases[block].append(release)
         return [Lifetime(b.value, b.buffer, b.side, tuple(uses[b]), tuple(releases[b])) for b in uses]
@@ -79,6 +79,6 @@ class Analysis:
     @deep_recursion()
     def is_deadlock_free(self, block_counts: Mapping[int, int] | None = None) -> bool:
         """Whether every core is proved to finish, if some buffers had another `block_count`."""
-        for index in (block_counts or {}).keys() - self.buffers.keys():
-            raise InputError.at(self._program.module, f"there is no buffer {index}")
+        if unknown := (block_counts or {}).keys() - self.buffers.keys():
+            raise InputError.at(self._program.module, f"there is no buffer {min(unknown)}")
         return protocol.is_deadlock_free(self._program, block_counts)

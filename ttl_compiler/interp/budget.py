@@ -38,7 +38,7 @@ class Budget:
         size = nested = 0
         for op in scope.ops:
             size += 1
-            inner = [self._measure(block) for region in op.regions for block in region.blocks]
+            inner = [self._measure(body) for region in op.regions for body in region.blocks]
             if isinstance(op, scf.ForOp):
                 nested += (constant_trips(op) or 0) * inner[0]
             elif isinstance(op, ttl.ArithmeticOp | ttl.AcquireOp):

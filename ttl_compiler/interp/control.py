@@ -15,9 +15,10 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.integers import trip_count
 from ttl_compiler.interp.budget import Budget
 from ttl_compiler.interp.buffers import Hold, Pool
-from ttl_compiler.interp.names import Name, Names, copy_names, receivers
+from ttl_compiler.interp.names import Name, Names, copy_names
 from ttl_compiler.interp.releases import Releases
 from ttl_compiler.ir import scalars
+from ttl_compiler.ir.scf import handovers, receivers
 
 
 @dataclass(frozen=True)
@@ -136,16 +137,16 @@ class Control:
         owner = op if isinstance(op, scf.ForOp) else op.parent_op()
         assert owner is not None
         passed: list[object] = []
-        sources = op.iter_args if isinstance(op, scf.ForOp) else op.operands
-        for source, to in zip(sources, receivers(op), strict=True):
+        for source, to in handovers(op):
             if isinstance(value := self.values[source], Hold):
                 self.releases.use(value, op)
                 value = self.contents(op, value) if to in self.names.copies else value
             for hold in _holds(value):
                 hold.names += 1
             passed.append(value)
-        for name in self.names.dead.get(op, ()) if op is not owner else ():
-            self._forget(name)
+        if op is not owner:
+            for name in self.names.dead.get(op, ()):
+                self._forget(name)
         scope = owner.body if isinstance(owner, scf.ForOp) else owner.parent_region()
         for to, value in zip(receivers(op), passed, strict=True):
             self._forget(to)
@@ -201,7 +202,7 @@ class Control:
         position = pool.next_position(side)
         count = position + 1
         if op.is_counted:
-            # Where no release is written, the offset says how many dead blocks have left the front.
+            # Where no release is explicit, the offset says how many dead blocks have left the front.
             gone = holds[: max(0, position - op.offset // pool.type.block_size)]
             self.releases.release_dead(gone.__contains__)
             count, position = op.tiles // pool.type.block_size, op.offset // pool.type.block_size

@@ -115,9 +115,9 @@ def run_function(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:
     return results
 
 
-def _run(block: Block, arguments: Sequence[_Value], values: dict[SSAValue, _Value]) -> list[Array]:
-    values.update(zip(block.args, arguments, strict=False))
-    *body, end = block.ops
+def _run(scope: Block, arguments: Sequence[_Value], values: dict[SSAValue, _Value]) -> list[Array]:
+    values.update(zip(scope.args, arguments, strict=False))
+    *body, end = scope.ops
     for op in body:
         if all(result in values for result in op.results):
             continue

@@ -4,7 +4,7 @@ Nothing here knows which block a name stands for. That is found out as the threa
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TypeAlias
 
 from xdsl.dialects import scf
@@ -13,6 +13,7 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.scf import flows, receivers
 
 End: TypeAlias = tuple[int, ttl.Side]
 Name: TypeAlias = SSAValue | End
@@ -23,13 +24,6 @@ def copy_names(op: ttl.CopyOp) -> list[Name]:
     """The source and the target."""
     sides: list[tuple[SSAValue, ttl.Side]] = [(op.source, "consumer"), (op.target, "producer")]
     return [(v.owner.index, side) if isinstance(v.owner, ttl.BindOp) else v for v, side in sides]
-
-
-def receivers(op: Operation) -> Sequence[SSAValue]:
-    """Where a loop's initial values, or a yield's operands, go. A loop's yield feeds its arguments."""
-    owner = op.parent_op() if isinstance(op, scf.YieldOp) else op
-    assert owner is not None
-    return owner.body.block.args[1:] if isinstance(owner, scf.ForOp) else owner.results
 
 
 class Names:
@@ -48,7 +42,9 @@ class Names:
 
     def _scan(self, region: Region, live: set[Name]) -> set[Name]:
         """Turns the names that are live after `region` into those that are live at its first op."""
-        for op in reversed(region.block.ops) if region.first_block else ():
+        if not region.blocks:
+            return live
+        for op in reversed(region.block.ops):
             made = _defined(op)
             dead = [name for name in made if name not in live]
             live.difference_update(made)
@@ -88,11 +84,12 @@ class Names:
 
     def _find_copies(self, thread: Thread) -> None:
         """A waited block keeps its slot under a name only if that always is its one name, in one buffer."""
-        flows: dict[SSAValue, list[SSAValue]] = defaultdict(list)
+        onward: dict[SSAValue, list[SSAValue]] = defaultdict(list)
         work: list[tuple[SSAValue, End | None]] = []
         for op in thread.func.walk():
-            for value, to in _flows(op):
-                flows[value].append(to)
+            is_view = isinstance(op, ttl.AttachOp) or op.name == "tensor.extract_slice"
+            for value, to in [(op.operands[0], op.results[0])] if is_view else flows(op):
+                onward[value].append(to)
             if isinstance(op, ttl.AcquireOp | ttl.ArithmeticOp):
                 work.append((op.results[0], op.end if isinstance(op, ttl.AcquireOp) else None))
         origins: dict[SSAValue, set[End | None]] = defaultdict(set)
@@ -101,21 +98,11 @@ class Names:
             if origin in (found := origins[value]):
                 continue
             found.add(origin)
-            work += [(to, origin) for to in flows.get(value, ())]
+            work += [(to, origin) for to in onward.get(value, ())]
             is_reserved = all(end and end[1] == "producer" for end in found)
             if not is_reserved and (len(found) > 1 or value in self._shared):
                 self.copies.add(value)
                 work.append((value, None))
-
-
-def _flows(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
-    if isinstance(op, scf.ForOp):
-        yield from zip(op.iter_args, receivers(op), strict=True)
-        yield from zip(receivers(op), op.results, strict=True)
-    elif isinstance(op, scf.YieldOp):
-        yield from zip(op.operands, receivers(op), strict=True)
-    elif isinstance(op, ttl.AttachOp) or op.name == "tensor.extract_slice":
-        yield op.operands[0], op.results[0]
 
 
 def _blocks(values: Sequence[SSAValue]) -> list[Name]:

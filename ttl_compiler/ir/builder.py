@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from xdsl.dialects.builtin import IndexType, IntegerType, UnknownLoc
 from xdsl.ir import Block, Operation, SSAValue
@@ -21,21 +21,21 @@ class Builder:
     point: InsertPoint
     source: Operation
 
-    @staticmethod
-    def before(op: Operation, source: Operation | None = None) -> Builder:
-        return Builder(InsertPoint.before(op), source or op)
+    @classmethod
+    def before(cls, op: Operation, source: Operation | None = None) -> Self:
+        return cls(InsertPoint.before(op), source or op)
 
-    @staticmethod
-    def after(op: Operation, source: Operation | None = None) -> Builder:
-        return Builder(InsertPoint.after(op), source or op)
+    @classmethod
+    def after(cls, op: Operation, source: Operation | None = None) -> Self:
+        return cls(InsertPoint.after(op), source or op)
 
-    @staticmethod
-    def at_start(block: Block, source: Operation) -> Builder:
-        return Builder(InsertPoint.at_start(block), source)
+    @classmethod
+    def at_start(cls, body: Block, source: Operation) -> Self:
+        return cls(InsertPoint.at_start(body), source)
 
-    @staticmethod
-    def at_end(block: Block, source: Operation) -> Builder:
-        return Builder(InsertPoint.at_end(block), source)
+    @classmethod
+    def at_end(cls, body: Block, source: Operation) -> Self:
+        return cls(InsertPoint.at_end(body), source)
 
     def add(self, op: _Op) -> _Op:
         """Inserts `op`. It and the ops inside it get the location, unless they have one."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import TypeAlias
 
 from xdsl.ir import Operation, SSAValue
@@ -15,6 +16,11 @@ from ttl_compiler.dialects.ttl.types import Tensor
 from ttl_compiler.formats import DType
 
 Operand: TypeAlias = "Node | float"
+ERFC = (
+    *(0.010664166, -0.06636979, 0.04639292, 0.097106434, -0.10291161),
+    *(-0.17200623, 0.14574026, 0.55894274, 0.68716097, 0.51079136),
+)
+"""erfc(x) e^(x^2) / t in t - 1/2, where t = 2 / (2 + x): a least-squares fit on [0, 11], good to 5e-8."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -157,3 +163,10 @@ class Graph:
             if node in needed:
                 needed.update(node.operands)
         return [node for node in self._nodes.values() if node in needed]
+
+
+def polynomial(x: Node, coefficients: Sequence[float]) -> Node:
+    """The highest power comes first."""
+    return reduce(
+        lambda total, coefficient: total * x + coefficient, coefficients[1:], x.like(coefficients[0])
+    )

@@ -42,10 +42,10 @@ class FoldingBuilder(Builder):
         self._known: dict[object, Sequence[SSAValue]] = {}
 
     @contextmanager
-    def within(self, block: Block) -> Generator[Block]:
+    def within(self, body: Block) -> Generator[Block]:
         outer, known = self.point, len(self._known)
-        self.point = InsertPoint.at_end(block)
-        yield block
+        self.point = InsertPoint.at_end(body)
+        yield body
         self.point = outer
         while len(self._known) > known:
             self._known.popitem()

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Block, Operation, OpResult, SSAValue, SSAValues
+from xdsl.ir import Block, Operation, OpResult, Region, SSAValue, SSAValues
 
 from ttl_compiler.integers import trip_count
 from ttl_compiler.ir.builder import Builder
@@ -15,19 +15,22 @@ from ttl_compiler.ir.scalars import integer_constant
 _Node = TypeVar("_Node")
 
 
+def receivers(op: Operation) -> Sequence[SSAValue]:
+    """Where a loop's initial values, or a yield's operands, go. A loop's yield feeds its arguments."""
+    owner = op.parent_op() if isinstance(op, scf.YieldOp) else op
+    assert owner is not None
+    return owner.body.block.args[1:] if isinstance(owner, scf.ForOp) else owner.results
+
+
 def handovers(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
-    """The (operand, receiver) pairs of a loop's entry or of a yield. A loop's yield feeds its arguments."""
-    if isinstance(op, scf.ForOp):
-        yield from zip(op.iter_args, op.body.block.args[1:], strict=True)
-    elif isinstance(op, scf.YieldOp) and (parent := op.parent_op()):
-        receivers = parent.body.block.args[1:] if isinstance(parent, scf.ForOp) else parent.results
-        yield from zip(op.operands, receivers, strict=True)
+    """The (operand, receiver) pairs of a loop's entry or of a yield."""
+    if isinstance(op, scf.ForOp | scf.YieldOp):
+        yield from zip(op.iter_args if isinstance(op, scf.ForOp) else op.operands, receivers(op), strict=True)
 
 
 def handover_index(op: Operation, to: SSAValue) -> int:
     """Which operand of a loop or a yield goes to the receiver `to`."""
-    receivers = [receiver for _, receiver in handovers(op)]
-    return len(op.operands) - len(receivers) + receivers.index(to)
+    return len(op.operands) - len(receivers(op)) + receivers(op).index(to)
 
 
 def flows(op: Operation) -> Iterator[tuple[SSAValue, SSAValue]]:
@@ -41,8 +44,9 @@ def reachable(starts: Iterable[_Node], edges: Iterable[tuple[_Node, _Node]]) -> 
     """`starts`, and all that (from, to) edges lead to from them."""
     work, found = list(starts), set[_Node]()
     onward: dict[_Node, list[_Node]] = defaultdict(list)
-    for source, target in edges if work else ():
-        onward[source].append(target)
+    if work:
+        for source, target in edges:
+            onward[source].append(target)
     while work:
         if (node := work.pop()) not in found:
             found.add(node)
@@ -77,19 +81,18 @@ def always_runs(loop: scf.ForOp) -> bool:
     return start is not None and stop is not None and start < stop
 
 
-def region_block(op: Operation, block: Block | None) -> Block:
-    """`block`, or a new `else` for the branch `op` where it has none."""
-    if block is None:
-        assert isinstance(op, scf.IfOp)
-        op.false_region.add_block(block := Block())
-        Builder.at_end(block, op).add(scf.YieldOp())
-    return block
+def body_or_new_else(region: Region) -> Block:
+    """The block of `region`. A branch with no `else` gets one."""
+    if not region.blocks and region.parent:
+        region.add_block(Block())
+        Builder.at_end(region.block, region.parent).add(scf.YieldOp())
+    return region.block
 
 
 def handing_over(op: Operation) -> list[Operation]:
     """The ops whose operands go to the results of a loop or a branch: a loop itself, and the yields."""
-    ends = (region_block(op, region.first_block).last_op for region in op.regions)
-    return [op] * isinstance(op, scf.ForOp) + [end for end in ends if end]
+    ends = [terminator(body_or_new_else(region)) for region in op.regions]
+    return [op, *ends] if isinstance(op, scf.ForOp) else ends
 
 
 def add_result(op: Operation, values: list[SSAValue]) -> SSAValue:
@@ -113,3 +116,8 @@ def drop_results(results: list[OpResult]) -> None:
         op.results = SSAValues(kept for kept in op.results if kept is not result)
         for number, kept in enumerate(op.results):
             kept.index = number
+
+
+def terminator(body: Block) -> Operation:
+    assert body.last_op is not None
+    return body.last_op

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from xdsl.dialects import func, scf
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue, SSAValues
 
-from ttl_compiler.ir.scf import region_block
+from ttl_compiler.ir.scf import body_or_new_else, terminator
 
 
 class UnsetError(Exception):
@@ -61,8 +61,7 @@ class Variable:
         self._after[op] = result = OpResult(self._type, op, len(op.results))
         op.results = SSAValues((*op.results, result))
         for region in op.regions:
-            end = region_block(op, region.first_block).last_op
-            assert end is not None
+            end = terminator(body_or_new_else(region))
             value = self.before(end)
             end.operands = (*end.operands, value)
         return self._after[op]

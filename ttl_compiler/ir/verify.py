@@ -20,17 +20,15 @@ def _verify(op: Operation, visible: set[SSAValue]) -> None:
     for region in op.regions:
         inner = set[SSAValue]() if op.has_trait(IsolatedFromAbove) else visible
         defined: list[SSAValue] = []
-        for block in region.blocks:
-            inner.update(block.args)
-            defined += block.args
-            for child in block.ops:
+        for body in region.blocks:
+            inner.update(body.args)
+            defined += body.args
+            for child in body.ops:
                 _verify(child, inner)
                 inner.update(child.results)
                 defined += child.results
-            if not op.has_trait(NoTerminator) and not (
-                block.last_op and block.last_op.has_trait(IsTerminator)
-            ):
-                raise error(block.last_op or op, f"a block of {op.name} must end in a terminator")
+            if not op.has_trait(NoTerminator) and not (body.last_op and body.last_op.has_trait(IsTerminator)):
+                raise error(body.last_op or op, f"a block of {op.name} must end in a terminator")
         inner.difference_update(defined)
     if isinstance(op, ConstantOp) and isinstance(op.result.type, IndexType):
         _verify_index(op)

@@ -39,7 +39,7 @@ def _indirect(module: ModuleOp) -> Operation | None:
 def _unreleased(module: ModuleOp) -> Operation | None:
     for life in map(Lifetimes.of, thread_functions(module)):
         acquires = (block.acquire for blocks in life.missing.values() for block in blocks)
-        if found := next(iter((*life.loose, *acquires)), None):
+        if found := next(iter((*life.conditional, *acquires)), None):
             return found
     return None
 

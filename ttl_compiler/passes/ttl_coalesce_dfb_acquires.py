@@ -48,5 +48,5 @@ def _explain(group: Group, plan: Plan, block_count: int) -> str:
         reason = f"one window would need {window.depth} blocks, and block_count is {block_count}"
     else:
         reason = f"one window of {window.depth} blocks could deadlock"
-    done = f"growing {acquires}" + f" and early {releases}" * (plan.kind == "queue")
+    done = f"growing {acquires}" + (f" and early {releases}" if plan.kind == "queue" else "")
     return f"buffer {group.end[0]} gets {done}, because {reason}"

@@ -11,7 +11,7 @@ from ttl_compiler.passes.rewrites.releases import write_releases
 class InsertSync(Pass):
     """Add the missing pops and pushes, each after the last use of its block on every path.
 
-    Written releases stay where they are, unless the block that they end depends on the path taken; those
+    Explicit releases stay where they are, unless the block that they end depends on the path taken; those
     are checked, then moved to the last uses.
 
         %a = ttl.cb_wait %cb         %a = ttl.cb_wait %cb

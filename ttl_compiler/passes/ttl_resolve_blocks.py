@@ -4,7 +4,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from ttl_compiler.analysis.blocks import Block, BlockUses
+from ttl_compiler.analysis.blocks import BlockName, BlockUses
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol.slices import contended_tensors
 from ttl_compiler.dialects import ttl
@@ -14,7 +14,7 @@ from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.passes.rewrites.naming import name_directly
 from ttl_compiler.passes.rewrites.releases import explicit_lifetimes
 from ttl_compiler.passes.rewrites.resolving import resolve
-from ttl_compiler.passes.rewrites.store_forwarding import is_carried, shadow
+from ttl_compiler.passes.rewrites.store_forwarding import is_carried, stored_contents
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class ResolveBlocks(Pass):
                 _read_reserved_blocks(program, thread.func)
 
 
-def _reserved_reads(uses: BlockUses) -> list[tuple[Operation, int, Block]]:
+def _reserved_reads(uses: BlockUses) -> list[tuple[Operation, int, BlockName]]:
     return [
         (op, index, block)
         for op in uses.func.walk()
@@ -66,10 +66,10 @@ def _read_reserved_blocks(program: Program, thread: func.FuncOp) -> None:
 
             move_to_queues(program, lives, thread, carried, "one is read after it is carried", set())
         uses = BlockUses.of(thread)
-    shadows: dict[Block, Variable] = {}
+    contents: dict[BlockName, Variable] = {}
     # Following one block may add snapshots of another, so go on until no read is left.
     while reads := _reserved_reads(uses):
         for op, index, block in reads:
-            if block not in shadows:
-                shadows[block] = shadow(block)
-            op.operands[index] = shadows[block].before(op)
+            if block not in contents:
+                contents[block] = stored_contents(block)
+            op.operands[index] = contents[block].before(op)

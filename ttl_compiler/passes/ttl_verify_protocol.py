@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
 
 from ttl_compiler.analysis.program import UNPROVEN
-from ttl_compiler.analysis.protocol.checks import examine
+from ttl_compiler.analysis.protocol.checks import check_protocol
 from ttl_compiler.diagnostics import CompileError, diagnostic, report, warn
 from ttl_compiler.passes.base import Pass, named_target
 from ttl_compiler.passes.needs import THREADS
@@ -38,7 +38,7 @@ class VerifyProtocol(Pass):
             self.target or (DEFAULT_FLAT_TARGET if program.flat else DEFAULT_TARGET), module
         )
         target.limits.check(program, self.chip)
-        found = examine(program, lives)
+        found = check_protocol(program, lives)
         errors = list(found.errors.values())
         for kind, problem in found.unproven.items():
             text = f"unproven: {problem.reason}"

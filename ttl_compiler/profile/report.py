@@ -80,11 +80,12 @@ def _stalls(run: Run) -> Iterator[str]:
 def _signposts(run: Run) -> Iterator[str]:
     totals: Counter[tuple[str, int]] = Counter()
     counts: Counter[tuple[str, int]] = Counter()
-    for core in run.cores if any(call.act == Act.SIGNPOST_BEGIN for call in run.calls) else ():
-        for lane, rows in run.lanes(core).items():
-            for start, end, call in signposts(run, rows):
-                totals[call.event.name, lane] += end - start
-                counts[call.event.name, lane] += 1
+    if any(call.act == Act.SIGNPOST_BEGIN for call in run.calls):
+        for core in run.cores:
+            for lane, rows in run.lanes(core).items():
+                for start, end, call in signposts(run, rows):
+                    totals[call.event.name, lane] += end - start
+                    counts[call.event.name, lane] += 1
     longest: dict[str, Sequence[str]] = {}
     for (name, lane), total in totals.most_common():
         time = _time(total, sum(run.durations.values()), len(run.cores))
@@ -151,6 +152,7 @@ def _table(alignments: str, heads: Sequence[str], rows: Iterable[Sequence[str]])
     """Nothing, if there are no rows."""
     lines = [heads, *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines if len(lines) > 1 else ():
-        cells = zip(line, alignments, widths, strict=True)
-        yield "  ".join(f"{cell:{alignment}{width}}" for cell, alignment, width in cells).rstrip()
+    if len(lines) > 1:
+        for line in lines:
+            cells = zip(line, alignments, widths, strict=True)
+            yield "  ".join(f"{cell:{alignment}{width}}" for cell, alignment, width in cells).rstrip()

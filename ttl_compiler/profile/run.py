@@ -54,24 +54,13 @@ class Run:
         host_kinds = Kind if wall_clock else (Kind.PHASE, Kind.SUBMIT)
         firsts = (pool["start"][0] for kind in host_kinds for pool in recording.records[kind].values())
         host_origin = int(min(firsts, default=0))
-        origin = host_origin if wall_clock else -_earlier_blocks(core, times[1], len(layout.cores))
+        origin = host_origin if wall_clock else -_earlier_rounds(core, times[1], len(layout.cores))
         start, end, resume, dispatch, finish = np.where(times < 0, -1, times - origin)
+        scheduled = dispatch, finish
         is_release = np.array([each.act in _RELEASES for each in calls], np.bool_)[call]
         waker = _wakers(core, handover, is_release)
         return cls(
-            recording,
-            layout,
-            calls,
-            core,
-            lane,
-            call,
-            start,
-            end,
-            resume,
-            dispatch,
-            finish,
-            waker,
-            host_origin,
+            recording, layout, calls, core, lane, call, start, end, resume, *scheduled, waker, host_origin
         )
 
     @property
@@ -108,8 +97,8 @@ class Run:
         return self.calls[self.call.item(row)]
 
     def core_name(self, core: int) -> str:
-        turn, index = divmod(core, len(self.layout.cores))
-        return self.layout.cores[index] + (f", block {core}" if turn else "")
+        earlier, index = divmod(core, len(self.layout.cores))
+        return self.layout.cores[index] + (f", block {core}" if earlier else "")
 
     def answered_waits(self, rows: slice) -> Column:
         """The rows that end in a wait whose push, or flag, is in the table too."""
@@ -150,7 +139,7 @@ def _dispatch_times(tasks: Records, dispatches: Records | None) -> Column:
     return times
 
 
-def _earlier_blocks(block: Column, end: Column, cores: int) -> Column:
+def _earlier_rounds(block: Column, end: Column, cores: int) -> Column:
     """For each task, the time that its core spent on the blocks before the task's own."""
     lengths = np.zeros((block.max(initial=0) // cores + 1, cores), np.int64)
     np.maximum.at(lengths.reshape(-1), block, end)

@@ -165,12 +165,13 @@ class _Picture:
         run = self._run
         waits = waits[run.resume[waits] > run.end[waits]]
         waits = waits[(run.end[run.waker[waits]] >= window.start) & (run.resume[waits] <= window.end)]
-        for wait in waits.tolist() if len(waits) <= _MOST_ARROWS else ():
-            push = run.waker.item(wait)
-            x, y = window.x(run.resume.item(wait)), middles[run.lane.item(wait)]
-            path = f"M{window.x(run.end.item(push))} {middles[run.lane.item(push)]}L{x} {y}"
-            self._add("path", d=path, stroke=_INK, stroke_width=0.7)
-            self._add("circle", cx=x, cy=y, r=2, fill=_INK)
+        if len(waits) <= _MOST_ARROWS:
+            for wait in waits.tolist():
+                push = run.waker.item(wait)
+                x, y = window.x(run.resume.item(wait)), middles[run.lane.item(wait)]
+                path = f"M{window.x(run.end.item(push))} {middles[run.lane.item(push)]}L{x} {y}"
+                self._add("path", d=path, stroke=_INK, stroke_width=0.7)
+                self._add("circle", cx=x, cy=y, r=2, fill=_INK)
 
     def _axis(self, window: _Window) -> None:
         marks = "".join(f"M{window.x(tick)} {self._y}v4" for tick in window.ticks())

@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _opt(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     from ttl_compiler.driver.files import read_source
     from ttl_compiler.driver.opt import Optimizer
-    from ttl_compiler.driver.plugins import blamed, load_plugin
+    from ttl_compiler.driver.plugins import load_plugin, located_in
     from ttl_compiler.passes.manager import known_passes, parse_passes
 
     flags = [flag for action in parser._actions for flag in action.option_strings if flag.startswith("--")]  # pyright: ignore[reportPrivateUsage]
@@ -78,7 +78,7 @@ def _opt(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
         print(_pass_list(known))
         return 0
     text, name = read_source(args.file)
-    with blamed(plugin_files):
+    with located_in(plugin_files):
         Optimizer(args, passes, name).run(text)
     return 0
 

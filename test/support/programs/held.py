@@ -22,7 +22,7 @@ class _Plan:
     waited: range
     reserved: range
     is_explicit: bool
-    """Whether each release is written. No block then has two places, so it is plain which one ends."""
+    """Whether each release is explicit. No block then has two places, so it is plain which one ends."""
 
     def steps(self, movable, depth):
         """Only the places in `movable` may change, since only those are carried out of the region."""

@@ -7,8 +7,8 @@
 // CHECK: %[[STOP:.*]] = arith.constant 960
 // CHECK-NEXT: %[[STEP:.*]] = arith.constant 64
 // CHECK-NEXT: scf.for %first = %{{.*}} to %[[STOP]] step %[[STEP]]
-// CHECK: scf.for %turn =
-// CHECK-NEXT: %[[I:.*]] = arith.addi %first, %turn
+// CHECK: scf.for %iteration =
+// CHECK-NEXT: %[[I:.*]] = arith.addi %first, %iteration
 // CHECK-NEXT: ttl.cb_reserve %cb {ttl.batched}
 // CHECK-NEXT: ttl.tensor_slice %x[%c0, %[[I]]]
 // CHECK-NEXT: ttl.copy
@@ -60,7 +60,7 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
 // Inner loops too short to batch are counted through as one.
 // CHECK-LABEL: @nest
 // CHECK: scf.for %first
-// CHECK: scf.for %turn
+// CHECK: scf.for %iteration
 // CHECK: %i = arith.divsi
 // CHECK-NOT: scf.for
 // CHECK: ttl.cb_reserve %cb {ttl.batched}
@@ -291,7 +291,7 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
 
 // -----
 
-// The guard skips turns in the middle of the loop. A mark in the input is dropped.
+// The guard skips iterations in the middle of the loop. A mark in the input is dropped.
 // CHECK-LABEL: @every_other_turn
 // CHECK-NOT: ttl.batched
 !T = !ttcore.tile<32x32, bf16>

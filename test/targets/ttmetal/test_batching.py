@@ -36,27 +36,27 @@ def ring_tiles(compiled):
     return [buffer["tiles"] for buffer in json.loads(compiled.files["program.json"])["buffers"]]
 
 
-def mapping(kernel, source, target, turns):
-    """The compute thread negates `turns` blocks."""
-    with kernel.compute.loop(turns):
+def mapping(kernel, source, target, iterations):
+    """The compute thread negates `iterations` blocks."""
+    with kernel.compute.loop(iterations):
         block, result = kernel.compute.wait(source), kernel.compute.reserve(target)
         kernel.compute.store(kernel.compute.unary("neg", block), result)
 
 
-def stream(turns, count=2):
+def stream(iterations, count=2):
     k = Kernel()
     x, y, out = (k.buffer(count=count) for _ in range(3))
-    k.feed(x, y, blocks=turns)
-    k.drain(out, blocks=turns)
-    with k.compute.loop(turns):
+    k.feed(x, y, blocks=iterations)
+    k.drain(out, blocks=iterations)
+    with k.compute.loop(iterations):
         a, b, result = k.compute.wait(x), k.compute.wait(y), k.compute.reserve(out)
         k.compute.store(k.compute.binary("sub", a, b), result)
     return k
 
 
-@pytest.mark.parametrize("turns", [256, 211])
-def test_a_stream_needs_fewer_cycles_calls_and_sections(turns):
-    (_, before), (_, after) = run(stream(turns), optimize=False), run(stream(turns))
+@pytest.mark.parametrize("iterations", [256, 211])
+def test_a_stream_needs_fewer_cycles_calls_and_sections(iterations):
+    (_, before), (_, after) = run(stream(iterations), optimize=False), run(stream(iterations))
     assert before["model_cycles"] > 4 * after["model_cycles"]
     assert before["cb_calls"] + before["noc_barriers"] > 8 * (after["cb_calls"] + after["noc_barriers"])
     assert before["dst_sections"] > 4 * after["dst_sections"]
@@ -171,15 +171,15 @@ def test_reductions_and_broadcasts_of_a_batch_share_sections(eager):
     assert run(k)[1]["dst_sections"] < 16
 
 
-def updating(turns, place, count=1):
-    """Turn i reads tile i of a tensor, and writes its negative to tile `place(thread, i)` of the same."""
+def updating(iterations, place, count=1):
+    """Iteration i reads tile i of a tensor, and writes its negative to its tile `place(thread, i)`."""
     k = Kernel()
     x, out = k.buffer(count=count), k.buffer(count=count)
-    tensor = k.row_of(x, turns + 8)
-    with k.reader.loop(turns) as loop:
+    tensor = k.row_of(x, iterations + 8)
+    with k.reader.loop(iterations) as loop:
         k.reader.read(tensor, [0, loop.index], k.reader.reserve(x))
-    mapping(k, x, out, turns)
-    with k.writer.loop(turns) as loop:
+    mapping(k, x, out, iterations)
+    with k.writer.loop(iterations) as loop:
         k.writer.write(k.writer.wait(out), tensor, [0, place(k.writer, loop.index)])
     return k
 
@@ -284,7 +284,7 @@ class RandomNests:
 
     @contextmanager
     def nest(self, t):
-        """Gives the starts of the block of each turn."""
+        """Gives the starts of the block of each iteration."""
         kind = self.rng.choice(["guards inside", "guard each", "one guard", "bounds", "flat", "carried"])
         each = [
             -(-blocks // cores) for blocks, cores in zip(self.blocks, self.kernel.grid[::-1], strict=True)
@@ -301,9 +301,9 @@ class RandomNests:
                 ]
                 carry = [t.index(0)] * (kind == "carried")
                 loop = scopes.enter_context(t.loop(t.arith("muli", *counts), carry))
-                turn = loop.carried[0] if carry else loop.index
+                iteration = loop.carried[0] if carry else loop.index
                 loop.yields = [t.arith("addi", value, 1) for value in loop.carried]
-                parts = [t.arith(name, turn, counts[1]) for name in ("divsi", "remsi")]
+                parts = [t.arith(name, iteration, counts[1]) for name in ("divsi", "remsi")]
                 places = [t.arith("addi", *pair) for pair in zip(firsts, parts, strict=True)]
             elif kind == "bounds":
                 places = [

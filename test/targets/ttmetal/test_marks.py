@@ -20,11 +20,11 @@ def marked(kernel, op, mark):
     return new
 
 
-def negating(turns, count=2):
+def negating(iterations, count=2):
     k = Kernel()
     x, out = k.buffer(count=count), k.buffer(count=count)
-    k.feed(x, blocks=turns)
-    with k.compute.loop(turns):
+    k.feed(x, blocks=iterations)
+    with k.compute.loop(iterations):
         k.compute.store(k.compute.unary("neg", k.compute.wait(x)), k.compute.reserve(out))
     return k, out
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from xdsl.ir import Operation
 
+from ttl_compiler.analysis.footprints import copies_of_written
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, unproven
 from ttl_compiler.analysis.protocol import Protocol, messages, slices
@@ -29,14 +30,15 @@ class Findings:
 
     def add(self, fault: CompileError | None, key: Hashable = None) -> None:
         """Only the first fault with each `key` is kept. With none, that is the first of equal ones."""
-        for message in fault.diagnostics if fault else ():
-            self.errors.setdefault(key or (message.position, message.message), message)
+        if fault:
+            for message in fault.diagnostics:
+                self.errors.setdefault(key or (message.position, message.message), message)
 
 
-def examine(program: Program, lives: Sequence[Lifetimes]) -> Findings:
+def check_protocol(program: Program, lives: Sequence[Lifetimes]) -> Findings:
     found = Findings()
     doubtful = [copy for thread in program.threads for copy in slices.doubtful_copies(program, thread)]
-    writes = slices.copies_of_written(program) if program.cores > 1 else []
+    writes = copies_of_written(program) if program.cores > 1 else []
     try:
         try:
             protocol = Protocol(program, lives, copies={*doubtful, *writes})

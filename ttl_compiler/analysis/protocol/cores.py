@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ttl_compiler._xdsl.internals import cached_analysis
 from ttl_compiler.analysis.affine import Counter, Refine, over
 from ttl_compiler.analysis.blocks import End
-from ttl_compiler.analysis.cache import cached_analysis
 from ttl_compiler.analysis.footprints import Access
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.analysis.protocol.events import Trace
 from ttl_compiler.analysis.protocol.held_blocks import OverfullError, overfull
-from ttl_compiler.analysis.protocol.relevant_ops import Relevance
+from ttl_compiler.analysis.protocol.relevant_ops import RelevantOps
 from ttl_compiler.analysis.protocol.tracer import Budget, Tracer, UndefinedOpError
 from ttl_compiler.diagnostics import CompileError, error
 from ttl_compiler.dialects import ttl
@@ -52,7 +52,7 @@ class Cores:
 
 @dataclass
 class _Traced:
-    relevance: Relevance
+    relevant: RelevantOps
     everywhere: ThreadRun | None = None
     """The thread's run, once it is known, if that is the same on every core."""
 
@@ -69,14 +69,14 @@ def trace_cores(
 
     def prepare(thread: Thread, life: Lifetimes) -> _Traced:
         def fresh() -> _Traced:
-            return _Traced(Relevance(life, copies, timed))
+            return _Traced(RelevantOps(life, copies, timed))
 
         # Most of a large program is its compute thread, and most passes leave that as it is.
         kind = tracing, thread.name, timed, *depths.items()
         return cached_analysis(thread.func, kind, fresh) if thread.is_compute else fresh()
 
     traced = list(map(prepare, program.threads, lives))
-    size = sum(len(steps) for known in traced for steps in known.relevance.steps.values())
+    size = sum(len(steps) for known in traced for steps in known.relevant.steps.values())
     budget = Budget(_STEPS + 4 * size * program.cores)
     found: list[Cores] = []
     boxes = [(0, 0, *program.grid)]
@@ -89,9 +89,9 @@ def trace_cores(
                 if known.everywhere:
                     runs.append(replace(known.everywhere, thread=thread))
                     continue
-                tracer = tracing(life, known.relevance, depths, (left + over(x), top + over(y)), budget)
+                tracer = tracing(life, known.relevant, depths, (left + over(x), top + over(y)), budget)
                 runs.append(_run(tracer, thread, (left, top)))
-                if not any(isinstance(v.owner, ttl.CoreXOp | ttl.CoreYOp) for v in known.relevance.values):
+                if not any(isinstance(v.owner, ttl.CoreXOp | ttl.CoreYOp) for v in known.relevant.values):
                     known.everywhere = runs[-1]
         except Refine as refine:
             cut = refine.size or 1
@@ -112,6 +112,6 @@ def _run(tracer: Tracer, thread: Thread, core: tuple[int, int]) -> ThreadRun:
         last = [overfull(problem, thread.name, core)]
     except UndefinedOpError as problem:
         last = [error(problem.op, f"{problem.op.name} on core {core}: {problem.reason}")]
-    holdings = tracer.holdings
-    faults = holdings.faults + last
-    return ThreadRun(thread, tuple(holdings.events), tracer.accesses, faults, not last, holdings.most)
+    held_blocks = tracer.held_blocks
+    faults = held_blocks.faults + last
+    return ThreadRun(thread, tuple(held_blocks.events), tracer.accesses, faults, not last, held_blocks.most)

@@ -69,7 +69,7 @@ def filtered(trace: Trace, keep: Callable[[Event], bool]) -> Trace:
     kept: list[Event | Repeat | AtLaunch] = []
     for item in trace:
         if isinstance(item, Event):
-            kept += [item] * keep(item)
+            kept += [item] if keep(item) else []
         elif body := filtered(item.body, keep):
             kept.append(item._replace(body=body))
     return tuple(kept)

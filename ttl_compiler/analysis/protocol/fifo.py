@@ -5,7 +5,7 @@ from collections.abc import Callable
 from xdsl.dialects import scf
 from xdsl.ir import Operation
 
-from ttl_compiler.analysis.blocks import Block
+from ttl_compiler.analysis.blocks import BlockName
 from ttl_compiler.analysis.protocol.events import Event, Trace, filtered
 from ttl_compiler.analysis.protocol.tracer import Tracer
 from ttl_compiler.diagnostics import error
@@ -20,20 +20,20 @@ class FifoTracer(Tracer):
         if isinstance(op, ttl.ReleaseOp):
             ended = self.life.ends(op)
             if ended and max(map(self._place, ended)) >= len(ended):
-                self.holdings.faults.append(error(op, "this releases a block that is not the oldest"))
+                self.held_blocks.faults.append(error(op, "this releases a block that is not the oldest"))
         elif not isinstance(op, ttl.TransferWaitOp | scf.ForOp | scf.YieldOp):
             for block in self.life.uses.used_by(op):
                 if (place := self._place(block)) != (assumed := self.life.position(op, block)):
                     text = f"this addresses block {assumed} of buffer {block.buffer}, but needs block {place}"
-                    self.holdings.faults.append(error(op, text))
+                    self.held_blocks.faults.append(error(op, text))
         super()._op(op)
 
-    def _place(self, block: Block) -> int:
-        slots = self.holdings.state[block.end].slots
+    def _place(self, block: BlockName) -> int:
+        slots = self.held_blocks.state[block.end].slots
         return next((index for index, slot in enumerate(slots) if block in (slot.names or ())), -1)
 
     def _loop(self, op: scf.ForOp) -> None:
-        events, start = self.holdings.events, len(self.holdings.events)
+        events, start = self.held_blocks.events, len(self.held_blocks.events)
         super()._loop(op)
         if marked := {call for call in op.body.ops if BATCHED in call.attributes}:
             trace: Trace = tuple(events[start:])

@@ -9,14 +9,19 @@ from typing import NamedTuple, TypeAlias
 from xdsl.ir import Operation
 
 from ttl_compiler.analysis.affine import Integer, is_negative
-from ttl_compiler.analysis.blocks import Block, End
+from ttl_compiler.analysis.blocks import BlockName, End
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat
-from ttl_compiler.analysis.protocol.pending_releases import Ledger, in_flight, nothing_held, used_after
+from ttl_compiler.analysis.protocol.pending_releases import (
+    PendingReleases,
+    in_flight,
+    nothing_held,
+    used_after,
+)
 from ttl_compiler.diagnostics import CompileError, error, note, plural
 from ttl_compiler.dialects import ttl
 
-_Names: TypeAlias = frozenset[Block]
+_Names: TypeAlias = frozenset[BlockName]
 
 
 class _Slot(NamedTuple):
@@ -28,11 +33,11 @@ class _Slot(NamedTuple):
     """Copies in flight, and whether each fills it."""
 
 
-class _Holding(NamedTuple):
+class _EndState(NamedTuple):
     slots: tuple[_Slot, ...] = ()
     promised: int = 0
     """Blocks that an earlier acquire has already waited for."""
-    ledger: Ledger[_Names] = Ledger()
+    pending: PendingReleases[_Names] = PendingReleases()
 
 
 class OverfullError(Exception):
@@ -42,14 +47,14 @@ class OverfullError(Exception):
         self.op, self.held = op, held
 
 
-class Holdings:
+class HeldBlocks:
     """Turns the ops that touch blocks into events. The entries of `state` are immutable."""
 
     def __init__(self, life: Lifetimes, depths: Mapping[int, int]) -> None:
         self.life, self.depths = life, depths
-        ends = [*(block.end for block in life.uses.blocks), *(op.end for op in life.loose)]
-        self.state: dict[End, _Holding] = dict.fromkeys(ends, _Holding())
-        self.spent: dict[End, Integer] = {op.end: 0 for op in life.loose}
+        ends = [*(block.end for block in life.uses.blocks), *(op.end for op in life.conditional)]
+        self.state: dict[End, _EndState] = dict.fromkeys(ends, _EndState())
+        self.spent: dict[End, Integer] = {op.end: 0 for op in life.conditional}
         self.most = Counter[End]()
         """The most slots that the thread has had at once."""
         self.events: list[Event | Repeat | AtLaunch] = []
@@ -59,7 +64,7 @@ class Holdings:
         block = self.life.block_of(op.block)
         assert block is not None
         buffer, side = end = block.end
-        slots, promised, ledger = self.state[end]
+        slots, promised, pending = self.state[end]
         other = self.state.get((buffer, "consumer" if side == "producer" else "producer"))
         held = len(slots) + (len(other.slots) if other else 0)
         if held >= self.depths[buffer]:
@@ -68,11 +73,11 @@ class Holdings:
         if not wanted and not promised:
             self.faults.append(error(op, "num_tiles is 0, but no earlier acquire covers this block"))
         slots = *slots, _Slot(frozenset((block,)), op)
-        self.state[end] = _Holding(slots, max(wanted, promised, 1) - 1, ledger)
+        self.state[end] = _EndState(slots, max(wanted, promised, 1) - 1, pending)
         self.most[end] = max(self.most[end], len(slots))
         self.events.append(Event("reserve" if side == "producer" else "wait", buffer, wanted, op))
 
-    def written_release(self, op: ttl.ReleaseOp) -> None:
+    def explicit_release(self, op: ttl.ReleaseOp) -> None:
         end = op.end
         if end in self.life.balanced:
             self._release(op, end, self._dead_slots(op))
@@ -82,10 +87,10 @@ class Holdings:
             self.spent[end] -= 1
         else:
             held = [slot.names for slot in self.state[end].slots if slot.names]
-            self._update_ledger(end, lambda ledger: ledger.owe(op, held))
+            self._update_pending(end, lambda pending: pending.owe(op, held))
 
-    def forget(self, name: Block) -> None:
-        """A name goes out of use. If it was a block's last, and no written release is to come, that goes."""
+    def forget(self, name: BlockName) -> None:
+        """A name goes out of use. If it was a block's last, and no explicit release is to come, that goes."""
         for end in name.ends:
             for index in self._slots_of(end, (name,)):
                 if self.state[end].slots[index].names == frozenset((name,)) and end not in self.life.balanced:
@@ -93,7 +98,7 @@ class Holdings:
                 else:
                     self.rename({}, (name,))
 
-    def _slots_of(self, end: End, names: Collection[Block]) -> tuple[int, ...]:
+    def _slots_of(self, end: End, names: Collection[BlockName]) -> tuple[int, ...]:
         slots = self.state[end].slots
         return tuple([i for i, slot in enumerate(slots) if slot.names and not slot.names.isdisjoint(names)])
 
@@ -118,11 +123,12 @@ class Holdings:
     def _release(self, op: Operation, end: End, positions: tuple[int, ...]) -> None:
         if not positions:
             return
-        slots, promised, ledger = self.state[end]
+        slots, promised, pending = self.state[end]
         self.faults += [in_flight(op, slots[i].copies[0][0]) for i in positions if slots[i].copies]
-        for index in positions if end in self.spent else ():
-            ledger, paid = ledger.settle(slots[index].names or frozenset())
-            self.spent[end] += not paid
+        if end in self.spent:
+            for index in positions:
+                pending, paid = pending.settle(slots[index].names or frozenset())
+                self.spent[end] += not paid
         if end[1] == "consumer":
             slots = tuple(slot for i, slot in enumerate(slots) if i not in positions)
             self.events.append(Event("pop", end[0], len(positions), op, positions=positions))
@@ -133,7 +139,7 @@ class Holdings:
                 Event("push", end[0], ready, op, tuple(slot.untouched for slot in slots[:ready]))
             )
             slots = slots[ready:]
-        self.state[end] = _Holding(slots, promised, ledger)
+        self.state[end] = _EndState(slots, promised, pending)
 
     def use(self, op: Operation) -> None:
         """Arithmetic, a store, a copy or the wait for one."""
@@ -142,24 +148,26 @@ class Holdings:
         for number, block in enumerate(blocks, 1):
             for end in block.ends:
                 for index in self._slots_of(end, (block,)):
-                    slots, promised, ledger = self.state[end]
+                    slots, promised, pending = self.state[end]
                     used = self._used(slots[index], end, index, op, fills and number == len(blocks))
-                    self.state[end] = _Holding((*slots[:index], used, *slots[index + 1 :]), promised, ledger)
+                    self.state[end] = _EndState(
+                        (*slots[:index], used, *slots[index + 1 :]), promised, pending
+                    )
                     if end in self.spent:
                         names = used.names or frozenset()
-                        self._update_ledger(end, lambda ledger, names=names: ledger.use(names, op))
+                        self._update_pending(end, lambda pending, names=names: pending.use(names, op))
 
-    def rename(self, passed: Mapping[Block, Block | None], ended: Collection[Block]) -> None:
+    def rename(self, passed: Mapping[BlockName, BlockName | None], ended: Collection[BlockName]) -> None:
         """Each name of `passed` now stands for the block of the one that it is given."""
 
         def renamed(names: _Names) -> _Names:
             return names.difference(ended, passed).union(new for new, old in passed.items() if old in names)
 
         for end in {end for name in (*passed, *ended) for end in name.ends}:
-            slots, promised, ledger = self.state[end]
+            slots, promised, pending = self.state[end]
             new = {slot.names: renamed(slot.names) for slot in slots if slot.names}
             slots = tuple(slot._replace(names=new[slot.names]) if slot.names else slot for slot in slots)
-            self.state[end] = _Holding(slots, promised, ledger.renamed(new))
+            self.state[end] = _EndState(slots, promised, pending.renamed(new))
 
     def _used(self, slot: _Slot, end: End, index: int, op: Operation, fills: bool) -> _Slot:
         if isinstance(op, ttl.TransferWaitOp):
@@ -178,15 +186,17 @@ class Holdings:
         started = ((op, fills),) if isinstance(op, ttl.CopyOp) and (op, fills) not in slot.copies else ()
         return _Slot(slot.names, None, slot.copies + started)
 
-    def _update_ledger(self, end: End, update: Callable[[Ledger[_Names]], Ledger[_Names]]) -> None:
+    def _update_pending(
+        self, end: End, update: Callable[[PendingReleases[_Names]], PendingReleases[_Names]]
+    ) -> None:
         if end not in self.spent:
             return
         try:
-            ledger = update(self.state[end].ledger)
+            pending = update(self.state[end].pending)
         except CompileError as fault:
             self.faults.append(fault)
-            ledger = Ledger[_Names]()
-        self.state[end] = self.state[end]._replace(ledger=ledger)
+            pending = PendingReleases[_Names]()
+        self.state[end] = self.state[end]._replace(pending=pending)
 
 
 def never_written(reader: Operation, reserve: Operation) -> CompileError:

@@ -16,7 +16,7 @@ def deadlock(program: Program, core: tuple[int, int], outcome: Outcome) -> Compi
         buffer = program.buffers[event.buffer]
         return buffer.producer if event.kind == "wait" else buffer.consumer
 
-    def story(thread: Thread, event: Event) -> str:
+    def describe(thread: Thread, event: Event) -> str:
         ring, other = outcome.rings[event.buffer], peer(event)
         if event.kind == "wait":
             role, did = "producer", f"pushing {plural(ring.waited + ring.ready, 'block')}"
@@ -35,9 +35,9 @@ def deadlock(program: Program, core: tuple[int, int], outcome: Outcome) -> Compi
         stuck.items(), key=lambda item: peer(item[1]) in stuck and peer(item[1]) is not item[0]
     )
     others = [
-        note(blocked.op, story(other, blocked)) for other, blocked in stuck.items() if other is not thread
+        note(blocked.op, describe(other, blocked)) for other, blocked in stuck.items() if other is not thread
     ]
-    return error(event.op, f"deadlock on core {core}: {story(thread, event)}", *others)
+    return error(event.op, f"deadlock on core {core}: {describe(thread, event)}", *others)
 
 
 def leftovers(program: Program, core: tuple[int, int], outcome: Outcome) -> Iterator[tuple[int, Diagnostic]]:

@@ -1,4 +1,4 @@
-"""Checks loose releases as a thread runs, where the text alone cannot pair them with blocks."""
+"""Checks conditional releases as a thread runs, where the text alone cannot pair them with blocks."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ _Block = TypeVar("_Block", bound=Hashable)
 
 
 @dataclass(frozen=True)
-class Ledger(Generic[_Block]):
-    """The written releases of one end of a buffer that ran while no spent block was there to end.
+class PendingReleases(Generic[_Block]):
+    """The explicit releases of one end of a buffer that ran while no spent block was there to end.
 
-    The caller counts spent blocks: those past their last use that no written release has claimed. A
+    The caller counts spent blocks: those past their last use that no explicit release has claimed. A
     release that finds one takes it, and never comes here. Any other is owed by one of the blocks that
     were held when it ran, and is right if one of those is never used again.
     """
@@ -26,14 +26,14 @@ class Ledger(Generic[_Block]):
     debts: tuple[tuple[ttl.ReleaseOp, frozenset[_Block]], ...] = ()
     """Oldest first, so each set of candidates is within the next."""
 
-    def owe(self, release: ttl.ReleaseOp, held: Iterable[_Block]) -> Ledger[_Block]:
-        """After a written release. Raises CompileError if it has nothing to end."""
+    def owe(self, release: ttl.ReleaseOp, held: Iterable[_Block]) -> PendingReleases[_Block]:
+        """After an explicit release. Raises CompileError if it has nothing to end."""
         candidates = frozenset(held)
         if len(candidates) <= len(self.debts):
             raise nothing_held(release)
-        return Ledger((*self.debts, (release, candidates)))
+        return PendingReleases((*self.debts, (release, candidates)))
 
-    def use(self, block: _Block, op: Operation) -> Ledger[_Block]:
+    def use(self, block: _Block, op: Operation) -> PendingReleases[_Block]:
         """After `op` uses a block. Raises CompileError if a release must have ended that block."""
         if not self.debts:
             return self
@@ -41,18 +41,20 @@ class Ledger(Generic[_Block]):
         for earlier, (release, candidates) in enumerate(debts):
             if len(candidates) <= earlier:
                 raise used_after(release, op)
-        return Ledger(debts)
+        return PendingReleases(debts)
 
-    def settle(self, block: _Block) -> tuple[Ledger[_Block], bool]:
+    def settle(self, block: _Block) -> tuple[PendingReleases[_Block], bool]:
         """After a block's lifetime ends; and whether it paid a debt, rather than becoming a spent block."""
         paid = next((i for i, (_, candidates) in enumerate(self.debts) if block in candidates), None)
         left = (debt for i, debt in enumerate(self.debts) if i != paid)
-        return Ledger(
+        return PendingReleases(
             tuple((release, candidates - {block}) for release, candidates in left)
         ), paid is not None
 
-    def renamed(self, names: Mapping[_Block, _Block]) -> Ledger[_Block]:
-        return Ledger(tuple((op, frozenset(names.get(b, b) for b in blocks)) for op, blocks in self.debts))
+    def renamed(self, names: Mapping[_Block, _Block]) -> PendingReleases[_Block]:
+        return PendingReleases(
+            tuple((op, frozenset(names.get(b, b) for b in blocks)) for op, blocks in self.debts)
+        )
 
 
 def in_flight(release: Operation, copy: Operation) -> CompileError:

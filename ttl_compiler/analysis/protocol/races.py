@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ttl_compiler.analysis.affine import Counter
-from ttl_compiler.analysis.footprints import Footprint
+from ttl_compiler.analysis.footprints import Footprint, copies_of_written
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol, slices
@@ -60,7 +60,7 @@ class _Search:
         self.is_complete = True
         self._steps = _STEPS
         try:
-            protocol = Protocol(program, lives, copies=set(slices.copies_of_written(program)), timed=True)
+            protocol = Protocol(program, lives, copies=set(copies_of_written(program)), timed=True)
             self.is_complete = protocol.finishes_alone
             for cores in protocol.grid:
                 for core, contends in slices.distinct_cores(cores).items():

@@ -10,7 +10,7 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 
 
-class Relevance:
+class RelevantOps:
     def __init__(self, life: Lifetimes, copies: Container[ttl.CopyOp], timed: bool) -> None:
         self.copies = copies
         """Those whose places in their tensors must be worked out."""

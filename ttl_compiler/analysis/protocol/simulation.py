@@ -48,7 +48,7 @@ def simulate(
     loops = [[item for item in trace if isinstance(item, AtLaunch)] for trace in traces]
     if not any(loops):
         return _Simulation(traces, depths, amounts).run()
-    # Any trip count works if the threads agree on it, and one turn leads from empty buffers to empty buffers.
+    # Any trip count works if the threads agree on it, and each iteration leaves the buffers empty.
     first = next(found for found in loops if found)
     active = [number for number, trace in enumerate(traces) if trace]
     if any([loop.bounds for loop in loops[number]] != [loop.bounds for loop in first] for number in active):
@@ -59,7 +59,7 @@ def simulate(
         outcome = _Simulation(stretch, depths, amounts).run()
         if outcome.stuck or any(ring.used for ring in outcome.rings.values()):
             raise UnprovenError(
-                first[0].op, "the trip count is known only at launch, and a turn does not balance"
+                first[0].op, "the trip count is known only at launch, and an iteration does not balance"
             )
         whole.unwritten_reads |= outcome.unwritten_reads
     return whole
@@ -89,7 +89,7 @@ class _Thread:
     code: list[Event | _Enter | _Again]
     at: int = 0
     left: list[int] = field(default_factory=list[int])
-    """Turns left in each open loop, this one included, outermost first."""
+    """Iterations left in each open loop, this one included, outermost first."""
 
 
 class _Moment(NamedTuple):
@@ -104,9 +104,10 @@ class _Simulation:
         self.amounts = amounts or {}
         self.outcome = Outcome({index: Ring(depth) for index, depth in depths.items()})
         self.rings = self.outcome.rings
-        for event in (event for trace in traces for event in events_of(trace)) if amounts is None else ():
-            if any(event.unwritten):
-                self.rings[event.buffer].unwritten = (), ()
+        if amounts is None:
+            for event in (event for trace in traces for event in events_of(trace)):
+                if any(event.unwritten):
+                    self.rings[event.buffer].unwritten = (), ()
         self.threads = [_Thread(self._compile(trace, [])) for trace in traces]
         self.seen: dict[object, tuple[int, _Moment, _Moment]] = {}
         self.back_edges = 0
@@ -199,9 +200,11 @@ class _Simulation:
             if len(changed) > 1:
                 return False
             moves += [(thread, level, old[level] - new[level]) for level in changed]
-        times = min(((thread.left[level] - 1) // turns for thread, level, turns in moves), default=0)
-        for thread, level, turns in moves:
-            thread.left[level] -= times * turns
+        times = min(
+            ((thread.left[level] - 1) // iterations for thread, level, iterations in moves), default=0
+        )
+        for thread, level, iterations in moves:
+            thread.left[level] -= times * iterations
         for ring, waited in zip(self.rings.values(), then.waited, strict=True):
             ring.waited += times * (ring.waited - waited)
         return times > 0

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis import affine
-from ttl_compiler.analysis.footprints import Access, Footprint, tensor_copies
+from ttl_compiler.analysis.footprints import Access, Footprint
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.analysis.protocol.cores import Cores
 from ttl_compiler.analysis.protocol.events import UnprovenError
@@ -45,17 +45,8 @@ def doubtful_copies(program: Program, thread: Thread) -> list[ttl.CopyOp]:
         return all(Range(0, size - extent).holds(ranges[start]) for start, extent, size in axes)
 
     ranges = index_ranges(program, thread)
-    return [op for op in tensor_copies(thread) if op.slice and not is_inside(op.slice)]
-
-
-def copies_of_written(program: Program) -> list[ttl.CopyOp]:
-    """The copies to and from the tensors that some thread writes."""
-    return [
-        op
-        for thread in program.threads
-        for op in tensor_copies(thread)
-        if op.slice and program.tensors[thread.tensor_of(op.slice.tensor)].access != "read"
-    ]
+    ops = () if thread.is_compute else thread.func.walk()
+    return [op for op in ops if isinstance(op, ttl.CopyOp) and op.slice and not is_inside(op.slice)]
 
 
 def contended_tensors(program: Program) -> set[int]:
@@ -208,5 +199,5 @@ def _clashes(tensor: int, by_core: Mapping[tuple[int, int], list[_Touch]]) -> It
         text = f"cores {rival} and {core} both write tile {tile} of tensor {tensor}"
     else:
         text = f"core {core} reads tile {tile} of tensor {tensor} and core {rival} writes it"
-    notes = [note(write, f"core {rival} writes it here")] * (write is not copy)
+    notes = [note(write, f"core {rival} writes it here")] if write is not copy else []
     return [diagnostic("warning", copy, f"{text}, so the result depends on their timing", *notes)]

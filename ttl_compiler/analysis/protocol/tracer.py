@@ -1,6 +1,6 @@
 """Runs one thread's scalar code over a box of cores, and gives its events with loops folded.
 
-A run of iterations is folded when one symbolic turn of the loop leaves the held blocks as it found them and
+A run of iterations is folded when one symbolic iteration leaves the held blocks as it found them and
 moves each carried scalar on by a fixed step. That is an induction, so nothing is sampled or guessed at:
 a guess at a period only chooses which induction to try.
 """
@@ -19,8 +19,8 @@ from ttl_compiler.analysis.affine import Counter, Integer, Refine
 from ttl_compiler.analysis.footprints import Access
 from ttl_compiler.analysis.lifetimes import Lifetimes, Point
 from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, UnprovenError
-from ttl_compiler.analysis.protocol.held_blocks import Holdings
-from ttl_compiler.analysis.protocol.relevant_ops import Relevance
+from ttl_compiler.analysis.protocol.held_blocks import HeldBlocks
+from ttl_compiler.analysis.protocol.relevant_ops import RelevantOps
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir import scalars
 from ttl_compiler.ir.linear import Linear
@@ -59,13 +59,13 @@ class Tracer:
     def __init__(
         self,
         life: Lifetimes,
-        relevance: Relevance,
+        relevant: RelevantOps,
         depths: Mapping[int, int],
         core: tuple[Integer, Integer],
         budget: Budget,
     ) -> None:
-        self.life, self.relevance, self.core, self.budget = life, relevance, core, budget
-        self.holdings = Holdings(life, depths)
+        self.life, self.relevant, self.core, self.budget = life, relevant, core, budget
+        self.held_blocks = HeldBlocks(life, depths)
         self.accesses: list[Access] = []
         self.values: dict[SSAValue, Value] = {a: Launch(f"argument {a.index}") for a in life.uses.func.args}
         self.depth = 2
@@ -78,7 +78,7 @@ class Tracer:
 
     def _region(self, region: Region) -> None:
         self._release_at(region)
-        steps = self.relevance.steps[region.block] if region.first_block else ()
+        steps = self.relevant.steps[region.block] if region.first_block else ()
         self.budget.steps -= len(steps) + 1
         for op in steps:
             self._op(op)
@@ -86,15 +86,15 @@ class Tracer:
 
     def _release_at(self, point: Point) -> None:
         for block in self.life.missing.get(point, ()):
-            self.holdings.forget(block)
+            self.held_blocks.forget(block)
 
     def _op(self, op: Operation) -> None:
         if op.name in scalars.SCALAR_OPS:
             self.values[op.results[0]] = self._scalar(op)
         elif isinstance(op, ttl.AcquireOp):
-            self.holdings.acquire(op)
+            self.held_blocks.acquire(op)
         elif isinstance(op, ttl.ReleaseOp):
-            self.holdings.written_release(op)
+            self.held_blocks.explicit_release(op)
         elif isinstance(op, scf.YieldOp):
             self._hand_over(op)
         elif isinstance(op, scf.ForOp):
@@ -108,13 +108,13 @@ class Tracer:
         elif isinstance(op, ttl.CoreSpanOp):
             self.values.update({op.start: Launch("start"), op.length: Launch("length")})
         else:
-            self.holdings.use(op)
-            if isinstance(op, ttl.CopyOp) and op in self.relevance.copies and (view := op.slice):
+            self.held_blocks.use(op)
+            if isinstance(op, ttl.CopyOp) and op in self.relevant.copies and (view := op.slice):
                 self.accesses.append(Access(op, tuple(self.values[start] for start in view.operands[1:])))
-                if self.relevance.timed:
-                    self.holdings.events.append(Event("copy", -1, len(self.accesses) - 1, op))
-            elif self.relevance.timed and isinstance(op, ttl.TransferWaitOp):
-                self.holdings.events.append(Event("done", -1, 0, op))
+                if self.relevant.timed:
+                    self.held_blocks.events.append(Event("copy", -1, len(self.accesses) - 1, op))
+            elif self.relevant.timed and isinstance(op, ttl.TransferWaitOp):
+                self.held_blocks.events.append(Event("done", -1, 0, op))
 
     def _scalar(self, op: Operation) -> Value:
         operands = [self.values[operand] for operand in op.operands]
@@ -129,9 +129,9 @@ class Tracer:
 
     def _hand_over(self, op: scf.ForOp | scf.YieldOp) -> None:
         self.values.update(
-            {to: self.values[value] for value, to in handovers(op) if to in self.relevance.values}
+            {to: self.values[value] for value, to in handovers(op) if to in self.relevant.values}
         )
-        self.holdings.rename(self.life.uses.passed(op), self.life.uses.moves(op))
+        self.held_blocks.rename(self.life.uses.passed(op), self.life.uses.moves(op))
 
     def _loop(self, op: scf.ForOp) -> None:
         start, stop, step = (self.values[bound] for bound in (op.lb, op.ub, op.step))
@@ -147,26 +147,28 @@ class Tracer:
                 op, start, step, affine.concrete(affine.floor_divide(stop - start + (step - 1), step))
             )
         slots = list(zip(op.body.block.args[1:], op.results, strict=True))
-        self.values.update({result: self.values[a] for a, result in slots if result in self.relevance.values})
+        self.values.update({result: self.values[a] for a, result in slots if result in self.relevant.values})
         results = self.life.uses.results(op)
-        self.holdings.rename({new: old for old, new in results.items()}, results)
+        self.held_blocks.rename({new: old for old, new in results.items()}, results)
 
     def _launch_loop(self, op: scf.ForOp, limits: tuple[Value, ...]) -> None:
         before = _Checkpoint(self, op)
-        self._turn(op, Launch("index", limits))
+        self._iteration(op, Launch("index", limits))
         if before.steps() != [0] * len(before.carried):
-            raise UnprovenError(op, "this loop's trip count is known only at launch, and its turns differ")
-        events = self.holdings.events
+            raise UnprovenError(
+                op, "this loop's trip count is known only at launch, and its iterations differ"
+            )
+        events = self.held_blocks.events
         events[before.events :] = [AtLaunch(limits, tuple(events[before.events :]), op)]
 
-    def _turn(self, op: scf.ForOp, index: Value) -> None:
+    def _iteration(self, op: scf.ForOp, index: Value) -> None:
         if self.budget.steps < 0:
-            raise UnprovenError(op, "this loop's turns follow no pattern that can be summarised")
+            raise UnprovenError(op, "this loop's iterations follow no pattern that can be summarised")
         self.values[op.body.block.args[0]] = index
         self._region(op.body)
 
     def _iterate(self, op: scf.ForOp, start: Integer, step: int, count: int) -> None:
-        """Runs `count` turns in runs, each as long as can be folded."""
+        """Runs `count` iterations in runs, each as long as can be folded."""
         ends, guesses = [0], 0
         while (done := ends[-1]) < count:
             period = 1
@@ -177,7 +179,7 @@ class Tracer:
             ends.append(done + self._run(op, start + done * step, step, count - done, period))
 
     def _run(self, op: scf.ForOp, start: Integer, step: int, most: int, period: int) -> int:
-        """Runs at least one turn and at most `most`, and gives how many."""
+        """Runs at least one iteration and at most `most`, and gives how many."""
         while (times := most // period) > 1:
             counter, before = Counter(times, self.depth), _Checkpoint(self, op)
             try:
@@ -192,7 +194,7 @@ class Tracer:
             finally:
                 self.depth = counter.depth
             before.restore()
-        self._turn(op, start)
+        self._iteration(op, start)
         return 1
 
     def _fold(
@@ -220,9 +222,9 @@ class Tracer:
         before.advance(steps, counter.size)
         folded = self.accesses[before.accesses :]
         self.accesses[before.accesses :] = [a._replace(times=a.times * counter.size) for a in folded]
-        events = self.holdings.events
+        events = self.held_blocks.events
         body, times = tuple(events[before.events :]), counter.size
-        timed = self.relevance.timed
+        timed = self.relevant.timed
         if len(body) == 1 and isinstance(body[0], Repeat) and not timed:
             body, times = body[0].body, times * body[0].times
         events[before.events :] = [Repeat(times, body, counter if timed else None)] if body else []
@@ -230,22 +232,22 @@ class Tracer:
 
 
 class _Checkpoint:
-    """A tracer's state between two turns of a loop."""
+    """A tracer's state between two iterations of a loop."""
 
     def __init__(self, tracer: Tracer, loop: scf.ForOp) -> None:
-        self._tracer, holdings = tracer, tracer.holdings
-        self._arguments = [a for a in loop.body.block.args[1:] if a in tracer.relevance.values]
-        self._state, self._faults = dict(holdings.state), len(holdings.faults)
+        self._tracer, held_blocks = tracer, tracer.held_blocks
+        self._arguments = [a for a in loop.body.block.args[1:] if a in tracer.relevant.values]
+        self._state, self._faults = dict(held_blocks.state), len(held_blocks.faults)
         self.accesses = len(tracer.accesses)
-        self.events = len(holdings.events)
+        self.events = len(held_blocks.events)
         self.carried = self._scalars()
 
     def restore(self) -> None:
-        holdings = self._tracer.holdings
-        holdings.state = dict(self._state)
+        held_blocks = self._tracer.held_blocks
+        held_blocks.state = dict(self._state)
         del (
-            holdings.events[self.events :],
-            holdings.faults[self._faults :],
+            held_blocks.events[self.events :],
+            held_blocks.faults[self._faults :],
             self._tracer.accesses[self.accesses :],
         )
         self._set(self.carried)
@@ -271,7 +273,7 @@ class _Checkpoint:
             for then, now in zip(self.carried, self._scalars(), strict=True)
         ]
         steps = [step for step in moved if isinstance(step, int)]
-        return steps if len(steps) == len(moved) and self._tracer.holdings.state == self._state else None
+        return steps if len(steps) == len(moved) and self._tracer.held_blocks.state == self._state else None
 
     def advance(self, steps: Sequence[int], times: Integer) -> None:
         """Sets the carried scalars to where they are after `times` such steps."""
@@ -281,13 +283,13 @@ class _Checkpoint:
         )
 
     def _scalars(self) -> list[Value]:
-        return [*(self._tracer.values[a] for a in self._arguments), *self._tracer.holdings.spent.values()]
+        return [*(self._tracer.values[a] for a in self._arguments), *self._tracer.held_blocks.spent.values()]
 
     def _set(self, values: Sequence[Value]) -> None:
-        holdings = self._tracer.holdings
+        held_blocks = self._tracer.held_blocks
         self._tracer.values.update(zip(self._arguments, values, strict=False))
         counts = (value for value in values[len(self._arguments) :] if isinstance(value, int | Linear))
-        holdings.spent = dict(zip(holdings.spent, counts, strict=True))
+        held_blocks.spent = dict(zip(held_blocks.spent, counts, strict=True))
 
 
 def _at_first(value: Value, counter: Counter) -> Value:

@@ -1,7 +1,7 @@
 """Unit attributes that passes leave for the Tensix lowering. None changes what a program means."""
 
 BATCHED = "ttl.batched"
-"""On an acquire, a release or the wait for a copy: one call serves all turns of its loop."""
+"""On an acquire, a release or the wait for a copy: one call serves all iterations of its loop."""
 
 CONSTANT_TILE = "ttl.constant_tile"
 """On a bf16 fill: the FPU should read it from a tile that is made once."""

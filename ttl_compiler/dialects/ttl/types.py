@@ -8,13 +8,7 @@ from functools import lru_cache
 from typing import ClassVar, TypeAlias, cast
 
 from xdsl.dialects import builtin
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    IntAttr,
-    NoneAttr,
-    StringAttr,
-    TensorType,
-)
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IntAttr, NoneAttr, StringAttr, TensorType
 from xdsl.ir import Attribute, Data, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
@@ -23,7 +17,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ttl_compiler.formats import FLOATS, FORMATS, TILED, DType, listed
 from ttl_compiler.limits import MAX_BLOCK_COUNT, MAX_RANK
-from ttl_compiler.tensors import TILE_SIDE
+from ttl_compiler.tensors import TILE_SIDE, Shape, TensorSpec
 
 Tensor: TypeAlias = TensorType[Attribute]
 
@@ -314,3 +308,14 @@ def in_elements(sizes: Sequence[int], element: Attribute) -> tuple[int, ...]:
 
 def element_shape(block: SSAValue) -> tuple[int, ...]:
     return in_elements(shape_of(block), tensor_type(block).element_type)
+
+
+def open_shape(sizes: Sequence[int]) -> Shape:
+    """MLIR's sizes, with None for those known only at launch."""
+    return tuple(None if size == DYNAMIC_INDEX else size for size in sizes)
+
+
+def type_of(spec: TensorSpec) -> Tensor:
+    return TensorType(
+        FLOAT_TYPES[spec.dtype], [DYNAMIC_INDEX if size is None else size for size in spec.shape]
+    )

@@ -4,8 +4,8 @@
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from collections.abc import Callable
+from functools import partial
 
 from xdsl.dialects.builtin import f32
 from xdsl.dialects.math import Math
@@ -13,8 +13,7 @@ from xdsl.dialects.math import Math
 from ttl_compiler._xdsl.arith import element_type
 from ttl_compiler.diagnostics import remark
 from ttl_compiler.dialects import ttl
-from ttl_compiler.ir.expressions import Node, where
-from ttl_compiler.ir.polynomials import ERFC
+from ttl_compiler.ir.expressions import ERFC, Node, polynomial, where
 
 _LN2 = math.log(2)
 
@@ -26,12 +25,6 @@ _ACCURATE_POWERS = range(-4, 9)
 def _may_be_rough(x: Node) -> bool:
     """Whether the last bits of an f32 do not matter: with fast math, or where the op gives 16 bits."""
     return x.graph.fast_math or element_type(x.graph.source.results[0].type) != f32
-
-
-def polynomial(x: Node, coefficients: Sequence[float]) -> Node:
-    return reduce(
-        lambda total, coefficient: total * x + coefficient, coefficients[1:], x.like(coefficients[0])
-    )
 
 
 def _halves(x: Node) -> tuple[Node, Node]:

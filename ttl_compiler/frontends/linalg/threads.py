@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, TensorType, f32
+from xdsl.dialects.builtin import IndexType, TensorType, f32
 from xdsl.ir import Attribute, Block, SSAValue
 
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import type_of
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.expressions import Node
+from ttl_compiler.ir.scf import terminator
 from ttl_compiler.ir.threads import ThreadKind, make_thread
 from ttl_compiler.tensors import TensorSpec
 
@@ -54,9 +56,7 @@ class Kernel:
 
     def type(self, index: int) -> Attribute:
         spec = self.tensors[index]
-        element = ttl.FLOAT_TYPES[spec.dtype]
-        sizes = [DYNAMIC_INDEX if size is None else size for size in spec.shape]
-        return TensorType(element, sizes) if sizes else element
+        return type_of(spec) if spec.shape else ttl.FLOAT_TYPES[spec.dtype]
 
 
 class _Thread:
@@ -93,8 +93,7 @@ class _Thread:
             scf.ForOp(outer.integer(0), self.span.length, outer.integer(tile_length), [], body)
         )
         outer.add(func.ReturnOp())
-        assert body.last_op is not None
-        self.builder = Builder.before(body.last_op, kernel.function)
+        self.builder = Builder.before(terminator(body), kernel.function)
 
     def acquire(self, tensor: int, side: ttl.Side) -> SSAValue:
         return self.builder.value(

@@ -10,13 +10,14 @@ from xdsl.utils.hints import isa
 from ttl_compiler._xdsl.arith import element_type
 from ttl_compiler._xdsl.linalg import LOOP_OPS
 from ttl_compiler.analysis.elementwise import OPEN_SIZES, check_asserts
-from ttl_compiler.analysis.sizes import Shape, Sizes
+from ttl_compiler.analysis.sizes import Sizes
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.formats import FLOATS, DType, listed
 from ttl_compiler.frontends.linalg import formulas
 from ttl_compiler.ir.expressions import Graph, Node, where
 from ttl_compiler.ir.scalars import predicate
+from ttl_compiler.tensors import Shape
 
 _Value = Node | float | Operation
 """A node; a constant of a type that no chip has; or the op that gave something without elements."""
@@ -30,7 +31,7 @@ def trace(function: func.FuncOp, shape: Shape, *, fast_math: bool = False) -> li
     check_asserts(function, sizes, is_final=True)
     tracer = _Tracer(Graph(function, fast_math=fast_math), sizes)
     arguments = [tracer.graph.node("argument", ttl.dtype_of(arg), number=arg.index) for arg in function.args]
-    return tracer.block(function.body.block, arguments)
+    return tracer.body(function.body.block, arguments)
 
 
 class _Tracer:
@@ -38,12 +39,12 @@ class _Tracer:
         self.graph, self.sizes = graph, sizes
         self.values: dict[SSAValue, _Value] = {}
 
-    def block(self, block: Block, arguments: Sequence[_Value]) -> list[Node]:
-        self.values.update(zip(block.args, arguments, strict=False))
-        *body, end = block.ops
+    def body(self, scope: Block, arguments: Sequence[_Value]) -> list[Node]:
+        self.values.update(zip(scope.args, arguments, strict=False))
+        *body, end = scope.ops
         for op in body:
             if isinstance(op, LOOP_OPS):
-                results = self.block(op.body.block, [self.values[operand] for operand in op.operands])
+                results = self.body(op.body.block, [self.values[operand] for operand in op.operands])
                 self.values.update(zip(op.results, results, strict=True))
             elif op.results:
                 self.graph.source = op

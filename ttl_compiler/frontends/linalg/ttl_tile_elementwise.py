@@ -18,6 +18,7 @@ from ttl_compiler.limits import MAX_CORES
 from ttl_compiler.passes.base import Pass, named_target
 from ttl_compiler.registry import DEFAULT_FLAT_TARGET
 from ttl_compiler.target import FlatFunction, Options, Split
+from ttl_compiler.tensors import Shape
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class TileElementwise(Pass):
         module.body.block.erase_op(function)
         module.body.block.add_ops([flat.body.block.detach_op(thread) for thread in list(flat.ops)])
 
-    def _length(self, function: func.FuncOp, shape: tuple[int | None, ...]) -> int | None:
+    def _length(self, function: func.FuncOp, shape: Shape) -> int | None:
         fixed = math.prod(size for size in shape if size is not None)
         is_open = None in shape and fixed > 0
         length = self.length if is_open or self.length is not None else fixed
@@ -78,7 +79,7 @@ class TileElementwise(Pass):
         return length
 
 
-def _with_length(shape: tuple[int | None, ...], length: int | None) -> tuple[int | None, ...]:
+def _with_length(shape: Shape, length: int | None) -> Shape:
     """The length fixes a size that is the only open one. The kernel then takes no other."""
     fixed = math.prod(size for size in shape if size is not None)
     if length is None or shape.count(None) != 1 or not fixed:

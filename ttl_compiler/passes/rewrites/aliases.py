@@ -24,8 +24,9 @@ def remove_aliases(program: Program, credited: set[int]) -> None:
         name_directly(thread.func)
     if contended_tensors(program):
         # Where a block that is carried as a copy could keep its slot, the order that this gives is kept too.
-        for thread in () if _runs_as_it_stands(program) else program.threads:
-            copy_mixed(thread.func)
+        if not _runs_as_it_stands(program):
+            for thread in program.threads:
+                copy_mixed(thread.func)
         keep_order(program, {index for life in _lifetimes(program) for index, _ in life.aliased}, credited)
     for thread in program.threads:
         copy_mixed(thread.func)
@@ -54,7 +55,7 @@ def move_to_queues(
     reason: str,
     credited: set[int],
 ) -> None:
-    """For ends with no aliases, whose releases are all written."""
+    """For ends with no aliases, whose releases are all explicit."""
     most = _most_held(program, lives)
     keep_order(program, {index for index, _ in ends}, credited)
     for end in ends:
@@ -67,7 +68,7 @@ def _queue(program: Program, thread: func.FuncOp, sizes: dict[End, int], reason:
     from ttl_compiler.passes.rewrites.queues import queue_blocks
 
     for end in sizes:
-        first = next(block.acquire for block in BlockUses.of(thread).blocks if block.end == end)
+        first = next(body.acquire for body in BlockUses.of(thread).blocks if body.end == end)
         remark(first, f"blocks of buffer {end[0]} are held in a private queue, because {reason}")
     queue_blocks(thread, sizes, free_indices(program.module))
 

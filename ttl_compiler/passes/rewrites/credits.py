@@ -59,7 +59,7 @@ def _cycle(builder: Builder, credits: SSAValue, side: ttl.Side) -> None:
 
 def _return_credits(life: Lifetimes, end: End, credits: SSAValue) -> None:
     for op in list(life.uses.func.walk()):
-        if isinstance(op, ttl.PopOp) and op.end == end and (op in life.written or end in life.balanced):
+        if isinstance(op, ttl.PopOp) and op.end == end and (op in life.explicit or end in life.balanced):
             for _ in range(op.tiles // op.buffer_type.block_size):
                 _cycle(Builder.after(op), credits, "consumer")
     if end not in life.aliased:

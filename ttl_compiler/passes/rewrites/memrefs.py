@@ -3,9 +3,7 @@
 from collections import defaultdict
 
 from xdsl.dialects import func, memref, scf
-from xdsl.dialects.builtin import (
-    MemRefType,
-)
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 

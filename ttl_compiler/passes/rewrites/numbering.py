@@ -11,11 +11,11 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Operation, Region, SSAValue
 
-from ttl_compiler.analysis.blocks import Block, End
+from ttl_compiler.analysis.blocks import BlockName, End
 from ttl_compiler.analysis.lifetimes import Lifetimes, Point
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.scf import add_result, handing_over, region_block
+from ttl_compiler.ir.scf import add_result, body_or_new_else, handing_over
 
 _NO_BLOCK = 2**63 - 1
 """A name's number at an end, while it stands for something else. It comes after every block."""
@@ -33,7 +33,7 @@ class Numbering:
         self.zero, self.one, self._none = map(self.builder.integer, (0, 1, _NO_BLOCK))
         self.counters: dict[tuple[str, End], SSAValue] = {("acquired", end): self.zero for end in ends}
         """Integer variables, as they stand at `builder`. Loops and branches come to carry them."""
-        self.live: dict[Block, dict[End, SSAValue]] = {}
+        self.live: dict[BlockName, dict[End, SSAValue]] = {}
         """The names in use, with their numbers."""
 
     def run(self) -> None:
@@ -63,10 +63,10 @@ class Numbering:
         return self.arithmetic(arith.AndIOp, *(self.compare(number, "ne", n) for n in (self._none, *others)))
 
     @contextmanager
-    def inside(self, block: ir.Block) -> Generator[list[SSAValue]]:
+    def inside(self, body: ir.Block) -> Generator[list[SSAValue]]:
         """Builds a new block, which yields what is put in the list."""
         outer, yielded = self.builder, list[SSAValue]()
-        self.builder = Builder.at_end(block, outer.source)
+        self.builder = Builder.at_end(body, outer.source)
         yield yielded
         self.builder.add(scf.YieldOp(*yielded))
         self.builder = outer
@@ -102,7 +102,7 @@ class Numbering:
                 self.builder.source = name.acquire
                 self.forget(self.live.pop(name))
 
-    def _passed(self, op: Operation) -> dict[tuple[Block, End], SSAValue]:
+    def _passed(self, op: Operation) -> dict[tuple[BlockName, End], SSAValue]:
         """The numbers that a loop's entry or a yield passes on."""
         numbers = {
             (new, end): self.live.get(old, {}).get(end, self._none) if old else self._none
@@ -113,7 +113,7 @@ class Numbering:
         self.live = {name: kept for name, kept in self.live.items() if name not in self.uses.moves(op)}
         return numbers
 
-    def _receive(self, name: Block, end: End, number: SSAValue) -> None:
+    def _receive(self, name: BlockName, end: End, number: SSAValue) -> None:
         self.live[name] = self.live.get(name, {}) | {end: number}
 
     def _loop(self, op: scf.ForOp) -> None:
@@ -140,11 +140,11 @@ class Numbering:
 
     def _branch(self, op: scf.IfOp) -> None:
         outer, before = self.live, self.counters
-        arms: list[tuple[dict[tuple[str, End], SSAValue], dict[tuple[Block, End], SSAValue]]] = []
+        arms: list[tuple[dict[tuple[str, End], SSAValue], dict[tuple[BlockName, End], SSAValue]]] = []
         for region in op.regions:
             self.live, self.counters = dict(outer), dict(before)
             if region.blocks or not outer.keys().isdisjoint(self.life.missing.get(region, ())):
-                self._walk(region, Builder.at_start(region_block(op, region.first_block), op))
+                self._walk(region, Builder.at_start(body_or_new_else(region), op))
             last = region.first_block and region.first_block.last_op
             arms.append((self.counters, self._passed(last) if last else {}))
         (first, numbers), (second, others) = arms

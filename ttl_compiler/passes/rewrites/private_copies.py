@@ -8,21 +8,21 @@ from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.blocks import Block, BlockUses, End
+from ttl_compiler.analysis.blocks import BlockName, BlockUses, End
 from ttl_compiler.analysis.windows import Group
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.scf import handover_index, handovers
-from ttl_compiler.passes.rewrites.store_forwarding import shadow, stores_into
+from ttl_compiler.passes.rewrites.store_forwarding import stored_contents, stores_into
 
 
-def snapshot(block: Block) -> None:
+def snapshot(block: BlockName) -> None:
     """In the compute thread: every use of a waited block reads a value taken from it at once."""
     copy = _at_definition(block).add(ttl.SnapshotOp(block.value))
     block.value.replace_uses_with_if(copy.result, lambda use: use.operation is not copy)
 
 
-def move_aside(block: Block, index: int) -> None:
+def move_aside(block: BlockName, index: int) -> None:
     """In a data-movement thread: a waited block goes at once into a new buffer, `index`, of one block."""
     users, builder = list(block.value.uses), _at_definition(block)
     held = _pass_through(builder, block.value, private_buffer(builder, block.value, index, 1))
@@ -30,7 +30,7 @@ def move_aside(block: Block, index: int) -> None:
         use.operation.operands[use.index] = held
 
 
-def is_passed_on(block: Block) -> bool:
+def is_passed_on(block: BlockName) -> bool:
     """Whether `block` goes into a loop's argument or a branch's result."""
     return any(isinstance(use.operation, scf.ForOp | scf.YieldOp) for use in block.value.uses)
 
@@ -74,7 +74,7 @@ def store_late(group: Group) -> None:
     """In the compute thread: each block is a value until its release, and only then is reserved."""
     releases = [op for op in group.calls if isinstance(op, ttl.ReleaseOp)]
     blocks = {block: None for release in releases for block in group.life.ends(release)}
-    contents = {block: shadow(block) for block in blocks}
+    contents = {block: stored_contents(block) for block in blocks}
     values = {
         (release, block): contents[block].before(release)
         for release in releases
@@ -119,7 +119,7 @@ def _pass_through(builder: Builder, block: SSAValue, buffer: SSAValue) -> SSAVal
     return builder.value(ttl.WaitOp(buffer))
 
 
-def _at_definition(block: Block) -> Builder:
+def _at_definition(block: BlockName) -> Builder:
     owner = block.value.owner
     return Builder.after(owner) if isinstance(owner, Operation) else Builder.at_start(owner, block.acquire)
 

@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Operation, OpResult, Region, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.blocks import Block, BlockUses, End
+from ttl_compiler.analysis.blocks import BlockName, BlockUses, End
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
@@ -33,7 +33,7 @@ def queue_blocks(thread: func.FuncOp, sizes: Mapping[End, int], free_indices: It
     """`sizes` has the most blocks that each end holds. Every op must name its block directly.
 
     A waited block enters the queue at its wait and leaves with its last name, so it must have no pop. A
-    reserved one gets its slot when it is pushed: an end has all its pushes written, or none.
+    reserved one gets its slot when it is pushed: an end has all its pushes explicit, or none.
     """
     uses = BlockUses.of(thread)
     copies = (op for op in thread.walk() if isinstance(op, ttl.CopyOp) and _touches(uses, op, sizes))
@@ -134,7 +134,7 @@ class _Queues(Numbering):
             arith.SubiOp, self.counters["queued", end], self._count(is_last)
         )
 
-    def _push(self, end: End, needed: Collection[Block]) -> None:
+    def _push(self, end: End, needed: Collection[BlockName]) -> None:
         """Hands over the blocks that are older than all that are `needed`."""
         most = self.counters["pushed" if end in self._explicit else "acquired", end]
         numbers = (self.live[name][end] for name in needed if end in self.live[name])

@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.blocks import Block
+from ttl_compiler.analysis.blocks import BlockName
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
@@ -20,12 +20,12 @@ from ttl_compiler.passes.rewrites.resolving import resolve
 def write_releases(
     module: ModuleOp, credited: set[int] | None = None
 ) -> tuple[Program, list[Lifetimes | None]]:
-    """Adds the missing releases, and drops the loose ones that they replace.
+    """Adds the missing releases, and drops the conditional ones that they replace.
 
     Gives each thread's new lifetimes where they are known without a further analysis.
     """
     program, lives = resolve(module, credited)
-    if any(life.loose for life in lives):
+    if any(life.conditional for life in lives):
         # Moving a wrong release would hide the fault. Where that cannot be decided, the verifier says so.
         with suppress(UnprovenError):
             Protocol(program, lives).raise_thread_faults()
@@ -33,20 +33,20 @@ def write_releases(
 
 
 def explicit_lifetimes(module: ModuleOp, credited: set[int] | None = None) -> tuple[Program, list[Lifetimes]]:
-    """The lifetimes of each thread, once every release is written."""
+    """The lifetimes of each thread, once every release is explicit."""
     program, lives = write_releases(module, credited)
     known = zip(lives, program.threads, strict=True)
     return program, [life or Lifetimes.of(thread.func) for life, thread in known]
 
 
 def _complete(life: Lifetimes) -> Lifetimes | None:
-    while life.missing or life.loose:
+    while life.missing or life.conditional:
         _add_missing(life)
-        for release in life.loose:
+        for release in life.conditional:
             Rewriter.erase_op(release)
-        # A new release can pair with a spent block that a later written one had, and leave that one loose.
+        # A new release can pair with a spent block that a later one had, and leave that one conditional.
         added = {block.end for blocks in life.missing.values() for block in blocks}
-        if added.isdisjoint(op.end for op in life.written):
+        if added.isdisjoint(op.end for op in life.explicit):
             return None
         life = Lifetimes.of(life.uses.func)
     return life
@@ -60,7 +60,7 @@ def _add_missing(life: Lifetimes) -> None:
             builder.add(ttl.RELEASES[block.side](_buffer_at(block, builder)))
 
 
-def _buffer_at(block: Block, builder: Builder) -> SSAValue:
+def _buffer_at(block: BlockName, builder: Builder) -> SSAValue:
     """The block's buffer, bound again if the block has been carried out of the region that bound it."""
     bind = block.acquire.cb.owner
     assert isinstance(bind, ttl.BindOp) and bind.parent is not None

@@ -2,24 +2,24 @@
 
 from xdsl.ir import Operation, SSAValue
 
-from ttl_compiler.analysis.blocks import Block
+from ttl_compiler.analysis.blocks import BlockName
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.ssa import Variable
 
 
-def stores_into(block: Block) -> list[ttl.StoreOp]:
+def stores_into(block: BlockName) -> list[ttl.StoreOp]:
     """The stores into a block that has no `ttl.attach_cb`."""
     users = (use.operation for use in block.value.uses if use.index == 1)
     return [op for op in users if isinstance(op, ttl.StoreOp)]
 
 
-def is_carried(block: Block) -> bool:
+def is_carried(block: BlockName) -> bool:
     """Whether a loop or a branch gives or takes this name."""
     return block.is_carried or any(use.operation.name.startswith("scf.") for use in block.value.uses)
 
 
-def shadow(block: Block) -> Variable:
+def stored_contents(block: BlockName) -> Variable:
     """A variable that holds what an uncarried block does. From zero, so a first `accumulate` overwrites."""
 
     def assigned(op: Operation) -> SSAValue:

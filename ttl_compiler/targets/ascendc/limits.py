@@ -3,12 +3,12 @@
 import bisect
 
 from ttl_compiler.analysis.program import Program, check_formats
-from ttl_compiler.analysis.tiling import UB_BLOCK_BYTES
 from ttl_compiler.diagnostics import error, plural, warn
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.integers import ceil_div
 from ttl_compiler.target import FlatFunction, Options, Split
 from ttl_compiler.targets.ascendc.chips import ascend_chip
+from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES
 from ttl_compiler.targets.ascendc.planning.ub import flat_bytes
 
 _GM_LINE_UNITS = 16
@@ -28,7 +28,7 @@ def split(flat: FlatFunction, options: Options) -> Split:
             flat.function,
             f"{chip.name} has {chip.vector_cores} vector cores, so {cores} will take turns",
         )
-    align = UB_BLOCK_BYTES // min(FORMATS[spec.dtype].bytes for spec in flat.tensors if spec.shape)
+    align = DATA_BLOCK_BYTES // min(FORMATS[spec.dtype].bytes for spec in flat.tensors if spec.shape)
     probe = flat.tiled(Split((cores, 1), align, align))
 
     check(Program.of(probe), options.chip)
@@ -37,7 +37,7 @@ def split(flat: FlatFunction, options: Options) -> Split:
         return flat_bytes(probe, units * align, fast_math=options.fast_math)
 
     if (units := options.ub_blocks) is None:
-        most = chip.ub_bytes // UB_BLOCK_BYTES // (2 * len(flat.results))
+        most = chip.ub_bytes // DATA_BLOCK_BYTES // (2 * len(flat.results))
         choices = [*range(1, _GM_LINE_UNITS), *range(_GM_LINE_UNITS, most + 1, _GM_LINE_UNITS)]
         units = choices[max(0, bisect.bisect_right(choices, chip.ub_bytes, key=ub_bytes) - 1)]
         if flat.length is not None:

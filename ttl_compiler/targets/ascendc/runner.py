@@ -17,7 +17,7 @@ from ttl_compiler.targets.ascendc.chips import ASCEND_CHIPS, AscendChip, ascend_
 from ttl_compiler.targets.ascendc.scalar_check import check_dump, dump_flags
 from ttl_compiler.tensors import TensorSpec
 
-_MAX_BLOCKS = 65535
+_MAX_BLOCK_DIM = 65535
 _PIPES = (("scalar", "S", False), ("compute", "V", False), ("reader", "MTE2", True), ("writer", "MTE3", True))
 _EXPORT = 'extern "C" [[gnu::visibility("default")]]'
 
@@ -88,7 +88,7 @@ def _source(manifest: Manifest, kernel: Manifest, tensors: Sequence[TensorSpec])
         accepted = f"::{tiling['function'].identifier()}(length, &ttl_host_tiling)"
         blocks = f"{accepted} ? static_cast<int64_t>(ttl_host_tiling.blockDim) : -1"
     else:
-        blocks = manifest["block_dim"].integer(1, _MAX_BLOCKS)
+        blocks = manifest["block_dim"].integer(1, _MAX_BLOCK_DIM)
     lines += [
         f'#include "{kernel["file"].file()}"',
         f"{_EXPORT} int64_t ttl_host_plan(uint64_t length) {{ return {blocks}; }}",

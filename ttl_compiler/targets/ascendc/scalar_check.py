@@ -30,13 +30,14 @@ def dump_flags() -> tuple[str, ...]:
 def check_dump(folder: Path, host_file: str | None, build_folder: Path) -> None:
     """Raise at the first such statement in a file of `folder` other than `host_file`."""
     dump = build_folder / _DUMP
-    for function in dump.read_text(errors="replace").split("\n;; Function ") if dump.exists() else ():
-        declarations = function.partition("<bb ")[0]
-        types = {name: spelling for spelling, name in _DECLARATION.findall(declarations)}
-        for file, line, column, result, value in _ASSIGNMENT.findall(function):
-            if file != host_file and (problem := _problem(types, result, value)):
-                place = Position(str(folder / file), int(line), int(column))
-                raise RunError.at(place, f"the device's compiler {problem} [scalar]")
+    if dump.exists():
+        for function in dump.read_text(errors="replace").split("\n;; Function "):
+            declarations = function.partition("<bb ")[0]
+            types = {name: spelling for spelling, name in _DECLARATION.findall(declarations)}
+            for file, line, column, result, value in _ASSIGNMENT.findall(function):
+                if file != host_file and (problem := _problem(types, result, value)):
+                    place = Position(str(folder / file), int(line), int(column))
+                    raise RunError.at(place, f"the device's compiler {problem} [scalar]")
 
 
 def _problem(types: dict[str, str], result: str, value: str) -> str | None:

@@ -95,14 +95,16 @@ class Printer:
             self._origins[len(self._lines)] = origin
         self._lines.append(_INDENT * (self._depth - outdent) + text)
 
-    def call(self, function: str, arguments: Iterable[object]) -> None:
-        """A call that is too long for one line gets its arguments on the next."""
-        rest = f"{', '.join(map(str, arguments))});"
-        if len(_INDENT * self._depth + function + rest) < _COLUMNS:
-            self.line(f"{function}({rest}")
-        else:
-            self.line(f"{function}(")
-            self.line(_INDENT + rest)
+    def call(self, function: str, arguments: Sequence[str]) -> None:
+        """On one line, or on several if that would be long."""
+        line = f"{function}({''.join(arguments[:1])}"
+        for argument in arguments[1:]:
+            if len(_INDENT * self._depth + line + argument) + 4 > _COLUMNS:
+                self.line(f"{line},")
+                line = " " * (len(function) + 1) + argument
+            else:
+                line += f", {argument}"
+        self.line(f"{line});")
 
     def include(self, other: Printer) -> None:
         """Adds all that `other` has printed."""
@@ -230,13 +232,11 @@ class Printer:
         if other and (branch.results or other.first_op is not other.last_op):
             self._body("else", other, branch.results, continues=True)
 
-    def _body(
-        self, header: str, block: Block, variables: Sequence[SSAValue], continues: bool = False
-    ) -> None:
+    def _body(self, header: str, body: Block, variables: Sequence[SSAValue], continues: bool = False) -> None:
         """Print a region, and give `variables` what it yields, all at once."""
         with self.scope(header, continues=continues):
-            self.print_ops(block.ops)
-            pairs = zip(variables, yielded(block), strict=True)
+            self.print_ops(body.ops)
+            pairs = zip(variables, yielded(body), strict=True)
             updates = {self[old].text: new for old, new in pairs if self[old].text != self[new].text}
             texts: dict[str, str] = {}
             for name, new in updates.items():

@@ -164,8 +164,8 @@ def load(manifest: Manifest) -> TensixProgram:
     if len(grid) != 2 or math.prod(grid) > MAX_CORES:
         manifest["grid"].refuse(f"must have two sizes, and at most {MAX_CORES} cores")
     tensors = manifest.tensors()
-    for dtype in {spec.dtype for spec in tensors if spec.shape}.difference(_MODELLED):
-        manifest["tensors"].refuse(f"has an {dtype} tensor, which ttnn does not have")
+    if lacking := {spec.dtype for spec in tensors if spec.shape}.difference(_MODELLED):
+        manifest["tensors"].refuse(f"has an {min(lacking)} tensor, which ttnn does not have")
     entries = manifest["kernels"].items(3)
     kernels = tuple(_kernel(entry, tensors) for entry in entries)
     compute = [entry for entry, kernel in zip(entries, kernels, strict=True) if kernel.is_compute]

@@ -2,14 +2,7 @@
 
 from typing import Literal, TypeAlias, cast
 
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    I64,
-    DenseArrayBase,
-    IntegerAttr,
-    StringAttr,
-    UnitAttr,
-)
+from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerAttr, StringAttr, UnitAttr
 from xdsl.irdl import (
     IRDLOperation,
     ParsePropInAttrDict,
@@ -23,6 +16,7 @@ from xdsl.traits import IsolatedFromAbove
 from xdsl.utils.exceptions import VerifyException
 
 from ttl_compiler.dialects.ttl import dtype_of
+from ttl_compiler.dialects.ttl.types import open_shape
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.targets.ascendc.dialect.types import LocalType, SlotType
 from ttl_compiler.tensors import Access, TensorSpec
@@ -62,7 +56,7 @@ class ArgumentOp(MemberOp):
 
     @property
     def spec(self) -> TensorSpec:
-        shape = tuple(None if size == DYNAMIC_INDEX else size for size in self.shape.get_values())
+        shape = open_shape(self.shape.get_values())
         return TensorSpec(shape, dtype_of(self.element), cast(Access, self.access.data))
 
 

@@ -185,7 +185,7 @@ class SetValueOp(IRDLOperation):
 
 @irdl_op_definition
 class CopyOp(IRDLOperation):
-    """`DataCopy` between GM and UB of `count` elements, which fill whole 32-byte blocks."""
+    """`DataCopy` between GM and UB of `count` elements, which fill whole data blocks."""
 
     name = "ascendc.copy"
     target = operand_def(_TENSOR)
@@ -196,7 +196,7 @@ class CopyOp(IRDLOperation):
 
 @irdl_op_definition
 class CopyRowsOp(IRDLOperation):
-    """`DataCopyPad` of `rows` rows of `bytes` each. A gap counts bytes in GM and 32-byte blocks in UB.
+    """`DataCopyPad` of `rows` rows of `bytes` each. A gap counts bytes in GM and data blocks in UB.
 
     A copy into UB may end each row with some `zeros`.
     """

@@ -12,8 +12,8 @@ ELEMENTS: dict[DType, Attribute] = {
     for name, row in FORMATS.items()
     if row.ascend
 }
-BLOCK_BYTES = 32
-"""UB is addressed in blocks of this size."""
+DATA_BLOCK_BYTES = 32
+"""UB is addressed in data blocks of this size."""
 REPEAT_BYTES = 256
 """What the vector unit takes at once."""
 

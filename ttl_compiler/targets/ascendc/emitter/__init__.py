@@ -1,24 +1,19 @@
 """The files of a compiled AICore kernel."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 
+from ttl_compiler.analysis.tiling import compute_tiling
 from ttl_compiler.diagnostics import error, plural
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.threads import flat_of, launch_grid
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.chips import AscendChip, ascend_chip
-from ttl_compiler.targets.ascendc.emitter import direct_launch
+from ttl_compiler.targets.ascendc.emitter import direct_launch, operator, tiling
 from ttl_compiler.targets.ascendc.emitter.kernel import NAMESPACE, KernelClass
 from ttl_compiler.targets.cpp.lines import Listing, line_table
 from ttl_compiler.targets.cpp.text import identifier
-
-if TYPE_CHECKING:
-    from xdsl.dialects.builtin import ModuleOp
 
 _BANNER = "// Written by ttl-compiler.\n"
 _INCLUDE = '#include "kernel_operator.h"\n'
@@ -43,9 +38,6 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
     if flat is None:
         program["block_dim"] = cores
     else:
-        from ttl_compiler.analysis.tiling import compute_tiling
-        from ttl_compiler.targets.ascendc.emitter import operator, tiling
-
         rule = {"cores": cores, "align": flat.align.data, "tile_length": flat.tile_length.data}
         headers = {"kernel_body.h": made["kernel_body.h"], **tiling.files(**rule)}
         made |= headers | operator.files(flat.kernel_name.data, tensors, chip.name, headers)
@@ -66,10 +58,8 @@ def summary(module: ModuleOp) -> str:
         has_tasks = any(isinstance(op, ascendc.TaskOp) for op in module.ops)
         schedule = "copies scheduled at run time" if has_tasks else "threads fused into one order"
         return f"{plural(cores, 'core')}, {schedule}\nUB: {used} of {size} bytes"
-    from ttl_compiler.targets.ascendc.emitter.tiling import table
-
     rule = {"cores": cores, "align": flat.align.data, "tile_length": flat.tile_length.data}
-    return table(flat.total_length, **rule, ub_used=used, ub_size=size)
+    return tiling.table(flat.total_length, **rule, ub_used=used, ub_size=size)
 
 
 def _sources(module: ModuleOp, kernel: KernelClass) -> dict[str, Listing]:

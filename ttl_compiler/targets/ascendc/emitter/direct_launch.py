@@ -152,12 +152,12 @@ def files(
     ]
 
     source = _SOURCE.substitute(
-        usage=" LENGTH" * at_launch,
-        includes='#include "kernel.cpp"' + '\n#include "tiling.h"' * (block_dim is None),
-        length_parameter=", uint64_t length" * at_launch,
-        length_argument=", static_cast<uint64_t>(length)" * at_launch,
-        main_parameters="int argc, char** argv" * at_launch,
-        parse=_PARSE_LENGTH * at_launch,
+        usage=" LENGTH" if at_launch else "",
+        includes='#include "kernel.cpp"' + ('\n#include "tiling.h"' if block_dim is None else ""),
+        length_parameter=", uint64_t length" if at_launch else "",
+        length_argument=", static_cast<uint64_t>(length)" if at_launch else "",
+        main_parameters="int argc, char** argv" if at_launch else "",
+        parse=_PARSE_LENGTH if at_launch else "",
         run="\n".join(f"  {line}" for line in run),
     )
     cmake = _CMAKE.substitute(architecture=ascend_chip(chip).architecture)

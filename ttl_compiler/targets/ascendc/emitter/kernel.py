@@ -95,14 +95,15 @@ class KernelClass:
                 self._task(task)
             self._declarations()
         is_counted = any(isinstance(op, ascendc.QueueOp) and op.counted is not None for op in self._ops)
-        support = ["counted_queue.inc"] * is_counted + ["pool.inc"] * self._uses(ascendc.PoolOp)
+        support = (["counted_queue.inc"] if is_counted else []) + (
+            ["pool.inc"] if self._uses(ascendc.PoolOp) else []
+        )
         calls = {op.function.data for op in self._module.walk() if isinstance(op, ascendc.VectorOp)}
-        support += ["reduce_angle.inc"] * ("ReduceAngle" in calls)
+        support += ["reduce_angle.inc"] if "ReduceAngle" in calls else []
         classes = "".join(Path(__file__).with_name(name).read_text() + "\n" for name in support)
         head = (
-            _NO_SIGNPOSTS * self._uses(ascendc.SignpostOp)
-            + f"namespace {NAMESPACE} {{\n\nusing namespace AscendC;\n\n"
-        )
+            _NO_SIGNPOSTS if self._uses(ascendc.SignpostOp) else ""
+        ) + f"namespace {NAMESPACE} {{\n\nusing namespace AscendC;\n\n"
         stops = cold.helpers(self._module, f"__attribute__((noinline)) {_INLINE}", out.trap)
         text, origins = out.listing()
         definition = Listing(f"{text.rstrip()};\n", origins)
@@ -113,15 +114,21 @@ class KernelClass:
     def _uses(self, kind: type[Operation]) -> bool:
         return any(isinstance(op, kind) for op in self._module.walk())
 
-    def _statements(self, block: Block, step: str = "") -> None:
-        printer = Statements(block, self._members, step)
-        printer.print_ops(block.ops)
+    def _statements(self, body: Block, step: str = "") -> None:
+        printer = Statements(body, self._members, step)
+        printer.print_ops(body.ops)
         self._out.include(printer)
 
     def _constructor(self) -> None:
         out, names = self._out, self._names
-        parameters = ["TPipe& pipe", *self.signature(), *["const TilingData& given"] * self._is_flat]
-        with out.scope(f"{_INLINE} Kernel({', '.join(parameters)}){' : tiling(given)' * self._is_flat}"):
+        parameters = [
+            "TPipe& pipe",
+            *self.signature(),
+            *(["const TilingData& given"] if self._is_flat else []),
+        ]
+        with out.scope(
+            f"{_INLINE} Kernel({', '.join(parameters)}){' : tiling(given)' if self._is_flat else ''}"
+        ):
             for op, parameter in zip(self.arguments, self.parameters, strict=True):
                 if not op.spec.shape:
                     out.line(f"{names[op]} = {parameter};")
@@ -180,7 +187,8 @@ class KernelClass:
         if self._is_flat:
             self._out.line("const TilingData tiling;")
         for op in self._ops:
-            self._out.line(f"{_member_type(op)} {self._names[op]}{' = 0' * isinstance(op, ascendc.TaskOp)};")
+            initial = " = 0" if isinstance(op, ascendc.TaskOp) else ""
+            self._out.line(f"{_member_type(op)} {self._names[op]}{initial};")
 
 
 def _runner(step: str) -> str:

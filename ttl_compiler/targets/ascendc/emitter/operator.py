@@ -134,7 +134,7 @@ def files(name: str, tensors: Sequence[TensorSpec], chip: str, headers: Mapping[
         "unit": ascend_chip(chip).unit,
         "fields": _lines(f"float arg{index};" for index in scalars),
         "addresses": "".join(f"GM_ADDR arg{index}, " for index in inputs + results),
-        "arguments": "".join(f"{'data.' * (i in scalars)}arg{i}, " for i in range(len(tensors))),
+        "arguments": "".join(f"data.arg{i}, " if i in scalars else f"arg{i}, " for i in range(len(tensors))),
         "shape_checks": _lines(
             f"if ({mismatch}) return ge::GRAPH_FAILED;" for mismatch in _mismatches(tensors, len(inputs))
         ),

@@ -157,12 +157,8 @@ class Statements(Printer):
             call = "AllocTensor" if isinstance(op, ascendc.AllocOp) else "DeQue"
             if isinstance(op.prev_op, ascendc.EnqueOp | ascendc.FreeOp):
                 self.blank()
-            self.declare(
-                op.result,
-                f"{name}.{call}{f'<{element_of(op.result.type)}>' * is_plain}()",
-                "block",
-                prefix="",
-            )
+            template = f"<{element_of(op.result.type)}>" if is_plain else ""
+            self.declare(op.result, f"{name}.{call}{template}()", "block", prefix="")
         elif isinstance(op, ascendc.EnqueOp | ascendc.FreeOp):
             self.line(
                 f"{name}.{'EnQue' if isinstance(op, ascendc.EnqueOp) else 'FreeTensor'}({self[op.value]});"

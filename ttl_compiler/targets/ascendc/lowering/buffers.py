@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 from xdsl.dialects import func
@@ -12,11 +13,10 @@ from xdsl.dialects.builtin import IntegerAttr, StringAttr, UnitAttr, i64
 from xdsl.ir import Attribute, Block, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
-from ttl_compiler.analysis.naming import distinct, own_name
+from ttl_compiler.analysis.naming import distinct, moved_tensors, own_name
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.formats import FORMATS
-from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.folding import FoldingBuilder
 from ttl_compiler.ir.scf import bodies
 from ttl_compiler.targets.ascendc import dialect as ascendc
@@ -122,13 +122,9 @@ def plan_storage(
 ) -> dict[int, Storage]:
     """The buffers in use, by index. A buffer is named after the tensor that is copied through it."""
     binds: dict[int, ttl.BindOp] = {}
-    names: dict[int, str] = {}
-    for function, life in lives.items():
-        for op in function.walk():
-            if isinstance(op, ttl.SyncOp):
-                binds.setdefault(op.buffer, cast(ttl.BindOp, op.cb.owner))
-            elif isinstance(op, ttl.CopyOp) and op.slice:
-                names.setdefault(life.uses.used_by(op)[0].buffer, tensor_names[op.slice.tensor])
+    for op in (op for function in lives for op in function.walk() if isinstance(op, ttl.SyncOp)):
+        binds.setdefault(op.buffer, cast(ttl.BindOp, op.cb.owner))
+    names = moved_tensors(lives.values(), tensor_names)
     indices = sorted(binds)
     chosen = distinct([names.get(i) or own_name(binds[i].cb) or f"buffer{i}" for i in indices], indices)
     windows = find_windows(*lives.values()) if len(lives) == 1 else {}
@@ -155,7 +151,7 @@ def _route(bind: ttl.BindOp) -> Route:
     return route.data
 
 
-def declare_storage(build: Builder, storage: Mapping[int, Storage], life: Lifetimes) -> None:
+def declare_storage(build: FoldingBuilder, storage: Mapping[int, Storage], life: Lifetimes) -> None:
     """Adds the members. `life` is that of the kernel's own function."""
     depths = _most_enqueued(life.uses.func.body.block, life, Counter())
     pooled: Sequence[Storage] = [place for place in storage.values() if not place.is_queue]
@@ -166,26 +162,33 @@ def declare_storage(build: Builder, storage: Mapping[int, Storage], life: Lifeti
         if place.member is None:
             continue
         build.source = place.bind
-        shape = {"tensor": place.type, "length": integer(place.length), "slots": integer(place.slots)}
+        make = partial(
+            build.make,
+            member=place.member,
+            tensor=place.type,
+            length=integer(place.length),
+            slots=integer(place.slots),
+        )
         if place.is_queue:
             depth = place.slots if place.is_counted else max(1, depths[index] // place.blocks_per_slot)
-            rest: dict[str, Attribute] = {"route": StringAttr(place.route), "depth": integer(depth)}
-            rest |= {"counted": UnitAttr()} if place.is_counted else {}
+            make(
+                ascendc.QueueOp,
+                route=StringAttr(place.route),
+                depth=integer(depth),
+                counted=unit(place.is_counted),
+            )
         else:
-            rest = {"buffer": StringAttr(_HOLDERS[place.route][0]), "offset": integer(place.offset)}
-        kind = ascendc.QueueOp if place.is_queue else ascendc.PoolOp
-        build.add(kind.create(properties={"member": place.member, **shape, **rest}))
+            make(ascendc.PoolOp, buffer=StringAttr(_HOLDERS[place.route][0]), offset=integer(place.offset))
 
 
-def declare_buffer(build: Builder, name: str, position: str, size: int) -> None:
-    properties = {"member": StringAttr(name), "position": StringAttr(position), "bytes": integer(size)}
-    build.add(ascendc.BufferOp.create(properties=properties))
+def declare_buffer(build: FoldingBuilder, name: str, position: str, size: int) -> None:
+    build.make(ascendc.BufferOp, member=StringAttr(name), position=StringAttr(position), bytes=integer(size))
 
 
-def _most_enqueued(block: Block, life: Lifetimes, enqueued: Counter[int]) -> Counter[int]:
+def _most_enqueued(body: Block, life: Lifetimes, enqueued: Counter[int]) -> Counter[int]:
     """In fused code a loop's body changes no count, and both arms of a branch change it alike."""
     most: Counter[int] = Counter()
-    for op in block.ops:
+    for op in body.ops:
         if isinstance(op, ttl.PushOp):
             enqueued[op.buffer] += len(life.ends(op))
             most[op.buffer] = max(most[op.buffer], enqueued[op.buffer])

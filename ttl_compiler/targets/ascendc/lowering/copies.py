@@ -135,10 +135,15 @@ class Transfer:
                 self.build.source,
                 f"a row of this tensor has {pitch * self._size} bytes, and an AICore's limit is 2^32",
             )
-        calculate, per_block = self.build.calculate, ascendc.BLOCK_BYTES // self._size
+        calculate, per_data_block = self.build.calculate, ascendc.DATA_BLOCK_BYTES // self._size
         missing = calculate(width, "-", columns)
-        gaps = calculate(calculate(pitch, "-", columns), "*", self._size), calculate(missing, "/", per_block)
-        zeros = [calculate(missing, "%", per_block)] if pitch % per_block and not self.is_write else []
+        gaps = (
+            calculate(calculate(pitch, "-", columns), "*", self._size),
+            calculate(missing, "/", per_data_block),
+        )
+        zeros = (
+            [calculate(missing, "%", per_data_block)] if pitch % per_data_block and not self.is_write else []
+        )
         self._rows(far, near, rows, calculate(columns, "*", self._size), *gaps, *zeros)
 
     def _rows(

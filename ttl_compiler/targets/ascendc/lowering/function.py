@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import StringAttr, TensorType, f64, i1
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.rewriter import InsertPoint
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.diagnostics import error
@@ -58,7 +57,7 @@ class _Lowering:
     def __init__(self, function: func.FuncOp, life: Lifetimes, kernel: Kernel, body: Block) -> None:
         self.function, self.life, self.kernel = function, life, kernel
         self.is_task = ascendc.TASK in function.attributes
-        self.build = FoldingBuilder(InsertPoint.at_end(body), function)
+        self.build = FoldingBuilder.at_end(body, function)
         self.new: dict[SSAValue, SSAValue] = {}
         self.arithmetic = Arithmetic(self.build, self.new)
 
@@ -70,17 +69,18 @@ class _Lowering:
             self.new[value] = self.build.pure(ascendc.ParameterOp, result=type, member=member)
         if not self.is_task:
             self.arithmetic.fill_tables(self.kernel.scratch.tables)
-        self._block(self.function.body.block)
-        for place in () if self.is_task else self.kernel.storage.values():
-            if place.is_queue and place.is_counted:
-                self.build.make(ascendc.DrainOp, member=place.member)
+        self._body(self.function.body.block)
+        if not self.is_task:
+            for place in self.kernel.storage.values():
+                if place.is_queue and place.is_counted:
+                    self.build.make(ascendc.DrainOp, member=place.member)
         self.build.add(func.ReturnOp())
 
-    def _block(self, block: Block) -> None:
+    def _body(self, body: Block) -> None:
         """Lowers all but the terminator."""
         scratch = self.kernel.scratch
         delayed: dict[Operation, list[ttl.PopOp]] = {}
-        for op in block.ops:
+        for op in body.ops:
             self.build.source = op
             for steps in scratch.steps.get(op, ()):
                 self.arithmetic.evaluate(steps)
@@ -89,7 +89,7 @@ class _Lowering:
             self.build.source = op
             if isinstance(op, ttl.PopOp) and op in scratch.delays:
                 delayed.setdefault(scratch.delays[op], []).append(op)
-            elif op is not block.last_op:
+            elif op is not body.last_op:
                 self._op(op)
 
     def _op(self, op: Operation) -> None:
@@ -168,7 +168,9 @@ class _Lowering:
             starts = [self.new[index] for index in part.indices]
             if "slices" in self.kernel.unproven:
                 self._check_bounds(starts, part)
-            busy = ["MTE2"] * is_refill + ["MTE3"] * (self.kernel.storage[block.buffer].route == "through")
+            busy = (["MTE2"] if is_refill else []) + (
+                ["MTE3"] if self.kernel.storage[block.buffer].route == "through" else []
+            )
             transfer.tiles(starts, part.extent, busy, merge=self.kernel.optimize)
         if is_early:
             sync(build, "MTE3_MTE2")
@@ -181,7 +183,7 @@ class _Lowering:
             if constant(outside := build.less(room, 0)) != 0:
                 trap_if(build, outside, "slice out of bounds", part)
 
-    def _block_index(self) -> SSAValue:
+    def _core_index(self) -> SSAValue:
         index = self.build.pure(
             ascendc.BlockIndexOp, result=INDEX, blocks=integer(math.prod(self.kernel.grid))
         )
@@ -192,9 +194,9 @@ class _Lowering:
         if self.kernel.grid[is_row] == 1:
             return self.build.number(0)
         if self.kernel.grid[not is_row] == 1:
-            return self._block_index()
+            return self._core_index()
         symbol, name = ("/", "core_y") if is_row else ("%", "core_x")
-        return self.build.calculate(self._block_index(), symbol, self.kernel.grid[0], name)
+        return self.build.calculate(self._core_index(), symbol, self.kernel.grid[0], name)
 
     def _stays(self, value: SSAValue) -> bool:
         """Computed values live in scratch instead, and transfers are ordered by their queues."""
@@ -204,7 +206,7 @@ class _Lowering:
         with self.build.within(new):
             yielded: list[SSAValue] = []
             if old and old.last_op:
-                self._block(old)
+                self._body(old)
                 pairs = zip(old.last_op.operands, results, strict=True)
                 yielded = [self.new[value] for value, result in pairs if self._stays(result)]
             self.build.add(scf.YieldOp(*yielded))

@@ -16,7 +16,6 @@ from typing import TypeAlias
 
 from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.rewriter import InsertPoint
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, Thread
@@ -86,8 +85,8 @@ def _take_heads(cursors: Iterable[_Cursor]) -> None:
         cursor.items.pop()
 
 
-def _statements(block: Block | None) -> list[Operation]:
-    return list(block.ops)[:-1] if block else []
+def _statements(body: Block | None) -> list[Operation]:
+    return list(body.ops)[:-1] if body else []
 
 
 def _fixed_trips(loop: scf.ForOp) -> int | None:
@@ -112,7 +111,7 @@ class _Fusion:
         self, program: Program, lives: Mapping[func.FuncOp, Lifetimes], shared: set[int], body: Block
     ) -> None:
         self.program, self.lives, self.shared = program, lives, shared
-        self.build = FoldingBuilder(InsertPoint.at_end(body), program.threads[0].func)
+        self.build = FoldingBuilder.at_end(body, program.threads[0].func)
         self.new: dict[SSAValue, SSAValue] = {}
         self.filled = dict.fromkeys(shared, 0)
         self.in_use = dict.fromkeys(shared, 0)
@@ -224,13 +223,14 @@ class _Fusion:
         group = [leader]
         for cursor in group:
             region_op = cursor.head.nest[0] if isinstance(cursor.head, _Trips) else cursor.head
-            for index in sorted(self.buffers_in(region_op)) if isinstance(region_op, Operation) else ():
-                ends = self.program.buffers[index].producer, self.program.buffers[index].consumer
-                group += [
-                    other
-                    for other in cursors
-                    if other not in group and any(other.thread is end for end in ends)
-                ]
+            if isinstance(region_op, Operation):
+                for index in sorted(self.buffers_in(region_op)):
+                    ends = self.program.buffers[index].producer, self.program.buffers[index].consumer
+                    group += [
+                        other
+                        for other in cursors
+                        if other not in group and any(other.thread is end for end in ends)
+                    ]
         return group
 
     def _matched(self, loops: list[tuple[_Cursor, _Trips]]) -> list[tuple[_Cursor, _Trips]] | None:

@@ -52,11 +52,11 @@ class InsertBarriers(Pass):
                 _order(function.body.block, is_entry=True)
 
 
-def _order(block: Block, *, is_entry: bool = False) -> None:
+def _order(body: Block, *, is_entry: bool = False) -> None:
     pending: list[_Access] = []
     unknown = not is_entry
     flags: set[str] = set()
-    for op in list(block.ops):
+    for op in list(body.ops):
         if isinstance(op, ascendc.VectorOp):
             accesses = [
                 _access(value, role in "dt")
@@ -64,9 +64,7 @@ def _order(block: Block, *, is_entry: bool = False) -> None:
                 if isinstance(value.type, ascendc.TensorType)
             ]
             # Its queue has ordered a tensor that was taken in this block against all that came before.
-            is_fresh = all(
-                isinstance(a.memory, SSAValue) and a.memory.owner.parent is block for a in accesses
-            )
+            is_fresh = all(isinstance(a.memory, SSAValue) and a.memory.owner.parent is body for a in accesses)
             meets = any(new.meets(old) for new in accesses for old in pending)
             if meets or (unknown and not is_fresh) or len(pending) > _MOST_PENDING:
                 Builder.before(op).add(ascendc.BarrierOp.create(properties={"pipe": StringAttr("V")}))
@@ -77,7 +75,7 @@ def _order(block: Block, *, is_entry: bool = False) -> None:
             pending, unknown = [], False
         elif isinstance(op, ascendc.SyncOp):
             if op.event.data in flags:
-                block.erase_op(op)
+                body.erase_op(op)
             else:
                 # What the second pipe now waits for, its own flags have to pass on.
                 second = op.event.data.partition("_")[2]

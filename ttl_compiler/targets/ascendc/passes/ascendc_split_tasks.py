@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, StringAttr, i64
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 from xdsl.traits import Pure
 
 from ttl_compiler.analysis.naming import own_name
@@ -53,15 +53,15 @@ class _Splitter:
     def __init__(self, function: func.FuncOp) -> None:
         self.function = function
         self.ranges = Ranges(function.body.block, known_range)
-        self.pausing: set[Operation] = set()
-        for op in function.walk():
-            inner: Operation | None = op if isinstance(op, ascendc.PauseOp) else None
-            while inner is not None and (inner := inner.parent_op()) is not function:
-                self.pausing.add(inner or op)
+        self.pausing = {
+            op
+            for op in function.body.walk()
+            if op.regions and any(isinstance(o, ascendc.PauseOp) for o in op.walk())
+        }
         self.variables: dict[SSAValue, StringAttr] = {}
         self.names: set[str] = set()
         self.steps: list[Block] = []
-        self.build = FoldingBuilder(InsertPoint.at_end(Block()), function)
+        self.build = FoldingBuilder.at_end(Block(), function)
         self.has_effects = False
         self.jumps: list[tuple[FoldingBuilder, SSAValue | None, list[int], list[int]]] = []
         self._begin()
@@ -88,7 +88,7 @@ class _Splitter:
             label.append(len(self.steps))
         self.steps.append(Block())
         self.build, self.has_effects = (
-            FoldingBuilder(InsertPoint.at_end(self.steps[-1]), self.build.source),
+            FoldingBuilder.at_end(self.steps[-1], self.build.source),
             False,
         )
 
@@ -97,11 +97,14 @@ class _Splitter:
     ) -> None:
         self.jumps.append((self.build, condition, chosen, chosen if other is None else other))
 
-    def _walk(self, block: Block) -> None:
-        for op in list(block.ops)[:-1]:
+    def _walk(self, body: Block) -> None:
+        for op in list(body.ops)[:-1]:
             self.build.source = op
             if op in self.pausing:
-                self._loop(op) if isinstance(op, scf.ForOp) else self._branch(op)
+                if isinstance(op, scf.ForOp):
+                    self._loop(op)
+                else:
+                    self._branch(op)
                 continue
             if isinstance(op, ascendc.PauseOp) and self.has_effects:
                 self._jump([len(self.steps)])
@@ -167,7 +170,7 @@ class _Splitter:
     def _localise(self, step: Block) -> None:
         """Gives the step its own copy of each value that another step made, as it was when the step began."""
         local: dict[SSAValue, SSAValue] = {}
-        top = Builder(InsertPoint.at_start(step), self.function)
+        top = Builder.at_start(step, self.function)
         for op in list(step.walk()):
             for number, value in enumerate(op.operands):
                 if step.is_ancestor(value.owner):
@@ -182,9 +185,6 @@ class _Splitter:
             assert isinstance(value, OpResult)
             if not value.op.operands and (value.op.name in SCALAR_OPS or value.op.has_trait(Pure)):
                 return build.add(value.op.clone()).results[value.index]
-            store = ascendc.StoreOp.create(
-                operands=[value], properties={"member": self._declare(value, "value")}
-            )
-            Builder.after(value.op).add(store)
+            FoldingBuilder.after(value.op).make(ascendc.StoreOp, value, member=self._declare(value, "value"))
         member = self.variables[value]
         return build.value(ascendc.LoadOp.create(result_types=[value.type], properties={"member": member}))

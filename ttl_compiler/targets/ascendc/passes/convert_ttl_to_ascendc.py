@@ -18,7 +18,7 @@ from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.diagnostics import error, note, plural, remark
 from ttl_compiler.dialects import ttl
-from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.folding import FoldingBuilder
 from ttl_compiler.ir.threads import flat_of, launch_grid, tensor_indices
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
@@ -94,14 +94,15 @@ class ConvertToAscendC(Pass):
         )
         if matmul := next((inner for inner in mains[0].walk() if isinstance(inner, ttl.MatmulOp)), None):
             remark(matmul, "matmul runs on the vector unit: the cube unit is not used")
-        for inner in mains[0].walk() if self.fast_math else ():
-            if isinstance(inner, ttl.ElementwiseOp) and inner.kind in ("sin", "cos", "tan"):
-                remark(inner, f"with fast math, {inner.name} is undefined for angles beyond ±65504")
+        if self.fast_math:
+            for inner in mains[0].walk():
+                if isinstance(inner, ttl.ElementwiseOp) and inner.kind in ("sin", "cos", "tan"):
+                    remark(inner, f"with fast math, {inner.name} is undefined for angles beyond ±65504")
         lowered = [lower_function(function, life, kernel) for function, life in lives.items()]
-        build = Builder.before(functions[0])
+        build = FoldingBuilder.before(functions[0])
         declare_storage(build, storage, lives[mains[0]])
         if scratch.bytes:
-            declare_buffer(Builder.before(functions[0], mains[0]), SCRATCH, "VECCALC", scratch.bytes)
+            declare_buffer(FoldingBuilder.before(functions[0], mains[0]), SCRATCH, "VECCALC", scratch.bytes)
         for old, new in zip(functions, lowered, strict=True):
             Rewriter.replace_op(old, new)
         module.attributes[ascendc.CHIP] = StringAttr(chip.name)
@@ -122,8 +123,10 @@ class ConvertToAscendC(Pass):
             (p.bytes, p.bind, f"buffer {p.bind.index}, {plural(p.slots, 'slot')} of {p.bytes // p.slots}")
             for p in places
         ]
-        rows += [(scratch.bytes, scratch.busiest, "scratch for intermediate values, most of it here")] * bool(
-            scratch.bytes
+        rows += (
+            [(scratch.bytes, scratch.busiest, "scratch for intermediate values, most of it here")]
+            if scratch.bytes
+            else []
         )
         raise error(
             max(rows, key=lambda row: row[0])[1],

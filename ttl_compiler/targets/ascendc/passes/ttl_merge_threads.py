@@ -3,23 +3,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    DenseArrayBase,
-    ModuleOp,
-    StringAttr,
-    UnitAttr,
-    i64,
-)
-from xdsl.ir import Attribute, Block, Region
+from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, StringAttr, UnitAttr, i64
+from xdsl.ir import Block, Region
 from xdsl.traits import IsTerminator
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.naming import tensor_names
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import type_of
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.folding import erase_unused
+from ttl_compiler.ir.folding import FoldingBuilder, erase_unused
 from ttl_compiler.ir.threads import make_thread, thread_functions
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import RELEASED, RESOLVE_FIRST, THREADS
@@ -39,7 +33,7 @@ class MergeThreads(Pass):
     Where the threads have no common shape, the compute thread stays as it is and the others become
     tasks. After each release it calls `ascendc.move_data`, which runs them until they would block. That
     is one of the orders in which the threads could have run, so a program without deadlock finds every
-    block and slot that it asks for. Every release must be written.
+    block and slot that it asks for. Every release must be explicit.
     """
 
     name = "ttl-merge-threads"
@@ -63,17 +57,11 @@ class MergeThreads(Pass):
 
 
 def _declare_arguments(program: Program) -> None:
-    build = Builder.before(program.threads[0].func)
+    build = FoldingBuilder.before(program.threads[0].func)
     for name, spec in zip(tensor_names(program), program.tensors, strict=True):
-        properties: dict[str, Attribute] = {
-            "member": StringAttr(name),
-            "shape": DenseArrayBase.from_list(
-                i64, [DYNAMIC_INDEX if size is None else size for size in spec.shape]
-            ),
-            "element": ttl.FLOAT_TYPES[spec.dtype],
-            "access": StringAttr(spec.access or "none"),
-        }
-        build.add(ascendc.ArgumentOp.create(properties=properties))
+        shape, element = DenseArrayBase.from_list(i64, type_of(spec).get_shape()), ttl.FLOAT_TYPES[spec.dtype]
+        access = StringAttr(spec.access or "none")
+        build.make(ascendc.ArgumentOp, member=StringAttr(name), shape=shape, element=element, access=access)
 
 
 def _fuse(program: Program, lives: dict[func.FuncOp, Lifetimes], shared: set[int]) -> bool:

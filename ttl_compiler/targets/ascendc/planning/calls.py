@@ -11,7 +11,7 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.formats import FORMATS, DType
 from ttl_compiler.integers import round_up
-from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES
+from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES
 
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
@@ -34,7 +34,7 @@ class Area:
 
     @property
     def bytes(self) -> int:
-        return round_up(self.length * FORMATS[self.dtype].bytes, BLOCK_BYTES)
+        return round_up(self.length * FORMATS[self.dtype].bytes, DATA_BLOCK_BYTES)
 
     @property
     def view(self) -> View:

@@ -7,7 +7,7 @@ highest power first and an error below 5e-8.
 import math
 from collections.abc import Sequence
 
-from ttl_compiler.ir.polynomials import ERFC
+from ttl_compiler.ir.expressions import ERFC
 from ttl_compiler.targets.ascendc.planning.calls import View
 from ttl_compiler.targets.ascendc.planning.lanes import Lanes, Operand, temporary
 

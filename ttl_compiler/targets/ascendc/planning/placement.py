@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from ttl_compiler.analysis.blocks import Block
+from ttl_compiler.analysis.blocks import BlockName
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.types import element_shape
@@ -34,7 +34,7 @@ _FREE_TO_REPEAT = (ttl.FillOp, ttl.SplatOp)
 _ARE_COPIES = (ttl.SnapshotOp, ttl.TransposeOp, ttl.TypecastOp, ttl.FillOp)
 
 
-class Thrift(Flag):
+class Savings(Flag):
     """What is given up to save memory."""
 
     NONE = 0
@@ -124,14 +124,16 @@ def _heads(ops: Sequence[Operation]) -> set[SSAValue]:
 class Placement:
     """The evaluations of one function, in order, and the areas that hold its kept values."""
 
-    def __init__(self, life: Lifetimes, thrift: Thrift, tile_length: int | None, *, fast_math: bool) -> None:
+    def __init__(
+        self, life: Lifetimes, savings: Savings, tile_length: int | None, *, fast_math: bool
+    ) -> None:
         function = life.uses.func
         self.fast_math = fast_math
         self.homes: dict[SSAValue, Area] = {}
         self.rounded: list[SSAValue] = []
         """The values that lose bits in their homes."""
         self.evaluations: list[Evaluation] = []
-        self._life, self._thrift, self._tile_length = life, thrift, tile_length
+        self._life, self._savings, self._tile_length = life, savings, tile_length
         self._ops = list(function.body.walk())
         self._start = {op: number for number, op in enumerate(self._ops)}
         self._end: dict[Operation, int] = {}
@@ -159,7 +161,7 @@ class Placement:
 
     def delays(self) -> dict[ttl.PopOp, Operation]:
         """For each pop that has to wait for an evaluation, that evaluation's anchor."""
-        reads: dict[Operation, list[Block]] = defaultdict(list)
+        reads: dict[Operation, list[BlockName]] = defaultdict(list)
         for evaluation in self.evaluations:
             reads[evaluation.anchor] += filter(None, map(self._life.block_of, evaluation.leaves))
         delays: dict[ttl.PopOp, Operation] = {}
@@ -205,8 +207,8 @@ class Placement:
         if dtype == "f32" or (isinstance(value.owner, Operation) and is_only_stored(value)):
             is_narrow = True
         elif value not in self._inexact:
-            is_narrow = Thrift.NARROW in self._thrift or isinstance(value.owner, _ARE_COPIES)
-        elif is_narrow := Thrift.ROUND in self._thrift and dtype == "bf16" and value not in self._sensitive:
+            is_narrow = Savings.NARROW in self._savings or isinstance(value.owner, _ARE_COPIES)
+        elif is_narrow := Savings.ROUND in self._savings and dtype == "bf16" and value not in self._sensitive:
             self.rounded.append(value)
         return Area(role, dtype if is_narrow else "f32", math.prod(self.shape(value)))
 
@@ -221,12 +223,12 @@ class Placement:
     def _keep(self, op: ttl.ArithmeticOp) -> None:
         self.homes[op.result] = self._new_home(op.result, f"kept_{op.name.rpartition('.')[2]}")
 
-    def _has_aliases(self, block: Block) -> bool:
+    def _has_aliases(self, block: BlockName) -> bool:
         """A carried block may be popped under another name, so any pop of its buffer counts as its own."""
         return block.buffer in self._carried_buffers
 
     def _keep_expiring(self) -> None:
-        pops: dict[Block | int, list[int]] = defaultdict(list)
+        pops: dict[BlockName | int, list[int]] = defaultdict(list)
         for pop, deadline in self._deadlines.items():
             for key in (pop.buffer, *self._life.ends(pop)):
                 pops[key].append(self._start[deadline])
@@ -254,7 +256,7 @@ class Placement:
             return False
         last, repeats = self._reach(user, self._start[op])
         is_carried = isinstance(user, scf.YieldOp) and isinstance(user.parent_op(), scf.ForOp)
-        return last > until or is_carried or (repeats and Thrift.RECOMPUTE not in self._thrift)
+        return last > until or is_carried or (repeats and Savings.RECOMPUTE not in self._savings)
 
     def _keep_shared(self) -> None:
         """Also forgets values that nothing stores."""
@@ -270,7 +272,7 @@ class Placement:
                 continue
             if (
                 len(found) > 1
-                and Thrift.RECOMPUTE not in self._thrift
+                and Savings.RECOMPUTE not in self._savings
                 and not isinstance(op, _FREE_TO_REPEAT)
             ):
                 self._keep(op)

@@ -13,7 +13,7 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.targets.ascendc.dialect import FUNCTIONS
 from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Loop, Steps, View
 from ttl_compiler.targets.ascendc.planning.lanes import Temporary
-from ttl_compiler.targets.ascendc.planning.placement import Placement, Thrift
+from ttl_compiler.targets.ascendc.planning.placement import Placement, Savings
 from ttl_compiler.targets.ascendc.planning.strips import Tables, expand, strip_heights
 
 
@@ -34,8 +34,14 @@ class Scratch:
     """The kept values that there is no room for in f32."""
 
 
-_LOSSLESS = Thrift.NARROW | Thrift.RECOMPUTE
-_THRIFTS = (Thrift.NONE, Thrift.NARROW, _LOSSLESS, Thrift.NARROW | Thrift.ROUND, _LOSSLESS | Thrift.ROUND)
+_LOSSLESS = Savings.NARROW | Savings.RECOMPUTE
+_SAVINGS = (
+    Savings.NONE,
+    Savings.NARROW,
+    _LOSSLESS,
+    Savings.NARROW | Savings.ROUND,
+    _LOSSLESS | Savings.ROUND,
+)
 
 
 def plan_scratch(
@@ -52,8 +58,8 @@ def plan_scratch(
     Of a flat kernel's blocks `live` elements matter, and `tile_length` stands in for their length.
     """
     plans: list[Scratch] = []
-    for thrift in _THRIFTS:
-        placement = Placement(life, thrift, tile_length, fast_math=fast_math)
+    for savings in _SAVINGS:
+        placement = Placement(life, savings, tile_length, fast_math=fast_math)
         plan = _plan(placement, budget, most_rows, live)
         if plan.bytes > budget and plan.tables:
             plan = _plan(

@@ -19,7 +19,7 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.structured import StructuredOp
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.integers import round_up
-from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES
+from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES
 from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Loop, Scalar, Steps, View, term
 from ttl_compiler.targets.ascendc.planning.formulas import FAST_FORMULAS, FORMULAS, Formula
 from ttl_compiler.targets.ascendc.planning.lanes import FLOATS_PER_REPEAT, Lanes, temporary
@@ -35,7 +35,7 @@ from ttl_compiler.tensors import TILE_SIDE
 
 Part: TypeAlias = Literal["rows", "column"]
 
-_FLOATS_PER_BLOCK = BLOCK_BYTES // 4
+_FLOATS_PER_DATA_BLOCK = DATA_BLOCK_BYTES // 4
 _MOST_REPEATS = 255
 _MOST_ROWS = 4096
 """More than UB holds."""
@@ -131,7 +131,7 @@ def _reduce_rows(steps: Steps, kind: str, source: View, rows: int, columns: int,
         return made
 
     def reduce(target: View, column: Index) -> Call:
-        strides = spacing, 1, columns // _FLOATS_PER_BLOCK
+        strides = spacing, 1, columns // _FLOATS_PER_DATA_BLOCK
         return Call(function, (target, source.at(column), width, rows, *strides), mode)
 
     total = fresh(f"row_{kind}")
@@ -148,8 +148,8 @@ def _reduce_rows(steps: Steps, kind: str, source: View, rows: int, columns: int,
 
 
 def _spread(steps: Steps, target: View, source: View, shape: tuple[int, int], given: tuple[int, int]) -> None:
-    """A2 turns each source row into one 32-byte block first, eight at a time (broadcast_v220_impl.h)."""
-    work = temporary("broadcast_work", "ui8", round_up(given[0], _FLOATS_PER_BLOCK) * BLOCK_BYTES)
+    """A2 turns each source row into one data block first, eight at a time (broadcast_v220_impl.h)."""
+    work = temporary("broadcast_work", "ui8", round_up(given[0], _FLOATS_PER_DATA_BLOCK) * DATA_BLOCK_BYTES)
     steps.append(Call("Broadcast", (target, source, *shape, *given, work)))
 
 
@@ -280,7 +280,7 @@ class _Strip:
     def _matmul(self, op: ttl.MatmulOp) -> View:
         """Each row of the result adds up `depth` rows of the right operand at a time, scaled by its own."""
         inner, columns = matrix_shape(op.lhs)[2], matrix_shape(op.result)[2]
-        depth = max(_FLOATS_PER_BLOCK, math.gcd(self._height, TILE_SIDE))
+        depth = max(_FLOATS_PER_DATA_BLOCK, math.gcd(self._height, TILE_SIDE))
         left, result = self.floats(op.lhs), temporary("matmul", "f32", self._height * columns)
         chunks, rows = Loop("k", 0, inner, depth), Loop("i", 0, self._height)
         if op.transpose_rhs is None:

@@ -13,7 +13,7 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.integers import ceil_div, round_up
 from ttl_compiler.ir.scf import loops_around
-from ttl_compiler.targets.ascendc.dialect import BLOCK_BYTES, Route
+from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES, Route
 from ttl_compiler.targets.ascendc.planning.queues import fitting_queues, route_of, usable_ids
 from ttl_compiler.targets.ascendc.planning.scratch import plan_scratch
 
@@ -25,7 +25,7 @@ _DEEPEST = 4
 
 
 def slot_bytes(buffer: ttl.BufferType) -> int:
-    return round_up(buffer.block_bytes, BLOCK_BYTES)
+    return round_up(buffer.block_bytes, DATA_BLOCK_BYTES)
 
 
 def flat_bytes(module: ModuleOp, tile_length: int, *, fast_math: bool = False) -> int:
@@ -33,7 +33,8 @@ def flat_bytes(module: ModuleOp, tile_length: int, *, fast_math: bool = False) -
     program = Program.of(module)
     types = [buffer.type for buffer in program.buffers.values()]
     buffers = sum(
-        t.block_count * round_up(tile_length * FORMATS[ttl.dtype_of(t)].bytes, BLOCK_BYTES) for t in types
+        t.block_count * round_up(tile_length * FORMATS[ttl.dtype_of(t)].bytes, DATA_BLOCK_BYTES)
+        for t in types
     )
     computes = [thread.func for thread in program.threads if thread.is_compute]
     plans = (
@@ -76,14 +77,15 @@ def choose_depths(
         return used <= ub_bytes and queues <= fitting_queues(depths, routes, ids)
 
     depths = dict(declared)
-    for index in [] if overlap and fits(declared, copied) else sorted(buffers, key=lambda i: -sizes[i]):
-        unsafe, trial = 0, 1
-        while unsafe + 1 < depths[index]:
-            if is_safe(depths | {index: trial}):
-                depths[index] = trial
-            else:
-                unsafe = trial
-            trial = min(2 * trial, (unsafe + depths[index]) // 2)
+    if not (overlap and fits(declared, copied)):
+        for index in sorted(buffers, key=lambda i: -sizes[i]):
+            unsafe, trial = 0, 1
+            while unsafe + 1 < depths[index]:
+                if is_safe(depths | {index: trial}):
+                    depths[index] = trial
+                else:
+                    unsafe = trial
+                trial = min(2 * trial, (unsafe + depths[index]) // 2)
     queues = fitting_queues(depths, routes, ids)
     growing = sorted(sorted(queues), key=sizes.__getitem__) if overlap else []
     wanted = declared | {

@@ -59,10 +59,13 @@ def _group(ops: list[ttl.SyncOp], life: Lifetimes) -> Windows | None:
                     return None
             window.append(op.block)
             windows.parts[op.block] = window[0], len(window) - 1
-        for block in life.ends(op) if isinstance(op, ttl.ReleaseOp) else ():
-            first, _ = windows.parts[block.value]
-            released[first] += 1
-            if released[first] == windows.size:
-                windows.last.add(block.value)
-                in_use, enqueued = (in_use, enqueued + 1) if op.side == "producer" else (in_use - 1, enqueued)
+        if isinstance(op, ttl.ReleaseOp):
+            for block in life.ends(op):
+                first, _ = windows.parts[block.value]
+                released[first] += 1
+                if released[first] == windows.size:
+                    windows.last.add(block.value)
+                    in_use, enqueued = (
+                        (in_use, enqueued + 1) if op.side == "producer" else (in_use - 1, enqueued)
+                    )
     return None if in_use else windows

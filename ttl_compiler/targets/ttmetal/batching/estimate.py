@@ -79,12 +79,12 @@ class Estimator:
             (work, overhead), blocks = self._total(counts), self._traces.blocks_of(run.trace)
             grain = 1 / max(blocks.values()) if blocks else 0
             for stream, stages in choice.items():
-                if turns := counts[stream.calls[0]]:
+                if iterations := counts[stream.calls[0]]:
                     entry = stream.nest.trips(cores.corner)
                     made = batches(entry, stages)
                     each = self._costs[stream.body].overhead
                     per_entry = sum(n * (each if size == 1 else _batch_overhead(stream)) for size, n in made)
-                    overhead += turns // entry * per_entry - turns * each
+                    overhead += iterations // entry * per_entry - iterations * each
                     grain = max(grain, *(made[0][0] * n / blocks[i] for i, n in stream.blocks.items()))
             loads.append(Load(work, overhead, grain))
         return max(loads, key=lambda load: load.work + load.overhead)
@@ -97,12 +97,12 @@ class Estimator:
             self._totals[id(counts)] = total
         return self._totals[id(counts)]
 
-    def _measure(self, block: Block, thread: Thread) -> _Cost:
+    def _measure(self, body: Block, thread: Thread) -> _Cost:
         """Records one run of a block that has calls. A block with none is left to its parent to count."""
-        calls = [op for op in block.ops if isinstance(op, ttl.SyncOp)]
+        calls = [op for op in body.ops if isinstance(op, ttl.SyncOp)]
         own = sum(call.buffer not in self._shared for call in calls)
         work, overhead, setup = own * _call(thread), (len(calls) - own) * _call(thread), 0
-        for op in block.ops:
+        for op in body.ops:
             if isinstance(op, ttl.ArithmeticOp | ttl.StoreOp):
                 work += _math(op, self._phases)
                 setup += 2 * COSTS["Call"] if isinstance(op, ttl.StoreOp) else COSTS["ShortInit"]
@@ -115,9 +115,9 @@ class Estimator:
                 cost = self._measure(inner, thread)
                 times = (constant_trips(op) if isinstance(op, scf.ForOp) else None) or 1
                 work, overhead = work + cost.work * times, overhead + cost.overhead * times
-        # Turns share DST sections and inits, unless they go through the thread's own buffers.
-        self._costs[block] = _Cost(work + setup, overhead) if own else _Cost(work, overhead + setup)
-        return _Cost() if calls else self._costs[block]
+        # Iterations share DST sections and inits, unless they go through the thread's own buffers.
+        self._costs[body] = _Cost(work + setup, overhead) if own else _Cost(work, overhead + setup)
+        return _Cost() if calls else self._costs[body]
 
 
 def _call(thread: Thread) -> float:

@@ -5,23 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ttl_compiler.analysis.footprints import Footprint, tensor_copies
-from ttl_compiler.analysis.program import Program, Thread
+from ttl_compiler.analysis.footprints import Footprint, copies_by_tensor, copies_of_written
+from ttl_compiler.analysis.program import Program
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import FLUSH
-from ttl_compiler.ir.threads import ThreadKind
 from ttl_compiler.targets.ttmetal.batching.streams import Stream
 from ttl_compiler.targets.ttmetal.batching.traces import Traces
 
 
 def doubtful_copies(program: Program) -> set[ttl.CopyOp]:
     """Those whose places matter: of tensors that are written, unless `ttl-flush-writes` has cleared them."""
-    return {
-        copy
-        for thread in program.threads
-        for copy in tensor_copies(thread)
-        if program.tensors[_tensor(thread, copy)].access != "read" and not _is_flushed(copy)
-    }
+    return {copy for copy in copies_of_written(program) if not _is_flushed(copy)}
 
 
 def _is_flushed(copy: ttl.CopyOp) -> bool:
@@ -29,10 +23,11 @@ def _is_flushed(copy: ttl.CopyOp) -> bool:
 
 
 def may_overlap(stream: Stream, traces: Traces) -> bool:
-    """Whether the copies of any turns may be in flight together: none touches a tile that another writes."""
+    """Whether all its copies may be in flight together: none touches a tile that another writes."""
     by_tensor: dict[int, list[ttl.CopyOp]] = defaultdict(list)
     for copy in stream.copies:
-        by_tensor[_tensor(stream.thread, copy)].append(copy)
+        assert copy.slice is not None
+        by_tensor[stream.thread.tensor_of(copy.slice.tensor)].append(copy)
     written = (
         copies for copies in by_tensor.values() if any(c.is_write and not _is_flushed(c) for c in copies)
     )
@@ -41,20 +36,16 @@ def may_overlap(stream: Stream, traces: Traces) -> bool:
 
 def may_grow(program: Program, streams: Sequence[Stream], traces: Traces) -> bool:
     """A full ring holds its producer back, and that may be all that orders two threads' uses of a tensor."""
-    by_tensor: dict[int, dict[ttl.CopyOp, ThreadKind | None]] = defaultdict(dict)
-    for thread in program.threads:
-        for copy in tensor_copies(thread):
-            by_tensor[_tensor(thread, copy)][copy] = thread.kind
     return all(
-        len(set(copies.values())) == 1
+        len({thread.name for thread in copies.values()}) == 1
         or not any(copy.is_write for copy in copies)
         or _is_updated_in_place(list(copies), streams, traces)
-        for copies in by_tensor.values()
+        for copies in copies_by_tensor(program).values()
     )
 
 
 def _is_updated_in_place(copies: list[ttl.CopyOp], streams: Sequence[Stream], traces: Traces) -> bool:
-    """Whether each tile is read once, and then written by a turn that waits for what was read."""
+    """Whether each tile is read once, and then written by an iteration that waits for what was read."""
     if sorted(copy.is_write for copy in copies) != [False, True]:
         return False
     homes = {copy: stream for stream in streams for copy in copies if copy.parent is stream.body}
@@ -84,8 +75,3 @@ def _leads_to(read: ttl.CopyOp, write: ttl.CopyOp, traces: Traces) -> bool:
         and links == [(ttl.WaitOp, filled.buffer), (ttl.PushOp, drained.buffer)] * (len(buffers) - 1)
         and all(op.parent is between[0].parent and not op.is_counted for op in between)
     )
-
-
-def _tensor(thread: Thread, copy: ttl.CopyOp) -> int:
-    assert copy.slice is not None
-    return thread.tensor_of(copy.slice.tensor)

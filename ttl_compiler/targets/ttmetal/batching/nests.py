@@ -53,12 +53,8 @@ class Nest:
         return {self.trips(core) for core in self.levels[0].counts} - {0}
 
 
-def is_scalar_op(op: Operation) -> bool:
-    return op.name in scalars.SCALAR_OPS or isinstance(op, ttl.CoreXOp | ttl.CoreYOp)
-
-
 def nests_around(body: Block, grid: Core) -> list[Nest]:
-    """The ways to see `body` as the turn of one loop, from the fewest levels to the most."""
+    """The ways to see `body` as the iteration of one loop, from the fewest levels to the most."""
     cores = CoreConstants(grid)
     nests: list[Nest] = []
     shell: list[scf.ForOp | scf.IfOp] = []
@@ -70,8 +66,11 @@ def nests_around(body: Block, grid: Core) -> list[Nest]:
         if isinstance(op, scf.ForOp) and (levels := _levels(shell, cores)):
             nests.append(Nest(tuple(shell), levels))
         assert op.parent is not None
+        others = (
+            other for other in op.parent.ops if other is not op and other.name not in scalars.SCALAR_OPS
+        )
         if op.results or not all(
-            other is op or is_scalar_op(other) or isinstance(other, scf.YieldOp) for other in op.parent.ops
+            isinstance(other, ttl.CoreXOp | ttl.CoreYOp | scf.YieldOp) for other in others
         ):
             break
         op = op.parent_op()

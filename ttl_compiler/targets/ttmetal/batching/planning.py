@@ -66,7 +66,7 @@ class Planner:
         for _ in range(_ATTEMPTS):
             if (plan := self._fastest(limits)) is None:
                 break
-            culprits = self._mend(plan)
+            culprits = self._repair(plan)
             if not culprits:
                 return plan
             for stream in culprits:
@@ -75,7 +75,7 @@ class Planner:
 
     def holds(self, choice: Choice) -> bool:
         """Whether batches that are given work in the rings as they are. Raises UnprovenError."""
-        return not self._mend(Plan(choice, {i: self._declared[i] for s in choice for i in s.blocks}))
+        return not self._repair(Plan(choice, {i: self._declared[i] for s in choice for i in s.blocks}))
 
     def _fastest(self, limits: dict[Stream, int]) -> Plan | None:
         movers = [thread for thread in self._program.threads if not thread.is_compute]
@@ -127,7 +127,7 @@ class Planner:
         buffers = self._program.buffers
         return sum((n - self._declared[i]) * buffers[i].type.block_bytes for i, n in depths.items())
 
-    def _mend(self, plan: Plan) -> list[Stream]:
+    def _repair(self, plan: Plan) -> list[Stream]:
         """Deepens rings until no window crosses an end. Gives the streams to blame if the plan fails."""
         kinds = self._traces.batched(plan.choice)
         for index in plan.depths:

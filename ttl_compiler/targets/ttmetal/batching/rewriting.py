@@ -9,7 +9,7 @@ from typing import TypeAlias, cast
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType, UnitAttr
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import BATCHED
@@ -35,7 +35,7 @@ def rewrite(stream: Stream, stages: Stages) -> None:
 class _Rewrite:
     def __init__(self, stream: Stream, nest: Nest) -> None:
         self._stream, self._nest, self._root = stream, nest, nest.levels[0].loop
-        self._build = FoldingBuilder(InsertPoint.before(self._root), self._root)
+        self._build = FoldingBuilder.before(self._root)
         self._hoisted: dict[SSAValue, SSAValue] = {}
         self._counts = [self._count(level) for level in nest.levels]
 

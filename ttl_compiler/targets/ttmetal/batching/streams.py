@@ -1,4 +1,4 @@
-"""Finds the loop bodies whose calls could serve several turns at once."""
+"""Finds the loop bodies whose calls could serve several iterations at once."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ttl_compiler.ir.scf import bodies, loops_around
 from ttl_compiler.targets.ttmetal.batching.nests import Nest, nests_around
 
 Stages: TypeAlias = tuple[int, ...]
-"""Batch sizes. Each stage makes as many whole batches as it can of the turns that are left.
+"""Batch sizes. Each stage makes as many whole batches as it can of the iterations that are left.
 
 A size divides the one before it, unless it is the last.
 """
@@ -26,7 +26,7 @@ A size divides the one before it, unless it is the last.
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """A body that takes and releases blocks of other threads, one at a time and alike in every turn."""
+    """A body that takes and releases blocks of other threads, one at a time and alike in every iteration."""
 
     thread: Thread
     body: Block
@@ -40,7 +40,7 @@ class Stream:
 
     @property
     def blocks(self) -> Counter[int]:
-        """How many a turn takes of each buffer."""
+        """How many an iteration takes of each buffer."""
         return Counter(call.buffer for call in self.calls if isinstance(call, ttl.AcquireOp))
 
     @property
@@ -48,7 +48,7 @@ class Stream:
         return [op for op in self.body.ops if isinstance(op, ttl.CopyOp)]
 
     def stages(self, most: int) -> Stages:
-        """Batches of about `most` turns, and smaller ones for what any core has left. Counts stay literal."""
+        """Batches of about `most` iterations, and smaller ones for any core's rest. Counts stay literal."""
         trips = self.nest.all_trips
         size = min(most, max(trips))
         if max(trips) <= 4 * size or loops_around(self.nest.shell[0]):
@@ -75,7 +75,7 @@ def shared_buffers(program: Program) -> set[int]:
 def find_streams(program: Program) -> Iterator[Stream]:
     shared = shared_buffers(program)
     for thread in program.threads:
-        for body in _inner_blocks(thread.func.body.block):
+        for body in _inner_bodies(thread.func.body.block):
             calls = [op for op in body.ops if isinstance(op, ttl.SyncOp) and op.buffer in shared]
             fits = _only_computes if thread.is_compute else _only_streams
             if calls and _alternate(calls) and fits(body, shared):
@@ -84,10 +84,10 @@ def find_streams(program: Program) -> Iterator[Stream]:
                     yield Stream(thread, body, calls, nests)
 
 
-def _inner_blocks(block: Block) -> Iterator[Block]:
-    for inner in (inner for op in block.ops for inner in bodies(op)):
+def _inner_bodies(body: Block) -> Iterator[Block]:
+    for inner in (inner for op in body.ops for inner in bodies(op)):
         yield inner
-        yield from _inner_blocks(inner)
+        yield from _inner_bodies(inner)
 
 
 def _alternate(calls: list[ttl.SyncOp]) -> bool:

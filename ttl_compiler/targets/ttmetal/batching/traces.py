@@ -61,7 +61,7 @@ class Traces:
         """Whether the nest's trip counts are the verifier's. They would not be if its integers overflowed."""
         runs = (sum(self.counts(trace)[stream.calls[0]] for trace in cores.traces) for cores in self.grid)
         pairs = zip(runs, (stream.nest.trips(cores.corner) for cores in self.grid), strict=True)
-        return all(turns % trips == 0 if trips else not turns for turns, trips in pairs)
+        return all(iterations % trips == 0 if trips else not iterations for iterations, trips in pairs)
 
     def batched(self, choice: Choice) -> list[tuple[Trace, ...]]:
         """For each kind of core. A thread's own buffers are left out, as their calls keep their order."""
@@ -73,13 +73,13 @@ class Traces:
 
 
 def _is_explicit(life: Lifetimes) -> bool:
-    """Whether every release is written and every copy names its block."""
+    """Whether every release is explicit and every copy names its block."""
     copies = (op for op in life.uses.func.walk() if isinstance(op, ttl.CopyOp))
     names_buffer = any(isinstance(end.type, ttl.BufferType) for copy in copies for end in copy.operands)
-    return not (life.missing or life.loose or names_buffer)
+    return not (life.missing or life.conditional or names_buffer)
 
 
-class _Turns(NamedTuple):
+class _Iterations(NamedTuple):
     stream: Stream
     times: int
 
@@ -93,38 +93,44 @@ class _Rewriter:
     def rewrite(self, trace: Trace, core: Core) -> Trace:
         return self._expand(self._gather(trace, core), core)
 
-    def _gather(self, trace: Trace, core: Core) -> list[Event | Repeat | _Turns]:
-        """Counts the successive turns of each stream, however the verifier has folded them."""
-        items: list[Event | Repeat | _Turns] = []
+    def _gather(self, trace: Trace, core: Core) -> list[Event | Repeat | _Iterations]:
+        """Counts the successive iterations of each stream, however the verifier has folded them."""
+        items: list[Event | Repeat | _Iterations] = []
         for stream, found in groupby(
-            self._items(trace, core), lambda item: item.stream if isinstance(item, _Turns) else None
+            self._items(trace, core), lambda item: item.stream if isinstance(item, _Iterations) else None
         ):
             run = list(found)
-            items += [_Turns(stream, sum(i.times for i in run if isinstance(i, _Turns)))] if stream else run
+            items += (
+                [_Iterations(stream, sum(i.times for i in run if isinstance(i, _Iterations)))]
+                if stream
+                else run
+            )
         return items
 
-    def _items(self, trace: Trace, core: Core) -> Iterator[Event | Repeat | _Turns]:
+    def _items(self, trace: Trace, core: Core) -> Iterator[Event | Repeat | _Iterations]:
         for item in trace:
             assert not isinstance(item, AtLaunch)
             if isinstance(item, Repeat):
                 match self._gather(item.body, core):
-                    case [_Turns(stream, times)]:
-                        yield _Turns(stream, times * item.times)
+                    case [_Iterations(stream, times)]:
+                        yield _Iterations(stream, times * item.times)
                     case body:
                         yield from [Repeat(item.times, self._expand(body, core))] if body else ()
             elif isinstance(item.op, ttl.SyncOp) and item.op in self._streams:
                 if item.op is (stream := self._streams[item.op]).calls[0]:
-                    yield _Turns(stream, 1)
+                    yield _Iterations(stream, 1)
             elif item.kind != "read" and item.buffer in self._shared:
                 yield item
 
-    def _expand(self, items: list[Event | Repeat | _Turns], core: Core) -> Trace:
-        def entries(stream: Stream, turns: int) -> Repeat:
+    def _expand(self, items: list[Event | Repeat | _Iterations], core: Core) -> Trace:
+        def entries(stream: Stream, iterations: int) -> Repeat:
             trips = stream.nest.trips(core)
             stages = batches(trips, self._choice[stream])
-            return Repeat(turns // trips, tuple(Repeat(n, self._batch(stream, size)) for size, n in stages))
+            return Repeat(
+                iterations // trips, tuple(Repeat(n, self._batch(stream, size)) for size, n in stages)
+            )
 
-        return tuple(entries(*item) if isinstance(item, _Turns) else item for item in items)
+        return tuple(entries(*item) if isinstance(item, _Iterations) else item for item in items)
 
     def _batch(self, stream: Stream, size: int) -> Trace:
         """The calls of one batch, as windows. Their ops stand in no module."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import cast, get_args
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp, TensorType
+from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Attribute, Data
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
@@ -13,7 +13,7 @@ from xdsl.printer import Printer
 
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
-from ttl_compiler.dialects.ttl.types import parse_choice
+from ttl_compiler.dialects.ttl.types import open_shape, parse_choice, type_of
 from ttl_compiler.tensors import Access, TensorSpec
 
 LAUNCH = "ttkernel.launch"
@@ -55,7 +55,7 @@ class LaunchAttr(Data[Launch]):
 
     def print_parameter(self, printer: Printer) -> None:
         launch = self.data
-        tensors = ", ".join(f"{spec.access} {_tensor_type(spec)}" for spec in launch.tensors)
+        tensors = ", ".join(f"{spec.access} {type_of(spec)}" for spec in launch.tensors)
         layout = "flat" if launch.flat else "tiled"
         printer.print_string(f"<{launch.chip}, {launch.grid[0]}, {launch.grid[1]}, {layout}, [{tensors}]>")
 
@@ -67,17 +67,10 @@ def launch_of(module: ModuleOp) -> Launch:
     return found.data
 
 
-def _tensor_type(spec: TensorSpec) -> Attribute:
-    return TensorType(
-        ttl.FLOAT_TYPES[spec.dtype], [DYNAMIC_INDEX if size is None else size for size in spec.shape]
-    )
-
-
 def _parse_tensor(parser: AttrParser) -> TensorSpec:
     access = cast(Access, parse_choice(parser, get_args(Access)))
     tensor = parser.parse_type()
     if not isinstance(tensor, TensorType):
         parser.raise_error("expected a tensor type")
     tensor = cast(TensorType[Attribute], tensor)
-    shape = tuple(None if size == DYNAMIC_INDEX else size for size in tensor.get_shape())
-    return TensorSpec(shape, ttl.dtype_of(tensor), access)
+    return TensorSpec(open_shape(tensor.get_shape()), ttl.dtype_of(tensor), access)

@@ -6,16 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import (
-    I64,
-    IndexType,
-    IntegerAttr,
-    StringAttr,
-    UnitAttr,
-    f32,
-    i1,
-    i64,
-)
+from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, StringAttr, UnitAttr, f32, i1, i64
 from xdsl.ir import Attribute, Operation, OpTraits, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import (
     IRDLOperation,

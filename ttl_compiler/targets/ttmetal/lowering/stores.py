@@ -22,7 +22,7 @@ from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel, axis_names
 from ttl_compiler.targets.ttmetal.needs import CARRIED
-from ttl_compiler.targets.ttmetal.planning.batches import Turn
+from ttl_compiler.targets.ttmetal.planning.batches import Iteration
 from ttl_compiler.targets.ttmetal.planning.ops import expression_of
 from ttl_compiler.targets.ttmetal.planning.selection import (
     ONE,
@@ -91,9 +91,9 @@ class Stores:
         self._constants: dict[Constant, int] = {}
         self._constant_buffer: SSAValue | None = None
 
-    def store(self, op: ttl.StoreOp, adds: SSAValue | bool, turn: Turn) -> None:
+    def store(self, op: ttl.StoreOp, adds: SSAValue | bool, iteration: Iteration) -> None:
         """`adds` says whether the packer adds to what the block holds."""
-        kernel, job = self._kernel, self._plan(op, turn)
+        kernel, job = self._kernel, self._plan(op, iteration)
         last_readers = {
             s.block: section for section in job.sections for p in section.steps for s in p.step.sources
         }
@@ -131,14 +131,14 @@ class Stores:
     def fits_dst(self, op: ttl.StoreOp) -> bool:
         return math.prod(tile_shape(op.block)) <= dst_capacity(self._wide)
 
-    def add_to_dst(self, op: ttl.StoreOp, turn: Turn) -> None:
+    def add_to_dst(self, op: ttl.StoreOp, iteration: Iteration) -> None:
         """The math of a store of a matmul that `fits_dst`, inside a section that someone else has opened."""
-        job = self._whole(op, turn)
+        job = self._whole(op, iteration)
         self._compute(job, job.sections[0])
 
-    def pack_sum(self, op: ttl.StoreOp, adds: SSAValue | bool, turn: Turn) -> None:
+    def pack_sum(self, op: ttl.StoreOp, adds: SSAValue | bool, iteration: Iteration) -> None:
         """Ends that section."""
-        self._pack(self._whole(op, turn), adds)
+        self._pack(self._whole(op, iteration), adds)
 
     def finish(self) -> None:
         """Makes the constant tiles at the start of the kernel."""
@@ -164,25 +164,25 @@ class Stores:
                 kernel.call("cb_wait_front", buffer, tiles)
             kernel.call("cb_pop_front", buffer, tiles)
 
-    def _whole(self, op: ttl.StoreOp, turn: Turn) -> _Job:
-        job = self._plan(op, turn)
+    def _whole(self, op: ttl.StoreOp, iteration: Iteration) -> _Job:
+        job = self._plan(op, iteration)
         job.extent = list(job.sizes)
         return job
 
-    def _plan(self, op: ttl.StoreOp, turn: Turn) -> _Job:
+    def _plan(self, op: ttl.StoreOp, iteration: Iteration) -> _Job:
         shape = tile_shape(op.block)
         order = select(op, self._rules)
-        sections = allocate(order, wide=self._wide, tiles=turn.width * math.prod(shape))
+        sections = allocate(order, wide=self._wide, tiles=iteration.width * math.prod(shape))
         steps = [placed.step for section in sections for placed in section.steps]
         target = Source(op.block, row_major(shape))
         sources = [target, *(source for step in steps for source in step.sources)]
         blocks: dict[Held, _Tiles] = {}
-        turn_strides: dict[Held, int] = {}
+        iteration_strides: dict[Held, int] = {}
         for reader in (*expression_of(op), op):
             for block in self._life.uses.used_by(reader):
                 size = math.prod(tile_shape(block.value))
-                first = (turn.ahead_of(block) + self._life.position(reader, block)) * size
-                turn_strides[block.value] = turn.blocks[block.end] * size
+                first = (iteration.ahead_of(block) + self._life.position(reader, block)) * size
+                iteration_strides[block.value] = iteration.blocks[block.end] * size
                 blocks[block.value] = _Tiles(self._values[block.acquire.cb], first)
         blocks |= {s.block: self._constant(s.block) for s in sources if isinstance(s.block, Constant)}
         read = (s.block.block if isinstance(s.block, Spread) else s.block for s in sources)
@@ -191,9 +191,9 @@ class Stores:
         slots, common = max(section.slots for section in sections), None
         room = dst_capacity(self._wide) // slots if self._optimize else 1
         walks = [source.strides for source in sources]
-        if turn.width > 1:
-            shape = turn.width, *shape
-            walks = [s.strides and (turn_strides.get(s.block, 0), *s.strides) for s in sources]
+        if iteration.width > 1:
+            shape = iteration.width, *shape
+            walks = [s.strides and (iteration_strides.get(s.block, 0), *s.strides) for s in sources]
         if any(step.function == "matmul_block" for step in steps):
             axes, box = Axes(list(shape), [list(walk) for walk in walks]), _matmul_box(shape, room)
         else:

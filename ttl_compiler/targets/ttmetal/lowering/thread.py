@@ -27,7 +27,7 @@ from ttl_compiler.targets.ttmetal.lowering.stores import Stores
 from ttl_compiler.targets.ttmetal.lowering.sums import Place, Stored, matmul_sum
 from ttl_compiler.targets.ttmetal.lowering.transfers import Transfers
 from ttl_compiler.targets.ttmetal.needs import FIFO, FPU_INPUTS
-from ttl_compiler.targets.ttmetal.planning.batches import Batch, Turn
+from ttl_compiler.targets.ttmetal.planning.batches import Batch, Iteration
 from ttl_compiler.targets.ttmetal.planning.config import ComputeConfig
 from ttl_compiler.targets.ttmetal.planning.selection import Rules
 from ttl_compiler.tensors import TILE_ELEMENTS
@@ -67,7 +67,7 @@ class ThreadLowering:
         self._fidelity = self._config.fidelity(shared.chip)
         self._stored = Stored(thread.func, life)
         self._in_dst: ttl.StoreOp | None = None
-        self._turn = Turn()
+        self._iteration = Iteration()
         self._stores = Stores(
             kernel, life, self._values, Rules(self._config, self._fidelity, shared.optimize)
         )
@@ -83,12 +83,15 @@ class ThreadLowering:
 
     def lower(self) -> func.FuncOp:
         old, kernel = self._thread.func, self._kernel
-        self._check()
+        if conflicts := self._config.conflicts():
+            raise FPU_INPUTS.missing(conflicts[0][0])
+        if unordered := [*self._life.reordered, *self._life.out_of_order]:
+            raise FIFO.missing(unordered[0])
         for argument in old.args:
             if is_scalar(argument.type):
                 name = self._shared.tensor_names[self._thread.tensor_of(argument)]
                 self._values[argument] = flat.scalar_argument(kernel, argument, name)
-        self._block(old.body.block)
+        self._body(old.body.block)
         kernel.source = old
         self._stores.finish()
         self._transfers.finish()
@@ -105,16 +108,10 @@ class ThreadLowering:
             new.attributes[ttkernel.WIDE_DST] = UnitAttr()
         return new
 
-    def _check(self) -> None:
-        for op, _ in self._config.conflicts():
-            raise FPU_INPUTS.missing(op)
-        for op in (*self._life.reordered, *self._life.out_of_order):
-            raise FIFO.missing(op)
-
-    def _block(self, block: Block) -> list[SSAValue]:
-        """Lowers the ops of `block`, and gives the scalars that it yields."""
-        paired = _paired_signposts(block)
-        for op in block.ops:
+    def _body(self, body: Block) -> list[SSAValue]:
+        """Lowers the ops of `body`, and gives the scalars that it yields."""
+        paired = _paired_signposts(body)
+        for op in body.ops:
             self._kernel.source = op
             if isinstance(op, ttl.SignpostOp):
                 if op in paired:
@@ -133,11 +130,11 @@ class ThreadLowering:
             self._synchronise(op)
         elif isinstance(op, ttl.StoreOp):
             if op is self._in_dst:
-                self._stores.add_to_dst(op, self._turn)
+                self._stores.add_to_dst(op, self._iteration)
             else:
-                self._stores.store(op, self._stored.store(op), self._turn)
+                self._stores.store(op, self._stored.store(op), self._iteration)
         elif isinstance(op, ttl.CopyOp):
-            self._transfers.copy(op, self._turn)
+            self._transfers.copy(op, self._iteration)
         elif isinstance(op, ttl.TransferWaitOp):
             if BATCHED not in op.attributes:
                 self._transfers.wait(op)
@@ -175,11 +172,11 @@ class ThreadLowering:
 
     def _synchronise(self, op: ttl.SyncOp) -> None:
         is_batched = BATCHED in op.attributes
-        if is_batched and not self._turn.blocks[op.end]:
+        if is_batched and not self._iteration.blocks[op.end]:
             raise error(op, f"{BATCHED} needs an acquire that has it, in the body of the same loop")
         self._call(op, 0 if is_batched else op.tiles)
         if is_batched and isinstance(op, ttl.ReleaseOp):
-            self._turn.released[op.end] += 1
+            self._iteration.released[op.end] += 1
         if isinstance(op, ttl.ReserveOp):
             self._stored.reserve(op)
         elif isinstance(op, ttl.PushOp):
@@ -227,16 +224,16 @@ class ThreadLowering:
     def _batch(self, batch: Batch) -> None:
         for call, blocks in batch.acquires:
             self._call(call, blocks * call.tiles)
-        outer, self._turn = self._turn, Turn(blocks=batch.blocks)
+        outer, self._iteration = self._iteration, Iteration(blocks=batch.blocks)
         if batch.is_elementwise:
-            self._turn.width = batch.size
+            self._iteration.width = batch.size
             for op in batch.loop.body.ops:
                 if isinstance(op, ttl.SyncOp | ttl.StoreOp):
                     self._kernel.source = op
                     self._op(op)
         else:
             self._loop(batch.loop, is_batch=True)
-        self._turn = outer
+        self._iteration = outer
         for wait in batch.waits:
             self._kernel.source = wait
             self._transfers.wait(wait)
@@ -255,15 +252,15 @@ class ThreadLowering:
         with kernel.within(Block(arg_types=[value.type for value in operands[2:]])) as body:
             self._bind(op.body.block.args, places, body.args)
             if is_batch:
-                self._turn.number = index_of(body.args[0])
-            yielded = self._block(op.body.block)
+                self._iteration.number = index_of(body.args[0])
+            yielded = self._body(op.body.block)
             kernel.add(scf.YieldOp.create(operands=[*yielded, *self._flags(places, stored.flags)]))
         kernel.source, stored.flags = op, before
         types = [value.type for value in operands[3:]]
         loop = kernel.add(scf.ForOp.create(operands=operands, result_types=types, regions=[Region(body)]))
         self._bind(op.results, places, loop.results)
         if total:
-            self._stores.pack_sum(total, adds, self._turn)
+            self._stores.pack_sum(total, adds, self._iteration)
 
     def _branch(self, op: scf.IfOp) -> None:
         kernel, stored = self._kernel, self._stored
@@ -272,7 +269,7 @@ class ThreadLowering:
         for region in op.regions:
             stored.flags = dict(before)
             with kernel.within(Block()) as body:
-                yielded = self._block(region.block) if region.blocks else []
+                yielded = self._body(region.block) if region.blocks else []
             arms.append((body, yielded, stored.flags))
         first, second = (flags for _, _, flags in arms)
         places = [place for place in first | second if first.get(place) is not second.get(place)]
@@ -293,11 +290,11 @@ def _scalars(values: Sequence[SSAValue]) -> list[SSAValue]:
     return [value for value in values if is_scalar(value.type)]
 
 
-def _paired_signposts(block: Block) -> set[Operation]:
+def _paired_signposts(body: Block) -> set[Operation]:
     """A zone is a scope in C++, so it must begin and end in one block, and nest."""
     paired: set[Operation] = set()
     opened: list[ttl.SignpostOp] = []
-    signposts = [op for op in block.ops if isinstance(op, ttl.SignpostOp)]
+    signposts = [op for op in body.ops if isinstance(op, ttl.SignpostOp)]
     for op in signposts:
         if op.is_end is None:
             opened.append(op)

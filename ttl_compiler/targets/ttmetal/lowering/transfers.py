@@ -16,7 +16,7 @@ from ttl_compiler.ir.scalars import integer_constant
 from ttl_compiler.passes.rewrites.traps import trap_if
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel
-from ttl_compiler.targets.ttmetal.planning.batches import Turn
+from ttl_compiler.targets.ttmetal.planning.batches import Iteration
 from ttl_compiler.tensors import tile_bytes
 
 
@@ -41,12 +41,12 @@ class Transfers:
         acquires = (op for op in thread.func.walk() if isinstance(op, ttl.AcquireOp))
         self._wrapping = {(op.buffer, op.side) for op in acquires if op.wraps is not None}
 
-    def copy(self, op: ttl.CopyOp, turn: Turn) -> None:
+    def copy(self, op: ttl.CopyOp, iteration: Iteration) -> None:
         kernel, view = self._kernel, op.slice
         if view is None:
-            source = kernel.ask("get_noc_addr", self._address(op, 0, turn), name="source")
+            source = kernel.ask("get_noc_addr", self._address(op, 0, iteration), name="source")
             size = self._life.uses.used_by(op)[0].acquire.buffer_type.block_bytes
-            kernel.call("noc_async_read", source, self._address(op, 1, turn), size)
+            kernel.call("noc_async_read", source, self._address(op, 1, iteration), size)
             return
         accessor = self._accessor(view.tensor, op.is_write)
         if isinstance(view, ttl.FlatSliceOp):
@@ -59,7 +59,7 @@ class Transfers:
             strides = row_major(ttl.shape_of(view.tensor))
             first = dot([index_of(self._values[start]) for start in view.indices], strides)
             sizes, walks = Axes.merged(view.extent, [strides, row_major(view.extent)])
-        address = self._address(op, 0, turn)
+        address = self._address(op, 0, iteration)
         if sizes:
             address = index_of(named(kernel.operand(address), f"{self._name(view.tensor)}_l1"))
             first = index_of(kernel.operand(first, f"{self._name(view.tensor)}_page"))
@@ -104,7 +104,7 @@ class Transfers:
                 self._accessors[index] = kernel.value(ttkernel.AccessorOp(name, index, address), name)
         return self._accessors[index]
 
-    def _address(self, op: ttl.CopyOp, which: int, turn: Turn) -> Index:
+    def _address(self, op: ttl.CopyOp, which: int, iteration: Iteration) -> Index:
         """Where the first or second block of `op` starts in L1."""
         kernel, block = self._kernel, self._life.uses.used_by(op)[which]
         buffer = self._values[block.acquire.cb]
@@ -112,7 +112,9 @@ class Transfers:
         stem = declared.label.data.removesuffix("_buf")
         pointer = "get_write_ptr" if block.side == "producer" else "get_read_ptr"
         ahead, size = self._life.position(op, block), block.acquire.buffer_type.block_bytes
-        address = index_of(kernel.call(pointer, buffer).results[0]) + (turn.ahead_of(block) + ahead) * size
+        address = (
+            index_of(kernel.call(pointer, buffer).results[0]) + (iteration.ahead_of(block) + ahead) * size
+        )
         if ahead and block.end in self._wrapping:
             if block.end not in self._ring_starts:
                 with kernel.within(kernel.setup):

@@ -3,11 +3,12 @@ from itertools import count
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
-from ttl_compiler.analysis.naming import tensor_names
+from ttl_compiler.analysis.naming import moved_tensors, own_name, tensor_names
 from ttl_compiler.analysis.program import Program, check_addresses, unproven
 from ttl_compiler.ir.threads import make_thread
 from ttl_compiler.passes.base import Pass
@@ -23,7 +24,6 @@ from ttl_compiler.targets.ttmetal.passes.ttl_copy_fpu_inputs import CopyFpuInput
 from ttl_compiler.targets.ttmetal.passes.ttl_fit_rings import FitRings
 from ttl_compiler.targets.ttmetal.passes.ttl_place_values import PlaceValues
 from ttl_compiler.targets.ttmetal.passes.ttl_refine_functions import RefineFunctions
-from ttl_compiler.targets.ttmetal.planning.naming import buffer_names
 
 
 def placement(chip: str | None, optimize: bool, fast_math: bool) -> list[ModulePass]:
@@ -79,7 +79,14 @@ class ConvertToTTKernel(Pass):
         lives = [(thread, Lifetimes.of(thread.func)) for thread in program.threads]
         tensors = tensor_names(program)
         free_indices = count(max(program.buffers, default=-1) + 1)
-        names = buffer_names(program, tensors, lives)
+        arguments: dict[SSAValue, str] = {
+            v: tensors[t.tensor_of(v)] for t in program.threads for v in t.func.args
+        }
+        moved = moved_tensors((life for thread, life in lives if not thread.is_compute), arguments)
+        stems = {
+            i: own_name(buffer.bind.cb) or moved.get(i, "stage") for i, buffer in program.buffers.items()
+        }
+        names = {index: f"{stem.removesuffix('_buf')}_buf" for index, stem in stems.items()}
         shared = Shared(
             program, chip, tensors, names, free_indices, self.optimize, self.fast_math, unproven(module)
         )

@@ -127,10 +127,10 @@ class _Inserter:
         a, b, out = (BufferOp.of(buffer).format for buffer in buffers)
         self._walk(self._body, {"srca": a, "srcb": b, "pack": out[0]})
 
-    def _effect(self, block: Block) -> _Effect:
-        if block not in self._effects:
-            effect = self._effects[block] = _Effect()
-            for op in block.ops:
+    def _effect(self, body: Block) -> _Effect:
+        if body not in self._effects:
+            effect = self._effects[body] = _Effect()
+            for op in body.ops:
                 for part, value in self._needs.get(op, {}).items():
                     effect.first.setdefault(part, op)
                     effect.last[part] = {value}
@@ -142,10 +142,10 @@ class _Inserter:
                             effect.last[part] = set()
                             effect.certain.add(part)
                         effect.last[part] = effect.last.get(part, set()) | inner.last[part]
-        return self._effects[block]
+        return self._effects[body]
 
-    def _walk(self, block: Block, state: _State) -> None:
-        for op in list(block.ops):
+    def _walk(self, body: Block, state: _State) -> None:
+        for op in list(body.ops):
             if isinstance(op, scf.ForOp):
                 self._loop(op, state)
             elif isinstance(op, scf.IfOp):

@@ -30,13 +30,13 @@ class MergeBarriers(Pass):
     needs = THREADS.or_skip, LOWERED.or_skip
 
     def run(self, module: ModuleOp) -> None:
-        for block in list(module.walk_blocks()):
-            _merge(block)
+        for body in list(module.walk_blocks()):
+            _merge(body)
 
 
-def _merge(block: Block) -> None:
+def _merge(body: Block) -> None:
     idle: set[str] = set()
-    for op in block.ops:
+    for op in body.ops:
         name = op.function.name if isinstance(op, CallOp) else ""
         if op.regions:
             idle.clear()

@@ -16,7 +16,7 @@ from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import TensixChip, tensix_chip
 from ttl_compiler.targets.ttmetal.dialect import BufferOp, CallOp, is_call
 from ttl_compiler.targets.ttmetal.needs import LOWERED
-from ttl_compiler.targets.ttmetal.planning.sharing import Group, Home, plans, tenants
+from ttl_compiler.targets.ttmetal.planning.sharing import Group, SharedBuffer, intermediates, plans
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class ShareBuffers(Pass):
         buffers = [o for thread in module.ops for o in thread.walk() if isinstance(o, BufferOp)]
         thread = compute_thread(module)
         uses = Counter(buffer.index for buffer in buffers)
-        movable = [t for t in (tenants(thread) if thread else ()) if uses[t.buffer.index] == 1]
-        fixed = set(buffers).difference(tenant.buffer for tenant in movable)
+        movable = [t for t in (intermediates(thread) if thread else ()) if uses[t.buffer.index] == 1]
+        fixed = set(buffers).difference(member.buffer for member in movable)
         declared = {buffer.index.value.data: buffer for buffer in buffers if buffer in fixed}
         taken = sum(buffer.bytes for buffer in declared.values())
-        tried: list[list[Home]] = []
+        tried: list[list[SharedBuffer]] = []
         for homes in plans(movable):
             size = taken + sum(home.bytes for home in homes)
             if len(declared) + len(homes) <= chip.buffer_count and size <= chip.buffer_bytes:
@@ -61,34 +61,34 @@ class ShareBuffers(Pass):
         raise _refusal(chip, list(declared.values()), tried)
 
 
-def _move_in(home: Home, index: int) -> None:
-    members = [tenant.buffer for group in home.groups for tenant in group.tenants]
-    labels = {member.label.data for member in members}
+def _move_in(home: SharedBuffer, index: int) -> None:
+    buffers = [member.buffer for group in home.groups for member in group.members]
+    labels = {old.label.data for old in buffers}
     name = labels.pop() if len(labels) == 1 else "scratch_buf"
-    dtype, direct = members[0].format
+    dtype, direct = buffers[0].format
     shared = BufferOp(name, index, home.block * home.depth, dtype, direct=direct)
-    buffer = Builder.before(members[0]).value(shared, name)
+    buffer = Builder.before(buffers[0]).value(shared, name)
     for group in home.groups:
-        if len(group.tenants) > 1 or group.block < home.block:
+        if len(group.members) > 1 or group.block < home.block:
             _recount(group, home.block)
-    for member in members:
-        member.cb.replace_all_uses_with(buffer)
-        Rewriter.erase_op(member)
+    for old in buffers:
+        old.cb.replace_all_uses_with(buffer)
+        Rewriter.erase_op(old)
 
 
 def _recount(group: Group, whole: int) -> None:
     """The values of `group` fill one block of `whole` tiles, and the last one takes the padding."""
     offset = 0
-    for tenant in group.tenants:
-        end = whole if tenant is group.tenants[-1] else offset + tenant.block
-        for call in tenant.calls:
+    for member in group.members:
+        end = whole if member is group.members[-1] else offset + member.block
+        for call in member.calls:
             if is_call(call, "cb_reserve_back", "cb_push_back"):
                 _set_count(call, end - offset)
             elif is_call(call, "cb_wait_front"):
                 _set_count(call, end)
             elif not is_call(call, "cb_pop_front"):
-                _shift_reads(call, tenant.buffer.cb, offset)
-            elif tenant.end == group.end:
+                _shift_reads(call, member.buffer.cb, offset)
+            elif member.end == group.end:
                 _set_count(call, whole)
             else:
                 Rewriter.erase_op(call)
@@ -106,12 +106,12 @@ def _shift_reads(call: CallOp, buffer: SSAValue, offset: int) -> None:
             call.operands[index] = builder.value(arith.AddiOp(call.operands[index], builder.integer(offset)))
 
 
-def _refusal(chip: TensixChip, declared: list[BufferOp], tried: list[list[Home]]) -> CompileError:
+def _refusal(chip: TensixChip, declared: list[BufferOp], tried: list[list[SharedBuffer]]) -> CompileError:
     room = chip.buffer_count - len(declared)
     homes = min(tried, key=lambda homes: (max(len(homes) - room, 0), sum(home.bytes for home in homes)))
     taken, added = sum(buffer.bytes for buffer in declared), sum(home.bytes for home in homes)
     largest = [
-        (home.groups[0].tenants[0].buffer, home.bytes) for home in sorted(homes, key=lambda h: -h.bytes)
+        (home.groups[0].members[0].buffer, home.bytes) for home in sorted(homes, key=lambda h: -h.bytes)
     ]
     notes = [note(buffer, f"this intermediate takes {size} bytes") for buffer, size in largest[:4]]
     if len(homes) > room:

@@ -22,7 +22,7 @@ _QUERIES = ("get_write_ptr", "get_common_arg_val", "get_absolute_logical_x", "ge
 
 @dataclass(frozen=True)
 class SinkFirstBarrier(Pass):
-    """Lets the reads before a reader's loop share a barrier with its first turn, which saves one latency.
+    """Lets the reads before a reader's loop share a barrier with its first iteration, to save a latency.
 
     read weights                       read weights
     barrier; push weights              scf.for %i {
@@ -46,9 +46,9 @@ class SinkFirstBarrier(Pass):
             pushes = list(takewhile(lambda o: is_call(o, "cb_push_back"), ops[len(before) + 1 :]))
             loop = next((o for o in ops[len(before) + 1 + len(pushes) :] if not _is_pure(o)), None)
             if compute and pushes and isinstance(loop, scf.ForOp):
-                turn = _until_barrier(list(loop.body.ops))
-                if _may_wait(before, pushes, turn) and _is_needed_first(compute, turn, pushes):
-                    _sink(ops[len(before)], pushes, loop, list(loop.body.ops)[len(turn)])
+                iteration = _until_barrier(list(loop.body.ops))
+                if _may_wait(before, pushes, iteration) and _is_needed_first(compute, iteration, pushes):
+                    _sink(ops[len(before)], pushes, loop, list(loop.body.ops)[len(iteration)])
 
 
 def _until_barrier(ops: Sequence[Operation]) -> list[Operation]:
@@ -71,19 +71,23 @@ def _amounts(ops: Sequence[Operation], name: str) -> list[tuple[int, int]]:
     return sorted((BufferOp.of(cb).index.value.data, integer_constant(tiles) or 0) for cb, tiles in calls)
 
 
-def _may_wait(before: Sequence[Operation], pushes: Sequence[Operation], turn: Sequence[Operation]) -> bool:
-    buffers = [index for index, _ in _amounts([*before, *turn], "cb_reserve_back")]
+def _may_wait(
+    before: Sequence[Operation], pushes: Sequence[Operation], iteration: Sequence[Operation]
+) -> bool:
+    buffers = [index for index, _ in _amounts([*before, *iteration], "cb_reserve_back")]
     return (
-        all(_only_reads(op) or is_call(op, "cb_reserve_back") for op in (*before, *turn))
+        all(_only_reads(op) or is_call(op, "cb_reserve_back") for op in (*before, *iteration))
         and _amounts(before, "cb_reserve_back") == _amounts(pushes, "cb_push_back")
         and len(buffers) == len(set(buffers))
     )
 
 
-def _is_needed_first(compute: func.FuncOp, turn: Sequence[Operation], pushes: Sequence[Operation]) -> bool:
+def _is_needed_first(
+    compute: func.FuncOp, iteration: Sequence[Operation], pushes: Sequence[Operation]
+) -> bool:
     early, late = (
         {index for index, _ in found}
-        for found in (_amounts(pushes, "cb_push_back"), _amounts(turn, "cb_reserve_back"))
+        for found in (_amounts(pushes, "cb_push_back"), _amounts(iteration, "cb_reserve_back"))
     )
     for call in (op for op in compute.walk() if isinstance(op, CallOp)):
         indices = {BufferOp.of(buffer).index.value.data for buffer in call.buffers}

@@ -22,18 +22,18 @@ _LOWERING_BYTES = 64 * 1024
 
 @dataclass(frozen=True)
 class BatchLoops(Pass):
-    """Batches a loop that takes one block at a time: one acquire, one barrier and one release for N turns.
+    """Batches a loop that takes one block at a time: one acquire, barrier and release for N iterations.
 
-    It follows `ttl-fit-rings`. The lowering makes one call for all the turns of an op that is marked.
+    It follows `ttl-fit-rings`. The lowering makes one call for all the iterations of an op that is marked.
 
     scf.for %i = 0 to 100 {             scf.for %first = 0 to 96 step 8 {
-      %b = ttl.cb_reserve %cb             scf.for %turn = 0 to 8 {
+      %b = ttl.cb_reserve %cb             scf.for %iteration = 0 to 8 {
       %t = ttl.copy x[%i], %b     =>        %b = ttl.cb_reserve %cb {ttl.batched}
-      ttl.wait %t                           %t = ttl.copy x[%first + %turn], %b
+      ttl.wait %t                           %t = ttl.copy x[%first + %iteration], %b
       ttl.cb_push %cb                       ttl.wait %t {ttl.batched}
     }                                       ttl.cb_push %cb {ttl.batched}
                                         } }
-                                        scf.for %turn = 0 to 4 { .. }
+                                        scf.for %iteration = 0 to 4 { .. }
 
     N is what the cycle model's constants make fastest, which for a short loop is 1. Rings grow to hold two
     batches, unless `grow=false`. A plan is used only if it is proved to finish on every core, with no

@@ -2,13 +2,13 @@ from dataclasses import dataclass
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.scf import always_runs, drop_results
+from ttl_compiler.ir.scf import always_runs, drop_results, terminator
 from ttl_compiler.ir.threads import compute_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import ONE_NAME, THREADS
@@ -22,7 +22,7 @@ from ttl_compiler.targets.ttmetal.rewrites.scratch import Scratch, pop_after_las
 class CarryInBuffers(Pass):
     """Gives a buffer to each computed block that a loop carries or a branch yields.
 
-    Needs every release written. Leaves only scalars and acquired blocks in loop and branch results.
+    Needs every release explicit. Leaves only scalars and acquired blocks in loop and branch results.
 
     %r = scf.for iter_args(%x = %a) {          store %a in %cb
       %y = ttl.exp %x                          scf.for {
@@ -43,8 +43,7 @@ class CarryInBuffers(Pass):
     fast_math: bool = False
 
     def run(self, module: ModuleOp) -> None:
-        thread = compute_thread(module)
-        if thread is None:
+        if (thread := compute_thread(module)) is None:
             return
         owners = [
             o for o in thread.walk() if isinstance(o, scf.ForOp | scf.IfOp) and any(map(is_block, o.results))
@@ -75,21 +74,16 @@ class CarryInBuffers(Pass):
                 owner.results[index].replace_all_uses_with(waits[-1].block)
             # Each new value may read any old one, so the old ones go last.
             for pop in pops:
-                Builder.before(_yield(owner.regions[0].block)).add(pop)
+                Builder.before(terminator(owner.regions[0].block)).add(pop)
             drop_results([owner.results[index] for index in indices])
         scratch.restore_types()
         pop_after_last_use(thread, waits)
 
 
-def _yield(block: Block) -> Operation:
-    assert block.last_op is not None
-    return block.last_op
-
-
 def _join(branch: scf.IfOp, index: int, scratch: Scratch) -> SSAValue:
     buffer = scratch.bind(branch.results[index], branch, "chosen")
     for region in branch.regions:
-        end = _yield(region.block)
+        end = terminator(region.block)
         write(Builder.before(end), buffer, end.operands[index])
     return buffer
 
@@ -99,13 +93,13 @@ def _carry(loop: scf.ForOp, index: int, scratch: Scratch) -> SSAValue:
     buffer = scratch.bind(loop.results[index], loop, "carried", block_count=2)
     write(Builder.before(loop), buffer, loop.iter_args[index])
     body.args[index + 1].replace_all_uses_with(Builder.at_start(body, loop).value(ttl.WaitOp(buffer)))
-    write(Builder.before(_yield(body)), buffer, _yield(body).operands[index])
+    write(Builder.before(terminator(body)), buffer, terminator(body).operands[index])
     return buffer
 
 
 def _sum(loop: scf.ForOp, index: int) -> Operation | None:
     """The addition, where all that the loop does with this value is to add to it."""
-    old, new = loop.body.block.args[index + 1], _yield(loop.body.block).operands[index]
+    old, new = loop.body.block.args[index + 1], terminator(loop.body.block).operands[index]
     addition = old.get_user_of_unique_use()
     if addition is new.owner and isinstance(addition, ttl.BINARY["add"]) and new.has_one_use():
         return addition

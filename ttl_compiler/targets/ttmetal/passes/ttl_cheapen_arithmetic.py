@@ -45,8 +45,7 @@ class CheapenArithmetic(Pass):
     fast_math: bool = False
 
     def run(self, module: ModuleOp) -> None:
-        thread = compute_thread(module)
-        if thread is None:
+        if (thread := compute_thread(module)) is None:
             return
         precision = Precision(thread, fast_math=False)
         divisions = () if self.fast_math else (o for o in thread.walk() if isinstance(o, ttl.BINARY["div"]))
@@ -75,8 +74,8 @@ def _cheaper(op: ttl.ArithmeticOp, *, exact: bool) -> SSAValue | None:
     elif isinstance(op, ttl.UnaryOp) and isinstance(spread := op.input.owner, ttl.BroadcastOp):
         if _is_bf16(op) and _tiles(spread.input) < _tiles(op.result):
             return _before_broadcast(type(op), spread)
-    elif isinstance(op, ttl.MatmulOp) and (turn := _fresh_transpose(op)):
-        return here.value(ttl.MatmulOp(op.lhs, turn.input, transpose_rhs=op.transpose_rhs is None))
+    elif isinstance(op, ttl.MatmulOp) and (transpose := _fresh_transpose(op)):
+        return here.value(ttl.MatmulOp(op.lhs, transpose.input, transpose_rhs=op.transpose_rhs is None))
     return None
 
 
@@ -89,13 +88,13 @@ def _before_broadcast(unary: type[ttl.UnaryOp], spread: ttl.BroadcastOp) -> SSAV
 
 def _fresh_transpose(matmul: ttl.MatmulOp) -> ttl.TransposeOp | None:
     """The transpose that is the right side, if nothing has been popped since."""
-    turn = matmul.rhs.owner
-    if not isinstance(turn, ttl.TransposeOp):
+    transpose = matmul.rhs.owner
+    if not isinstance(transpose, ttl.TransposeOp):
         return None
-    op = turn.next_op
+    op = transpose.next_op
     while op is not None and op is not matmul and not op.regions and not isinstance(op, ttl.PopOp):
         op = op.next_op
-    return turn if op is matmul else None
+    return transpose if op is matmul else None
 
 
 def _mark_constants(thread: func.FuncOp) -> None:

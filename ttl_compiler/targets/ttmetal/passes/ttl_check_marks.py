@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from ttl_compiler.analysis.footprints import lone_writes, touch_once, waits_for
+from ttl_compiler.analysis.footprints import copies_of_written, lone_writes, touch_once, waits_for
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol.events import UnprovenError
-from ttl_compiler.analysis.protocol.slices import copies_of_written
 from ttl_compiler.diagnostics import remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import BATCHED, FLUSH

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ttl_compiler.analysis.blocks import Block, End
+from ttl_compiler.analysis.blocks import BlockName, End
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError, events_of
@@ -25,10 +25,10 @@ from ttl_compiler.passes.rewrites.store_forwarding import is_carried
 from ttl_compiler.passes.rewrites.windows import apply_plan, forget_plans
 from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.targets.ttmetal.limits import check_tensix, chip_for, free_bytes
-from ttl_compiler.targets.ttmetal.rewrites.unrolling import remove_unreached, straighten
+from ttl_compiler.targets.ttmetal.rewrites.unrolling import remove_unreached, unroll_step
 
 _MOST_EXTRA_BLOCKS = 64
-_MOST_STRAIGHTENING_STEPS = 8
+_MOST_UNROLLING_STEPS = 8
 _MOST_CARRIED = 8
 """Names that may each get a buffer. More share one queue."""
 
@@ -57,8 +57,8 @@ class FitRings(Pass):
         for thread in filter(is_compute, thread_functions(module)):
             for acquire in (o for o in thread.walk() if isinstance(o, ttl.AcquireOp)):
                 acquire.wraps = None  # The compute engine makes its own addresses.
-        straightened, credited = Counter[End](), set[int]()
-        while not _Round(module, chip, self.grow, straightened, credited).is_done():
+        unrolled, credited = Counter[End](), set[int]()
+        while not _Round(module, chip, self.grow, unrolled, credited).is_done():
             pass
         check_tensix(Program.of(module), chip)
 
@@ -67,9 +67,9 @@ class _Round:
     """Looks at the program afresh, and mends the first kind of thing that is wrong."""
 
     def __init__(
-        self, module: ModuleOp, chip: TensixChip, grow: bool, straightened: Counter[End], credited: set[int]
+        self, module: ModuleOp, chip: TensixChip, grow: bool, unrolled: Counter[End], credited: set[int]
     ) -> None:
-        self.module, self.straightened, self.credited = module, straightened, credited
+        self.module, self.unrolled, self.credited = module, unrolled, credited
         self.program, self.lives = explicit_lifetimes(module, credited)
         self.groups = [group for life in self.lives for group in find_groups(life)]
         # The other half is left for the buffers that lowering adds.
@@ -97,8 +97,8 @@ class _Round:
             protocol = Protocol(self.program, self.lives)
         except UnprovenError:
             return False
-        for fault in (run.faults[-1] for cores in protocol.grid for run in cores.runs if not run.finished):
-            raise fault
+        if not protocol.finishes_alone:
+            protocol.raise_thread_faults()
         reached = {event.op for kind in protocol.kinds for trace in kind for event in events_of(trace)}
         calls = (call for group in groups for call in group.calls if isinstance(call, ttl.AcquireOp))
         region = next((call.parent_region() for call in calls if call not in reached), None)
@@ -189,7 +189,7 @@ class _Round:
         self._keep_order(group)
         set_block_counts(self.module, {index: depth})
 
-    def _copy(self, group: Group, blocks: Sequence[Block], reason: str) -> None:
+    def _copy(self, group: Group, blocks: Sequence[BlockName], reason: str) -> None:
         thread = group.life.uses.func
         self._keep_order(group)
         forget_plans(thread, group.end)
@@ -203,7 +203,7 @@ class _Round:
             else:
                 copies.move_aside(block, next(indices))
 
-    def _carry_aside(self, group: Group, block: Block, reason: str) -> None:
+    def _carry_aside(self, group: Group, block: BlockName, reason: str) -> None:
         if sum(name.is_carried and name.end == group.end for name in group.life.uses.blocks) > _MOST_CARRIED:
             self._queue(group, reason)
             return
@@ -233,11 +233,11 @@ class _Round:
         if reordered := next((group for group in groups if group.is_reordered), None):
             self._queue(reordered, "a loop or a branch changes their order")
             return
-        self.straightened[group.end] += 1
-        is_hopeless = self.straightened[group.end] > _MOST_STRAIGHTENING_STEPS
-        if is_hopeless or group.divergence is None or not straighten(group.divergence, group.ops[0].parent):
+        self.unrolled[group.end] += 1
+        is_hopeless = self.unrolled[group.end] > _MOST_UNROLLING_STEPS
+        if is_hopeless or group.divergence is None or not unroll_step(group.divergence, group.ops[0].parent):
             self._queue(group, "later ones queue behind this one on too many paths")
-        elif self.straightened[group.end] == 1:
+        elif self.unrolled[group.end] == 1:
             reason = f"blocks of buffer {group.end[0]} queue behind this one"
             remark(group.ops[0], f"control flow is unrolled, because {reason}")
 

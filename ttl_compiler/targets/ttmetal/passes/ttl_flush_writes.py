@@ -29,5 +29,6 @@ class FlushWrites(Pass):
             old.attributes.pop(FLUSH, None)  # A mark in the input has no proof.
         for copies in lone_writes(program):
             repeats = len(copies) > 1 or loops_around(copies[0])
-            for wait in waits_for(copies) if repeats and touch_once(copies) else ():
-                wait.attributes[FLUSH] = UnitAttr()
+            if repeats and touch_once(copies):
+                for wait in waits_for(copies):
+                    wait.attributes[FLUSH] = UnitAttr()

@@ -46,8 +46,7 @@ class PlaceValues(Pass):
     fast_math: bool = False
 
     def run(self, module: ModuleOp) -> None:
-        thread = compute_thread(module)
-        if thread is None:
+        if (thread := compute_thread(module)) is None:
             return
         ops = [o for o in thread.walk() if isinstance(o, ttl.ArithmeticOp | ttl.StoreOp)]
         plan = Placement.of(thread, fuse_reductions=self.optimize)

@@ -7,10 +7,8 @@ from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.dialects import ttl
-from ttl_compiler.frontends.linalg.formulas import polynomial
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.expressions import Graph, Node, where
-from ttl_compiler.ir.polynomials import ERFC
+from ttl_compiler.ir.expressions import ERFC, Graph, Node, polynomial, where
 from ttl_compiler.ir.threads import compute_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
@@ -43,8 +41,7 @@ class RefineFunctions(Pass):
     needs = (THREADS.or_skip,)
 
     def run(self, module: ModuleOp) -> None:
-        thread = compute_thread(module)
-        if thread is None:
+        if (thread := compute_thread(module)) is None:
             return
         precision, numbers = Precision(thread, fast_math=False), set[SSAValue]()
         for old in [o for o in thread.walk() if isinstance(o, ttl.ArithmeticOp)]:

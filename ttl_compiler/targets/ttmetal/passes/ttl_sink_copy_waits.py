@@ -34,13 +34,13 @@ class SinkCopyWaits(Pass):
         for thread in thread_functions(module):
             # Two arguments may be one tensor.
             tensors = dict[SSAValue, int](zip(thread.args, tensor_indices(thread), strict=False))
-            for block in thread.walk_blocks():
-                _sink(block, tensors)
+            for body in thread.walk_blocks():
+                _sink(body, tensors)
 
 
-def _sink(block: Block, tensors: Mapping[SSAValue, int]) -> None:
+def _sink(body: Block, tensors: Mapping[SSAValue, int]) -> None:
     pending: list[tuple[ttl.TransferWaitOp, ttl.CopyOp]] = []
-    for op in list(block.ops):
+    for op in list(body.ops):
         if isinstance(op, ttl.TransferWaitOp) and isinstance(copy := op.transfer.owner, ttl.CopyOp):
             pending.append((op, copy))
         elif pending and (len(pending) >= _MOST_IN_FLIGHT or _stops(op, [c for _, c in pending], tensors)):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from xdsl.dialects import scf
 from xdsl.ir import Operation
 
-from ttl_compiler.analysis.blocks import Block, End
+from ttl_compiler.analysis.blocks import BlockName, End
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import BATCHED
@@ -20,7 +20,7 @@ from ttl_compiler.targets.ttmetal.planning.ops import tile_axes, uncast
 
 
 def batch_calls(calls: Sequence[ttl.SyncOp], size: int) -> list[tuple[ttl.SyncOp, int]]:
-    """The calls that serve `size` turns, each with its count of blocks: the acquires, then the releases."""
+    """The calls that serve `size` iterations, each with its count of blocks: acquires, then releases."""
     counts = Counter((type(call), call.buffer) for call in calls)
     firsts = {(type(call), call.buffer): call for call in reversed(calls)}
     merged = [(firsts[key], count * size) for key, count in counts.items()]
@@ -28,18 +28,18 @@ def batch_calls(calls: Sequence[ttl.SyncOp], size: int) -> list[tuple[ttl.SyncOp
 
 
 @dataclass
-class Turn:
+class Iteration:
     """Where the lowering stands in a batch, whose releases wait until its end."""
 
     number: Index = 0
     width: int = 1
-    """How many turns each store does at once."""
+    """How many iterations each store does at once."""
     blocks: Counter[End] = field(default_factory=Counter[End])
-    """How many a turn takes at each end."""
+    """How many an iteration takes at each end."""
     released: Counter[End] = field(default_factory=Counter[End])
-    """How many of those this turn is done with."""
+    """How many of those this iteration is done with."""
 
-    def ahead_of(self, block: Block) -> Index:
+    def ahead_of(self, block: BlockName) -> Index:
         """The spent blocks between the pointer and `block`."""
         return self.number * self.blocks[block.end] + self.released[block.end]
 
@@ -74,7 +74,7 @@ class Batch(NamedTuple):
 
     @property
     def is_elementwise(self) -> bool:
-        """Whether the turns differ only in their blocks, so that each store can do all of them at once."""
+        """Whether the iterations differ only in their blocks, so that each store can do all at once."""
         return not self.loop.results and all(map(_widens, self.loop.body.ops))
 
 

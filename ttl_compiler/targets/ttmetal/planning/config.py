@@ -68,9 +68,10 @@ class ComputeConfig:
     def _f32_reads(self) -> Iterator[tuple[Operation, SSAValue, SSAValue]]:
         """Each op that reads an f32 buffer, its operand, and the block that the operand is or views."""
         for op in self._readers:
-            for operand in () if is_view(op) else block_inputs(op):
-                if (block := held_block(operand)) and ttl.dtype_of(block) == "f32":
-                    yield op, operand, block
+            if not is_view(op):
+                for operand in block_inputs(op):
+                    if (block := held_block(operand)) and ttl.dtype_of(block) == "f32":
+                        yield op, operand, block
 
     @cached_property
     def direct(self) -> set[int]:

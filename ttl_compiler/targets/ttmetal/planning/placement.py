@@ -87,8 +87,8 @@ class _Order:
         sides = {(op.buffer, op.side) for op in self.number if isinstance(op, ttl.SyncOp)}
         self._own = {buffer for buffer, side in sides if side == "producer" and (buffer, "consumer") in sides}
         self._latest: dict[Operation, int] = {}
-        for block in thread.walk_blocks():
-            self._find_latest(block)
+        for body in thread.walk_blocks():
+            self._find_latest(body)
         life = Lifetimes.of(thread)
         self._ends: dict[SSAValue, list[Operation]] = defaultdict(list)
         for op in self.number:
@@ -99,11 +99,11 @@ class _Order:
                 for value in op.operands:
                     self._ends[value].append(op)
 
-    def _find_latest(self, block: Block) -> None:
+    def _find_latest(self, body: Block) -> None:
         """A pop passes no acquire of its buffer, nor, if another thread needs it, one that may block."""
-        region = blocking = self.number[block.last_op] if block.last_op else 0
+        region = blocking = self.number[body.last_op] if body.last_op else 0
         acquires: dict[int, int] = {}
-        for op in reversed(block.ops):
+        for op in reversed(body.ops):
             if op.regions:
                 region = self.number[op]
             elif isinstance(op, ttl.AcquireOp):

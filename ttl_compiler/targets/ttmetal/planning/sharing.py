@@ -21,7 +21,7 @@ _GAINS = {"cb_reserve_back": 0, "cb_push_back": 1, "cb_wait_front": 0, "cb_pop_f
 
 
 @dataclass(eq=False)
-class Tenant:
+class Intermediate:
     """The buffer of one intermediate. It is empty before `start` and after `end`, which number ops."""
 
     buffer: BufferOp
@@ -51,19 +51,19 @@ class Tenant:
 class Group:
     """Values that lie one after another in one block."""
 
-    tenants: list[Tenant]
+    members: list[Intermediate]
 
     @property
     def block(self) -> int:
-        return sum(tenant.block for tenant in self.tenants)
+        return sum(member.block for member in self.members)
 
     @property
     def end(self) -> int:
-        return max(tenant.end for tenant in self.tenants)
+        return max(member.end for member in self.members)
 
 
 @dataclass
-class Home:
+class SharedBuffer:
     """A real buffer, and the groups that use it in turn."""
 
     block: int
@@ -72,35 +72,35 @@ class Home:
 
     @property
     def depth(self) -> int:
-        return self.groups[0].tenants[0].depth
+        return self.groups[0].members[0].depth
 
     @property
     def bytes(self) -> int:
-        return self.block * self.depth * tile_bytes(self.groups[0].tenants[0].buffer.format[0])
+        return self.block * self.depth * tile_bytes(self.groups[0].members[0].buffer.format[0])
 
 
-def tenants(thread: func.FuncOp) -> list[Tenant]:
+def intermediates(thread: func.FuncOp) -> list[Intermediate]:
     """The intermediates, in the order in which they begin."""
-    declared: dict[SSAValue, Tenant] = {}
+    declared: dict[SSAValue, Intermediate] = {}
     for number, op in enumerate(thread.walk()):
         if isinstance(op, BufferOp) and op.scratch is not None:
-            declared[op.cb] = Tenant(op, op.scratch.value.data)
+            declared[op.cb] = Intermediate(op, op.scratch.value.data)
         elif isinstance(op, CallOp):
-            for tenant in {declared[value] for value in op.operands if value in declared}:
-                tenant.calls.append(op)
-                tenant.start, tenant.end = tenant.start or number, number
+            for member in {declared[value] for value in op.operands if value in declared}:
+                member.calls.append(op)
+                member.start, member.end = member.start or number, number
                 if is_call(op, "cb_push_back"):
-                    tenant.pushed = number
-    found = (tenant for tenant in declared.values() if tenant.calls and _is_emptied(tenant))
-    return sorted(found, key=lambda tenant: tenant.start)
+                    member.pushed = number
+    found = (member for member in declared.values() if member.calls and _is_emptied(member))
+    return sorted(found, key=lambda member: member.start)
 
 
-def _is_emptied(tenant: Tenant) -> bool:
-    """Whether it moves whole blocks, and every path pops as many as it pushes, in each turn of a loop too."""
+def _is_emptied(member: Intermediate) -> bool:
+    """Whether it moves whole blocks, and every path pops as many as it pushes, in each iteration too."""
     gains: Counter[Block] = Counter()
-    for call in tenant.calls:
+    for call in member.calls:
         if is_call(call, *_GAINS):
-            if integer_constant(call.operands[1]) != tenant.block or call.parent is None:
+            if integer_constant(call.operands[1]) != member.block or call.parent is None:
                 return False
             gains[call.parent] += _GAINS[call.function.name]
     while inner := [block for block, gain in gains.items() if gain]:
@@ -114,46 +114,46 @@ def _is_emptied(tenant: Tenant) -> bool:
     return True
 
 
-def _depth(block: Block | None) -> int:
-    return 1 + _depth(block.parent_block()) if block else 0
+def _depth(body: Block | None) -> int:
+    return 1 + _depth(body.parent_block()) if body else 0
 
 
-def plans(tenants: list[Tenant]) -> Iterator[list[Home]]:
-    """Ways to house `tenants`, from the plainest code to the fewest buffers."""
-    yield _house(_grouped(tenants, 1), pad=False)
+def plans(members: list[Intermediate]) -> Iterator[list[SharedBuffer]]:
+    """Ways to house `members`, from the plainest code to the fewest buffers."""
+    yield _allocate(_grouped(members, 1), pad=False)
     size = 1
-    while size < 2 * len(tenants) and size <= _LARGEST_GROUP:
-        yield _house(_grouped(tenants, size), pad=True)
+    while size < 2 * len(members) and size <= _LARGEST_GROUP:
+        yield _allocate(_grouped(members, size), pad=True)
         size *= 2
 
 
-def _grouped(tenants: list[Tenant], size: int) -> list[Group]:
+def _grouped(members: list[Intermediate], size: int) -> list[Group]:
     groups: list[Group] = []
     growing: dict[Hashable, Group] = {}
-    starts = [tenant.start for tenant in tenants]
-    for number, tenant in enumerate(tenants):
+    starts = [member.start for member in members]
+    for number, member in enumerate(members):
         # A group lasts as long as its last value, so brief ones keep to themselves.
-        is_brief = bisect(starts, tenant.end) - number <= _BRIEF_LIFE
-        key = (tenant.kind, tenant.calls[-1].parent, is_brief) if size > 1 and tenant.is_plain else tenant
+        is_brief = bisect(starts, member.end) - number <= _BRIEF_LIFE
+        key = (member.kind, member.calls[-1].parent, is_brief) if size > 1 and member.is_plain else member
         group = growing.get(key)
-        if group and len(group.tenants) < size and group.tenants[-1].pushed < tenant.start:
-            group.tenants.append(tenant)
+        if group and len(group.members) < size and group.members[-1].pushed < member.start:
+            group.members.append(member)
         else:
-            groups.append(Group([tenant]))
+            groups.append(Group([member]))
             growing[key] = groups[-1]
     return groups
 
 
-def _house(groups: list[Group], *, pad: bool) -> list[Home]:
-    homes: dict[Hashable, list[Home]] = {}
+def _allocate(groups: list[Group], *, pad: bool) -> list[SharedBuffer]:
+    homes: dict[Hashable, list[SharedBuffer]] = {}
     for group in groups:
-        first, block = group.tenants[0], group.block
+        first, block = group.members[0], group.block
         peers = homes.setdefault(first.kind if pad else (first.kind, block), [])
         free = [home for home in peers if home.end < first.start]
         # The smallest that holds the group, or else the one that has to grow least.
         home = min(free, key=lambda home: (home.block < block, abs(home.block - block)), default=None)
         if home is None:
-            peers.append(Home(block, [group], group.end))
+            peers.append(SharedBuffer(block, [group], group.end))
         else:
             home.block, home.end = max(home.block, block), group.end
             home.groups.append(group)

@@ -7,12 +7,12 @@ from xdsl.rewriter import Rewriter
 
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.scalars import folded
-from ttl_compiler.ir.scf import region_block
+from ttl_compiler.ir.scf import body_or_new_else, terminator
 
 _MOST_OPS = 20_000
 
 
-def straighten(divergence: Operation, scope: ir.Block | None) -> bool:
+def unroll_step(divergence: Operation, scope: ir.Block | None) -> bool:
     """One step towards no join of paths between `divergence` and the end of `scope`, which holds it.
 
     The outermost loop on the way is unrolled or peeled, or what follows a branch moves into its arms.
@@ -21,7 +21,7 @@ def straighten(divergence: Operation, scope: ir.Block | None) -> bool:
     nest = [divergence]
     while nest[0].parent is not scope and (parent := nest[0].parent_op()):
         nest.insert(0, parent)
-    op = next((op for op in nest if isinstance(op, scf.ForOp) or op.next_op is not _last_beside(op)), None)
+    op = next((op for op in nest if isinstance(op, scf.ForOp) or (op.next_op and op.next_op.next_op)), None)
     if op is None:
         return False
     room = _MOST_OPS - sum(1 for _ in (op.parent_op() or op).walk())
@@ -58,7 +58,7 @@ def remove_unreached(region: ir.Region) -> None:
 
 
 def _peel(loop: scf.ForOp) -> None:
-    """A branch that runs the first turn and then the loop's others. Once no core gets to those, they go."""
+    """A branch that runs the first iteration and then the others. Once no core gets to those, they go."""
     builder, arms = Builder.before(loop), (ir.Block(), ir.Block())
     runs = builder.value(arith.CmpiOp(loop.lb, loop.ub, "slt"))
     branch = builder.add(scf.IfOp(runs, loop.result_types, ir.Region(arms[0]), ir.Region(arms[1])))
@@ -71,10 +71,6 @@ def _peel(loop: scf.ForOp) -> None:
     others = builder.add(scf.ForOp(second, loop.ub, loop.step, carried, loop.detach_region(loop.body)))
     builder.add(scf.YieldOp(*others.results))
     Rewriter.replace_op(loop, [], branch.results)
-
-
-def _last_beside(op: Operation) -> Operation | None:
-    return op.parent and op.parent.last_op
 
 
 def _copy(scope: ir.Block, builder: Builder, names: dict[SSAValue, SSAValue]) -> list[SSAValue]:
@@ -96,8 +92,7 @@ def _absorb_rest(op: scf.IfOp) -> bool:
         rest.append(end := end.next_op)
     rest.pop()
     for region in op.regions:
-        old = region_block(op, region.first_block).last_op
-        assert old is not None
+        old = terminator(body_or_new_else(region))
         names: dict[SSAValue, SSAValue] = dict(zip(op.results, old.operands, strict=True))
         for later in rest:
             Builder.before(old).add(later.clone(names))
