@@ -12,6 +12,10 @@ def test_both_targets_agree_with_numpy_at_both_levels(family, seed):
     assert not failures(sample(family, seed))
 
 
+def test_a_block_that_both_arms_read_is_released_beside_those_that_one_arm_passes_on():
+    assert not failures(sample("held", 605))
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_interpreter_agrees_with_numpy(family):
     assert not [seed for seed in range(40) if failures(sample(family, seed), ["interp"])]

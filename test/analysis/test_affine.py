@@ -26,12 +26,14 @@ forms = st.tuples(small | edges, small, small) | st.tuples(small | edges, st.jus
 
 def at(value, point):
     constant, terms = parts(value)
-    return constant + sum(factor * point[counter] for counter, factor in terms)
+    return constant + sum(factor * point[counter] for counter, factor in terms.items())
 
 
 @settings(max_examples=500)
-@given(st.sampled_from(OPS), forms, forms, st.integers(1, 9), st.integers(1, 4))
-def test_answers_are_exact(op, lhs, rhs, outer, inner):
+# By number: Hypothesis would take for ever to print an op of a failing example.
+@given(st.sampled_from(range(len(OPS))), forms, forms, st.integers(1, 9), st.integers(1, 4))
+def test_answers_are_exact(number, lhs, rhs, outer, inner):
+    op = OPS[number]
     counters = affine.Counter(outer, 0), affine.Counter(inner, 1)
     operands = [c + affine.over(counters[0]) * i + affine.over(counters[1]) * j for c, i, j in (lhs, rhs)]
     try:

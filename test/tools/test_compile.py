@@ -3,10 +3,12 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
-from support.commands import GATED, SWAP, call, contents, failure, output
+from support.commands import EXAMPLES, GATED, SWAP, call, contents, failure, output
 from support.running import CASES
 
 
@@ -125,3 +127,11 @@ def test_ctrl_c_waits_until_every_file_is_in_place(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "replace", lambda *paths: (replace(*paths), signal.raise_signal(signal.SIGINT)))
     assert call("ttl-compile", GATED, "--target", "ttmetal", "-o", tmp_path / "out").status == 130
     assert contents(tmp_path / "out") == wanted
+
+
+@pytest.mark.parametrize("target", ["ttmetal", "ascendc"])
+def test_compiling_does_not_wait_for_numpy_or_linalg(target, tmp_path):
+    code = "import sys; from ttl_compiler.tools.compile import main; main(); print(*sys.modules)"
+    command = [sys.executable, "-c", code, EXAMPLES / "softmax.mlir", "--target", target, "-o", tmp_path]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "ttl_compiler.driver.compile" in loaded and not {"numpy", "xdsl.dialects.linalg"} & set(loaded)

@@ -304,11 +304,16 @@ def _place_missing(
     for op, blocks in (*explicit.items(), *((op, uses.moves(op)) for op in uses.carriers)):
         enders |= {(scope, block): holder for block in blocks for scope, holder in block.holders(op)}
 
+    # A release in an arm could be taken for that of any block that is spent there, so all go in the arms.
+    releasing = {(holder, block.end) for (_, block), holder in enders.items()}
+
     def place(block: BlockName, scope: ir.Block | None, start: Point) -> None:
         ender = scope and enders.get((scope, block))
         last = ender or (scope and uses.last_use(block, scope))
-        if isinstance(last, scf.IfOp) and (ender or any(isinstance(op, ttl.AcquireOp) for op in last.walk())):
-            # An acquire in an arm may be waiting for this very slot, so the release cannot wait for the join.
+        # An acquire in an arm may be waiting for this very slot, so the release cannot wait for the join.
+        if isinstance(last, scf.IfOp) and (
+            (last, block.end) in releasing or any(isinstance(op, ttl.AcquireOp) for op in last.walk())
+        ):
             for region in last.regions:
                 place(block, region.first_block, region)
         elif ender is None:

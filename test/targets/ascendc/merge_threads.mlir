@@ -46,4 +46,4 @@
 // TASKS-NEXT:   ascendc.move_data
 // TASKS-NEXT:   return
 
-// EARLY: error: some blocks have no release of their own: run ttl-insert-cb-sync first
+// EARLY: error: the releases of this buffer are not settled: run ttl-insert-cb-sync first

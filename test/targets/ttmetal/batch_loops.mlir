@@ -4,8 +4,8 @@
 // A prime count leaves a remainder, which is one smaller batch. The ring holds two whole ones.
 // CHECK-LABEL: @remainder
 // CHECK: block_count = 128
-// CHECK: %[[STOP:.*]] = arith.constant 960
-// CHECK-NEXT: %[[STEP:.*]] = arith.constant 64
+// CHECK: %[[STEP:.*]] = arith.constant 64
+// CHECK-NEXT: %[[STOP:.*]] = arith.constant 960
 // CHECK-NEXT: scf.for %first = %{{.*}} to %[[STOP]] step %[[STEP]]
 // CHECK: scf.for %iteration =
 // CHECK-NEXT: %[[I:.*]] = arith.addi %first, %iteration
@@ -21,7 +21,7 @@
 // FIXED-LABEL: @remainder
 // FIXED: block_count = 2}
 // FIXED: %[[STEP:.*]] = arith.constant 2 :
-// FIXED-NEXT: scf.for %first = {{.*}} step %[[STEP]]
+// FIXED: scf.for %first = {{.*}} step %[[STEP]]
 !T = !ttcore.tile<32x32, bf16>
 #layout = #ttl.layout<shape = [32, 131072], element_type = !T, buffer = l1, grid = [1, 1], memory = interleaved>
 !Whole = tensor<1x4096x!T, #layout>

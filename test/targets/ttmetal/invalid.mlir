@@ -33,8 +33,8 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
   %out = ttl.bind_cb {cb_index = 1, block_count = 2} : !CB
   %a = ttl.cb_wait %in : !CB -> !B
   %o = ttl.cb_reserve %out : !CB -> !B
-  // expected-error @below {{run ttl-place-values first}}
   %e = ttl.exp %a : !B -> !B
+  // expected-error @below {{run ttl-place-values first}}
   %t = ttl.transpose %e : !B -> !B
   ttl.store %t, %o : !B, !B
   ttl.cb_pop %in : !CB
@@ -167,11 +167,11 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %one = ttl.fill 1.0 : !B
+  // expected-error @below {{run ttl-carry-in-buffers first}}
   %last = scf.for %i = %c0 to %c1 step %c1 iter_args(%value = %one) -> (!B) {
     scf.yield %value : !B
   }
   %o = ttl.cb_reserve %out : !CB -> !B
-  // expected-error @below {{run ttl-carry-in-buffers first}}
   ttl.store %last, %o : !B, !B
   ttl.cb_push %out : !CB
   return

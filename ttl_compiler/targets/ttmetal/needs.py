@@ -15,8 +15,10 @@ def _carries_value(op: Operation) -> bool:
 
 
 def _is_unplaced(op: Operation) -> bool:
-    return isinstance(op, ttl.ArithmeticOp) and not (
-        isinstance(op.next_op, ttl.ArithmeticOp | ttl.StoreOp) and all(map(held_block, buffer_operands(op)))
+    if not isinstance(op, ttl.ArithmeticOp) or op.result.first_use is None:
+        return False
+    return not isinstance(op.next_op, ttl.ArithmeticOp | ttl.StoreOp) or not all(
+        map(held_block, buffer_operands(op))
     )
 
 
