@@ -176,9 +176,7 @@ public:
     }
 
 private:
-#if defined(__AVX512F__)
-    typedef Real Lanes __attribute__((vector_size(64)));
-#elif defined(__AVX__)
+#ifdef __AVX__
     typedef Real Lanes __attribute__((vector_size(32)));
 #else
     typedef Real Lanes __attribute__((vector_size(16)));
@@ -229,9 +227,7 @@ private:
     }
 
     static constexpr auto multiply_add = [](Lanes sum, Real left, Lanes right) {
-#if defined(__AVX512F__)
-        if constexpr (sizeof(Real) == 4) return Lanes(_mm512_fmadd_ps(_mm512_set1_ps(left), right, sum));
-#elif defined(__FMA__)
+#ifdef __FMA__
         if constexpr (sizeof(Real) == 4) return Lanes(_mm256_fmadd_ps(_mm256_set1_ps(left), right, sum));
 #endif
         return sum + left * right;
