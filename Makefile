@@ -32,7 +32,7 @@ demo: $(VENV)/.installed
 test: $(VENV)/.dev-installed
 	$(BIN)/pytest -q -n auto
 
-# Needs ttnn in $(VENV), and a Tenstorrent card or TT_METAL_SIMULATOR; see docs/device.md.
+# Needs ttnn in $(VENV), and a Tenstorrent card or TT_METAL_SIMULATOR; see docs/guide/device.md.
 test-device: $(VENV)/.dev-installed
 	$(BIN)/pytest -q test/targets/ttmetal/on_device.py
 
@@ -57,7 +57,7 @@ package-check: $(VENV)/.dev-installed
 docs: $(VENV)/.installed
 	$(BIN)/python docs/generate.py
 
-# PEER is a command that runs tt-lang; docs/performance.md describes it. BENCH passes other options on.
+# PEER is a command that runs tt-lang; docs/reference/performance.md describes it. BENCH passes other options on.
 bench: $(VENV)/.dev-installed
 	$(BIN)/python benchmarks/run.py $(if $(PEER),--peer '$(PEER)') $(BENCH)
 

@@ -19,7 +19,7 @@ from ttl_compiler.target import Options
 from ttl_compiler.targets.ascendc.planning.formulas import SUPPORT as AICORE
 from ttl_compiler.targets.ttmetal.planning.ops import SUPPORT as TENSIX
 
-PAGES = [Path(__file__).with_name(name) for name in ("dialect.md", "passes.md")]
+PAGES = [Path(__file__).parent / "reference" / name for name in ("dialect.md", "passes.md")]
 FAMILIES = [*ttl.UNARY.values(), *ttl.BINARY.values()]
 OTHER_OPS = [op for op in ttl.DIALECT.operations if op not in FAMILIES]
 

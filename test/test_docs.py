@@ -24,7 +24,7 @@ from support.running import ROOT
 from ttl_compiler import limits
 from ttl_compiler.interp import budget
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 INSTALLED = re.compile(r"(?<![\w/])\.venv/bin/")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -99,12 +99,12 @@ def test_generated_parts_are_current():
 @pytest.mark.parametrize("name", ["ttl-opt", "ttl-compile", "ttl-run"])
 def test_every_option_is_documented(name):
     flags = re.findall(r"(?m)(?:^  |, )(--?\w[\w-]*)", output(name, "--help").partition("options:")[2])
-    page = (ROOT / "docs" / "commands.md").read_text()
+    page = (ROOT / "docs/reference/commands.md").read_text()
     assert not [flag for flag in flags if f"`{flag}" not in page and flag != "-h"]
 
 
 def test_the_limits_are_documented():
-    section = (ROOT / "docs" / "commands.md").read_text().partition("## Limits")[2]
+    section = (ROOT / "docs/reference/commands.md").read_text().partition("## Limits")[2]
     shown = [
         int(n.replace(",", "")) << 20 * bool(mib) for n, mib in re.findall(r"\| ([\d,]+)( MiB)? \|", section)
     ]
@@ -117,6 +117,6 @@ def test_the_limits_are_documented():
 
 
 def test_every_public_name_is_documented_and_the_example_pass_is_quoted_whole():
-    page = (ROOT / "docs" / "python-api.md").read_text()
+    page = (ROOT / "docs/reference/python-api.md").read_text()
     assert not [name for name in ttl.__all__ if f"`{name}" not in page]
     assert (EXAMPLES / "reciprocals.py").read_text().split("\n", 2)[2] in page

@@ -1,4 +1,4 @@
-"""The cycle model and the statistics. Expected values are worked out from docs/ascend-model.md."""
+"""The cycle model and the statistics. Expected values are worked out from docs/reference/ascend-model.md."""
 
 import pytest
 

@@ -58,7 +58,7 @@ public:
         return {act, name_, site, queue.number, queue.declared};
     }
 
-    // Stops the run. `rule` is one of the names in docs/ascend-model.md.
+    // Stops the run. `rule` is one of the names in docs/reference/ascend-model.md.
     [[noreturn]] TTL_COLD_CODE void fail(const char* rule, const std::string& problem, Site other = {},
                                          const char* remark = nullptr) const;
 
