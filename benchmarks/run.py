@@ -1,4 +1,4 @@
-"""Measures this compiler and tt-lang 1.1.6 in one run, and prints Markdown. See docs/reference/performance.md."""
+"""Measures this compiler and tt-lang 1.1.6 in one run, as Markdown for docs/reference/performance.md."""
 
 import argparse
 import compileall

@@ -21,6 +21,7 @@ from ttl_compiler.targets.ttmetal.planning.ops import SUPPORT as TENSIX
 
 PAGES = [Path(__file__).parent / "reference" / name for name in ("dialect.md", "passes.md")]
 FAMILIES = [*ttl.UNARY.values(), *ttl.BINARY.values()]
+WITHOUT = {"refuse": "", "skip": " (or does nothing)", "run": " (or runs it)"}
 OTHER_OPS = [op for op in ttl.DIALECT.operations if op not in FAMILIES]
 
 
@@ -78,6 +79,8 @@ def passes() -> str:
             parts.append(
                 f"```text\n{textwrap.dedent(text)}\n```" if "=>" in text else text.replace("* ", r"\* ")
             )
+        if needs := [f"[{need.provider}](#{need.provider}){WITHOUT[need.otherwise]}" for need in step.needs]:
+            parts.append(f"Needs: {', '.join(dict.fromkeys(needs))}.")
         if options := [option(field.name, field.default) for field in fields(step)]:
             parts.append(f"Options: {', '.join(options)}.")
     return "\n\n".join(parts)

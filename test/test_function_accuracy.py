@@ -136,7 +136,7 @@ def target(request):
 
 
 def within_limits(target, name, want, *inputs):
-    """Where docs/internals/tensix.md names no limit: Tensix has no subnormals, no -0, no huge divisors or angles."""
+    """Where docs/reference/accuracy.md names no limit: Tensix lacks subnormals, -0 and huge operands."""
     sizes = np.abs([want, *inputs])
     beyond = ((sizes > 0) & (sizes < 2.0**-119)).any(0) | ((sizes > 2.0**126) & (sizes < np.inf)).any(0)
     beyond |= (sizes[1] > 300_000) & (sizes[1] < np.inf) & (name in ("sin", "cos", "tan"))

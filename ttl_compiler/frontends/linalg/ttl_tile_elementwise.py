@@ -30,7 +30,7 @@ class TileElementwise(Pass):
                                         wait for a tile of x and of y; ttl.add; store it
                                       }
 
-    `cores` and `ub-blocks` (32-byte blocks in a tile) override what the chip suggests, and `length` fixes
+    `cores` and `ub-blocks` (data blocks in a tile) override what the chip suggests, and `length` fixes
     the element count. `fast-math` takes cheaper formulas. A module that has threads is left alone.
     """
 

@@ -48,8 +48,7 @@ class ConvertToAscendC(Pass):
 
     An expression is computed where it is stored, in strips as tall as the UB left by the buffers allows.
     Without `optimize` a strip is at most one tile tall, and copies are not merged. What `ttl-verify-protocol`
-    left unproven is checked at run time. With `fast-math`, functions are the vendor's library calls. It
-    needs `ttl-merge-threads` first.
+    left unproven is checked at run time. With `fast-math`, functions are the vendor's library calls.
     """
 
     name = "convert-ttl-to-ascendc"

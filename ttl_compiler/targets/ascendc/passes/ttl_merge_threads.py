@@ -33,7 +33,7 @@ class MergeThreads(Pass):
     Where the threads have no common shape, the compute thread stays as it is and the others become
     tasks. After each release it calls `ascendc.move_data`, which runs them until they would block. That
     is one of the orders in which the threads could have run, so a program without deadlock finds every
-    block and slot that it asks for. Every release must be explicit.
+    block and slot that it asks for.
     """
 
     name = "ttl-merge-threads"

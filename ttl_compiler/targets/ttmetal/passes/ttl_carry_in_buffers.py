@@ -22,7 +22,7 @@ from ttl_compiler.targets.ttmetal.rewrites.scratch import Scratch, pop_after_las
 class CarryInBuffers(Pass):
     """Gives a buffer to each computed block that a loop carries or a branch yields.
 
-    Needs every release explicit. Leaves only scalars and acquired blocks in loop and branch results.
+    It leaves only scalars and acquired blocks in loop and branch results.
 
     %r = scf.for iter_args(%x = %a) {          store %a in %cb
       %y = ttl.exp %x                          scf.for {

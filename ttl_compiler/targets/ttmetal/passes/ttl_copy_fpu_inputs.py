@@ -19,7 +19,7 @@ from ttl_compiler.targets.ttmetal.rewrites.scratch import Scratch, pop_after_las
 class CopyFpuInputs(Pass):
     """Copies the f32 blocks that both the SFPU and the FPU read.
 
-    Needs `ttl-place-values`. Afterwards no f32 buffer is read in both ways.
+    Afterwards no f32 buffer is read in both ways.
 
     The launch fixes how each buffer is unpacked: straight to DST with every bit, or cut to 10 bits into
     the FPU's registers. An op whose users need more bits than that takes the first. A matmul needs the

@@ -21,7 +21,7 @@ from ttl_compiler.targets.ttmetal.rewrites.scratch import Scratch, pop_after_las
 class PlaceValues(Pass):
     """Moves arithmetic to the store that needs it, and puts what cannot move in a buffer.
 
-    Needs `ttl-carry-in-buffers`. Afterwards every expression stands just before its one store.
+    Afterwards every expression stands just before its one store.
 
     %e = ttl.exp %x                        %r = ttl.cb_reserve %exp_cb
     %s = ttl.reduce %e                     ttl.store (ttl.exp %x), %r

@@ -18,7 +18,7 @@ _MOST_IN_FLIGHT = 64
 class SinkCopyWaits(Pass):
     """Starts copies before waiting for earlier ones, so that their latencies overlap.
 
-    Needs every copy to name its block. A wait moves down to the next release, loop, branch or signpost,
+    Only where copies name their blocks. A wait moves down to the next release, loop, branch or signpost,
     or to a copy that touches the same memory. No other thread can see a copy before a release.
 
     %a = ttl.copy ..                  %a = ttl.copy ..
