@@ -149,7 +149,7 @@ def test_the_manual_shows_a_real_profile():
     """After a change to the emitted code or the cycle model, renew both with the page's command."""
     profile = ttl.run(compiled(STREAM, "ttmetal", optimize=False), profile=True).profile
     assert profile.report() in (ROOT / "docs/guide/profiling.md").read_text()
-    assert profile.timeline() == (ROOT / "docs/timeline.svg").read_text()
+    assert profile.timeline() == (ROOT / "docs/guide/timeline.svg").read_text()
 
 
 @on_both

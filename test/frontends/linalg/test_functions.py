@@ -251,7 +251,7 @@ def test_refusals(source, target, options, message):
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        ("target=cuda", "must be ascendc or ttmetal"),
+        ("target=cuda", "must be ttmetal or ascendc"),
         ("cores=0", "the core count is 0"),
         ("ub-blocks=0", "must have at least 1"),
     ],

@@ -175,7 +175,7 @@ def test_the_kernels_keep_the_meaning(target, part):
     with ttl.collect_diagnostics():
         got, want = ttl.run(ttl.compile(module, target), inputs()), ttl.run(module, inputs())
     x = want.inputs["arg0"]
-    # What docs/internals/tensix.md lists as limits of the chip.
+    # What docs/reference/accuracy.md lists as limits of the chip.
     limits = dict.fromkeys(("math.sin", "math.cos", "math.tan"), x == 8388609)
     limits["math.rsqrt"] = (x == 0) & np.signbit(x)
     for name, mine, theirs in zip(names, got.outputs.values(), want.outputs.values(), strict=True):

@@ -357,7 +357,7 @@ def test_strided_writes_conflict_exactly_when_they_share_an_element(snippets, fi
 
 
 def test_the_manual_lists_exactly_these_rules():
-    manual = (ROOT / "docs" / "ascend-model.md").read_text()
+    manual = (ROOT / "docs/reference/ascend-model.md").read_text()
     table = manual[manual.index("| Rule |") :].split("\n\n")[0]
     listed = {rule for row in table.splitlines() for rule in re.findall(r"`(.+?)`", row.split("|")[1])}
     assert listed == {rule for rule, _, _ in BROKEN.values()} | {"launch", "scalar"}

@@ -13,9 +13,9 @@ from ttl_compiler.analysis.protocol.events import UnprovenError, events_of
 from ttl_compiler.analysis.protocol.fifo import FifoTracer
 from ttl_compiler.analysis.protocol.held_blocks import never_written
 from ttl_compiler.analysis.protocol.races import thread_races
+from ttl_compiler.analysis.protocol.rings import RingWalk
 from ttl_compiler.analysis.protocol.simulation import simulate
 from ttl_compiler.analysis.protocol.tracer import Tracer
-from ttl_compiler.analysis.rings import RingWalk
 from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic, error, position
 from ttl_compiler.dialects import ttl
 

@@ -6,7 +6,7 @@
 #include <memory>
 
 #pragma GCC visibility push(default)
-#include "../../src/ascendc/core.h"  // From the model's include folder.
+#include "../src/core.h"  // From the model's include folder.
 #pragma GCC visibility pop
 
 namespace mock {

@@ -14,7 +14,7 @@ from ttl_compiler.ir.scf import bodies
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ascendc import dialect as ascendc
-from ttl_compiler.targets.ascendc.needs import LOWERED
+from ttl_compiler.targets.ascendc.planning.needs import LOWERED
 
 _MOST_PENDING = 64
 

@@ -18,8 +18,8 @@ from ttl_compiler.ir.scf import yielded
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ascendc import dialect as ascendc
-from ttl_compiler.targets.ascendc.needs import LOWERED, TASKS_LOWERED
 from ttl_compiler.targets.ascendc.planning.bounds import known_range
+from ttl_compiler.targets.ascendc.planning.needs import LOWERED, TASKS_LOWERED
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ from ttl_compiler.targets.ascendc.lowering.buffers import (
     plan_storage,
 )
 from ttl_compiler.targets.ascendc.lowering.function import Kernel, lower_function
-from ttl_compiler.targets.ascendc.needs import MERGED
+from ttl_compiler.targets.ascendc.planning.needs import MERGED
 from ttl_compiler.targets.ascendc.planning.queues import usable_ids
 from ttl_compiler.targets.ascendc.planning.scratch import Scratch, plan_scratch
 from ttl_compiler.tensors import TILE_SIDE

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.analysis.protocol.events import Trace
+from ttl_compiler.analysis.protocol.rings import RingWalk
 from ttl_compiler.analysis.protocol.simulation import simulate
-from ttl_compiler.analysis.rings import RingWalk
 from ttl_compiler.targets.ttmetal.batching.estimate import Estimator, Load, cycles
 from ttl_compiler.targets.ttmetal.batching.streams import Stream
 from ttl_compiler.targets.ttmetal.batching.traces import Choice, Traces

@@ -16,7 +16,7 @@ from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import FIDELITIES, tensix_chip
 from ttl_compiler.targets.ttmetal.dialect import BufferOp
 from ttl_compiler.targets.ttmetal.emitter.kernels import kernel_source
-from ttl_compiler.targets.ttmetal.needs import SHARED
+from ttl_compiler.targets.ttmetal.planning.needs import SHARED
 from ttl_compiler.tensors import tile_bytes
 
 _COMPUTE = "compute.cpp"

@@ -21,8 +21,8 @@ from ttl_compiler.ir.linear import Index, dot
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel, axis_names
-from ttl_compiler.targets.ttmetal.needs import CARRIED
 from ttl_compiler.targets.ttmetal.planning.batches import Iteration
+from ttl_compiler.targets.ttmetal.planning.needs import CARRIED
 from ttl_compiler.targets.ttmetal.planning.ops import expression_of
 from ttl_compiler.targets.ttmetal.planning.selection import (
     ONE,

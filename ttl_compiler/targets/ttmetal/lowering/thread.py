@@ -26,9 +26,9 @@ from ttl_compiler.targets.ttmetal.lowering.remarks import remark_on_limits
 from ttl_compiler.targets.ttmetal.lowering.stores import Stores
 from ttl_compiler.targets.ttmetal.lowering.sums import Place, Stored, matmul_sum
 from ttl_compiler.targets.ttmetal.lowering.transfers import Transfers
-from ttl_compiler.targets.ttmetal.needs import FIFO, FPU_INPUTS
 from ttl_compiler.targets.ttmetal.planning.batches import Batch, Iteration
 from ttl_compiler.targets.ttmetal.planning.config import ComputeConfig
+from ttl_compiler.targets.ttmetal.planning.needs import FIFO, FPU_INPUTS
 from ttl_compiler.targets.ttmetal.planning.selection import Rules
 from ttl_compiler.tensors import TILE_ELEMENTS
 

@@ -17,13 +17,13 @@ from ttl_compiler.passes.ttl_insert_copy_wait import InsertCopyWait
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.limits import check_types, chip_for
 from ttl_compiler.targets.ttmetal.lowering.thread import Shared, ThreadLowering
-from ttl_compiler.targets.ttmetal.needs import CARRIED, FIFO, FPU_INPUTS, PLACED
 from ttl_compiler.targets.ttmetal.passes.ttl_carry_in_buffers import CarryInBuffers
 from ttl_compiler.targets.ttmetal.passes.ttl_check_marks import CheckMarks
 from ttl_compiler.targets.ttmetal.passes.ttl_copy_fpu_inputs import CopyFpuInputs
 from ttl_compiler.targets.ttmetal.passes.ttl_fit_rings import FitRings
 from ttl_compiler.targets.ttmetal.passes.ttl_place_values import PlaceValues
 from ttl_compiler.targets.ttmetal.passes.ttl_refine_functions import RefineFunctions
+from ttl_compiler.targets.ttmetal.planning.needs import CARRIED, FIFO, FPU_INPUTS, PLACED
 
 
 def placement(chip: str | None, optimize: bool, fast_math: bool) -> list[ModulePass]:

@@ -17,7 +17,7 @@ from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.dialect import BufferOp, CallOp, api, is_call
-from ttl_compiler.targets.ttmetal.needs import LOWERED
+from ttl_compiler.targets.ttmetal.planning.needs import LOWERED
 
 _Part: TypeAlias = Literal["srca", "srcb", "pack", "fpu", "sfpu"]
 _State: TypeAlias = dict[_Part, Hashable]

@@ -7,7 +7,7 @@ from xdsl.rewriter import Rewriter
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal.dialect import CallOp
-from ttl_compiler.targets.ttmetal.needs import LOWERED
+from ttl_compiler.targets.ttmetal.planning.needs import LOWERED
 
 _READ, _WRITE, _FLUSH = "noc_async_read_barrier", "noc_async_write_barrier", "noc_async_writes_flushed"
 _ENDS = {_READ: {_READ}, _WRITE: {_WRITE, _FLUSH}, _FLUSH: {_FLUSH}}

@@ -15,7 +15,7 @@ from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import TensixChip, tensix_chip
 from ttl_compiler.targets.ttmetal.dialect import BufferOp, CallOp, is_call
-from ttl_compiler.targets.ttmetal.needs import LOWERED
+from ttl_compiler.targets.ttmetal.planning.needs import LOWERED
 from ttl_compiler.targets.ttmetal.planning.sharing import Group, SharedBuffer, intermediates, plans
 
 

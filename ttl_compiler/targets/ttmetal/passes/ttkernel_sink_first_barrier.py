@@ -14,7 +14,7 @@ from ttl_compiler.ir.threads import compute_thread, thread_functions
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal.dialect import AccessorOp, BufferOp, CallOp, is_call
-from ttl_compiler.targets.ttmetal.needs import LOWERED
+from ttl_compiler.targets.ttmetal.planning.needs import LOWERED
 
 _BARRIER = "noc_async_read_barrier"
 _QUERIES = ("get_write_ptr", "get_common_arg_val", "get_absolute_logical_x", "get_absolute_logical_y")

@@ -9,8 +9,8 @@ from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.threads import compute_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
-from ttl_compiler.targets.ttmetal.needs import PLACED
 from ttl_compiler.targets.ttmetal.planning.config import ComputeConfig
+from ttl_compiler.targets.ttmetal.planning.needs import PLACED
 from ttl_compiler.targets.ttmetal.planning.ops import held_block
 from ttl_compiler.targets.ttmetal.rewrites.scratch import Scratch, pop_after_last_use, write
 

@@ -9,8 +9,8 @@ from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError, events_of
 from ttl_compiler.analysis.protocol.messages import deadlock
+from ttl_compiler.analysis.protocol.rings import RingWalk
 from ttl_compiler.analysis.protocol.slices import contended_tensors
-from ttl_compiler.analysis.rings import RingWalk
 from ttl_compiler.analysis.window_choice import choose_plans
 from ttl_compiler.analysis.windows import Group, find_groups
 from ttl_compiler.diagnostics import remark

@@ -11,7 +11,7 @@ from ttl_compiler.ir.threads import compute_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import ONE_NAME, THREADS
 from ttl_compiler.targets.ttmetal.limits import chip_for
-from ttl_compiler.targets.ttmetal.needs import CARRIED
+from ttl_compiler.targets.ttmetal.planning.needs import CARRIED
 from ttl_compiler.targets.ttmetal.planning.placement import Placement
 from ttl_compiler.targets.ttmetal.planning.precision import ONE_ROUNDING, Precision
 from ttl_compiler.targets.ttmetal.rewrites.scratch import Scratch, pop_after_last_use, store

@@ -13,9 +13,9 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE
 from ttl_compiler.integers import row_major
 from ttl_compiler.targets.ttmetal.dialect import api
-from ttl_compiler.targets.ttmetal.needs import PLACED
 from ttl_compiler.targets.ttmetal.planning import ops, precision
 from ttl_compiler.targets.ttmetal.planning.config import ComputeConfig
+from ttl_compiler.targets.ttmetal.planning.needs import PLACED
 from ttl_compiler.tensors import TILE_ELEMENTS
 
 _SMALLEST_NORMAL = 2.0**-126
