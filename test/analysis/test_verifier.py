@@ -102,7 +102,7 @@ def test_a_pop_in_a_loop_is_right_only_after_the_last_use(iteration, is_right):
     assert verdict(k) == "" if is_right else "use after release" in verdict(k)
 
 
-def test_a_pop_may_end_the_block_of_the_turn_before():
+def test_a_pop_may_end_the_block_of_the_iteration_before():
     k, x = fed(BILLION + 1)
     c = k.compute
     c.wait(x)
@@ -323,7 +323,7 @@ def toggled(c, x):
 
 
 @pytest.mark.parametrize("consume", [pairs, nested, guarded, by_core, counted, toggled])
-def test_a_billion_turns_on_64_cores(consume):
+def test_a_billion_iterations_on_64_cores(consume):
     assert verdict(huge(consume)) == ""
     assert f"@reader has finished after pushing {BILLION - 1000} blocks" in verdict(
         huge(consume, BILLION - 1000)

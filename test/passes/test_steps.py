@@ -179,7 +179,7 @@ def test_a_sum_starts_as_a_block_and_goes_on_as_a_value():
     assert remarks(k) == ""
 
 
-def test_a_push_in_the_last_turn_of_a_loop():
+def test_a_push_in_the_last_iteration_of_a_loop():
     k, c, x, out = streams(4, 1)
     total = c.reserve(out)
     with c.loop(4) as loop:
@@ -200,7 +200,7 @@ def test_a_reserved_block_is_read_back():
     np.testing.assert_array_equal(done.outputs["arg1"], np.max(np.hsplit(done.inputs["arg0"], 4), axis=0))
 
 
-def test_a_copy_fills_the_block_reserved_in_the_turn_before():
+def test_a_copy_fills_the_block_reserved_in_the_iteration_before():
     k = Kernel()
     x, r = k.buffer(dtype="f32"), k.reader
     source = k.row_of(x, 4)
@@ -245,7 +245,7 @@ def writer_of(blocks, count):
     return k, k.writer, x, k.row_of(x, blocks)
 
 
-def test_a_data_movement_thread_replaces_its_carried_block_in_some_turns():
+def test_a_data_movement_thread_replaces_its_carried_block_in_some_iterations():
     k, w, x, result = writer_of(8, count=2)
     with w.loop(7, [w.wait(x)]) as loop:
         (held,), new = loop.carried, w.wait(x)

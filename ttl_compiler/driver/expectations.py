@@ -17,7 +17,7 @@ class _Expectation:
     line: int | None
     pattern: re.Pattern[str]
     text: str
-    written: Position
+    position: Position
 
 
 def mismatches(text: str, name: str, produced: Iterable[Diagnostic]) -> list[Diagnostic]:
@@ -41,7 +41,7 @@ def mismatches(text: str, name: str, produced: Iterable[Diagnostic]) -> list[Dia
         else:
             waiting.remove(met)
     return problems + [
-        Diagnostic("error", f'expected {e.severity} "{e.text}" was not produced', e.written) for e in waiting
+        Diagnostic("error", f'expected {e.severity} "{e.text}" was not produced', e.position) for e in waiting
     ]
 
 
@@ -60,7 +60,7 @@ def _expectations(source: SourceName) -> Iterator[_Expectation]:
     }
     for number, match in found.items():
         severity, is_regex, where, text = match.groups()
-        written = Position(source, number, match.start() + 1)
+        position = Position(source, number, match.start() + 1)
         line: int | None = number
         if where in ("above", "below"):
             while line in found:
@@ -74,6 +74,6 @@ def _expectations(source: SourceName) -> Iterator[_Expectation]:
             )
         except re.error as problem:
             raise InputError.at(
-                written, f"the expectation has a wrong regular expression: {problem}"
+                position, f"the expectation has a wrong regular expression: {problem}"
             ) from None
-        yield _Expectation(severity, line, pattern, text, written)
+        yield _Expectation(severity, line, pattern, text, position)

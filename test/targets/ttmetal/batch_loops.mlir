@@ -292,7 +292,7 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
 // -----
 
 // The guard skips iterations in the middle of the loop. A mark in the input is dropped.
-// CHECK-LABEL: @every_other_turn
+// CHECK-LABEL: @every_other_iteration
 // CHECK-NOT: ttl.batched
 !T = !ttcore.tile<32x32, bf16>
 #layout = #ttl.layout<shape = [32, 131072], element_type = !T, buffer = l1, grid = [1, 1], memory = interleaved>
@@ -301,7 +301,7 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
 !B = tensor<1x1x!T>
 !CB = !ttl.cb<[1, 1], !T, 2>
 !Read = !ttl.transfer_handle<read>
-func.func @every_other_turn(%x: !Whole) attributes {ttl.crta_indices = [0 : i32], ttl.kernel_thread = #ttkernel.thread<noc>} {
+func.func @every_other_iteration(%x: !Whole) attributes {ttl.crta_indices = [0 : i32], ttl.kernel_thread = #ttkernel.thread<noc>} {
   %cb = ttl.bind_cb {cb_index = 0, block_count = 2} : !CB
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

@@ -145,7 +145,7 @@ def eager(monkeypatch):
 
 
 @pytest.mark.parametrize("body", BODIES.values(), ids=BODIES)
-def test_each_turn_of_a_compute_batch_finds_its_own_tiles(body, eager):
+def test_each_iteration_of_a_compute_batch_finds_its_own_tiles(body, eager):
     k = Kernel()
     x, y, gain, out = (k.buffer((2, 2)) for _ in range(4))
     k.feed(gain, blocks=1)
@@ -205,7 +205,7 @@ def test_writes_overlap_only_if_no_tile_is_written_twice(period, batched):
     assert (largest(run(k)[0], "writer") > 1) == batched
 
 
-def test_a_thread_reads_back_what_it_wrote_in_the_turn_before():
+def test_a_thread_reads_back_what_it_wrote_in_the_iteration_before():
     k = Kernel()
     x, out = k.buffer(count=8), k.buffer(count=8)
     tensor, t = k.row_of(x, 34), k.reader

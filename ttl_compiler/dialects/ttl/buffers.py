@@ -81,8 +81,8 @@ class BindOp(IRDLOperation):
     def verify_(self) -> None:
         if self.index < 0:
             raise VerifyException(f"cb_index is {self.index}, but must not be negative")
-        if (written := self.block_count.value.data) != self.cb.type.block_count:
-            raise VerifyException(f"block_count is {written}, but the type says {self.cb.type.block_count}")
+        if (count := self.block_count.value.data) != self.cb.type.block_count:
+            raise VerifyException(f"block_count is {count}, but the type says {self.cb.type.block_count}")
 
 
 def buffer_index(cb: SSAValue) -> int:
