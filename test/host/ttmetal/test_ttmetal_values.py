@@ -238,6 +238,14 @@ def test_a_product_has_the_bits_and_the_cost_of_its_fidelity(tmp_path, fidelity,
     assert product.stats["model_cycles"] - total.stats["model_cycles"] == 8 * (phases - 1)
 
 
+@pytest.mark.parametrize(("start", "last_bit"), [(1, 2**-14), (512, 2**-14), (1024, 2**-13)])
+def test_a_product_that_is_added_to_dst_rounds_its_ties_upwards(tmp_path, start, last_bit):
+    code = f"fill_tile_init(); fill_tile(0, {start}); mul_tiles_init(X, X); mul_tiles(X, X, 0, 0, 0);"
+    case = "load(X, x, 1);", f"begin(X, FOUT); {code} end(FOUT);", "save(FOUT, fout, 1);"
+    result = Bench(tmp_path, {"add": case}, fp32_dest_acc_en=True).run("add", 1 + 2**-7)
+    assert (result.written[3][:, :32] == start + 1 + 2**-6 + last_bit).all()
+
+
 def test_the_vendors_assert_and_hardware_fault_are_warnings(tmp_path):
     form = "<PoolType::SUM, ReduceDim::REDUCE_ROW>"
     cases = {

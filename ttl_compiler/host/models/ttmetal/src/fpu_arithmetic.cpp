@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #ifdef __FMA__
@@ -210,7 +211,12 @@ private:
     void find_powers(const Real* rows, const Real* columns) {
         by_groups(
             rows, columns, [](uint32_t, uint32_t) { return Lanes{}; },
-            [](Lanes most, Real left, Lanes right) { return most > left * right ? most : left * right; },
+            [](Lanes most, Real left, Lanes right) {
+                // Powers have the order of their bits, and a maximum of integers is one instruction.
+                using Integers = decltype(most < most);
+                const Integers old = Integers(most), product = Integers(left * right);
+                return Lanes(old > product ? old : product);
+            },
             [&](uint32_t group, uint32_t at, Lanes most) { store(powers_[group] + at, most); });
     }
 
@@ -251,6 +257,61 @@ struct Held {
 
 bool moderate(const Tile& tile, uint32_t reach) { return moderate(tile.values, kTileElements, reach); }
 
+// A constant such as 1 has no low part. The phases that take that part add zeros, which changes nothing.
+TTL_LANE bool has_low_part(Port port, float value) { return value != truncated(value, width(port) - 1); }
+
+template <uint32_t kCount, typename Unit>
+void multiply_in_phases(const float* src_a, const float* src_b, float* dst, bool accumulate, Unit unit) {
+    using Real = typename Unit::Real;
+    int needs_low_part = unit.kMeetsLimits;
+    for (uint32_t i = 0; i < kCount; ++i) needs_low_part |= has_low_part(Port::kSrcA, src_a[i]);
+    const Factors<Real, kCount> a(Port::kSrcA, src_a), b(Port::kSrcB, src_b);
+    Held<Real, kCount> held(dst);
+    for (uint32_t phase = 0; phase < engine.phases; ++phase) {
+        const Real *left = a.in_phase(phase), *right = b.in_phase(phase), weight = kPhaseWeights[phase];
+        const auto product = [&](uint32_t i) {
+            return Term(left[i] * right[i], a.powers[i] * b.powers[i] * weight);
+        };
+        if (!accumulate && phase == 0) {
+            for (uint32_t i = 0; i < kCount; ++i) held.values[i] = unit.start(product(i).value);
+        } else if (needs_low_part || !part(Port::kSrcA, phase)) {
+            unit.template add<kCount>(held.values, product);
+        }
+    }
+}
+
+// Four phases onto a 32-bit DST. No phase rounds, or meets the hardware fault, where every term is a multiple
+// of 2^-22 of the largest sum's power. Only the other elements are gathered to go through the phases.
+void multiply_add_wide(const float* a, const float* b, float* __restrict dst) {
+    using N = Number<float>;
+    alignas(64) uint8_t rounds[kTileElements];
+    for (uint32_t i = 0; i < kTileElements; ++i) {
+        const float product = N::read(a[i]) * N::read(b[i]), old = N::read(dst[i]), size = std::fabs(old);
+        const float top = 2 * N::power(size + std::fabs(product));
+        const bool is_bf16 = ((bits_of(a[i]) | bits_of(b[i])) & 0xFFFF) == 0;
+        const bool fits = (N::power(a[i]) * N::power(b[i]) * 0x1p9f >= top) & (size + top - top == size);
+        const bool is_exact = (is_bf16 & fits) | (product == 0);
+        rounds[i] = !is_exact;
+        dst[i] = old + float_of(bits_of(product) & -uint32_t{is_exact}) + 0;
+    }
+    uint16_t places[kTileElements];
+    uint32_t count = 0;
+    for (uint32_t start = 0; start < kTileElements; start += 8) {
+        uint64_t any;
+        std::memcpy(&any, rounds + start, 8);
+        for (; any; any &= any - 1) places[count++] = start + __builtin_ctzll(any) / 8;
+    }
+    constexpr uint32_t kBatch = 32;
+    for (uint32_t start = 0; start < count; start += kBatch) {
+        alignas(64) float left[kBatch] = {}, right[kBatch] = {}, sums[kBatch] = {};
+        const uint32_t size = std::min(kBatch, count - start);
+        const uint16_t* at = places + start;
+        for (uint32_t i = 0; i < size; ++i) left[i] = a[at[i]], right[i] = b[at[i]], sums[i] = dst[at[i]];
+        multiply_in_phases<kBatch>(left, right, sums, true, Accumulator<float, true>{});
+        for (uint32_t i = 0; i < size; ++i) dst[at[i]] = sums[i];
+    }
+}
+
 }  // namespace
 
 void add(const Tile& src_a, const Tile& src_b, Tile& __restrict dst, bool accumulate) {
@@ -280,36 +341,17 @@ void add(const Tile& src_a, const Tile& src_b, Tile& __restrict dst, bool accumu
 void multiply(const Tile& src_a, const Tile& src_b, Tile& dst, bool accumulate) {
     const bool is_moderate = moderate(src_a, kFactorReach) && moderate(src_b, kFactorReach) &&
                              (!accumulate || moderate(dst, kSumReach));
+    const float *a = src_a.values, *b = src_b.values;
+    if (is_moderate && engine.wide && engine.phases == 4) {
+        if (accumulate) return multiply_add_wide(a, b, dst.values);
+        // One whole product fits in f32, so nothing is rounded.
+        float* __restrict out = dst.values;
+        for (uint32_t i = 0; i < kTileElements; ++i) out[i] = truncated(flushed(a[i]), 9) * flushed(b[i]) + 0;
+        return;
+    }
     with_accumulator(is_moderate, [&](auto unit) {
-        using Real = typename decltype(unit)::Real;
-        if (!accumulate && unit.wide && !unit.kMeetsLimits && engine.phases == 4) {
-            // One whole product fits in f32, so nothing is rounded.
-            const float *a = src_a.values, *b = src_b.values;
-            float* __restrict out = dst.values;
-            for (uint32_t i = 0; i < kTileElements; ++i)
-                out[i] = truncated(flushed(a[i]), 9) * flushed(b[i]) + 0;
-            return;
-        }
-        int has_low_part =
-            unit.kMeetsLimits;  // A constant such as 1 has none, and adding zeros changes nothing.
-        for (const float value : src_a.values)
-            has_low_part |= value != truncated(value, width(Port::kSrcA) - 1);
         for (uint32_t start = 0; start < kTileElements; start += kStrip) {
-            const Factors<Real, kStrip> a(Port::kSrcA, src_a.values + start),
-                b(Port::kSrcB, src_b.values + start);
-            Held<Real, kStrip> held(dst.values + start);
-            for (uint32_t phase = 0; phase < engine.phases; ++phase) {
-                const Real *left = a.in_phase(phase), *right = b.in_phase(phase),
-                           weight = kPhaseWeights[phase];
-                const auto product = [&](uint32_t i) {
-                    return Term(left[i] * right[i], a.powers[i] * b.powers[i] * weight);
-                };
-                if (!accumulate && phase == 0) {
-                    for (uint32_t i = 0; i < kStrip; ++i) held.values[i] = unit.start(product(i).value);
-                } else if (has_low_part || !part(Port::kSrcA, phase)) {
-                    unit.template add<kStrip>(held.values, product);
-                }
-            }
+            multiply_in_phases<kStrip>(a + start, b + start, dst.values + start, accumulate, unit);
         }
     });
 }
@@ -342,11 +384,15 @@ void sum_columns(Port port, const float* face, float factor, float* sums) {
     std::fill_n(row, kFace, factor);
     with_accumulator(is_moderate, [&](auto unit) {
         using Real = typename decltype(unit)::Real;
-        const Factors<Real, kFace> scaler(port == Port::kSrcA ? Port::kSrcB : Port::kSrcA, row);
+        const Port other = port == Port::kSrcA ? Port::kSrcB : Port::kSrcA;
+        const bool needs_low_part = unit.kMeetsLimits || has_low_part(other, factor);
+        const Factors<Real, kFace> scaler(other, row);
         const Factors<Real, kFaceElements> data(port, face, kTieBreaker);
         const FaceProduct<Real, 1> product(scaler, 0, data, 0);
         Held<Real, kFace> held(sums);
-        for (uint32_t phase = 0; phase < engine.phases; ++phase) product.add_to(held.values, phase, unit);
+        for (uint32_t phase = 0; phase < engine.phases; ++phase) {
+            if (needs_low_part || !part(other, phase)) product.add_to(held.values, phase, unit);
+        }
     });
 }
 
