@@ -70,7 +70,6 @@ template <typename R, bool kWide>
 struct Accumulator : Number<R> {
     using Real = R;
     using N = Number<Real>;
-    static constexpr bool wide = kWide;
 
     // What Wormhole makes of a sum that cancels to minus one unit: its hardware fault.
     int32_t minus_one = this_core->program.chip.has_accumulator_fault ? -(1 << 27) : -1;
