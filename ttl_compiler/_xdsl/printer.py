@@ -1,6 +1,7 @@
 """xDSL's printer, made exact."""
 
 import math
+from typing import TypeGuard
 
 from xdsl.dialects.builtin import AnyFloat, DenseIntOrFPElementsAttr, FusedLoc, TensorType
 from xdsl.ir import Attribute
@@ -23,7 +24,7 @@ class ExactPrinter(Printer):
             if id(attribute) not in self.types:
                 self.types[id(attribute)] = attribute, str(attribute)
             self.print_string(self.types[id(attribute)][1])
-        elif isa(attribute, DenseIntOrFPElementsAttr[AnyFloat]) and not _is_plain(attribute):
+        elif _is_dense_floats(attribute) and not _is_plain(attribute):
             self.print_string(f'dense<"0x{attribute.data.data.hex().upper()}"> : {attribute.type}')
         else:
             super().print_attribute(attribute)
@@ -36,6 +37,11 @@ class ExactPrinter(Printer):
 
     def print_resource_handle(self, dialect: str, handle: str) -> None:
         self.print_identifier_or_string_literal(handle)
+
+
+def _is_dense_floats(attribute: Attribute) -> TypeGuard[DenseIntOrFPElementsAttr[AnyFloat]]:
+    """`isa` with parameters would take a millisecond for every attribute."""
+    return isa(attribute, DenseIntOrFPElementsAttr) and isinstance(attribute.get_element_type(), AnyFloat)
 
 
 def _is_plain(dense: DenseIntOrFPElementsAttr[AnyFloat]) -> bool:
