@@ -32,7 +32,8 @@ class AscendProgram(HostProgram):
 
     def run(self, arrays: Sequence[Array], profiling: Profiling | None) -> Outcome:
         inspect = partial(check_dump, self.folder, self.tiling_file)
-        kernel = Library(self.file, self.source, ("-O2", *dump_flags()), inspect)
+        # The time of a run is spent in the model, and optimising a long kernel can take a minute.
+        kernel = Library(self.file, self.source, ("-O0", *dump_flags()), inspect)
         runner, (library,) = build("ascendc", self.folder, [kernel])
         pairs = list(zip(self.tensors, arrays, strict=True))
         regions = [
