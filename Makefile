@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := build/demo
+EXAMPLE := examples/swap_pairs.py --tensor 32x256xbf16 --tensor 32x256xbf16
 
 .PHONY: demo test test-device soak lint docs bench package-check clean
 
@@ -18,14 +19,14 @@ $(VENV)/.dev-installed: $(VENV)/.installed
 
 demo: $(VENV)/.installed
 	@printf '\n== The compute thread waits for two blocks and uses the second first. Coalesced:\n'
-	@$(BIN)/ttl-opt examples/swap_pairs.mlir --ttl-auto-sync | sed -n '/@compute/,/return/p' \
+	@$(BIN)/ttl-opt $(EXAMPLE) --ttl-auto-sync | sed -n '/@compute/,/return/p' \
 		| grep -E 'cb_wait|cb_pop|store' | sed 's/ : [<t].*//'
 	@printf '\n== Tensix\n'
-	$(BIN)/ttl-compile examples/swap_pairs.mlir --target ttmetal -o $(DEMO)/ttmetal
+	$(BIN)/ttl-compile $(EXAMPLE) --target ttmetal -o $(DEMO)/ttmetal
 	@cat $(DEMO)/ttmetal/compute.cpp
 	$(BIN)/ttl-run $(DEMO)/ttmetal --check
 	@printf '\n== AICore\n'
-	$(BIN)/ttl-compile examples/swap_pairs.mlir --target ascendc -o $(DEMO)/ascendc
+	$(BIN)/ttl-compile $(EXAMPLE) --target ascendc -o $(DEMO)/ascendc
 	$(BIN)/ttl-run $(DEMO)/ascendc --check
 	@printf '\nBoth ran on host models, not on a device. The kernels are in $(DEMO).\n'
 
@@ -52,7 +53,7 @@ package-check: $(VENV)/.dev-installed
 	$(PYTHON) -m venv build/package/venv
 	build/package/venv/bin/pip install --quiet --disable-pip-version-check build/package/*.whl
 	cd build/package && for target in ttmetal ascendc; do \
-		venv/bin/ttl-run ../../examples/swap_pairs.mlir --target $$target --check || exit 1; done
+		venv/bin/ttl-run ../../examples/swap_pairs.py --target $$target --check || exit 1; done
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/generate.py

@@ -1,3 +1,4 @@
+import gc
 import os
 
 from hypothesis import HealthCheck, settings
@@ -13,3 +14,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("ttl")
+
+# As in the commands: IR is many small objects, and Python would spend much of its time scanning them.
+gc.set_threshold(50_000, 20, 100)

@@ -20,7 +20,7 @@ def try_one(args, job):
     found = failures(program, args.target or ("interp", "ttmetal", "ascendc"))
     if found:
         args.keep.mkdir(parents=True, exist_ok=True)
-        (args.keep / f"{name}.mlir").write_text(program.text)
+        (args.keep / name).with_suffix(".py" if program.tensors else ".mlir").write_text(program.text)
         np.savez(args.keep / f"{name}.npz", **program.inputs)
     return [
         f"{name} on {where}: {repr(e) if not str(e) else str(e).splitlines()[0]}"

@@ -7,10 +7,9 @@ from xdsl.dialects.builtin import UnknownLoc
 
 import ttl_compiler as ttl
 from support.cases import ALL, VALID
+from support.commands import failure
 from support.running import CASES, refusal
-from ttl_compiler.driver.compile import passes_for
-from ttl_compiler.ir.text import make_context
-from ttl_compiler.target import Options
+from ttl_compiler.passes.manager import apply_pass
 
 REFUSED = {
     "reject/blocked_producer": r"deadlock on core \(0, 0\): @reader waits for 1 free slot of buffer 0",
@@ -29,7 +28,7 @@ TARGETS = ["ttmetal", "ascendc"]
 ERRORS = [
     (case, target) for case in ALL if "ERROR" in case.facts for target in TARGETS if case.is_for(target)
 ]
-NAMES = [*REFUSED, *(case.name for case in VALID)]
+NAMES = [*REFUSED, *(case.name for case in VALID if case.path.suffix == ".mlir")]
 # Three blocks of 64 KiB are more than an AICore has.
 OVER_UB = ["bench/softmax", "math/f32_4x4_blocks"]
 RUNS = [
@@ -46,26 +45,32 @@ def name_of(value):
 
 def test_every_kernel_says_what_it_must_give():
     found = {path.relative_to(CASES).with_suffix("").as_posix() for path in CASES.rglob("*.mlir")}
-    assert found == {*NAMES, *(case.name for case, _ in ERRORS)}
+    assert found == {*NAMES, *(case.name for case, _ in ERRORS if case.path.suffix == ".mlir")}
 
 
 @pytest.mark.parametrize("case", VALID, ids=name_of)
 def test_the_interpreter_agrees_with_numpy(case):
-    module = ttl.load(case.path)
+    module = case.module()
     case.check(lambda inputs: ttl.run(module, inputs).outputs)
 
 
 @pytest.mark.parametrize(("case", "target"), RUNS, ids=name_of)
-def test_emitted_code_agrees_with_numpy(case, target):
+def test_emitted_code_agrees_with_numpy_and_every_op_keeps_a_location(case, target, monkeypatch):
+    def checked(step, context, module, **options):
+        apply_pass(step, context, module, **options)
+        assert not [op.name for op in module.walk() if isinstance(op.location, UnknownLoc)], step.name
+
+    monkeypatch.setattr("ttl_compiler.driver.compile.apply_pass", checked)
     with ttl.collect_diagnostics() as messages:
-        compiled = ttl.compile(ttl.load(case.path), target)
+        compiled = ttl.compile(case.module(), target)
         case.check(lambda inputs: ttl.run(compiled, inputs).outputs)
     assert not [str(message) for message in messages if message.severity == "warning"]
 
 
 @pytest.mark.parametrize(("case", "target"), ERRORS, ids=name_of)
-def test_what_a_target_cannot_do_is_refused(case, target):
-    assert re.search(f"error: .*(?:{case.facts['ERROR']})", refusal(case.path, target))
+def test_what_a_target_cannot_do_is_refused(case, target, tmp_path):
+    messages = failure("ttl-compile", *case.arguments, "--target", target, "-o", tmp_path / "out")
+    assert re.search(f":[0-9]+:[0-9]+: error: .*(?:{case.facts['ERROR']})", messages)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -86,12 +91,3 @@ def test_text_reads_back_in_every_form(name):
     module = ttl.load(CASES / f"{name}.mlir")
     for form in ({}, {"generic": True, "locations": True}):
         assert ttl.parse(ttl.to_text(module, **form)).is_structurally_equivalent(module)
-
-
-@pytest.mark.parametrize(("case", "target"), RUNS, ids=name_of)
-def test_every_op_keeps_a_location(case, target):
-    module = ttl.load(case.path)
-    with ttl.collect_diagnostics():
-        for step in passes_for(module, Options(target)):
-            step.apply(make_context(), module)
-            assert not [op.name for op in module.walk() if isinstance(op.location, UnknownLoc)], step.name

@@ -2,7 +2,7 @@
 
 Each page runs from top to bottom in a folder of its own that has a copy of examples/.
 
-    ```python   is executed, unless it is a tt-lang kernel.
+    ```python   is executed. If it defines an operation, it is a file for `ttl-run`.
     ```mlir     is parsed, and saved under the name of its first function.
     ```sh       has its lines that start with `ttl-` run. The others need a network or a device.
     ```console  likewise has its `$` lines run, and any output shown is compared; `...` stands for any text.
@@ -62,10 +62,11 @@ def test_commands_and_code(page, tmp_path, monkeypatch):
     names = {"__name__": __name__}
     for language, block in FENCE.findall(page.read_text()):
         text = INSTALLED.sub("", block.replace("\\\n", ""))
-        if language == "python":
-            code = compile(text, page.name, "exec")
-            if "@ttl.operation" not in text:
-                exec(code, names)
+        if language == "python" and "@ttl.operation" in text:
+            (tmp_path / "kernel.py").write_text(text)
+            output("ttl-run", "kernel.py")
+        elif language == "python":
+            exec(compile(text, page.name, "exec"), names)
         elif language == "mlir":
             ttl.parse(text, name=page.name)
             (tmp_path / f"{re.search(r'func @(.*?)[(]', text)[1]}.mlir").write_text(text)
@@ -109,6 +110,7 @@ def test_the_limits_are_documented():
         int(n.replace(",", "")) << 20 * bool(mib) for n, mib in re.findall(r"\| ([\d,]+)( MiB)? \|", section)
     ]
     names = ["FILE_BYTES", "NESTING", "CORES", "TENSORS", "RANK", "BLOCK_COUNT", "TENSOR_BYTES"]
+    names += ["CALL_DEPTH", "THREAD_OPS", "THREAD_STEPS"]
     assert shown == [
         *(getattr(limits, f"MAX_{name}") for name in names),
         budget.MAX_STEPS,

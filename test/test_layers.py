@@ -14,7 +14,9 @@ FILES = {
     tuple(part for part in path.relative_to(ROOT).with_suffix("").parts[1:] if part != "__init__"): path
     for path in (ROOT / "ttl_compiler").rglob("*.py")
 }
-LAYERS = "dialects _xdsl ir analysis interp host target passes frontends targets profile driver api tools"
+LAYERS = (
+    "dialects _xdsl ir analysis interp host target passes frontends targets profile driver api lang tools"
+)
 
 
 def imports_of(path):

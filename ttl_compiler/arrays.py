@@ -35,6 +35,14 @@ def round_to(values: ArrayLike, dtype: DType) -> Array:
     return rounded
 
 
+def from_host(tensor: Any) -> Array:
+    """The values of a torch tensor or of anything like an array. bf16 comes as float32."""
+    is_bf16 = str(tensor.dtype).endswith("bfloat16")
+    if hasattr(tensor, "detach"):
+        return (tensor.float() if is_bf16 else tensor).detach().cpu().numpy()
+    return np.asarray(tensor).astype(np.float32) if is_bf16 else np.asarray(tensor)
+
+
 def encode(array: Array, dtype: DType) -> Array:
     """Rounded values as a device stores them: bf16 takes two bytes."""
     if dropped := _dropped_bits(dtype):

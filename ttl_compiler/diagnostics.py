@@ -5,7 +5,7 @@ from __future__ import annotations
 import linecache
 import os
 import sys
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -96,11 +96,18 @@ def position(place: Place) -> Position | None:
 
 
 def diagnostic(severity: Severity, place: Place, message: str, *notes: Diagnostic) -> Diagnostic:
-    """A message at `place`, with a note for the source line that the op's `loc(...)` names."""
+    """A message at `place`, with notes for the calls that lead there, or the line that its `loc` names."""
     first, *origins = _positions(place) or [None]
-    if severity != "note":
+    if first and first.file.endswith(".py"):
+        notes = (*called_from(origins), *notes)
+    elif severity != "note":
         notes = (*(Diagnostic("note", "written here", origin) for origin in origins[:1]), *notes)
     return Diagnostic(severity, message, first, notes)
+
+
+def called_from(calls: Sequence[Position | None]) -> list[Diagnostic]:
+    """Notes for a chain of calls, from the inside out. A call that recurs has one."""
+    return [Diagnostic("note", "called from here", call) for call in dict.fromkeys(calls)]
 
 
 def error(place: Place, message: str, *notes: Diagnostic) -> CompileError:
@@ -166,7 +173,7 @@ def _positions(place: Place) -> list[Position]:
 
 def _quote(at: Position) -> list[str]:
     """The source line and a caret under the column, cut to a readable width."""
-    line = _source_line(at).rstrip()
+    line = source_line(at).rstrip()
     if not line:
         return []
     column = max(0, min(at.column - 1, len(line)))
@@ -176,7 +183,7 @@ def _quote(at: Position) -> list[str]:
     return [before + shown + after, " " * (len(before) + column - start) + "^"]
 
 
-def _source_line(at: Position) -> str:
+def source_line(at: Position) -> str:
     if isinstance(at.file, SourceName):
         return at.file.lines[at.line - 1] if 0 < at.line <= len(at.file.lines) else ""
     # A `loc` may name anything, a device or a huge file included.

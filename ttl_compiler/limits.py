@@ -10,3 +10,9 @@ MAX_TENSOR_BYTES = 512 << 20
 """All tensors of one run on this computer, counted as float32. Compiling has no such limit."""
 MAX_PROFILE_RECORDS = 1 << 23
 """Past about this many, a profile loses records and says so."""
+MAX_CALL_DEPTH = 64
+"""Calls inside one another in a thread written in Python."""
+MAX_THREAD_OPS = 50_000
+"""The ops that one such thread becomes, its unrolled loops included."""
+MAX_THREAD_STEPS = 150_000
+"""The ops, calls and unrolled iterations that it takes to compile, with those of dropped attempts."""

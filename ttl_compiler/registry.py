@@ -17,7 +17,7 @@ TARGETS = {"ttmetal": "ttkernel", "ascendc": "ascendc"}
 """Each folder of targets/, with the name of its dialect."""
 DEFAULT_TARGET, DEFAULT_FLAT_TARGET = "ttmetal", "ascendc"
 """What a pass assumes if it is given none: for tiles, and for a flat kernel."""
-FRONT_ENDS = ("linalg",)
+FRONT_ENDS = ("linalg", "python")
 """Each folder of frontends/."""
 
 _DIALECTS = {

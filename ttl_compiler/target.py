@@ -6,6 +6,7 @@ import importlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from ttl_compiler.diagnostics import InputError
@@ -40,6 +41,11 @@ class Options:
 @dataclass(frozen=True)
 class Chip:
     name: str
+
+    @property
+    def full_grid(self) -> tuple[int, int]:
+        """What `grid="full"` means: columns and rows."""
+        raise NotImplementedError
 
     @property
     def aliases(self) -> tuple[str, ...]:
@@ -106,7 +112,18 @@ class Emitter(Protocol):
     def summary(self, module: ModuleOp) -> str: ...
 
 
+class Attached(Protocol):
+    """The device that the user's own tensors are on."""
+
+    chip: str
+    grid: tuple[int, int]
+
+    def launch(self, folder: Path, tensors: Sequence[Any]) -> None: ...
+
+
 class Device(Protocol):
+    grid: tuple[int, int]
+
     def chip_for(self, module: ModuleOp) -> str | None:
         """The device's chip, unless the module names one."""
 
@@ -126,7 +143,12 @@ class Target:
     """Whether an f32 matmul keeps every bit of its operands."""
     run_time_checks: Mapping[str, str]
     """What `--checks` does about each kind of unproven thing, where that falls short of a check."""
-    has_device: bool = False
+    library: str | None = None
+    """The vendor's Python package, if kernels can run on a device through it."""
+
+    @property
+    def has_device(self) -> bool:
+        return self.library is not None
 
     @property
     def limits(self) -> Limits:
@@ -145,6 +167,11 @@ class Target:
 
     def open_device(self) -> AbstractContextManager[Device]:
         return self._module("device").open_device()
+
+    def attached(self, tensors: Sequence[Any]) -> Attached | None:
+        """None unless the tensors are those of the vendor's own library."""
+        is_vendors = any(type(tensor).__module__.partition(".")[0] == self.library for tensor in tensors)
+        return self._module("device").attach(tensors) if is_vendors else None
 
     def _module(self, name: str) -> Any:
         return importlib.import_module(f"ttl_compiler.targets.{self.name}.{name}")

@@ -1,7 +1,7 @@
 """What a kernel expects of each of its tensors."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from ttl_compiler.formats import FORMATS, DType
 
@@ -25,6 +25,14 @@ class TensorSpec:
     def to_json(self) -> dict[str, object]:
         """This tensor's entry in program.json."""
         return {"shape": list(self.shape), "dtype": self.dtype, "access": self.access}
+
+
+class TensorFlag(NamedTuple):
+    """What `--tensor` says."""
+
+    shape: Shape
+    dtype: DType
+    place: str
 
 
 def tile_bytes(dtype: DType) -> int:

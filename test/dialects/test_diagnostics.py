@@ -228,3 +228,15 @@ POP = f"{BIND}\nttl.cb_pop %cb : !CB"
 )
 def test_declarations(text, message):
     assert_refused(text, message, ttl.Analysis)
+
+
+@rows(
+    ('ttl.printf "{} {}"(%y) : (f32)', "the format has 2 fields for 1 arguments"),
+    ('ttl.printf "{:x}"(%y) : (f32)', "no field but {}"),
+    ('ttl.printf "{}"(%b) : (!B)', "it prints integers and f32"),
+    ("ttl.print_tile %plain : tensor<4x4xf32>", "it needs a block of tiles"),
+    ("%0 = ttl.rearrange %b first = 0, strides = [1] : !B -> !B", "it needs 2 strides"),
+    ("%0 = ttl.rearrange %b first = 1, strides = [3, 1] : !B -> !B", "it reaches tile 6 of a block of 6"),
+)
+def test_prints_and_rearrangements(text, message):
+    assert_refused(f"func.func @f({VALUES}) {{\n{text}{HERE}\nreturn\n}}", message)

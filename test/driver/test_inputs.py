@@ -10,6 +10,7 @@ import zipfile
 import numpy as np
 import pytest
 
+import ttl_compiler as ttl
 from support.commands import GATED, SWAP, failure, output
 from ttl_compiler.arrays import round_to
 
@@ -51,7 +52,7 @@ def test_a_folder_with_an_odd_name_runs(tmp_path, target):
         (b"ML\xefR\x0dMLIR19\0", "this is MLIR bytecode: print it as text first"),
         (
             b"import ttl\n\n@ttl.operation(grid=(1, 1))\ndef f(x): ...",
-            "this is Python, .* TTLANG_INITIAL_MLIR",
+            "this is Python, .* whose name ends in .py",
         ),
         (b"PK\x03\x04", "this is a zip or .npz archive, not MLIR text: arrays go after --inputs"),
         (b"\x93NUMPY", "this is a NumPy array"),
@@ -65,7 +66,8 @@ def test_another_kind_of_file_is_named(data, message):
 
 def test_a_python_file_that_mentions_mlir_is_still_python(tmp_path):
     (path := tmp_path / "kernel.py").write_text("import ttl\n# Each thread becomes a func.func.\n")
-    assert "this is Python" in failure("ttl-opt", path)
+    with pytest.raises(ttl.InputError, match="this is Python"):
+        ttl.load(path)
 
 
 X = np.zeros((32, 256), np.float32)

@@ -8,12 +8,12 @@ from xdsl.transforms import get_all_passes
 
 import ttl_compiler as ttl
 from support.commands import EXAMPLES, SWAP, call, failure, output
-from support.running import CASES, assert_same, command
+from support.running import CASES, ROOT, assert_same, command
 from ttl_compiler import registry
 from ttl_compiler.tools.universe import UNIVERSE
 
 PLUGIN = EXAMPLES / "reciprocals.py"
-SOFTMAX = EXAMPLES / "softmax.mlir"
+SOFTMAX = ROOT / "test/tools/Inputs/softmax.mlir"
 HEAD = """from dataclasses import dataclass
 from xdsl.passes import ModulePass
 @dataclass(frozen=True)

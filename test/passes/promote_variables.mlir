@@ -1,4 +1,4 @@
-// RUN: ttl-opt %s --split-input-file --verify-diagnostics --ttl-drop-prints --ttl-promote-variables | filecheck %s
+// RUN: ttl-opt %s --split-input-file --verify-diagnostics --ttl-promote-variables | filecheck %s
 // Another pass of ours has those two run first.
 // RUN: ttl-opt %s --split-input-file --verify-diagnostics --ttl-verify-protocol | filecheck %s
 // CHECK-NOT: memref
@@ -34,8 +34,8 @@ func.func @carried() attributes {ttl.kernel_thread = #ttkernel.thread<noc>} {
   %last = memref.load %r#0[%c0] : memref<2xi64>
   // CHECK: arith.muli %[[SUM]], %[[SUM]]
   %square = arith.muli %last, %last : i64
-  // expected-remark @below {{prints are left out of the kernel}}
-  ttl.dprint "{}"(%square) {mode = "scalar"} : (i64)
+  // CHECK-NEXT: ttl.printf
+  ttl.printf "{}"(%square) : (i64)
   // CHECK-NEXT: return
   return
 }

@@ -1,5 +1,7 @@
 """The kernels of test/cases. NAME.mlir is the input, and NAME.py says what it must give.
 
+Where there is no NAME.mlir, the input is the `kernel` in NAME.py.
+
 TENSORS     the shape and type of each argument, by name; those whose names start with `out` are results
 reference   the results from the other tensors, in float64: one array for `out`, or a dict
 RANGE       the bounds of the inputs, (-2, 2) by default; RANGES has them by name
@@ -11,12 +13,18 @@ ERROR       in place of a reference: what the refusal must match
 """
 
 import runpy
+import sys
 from dataclasses import dataclass
 from functools import cached_property
+from unittest import mock
 
 import numpy as np
 
+import ttl_compiler as ttl
+from support.commands import output, tensor_flags
 from support.running import CASES, assert_close
+from ttl_compiler import lang
+from ttl_compiler.lang import _ttnn
 
 _TOLERANCES = {"bf16": 2e-2, "f16": 4e-3, "f32": 1e-4}
 
@@ -35,11 +43,25 @@ class Case:
 
     @property
     def path(self):
-        return CASES / f"{self.name}.mlir"
+        found = CASES / f"{self.name}.mlir"
+        return found if found.exists() else found.with_suffix(".py")
+
+    @property
+    def arguments(self):
+        """For a command."""
+        specs = self.facts["TENSORS"].values() if self.path.suffix == ".py" else ()
+        flags = tensor_flags("x".join((*map(str, shape), dtype)) for shape, dtype, *_ in specs)
+        return [self.path, *flags, *["--kernel=kernel"] * bool(flags)]
+
+    def module(self):
+        if self.path.suffix == ".mlir":
+            return ttl.load(self.path)
+        return ttl.parse(output("ttl-opt", *self.arguments, "--mlir-print-debuginfo"))
 
     @cached_property
     def facts(self):
-        return runpy.run_path(str(self.path.with_suffix(".py")))
+        with mock.patch.dict(sys.modules, ttl=lang, ttnn=_ttnn):
+            return runpy.run_path(str(self.path.with_suffix(".py")))
 
     def is_for(self, target):
         return target in self.facts.get("TARGETS", [target])

@@ -4,10 +4,13 @@ import importlib
 import io
 import os
 import sys
+import tempfile
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import ttl_compiler as ttl
 from support.running import ROOT
 
 EXAMPLES = ROOT / "examples"
@@ -58,3 +61,14 @@ def failure(name, *arguments, stdin="", status=1):
 def contents(folder):
     """The bytes of every file under `folder`, by relative path."""
     return {p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def tensor_flags(tensors):
+    return [f"--tensor={tensor}" for tensor in tensors]
+
+
+def python_module(source, *tensors):
+    """The IR of the operation in some Python source."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.py").write_text(source)
+        return ttl.parse(output("ttl-opt", Path(folder, "kernel.py"), *tensor_flags(tensors)))

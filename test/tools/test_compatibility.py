@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 import ttl_compiler as ttl
-from support.commands import EXAMPLES, output
+from support.commands import EXAMPLES, output, tensor_flags
 from support.running import assert_same
+from ttl_compiler import lang
 from ttl_compiler.dialects import ttl as dialect
 from ttl_compiler.passes.manager import known_passes, pass_options
 
@@ -39,6 +40,9 @@ def surface():
     for name in ttl.__all__:
         thing = getattr(ttl, name)
         found[name] = members(thing) if inspect.isclass(thing) else list(parameters(thing))
+    found["lang"] = [*lang.__all__, *lang.utils.__all__]
+    found |= {f"lang.{name}": list(parameters(getattr(lang, name))) for name in ("operation", "target")}
+    found["lang.Operation"] = members(lang.Operation)
     found["dialects.ttl"] = dialect.__all__
     found["ops"] = [op.name for op in dialect.DIALECT.operations]
     found |= {f"--{name}": list(pass_options(load())) for name, load in known_passes().items()}
@@ -59,7 +63,9 @@ def test_the_public_surface_is_the_one_recorded():
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
 def test_what_an_earlier_release_wrote_still_runs(sample):
     example, _, form = sample.stem.partition("-")
-    reference = ttl.run(ttl.load(EXAMPLES / f"{example}.mlir"))
+    tensors = ["96x128xbf16", "1x128xbf16", "96x128xbf16"] if example == "layer_norm" else []
+    source = EXAMPLES / f"{example}.{'py' if tensors else 'mlir'}"
+    reference = ttl.run(ttl.parse(output("ttl-opt", source, *tensor_flags(tensors))))
     if sample.is_dir():
         kernels = [sample]
     else:

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from support.commands import EXAMPLES, GATED, SWAP, call, contents, failure, output
+from support.commands import GATED, SWAP, call, contents, failure, output
 from support.running import CASES
 
 
@@ -132,6 +132,6 @@ def test_ctrl_c_waits_until_every_file_is_in_place(tmp_path, monkeypatch):
 @pytest.mark.parametrize("target", ["ttmetal", "ascendc"])
 def test_compiling_does_not_wait_for_numpy_or_linalg(target, tmp_path):
     code = "import sys; from ttl_compiler.tools.compile import main; main(); print(*sys.modules)"
-    command = [sys.executable, "-c", code, EXAMPLES / "softmax.mlir", "--target", target, "-o", tmp_path]
+    command = [sys.executable, "-c", code, CASES / "math/softmax.mlir", "--target", target, "-o", tmp_path]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "ttl_compiler.driver.compile" in loaded and not {"numpy", "xdsl.dialects.linalg"} & set(loaded)

@@ -21,6 +21,7 @@ from ttl_compiler._xdsl.internals import cached_analysis
 from ttl_compiler.analysis.blocks import BlockName, BlockUses, End
 from ttl_compiler.diagnostics import CompileError, error, note, plural
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.names import buffer_name
 
 Point: TypeAlias = Operation | Region
 """Just after an op, or on entering a region. The region may be the empty `else` of a branch."""
@@ -278,7 +279,9 @@ def _is_balanced(thread: func.FuncOp, end: End) -> bool:
 
 
 def _unequal_paths(op: Operation, end: End) -> CompileError:
-    return error(op, f"buffer {end[0]} has num_tiles, so each path must release the same held blocks")
+    return error(
+        op, f"{buffer_name(op, end[0])} has num_tiles, so each path must release the same held blocks"
+    )
 
 
 def _wrong_offset(op: ttl.AcquireOp, held: int) -> CompileError:

@@ -17,6 +17,7 @@ from ttl_compiler.analysis.protocol.slices import index_ranges
 from ttl_compiler.diagnostics import Diagnostic, diagnostic, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.functions import ELEMENTWISE, Fact, kinds_with
+from ttl_compiler.ir.names import tensor_name
 from ttl_compiler.ir.scf import flows
 from ttl_compiler.tensors import TILE_SIDE
 
@@ -216,7 +217,7 @@ class _Flow:
             shape = "x".join(map(str, self._program.tensors[pad.tensor].shape))
             why = "need not be zero here" if pad.value else "are zero, which may exceed every value"
             text = (
-                f"the padding of tensor {pad.tensor} ({shape}) can change this {result}: the last "
+                f"the padding of {tensor_name(op, pad.tensor)} ({shape}) can change this {result}: the last "
                 f"{TILE_SIDE - edge[1]} {_AXES[edge[0]]} of a tile are padding, and {why}"
             )
             self.found.setdefault(op, diagnostic("warning", op, text))
@@ -226,7 +227,7 @@ class _Flow:
         self.found[op] = diagnostic(
             "error",
             op,
-            f"this needs the padding that was written to tensor {pad.tensor}, but a tensor on AICore is "
-            "dense and keeps none: make its shape a multiple of 32",
+            f"this needs the padding that was written to {tensor_name(op, pad.tensor or 0)}, "
+            "but a tensor on AICore is dense and keeps none: make its shape a multiple of 32",
             note(pad.dropped, "the padding is dropped here, and need not be zero"),
         )

@@ -26,6 +26,7 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.types import open_shape
 from ttl_compiler.formats import FLOATS, FORMATS, TILED, Format, listed
 from ttl_compiler.integers import ceil_div
+from ttl_compiler.ir.names import buffer_name, tensor_name
 from ttl_compiler.ir.scalars import SCALAR_OPS, integer_constant, is_scalar
 from ttl_compiler.ir.threads import ThreadKind, flat_of, launch_grid, tensor_indices, thread_kinds
 from ttl_compiler.limits import MAX_TENSORS
@@ -201,7 +202,7 @@ def _record_buffer(op: ttl.BindOp | ttl.SyncOp, thread: Thread, buffers: dict[in
         rival = next(o for o in owner.func.walk() if isinstance(o, ttl.SyncOp) and o.end == key)
         raise error(
             op,
-            f"buffer {op.buffer} has two {op.side}s, @{owner.name} and @{thread.name}, and may have only one",
+            f"{buffer_name(op)} has two {op.side}s, @{owner.name} and @{thread.name}, and may have only one",
             note(rival, f"@{owner.name} is its {op.side} here"),
         )
 
@@ -272,7 +273,7 @@ def check_addresses(program: Program, chip: str, limit: int) -> None:
             if spec.access != "none" and (size := tiles * TILE_ELEMENTS * FORMATS[spec.dtype].bytes) > limit:
                 raise error(
                     thread.func,
-                    f"tensor {index} has {tiles} tiles, which take {size} bytes, "
+                    f"{tensor_name(thread.func, index)} has {tiles} tiles, which take {size} bytes, "
                     f"but {chip} can address only {limit} bytes of one tensor",
                 )
 

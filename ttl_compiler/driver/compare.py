@@ -18,7 +18,7 @@ _TF32_TOLERANCE = 1e-2
 
 def compare(module: ModuleOp, result: Result, target: str, *, fast_math: bool) -> list[str]:
     """A line for each output that agrees with the interpreter's. Raises RunError if one does not."""
-    expected = interpret(module, Inputs(result.inputs)).outputs
+    expected = interpret(module, Inputs(result.inputs), is_quiet=True).outputs
     tolerance = _tolerance(module, target, fast_math)
     lines: list[str] = []
     for key in sorted(expected.keys() | result.outputs.keys()):

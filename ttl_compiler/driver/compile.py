@@ -1,7 +1,7 @@
 """Takes a module through the whole pipeline to the files of a compiled folder."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from xdsl.passes import ModulePass
 
 from ttl_compiler.diagnostics import InputError
 from ttl_compiler.driver.folder import described, write_folder
+from ttl_compiler.ir.names import parameter_names
 from ttl_compiler.ir.text import make_context
 from ttl_compiler.ir.threads import thread_functions
 from ttl_compiler.passes.manager import PREPARATION, apply_pass, named_pass
@@ -63,6 +64,7 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
         *([named_pass("ttl-tile-elementwise", **shared, **tiling)] if elementwise else []),
         *map(named_pass, ("ttl-drop-attach", "ttl-insert-copy-wait")),
         named_pass("ttl-verify-protocol", **shared, checks=options.checks),
+        named_pass("ttl-drop-asserts"),
         *map(named_pass, ("ttl-resolve-blocks", "ttl-insert-cb-sync", "ttl-coalesce-dfb-acquires")),
         *load_target(options.target).pipeline.lowering(options),
         *([named_pass("fault-outline")] if options.checks else []),
@@ -71,13 +73,14 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
 
 def compile_in_place(module: ModuleOp, source: str, options: Options) -> Compiled:
     """Compiles `module`, whose text is `source`, and leaves it lowered."""
-    context, steps = make_context(), passes_for(module, options)
+    context, steps, names = make_context(), passes_for(module, options), parameter_names(module)
     for step in steps:
         apply_pass(step, context, module, checked=step is steps[-1])
-    return emit(module, source, options)
+    return emit(module, source, options, names)
 
 
-def emit(lowered: ModuleOp, source: str, options: Options) -> Compiled:
+def emit(lowered: ModuleOp, source: str, options: Options, names: Sequence[str] = ()) -> Compiled:
     emitter = load_target(options.target).emitter
     files, fields = emitter.folder(lowered)
+    fields |= {"parameters": names} if names else {}
     return Compiled(options.target, described(files, fields, source, options), emitter.summary(lowered))

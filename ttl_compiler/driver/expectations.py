@@ -56,7 +56,7 @@ def _expectations(source: SourceName) -> Iterator[_Expectation]:
     found = {
         n: match
         for n, line in enumerate(source.lines, 1)
-        if "//" in line and (match := _EXPECTATION.search(line))
+        if ("//" in line or source.endswith(".py")) and (match := _EXPECTATION.search(line))
     }
     for number, match in found.items():
         severity, is_regex, where, text = match.groups()

@@ -1,5 +1,6 @@
 """Reads the user's files as they really come, and writes ours without losing theirs."""
 
+import importlib.util
 import json
 import os
 import re
@@ -7,7 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Generator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
@@ -44,6 +45,17 @@ def read_source(path: str) -> tuple[str, str]:
         nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file,
     ):
         return decode(file.read(MAX_FILE_BYTES + 1), name), name
+
+
+def read_python(path: str) -> str:
+    """The text of a Python file, in the encoding that it declares. Python itself cannot read UTF-16."""
+    with reported(path, "read it"), open(path, "rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+    text = decode(data, path)
+    with suppress(SyntaxError, UnicodeError, LookupError):
+        if json.detect_encoding(data) == "utf-8":
+            text = importlib.util.decode_source(data)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def decode(data: bytes, name: str) -> str:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from ttl_compiler.diagnostics import InputError, whole_file
 from ttl_compiler.driver.files import reported
 from ttl_compiler.host.manifest import FORMAT, Manifest
+from ttl_compiler.limits import MAX_TENSORS
 from ttl_compiler.registry import TARGETS
 from ttl_compiler.target import Options, load_target
 
@@ -50,6 +51,12 @@ def load_folder(folder: Path) -> HostProgram:
     """The program in a compiled folder. Raises InputError if its program.json is damaged."""
     manifest = Manifest.read(folder)
     return load_target(manifest["target"].choice(*TARGETS)).host_program(manifest)
+
+
+def folder_names(folder: Path) -> list[str]:
+    """Of the parameters, if the kernel came from Python."""
+    names = Manifest.read(folder).get("parameters")
+    return [name.text() for name in names.items(MAX_TENSORS)] if names else []
 
 
 def has_fast_math(folder: Path) -> bool:

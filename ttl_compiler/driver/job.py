@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
+from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from ttl_compiler.diagnostics import InputError, whole_file
+from xdsl.dialects.builtin import ModuleOp
+
+from ttl_compiler.diagnostics import InputError, remark, whole_file
 from ttl_compiler.driver import npz
 from ttl_compiler.driver.compare import compare
 from ttl_compiler.driver.compile import compile_in_place
@@ -21,19 +25,26 @@ from ttl_compiler.driver.run import Inputs, Result, interpret, run_compiled, run
 from ttl_compiler.host.recording import Profiling
 from ttl_compiler.target import Device, Options, load_target
 
+if TYPE_CHECKING:
+    from ttl_compiler.driver.launcher import Launcher
+
 
 @dataclass(frozen=True)
 class Job:
     args: argparse.Namespace
     wrong_call: Callable[[str], NoReturn]
 
-    def run(self, options: Options | None) -> None:
-        """`options` are those for compiling a file, unless it is to be interpreted."""
+    def run(self, options: Options | None, read: Callable[[Options | None], tuple[ModuleOp, str]]) -> None:
+        """`options` are for compiling a file, unless it is to be interpreted. `read` reads that file."""
         args = self.args
         self._refuse_overwrites()
         given = npz.read_arrays(args.inputs) if args.inputs else None
         inputs = Inputs(given, whole_file(args.inputs or args.file), args.length)
-        result = self._run_folder(inputs) if Path(args.file).is_dir() else self._run_file(inputs, options)
+        result = (
+            self._run_folder(inputs)
+            if Path(args.file).is_dir()
+            else self._run_file(inputs, options, *read(options))
+        )
         if args.output:
             # A file of nothing but tensors that are updated in place may take its own next state.
             lost = sorted((given or {}).keys() - result.outputs.keys())
@@ -41,6 +52,29 @@ class Job:
                 self.wrong_call(f"{clash}, and lose {', '.join(lost)}")
             npz.write_arrays(args.output, result.outputs)
         self._report(result)
+
+    def run_script(self, options: Options | None, run: Callable[[Launcher], int]) -> int:
+        """Each call of an operation prints its profile. Files get the last one, and the stats' sum."""
+        from ttl_compiler.driver.launcher import Launcher
+
+        self._refuse_overwrites()
+        totals: Counter[str] = Counter()
+        # The script may change the working folder.
+        for flag in ("stats", "trace", "timeline"):
+            setattr(self.args, flag, getattr(self.args, flag) and os.path.abspath(getattr(self.args, flag)))
+
+        def report(result: Result) -> None:
+            totals.update({**result.stats, "launches": 1})
+            self._report(replace(result, stats=totals, outputs={}))
+
+        with self._device() as device:
+            status = run(Launcher(options, self.args.check, self._profiling(), device, report))
+        if not totals and not status:
+            remark(
+                whole_file(self.args.file),
+                "the script called no operation: to run one on noise, give --tensor",
+            )
+        return status
 
     def _refuse_overwrites(self) -> None:
         args, folder = self.args, Path(self.args.file)
@@ -51,8 +85,7 @@ class Job:
         if clash := find_clash({"-o": args.output} | reports, kernel) or find_clash(reports, inputs):
             self.wrong_call(clash)
 
-    def _run_file(self, inputs: Inputs, options: Options | None) -> Result:
-        module, text = read_module(self.args.file)
+    def _run_file(self, inputs: Inputs, options: Options | None, module: ModuleOp, text: str) -> Result:
         if options is None:
             result = interpret(module, inputs)
             if self.args.check:

@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -37,12 +37,15 @@ class Optimizer:
     args: argparse.Namespace
     passes: list[ModulePass]
     name: str
+    load: Callable[[], ModuleOp] | None = None
+    """Gives the module, where the text is not MLIR."""
     problems: list[Diagnostic] = field(default_factory=list[Diagnostic])
     nanoseconds: Counter[str] = field(default_factory=Counter[str])
 
     def run(self, text: str) -> None:
         """Writes the output, and raises Error if any part has failed."""
-        outputs = [self._part(part) for part in _parts(clean(text, self.name), self.args.split_input_file)]
+        parts = [text] if self.load else _parts(clean(text, self.name), self.args.split_input_file)
+        outputs = [self._part(part) for part in parts]
         if self.args.mlir_timing:
             print(self._timing(), file=sys.stderr)
         printed = f"{SPLIT}\n".join(outputs).encode(errors="replace")
@@ -80,7 +83,7 @@ class Optimizer:
     def _process(self, text: str) -> str:
         context = make_context()
         with self._timed("Parser"):
-            module = parse(text, self.name, context)
+            module = self.load() if self.load else parse(text, self.name, context)
         for step in self._steps(module):
             self._dump(self.args.mlir_print_ir_before_all, f"Before {step.name}", module)
             with self._timed(step.name):
@@ -103,7 +106,6 @@ class Optimizer:
             )
 
     def _text(self, module: ModuleOp) -> str:
-
         return to_text(
             module, generic=self.args.mlir_print_op_generic, locations=self.args.mlir_print_debuginfo
         )

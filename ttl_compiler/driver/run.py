@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -14,9 +15,10 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.arrays import Array, complete
-from ttl_compiler.diagnostics import Diagnostic, Place, RunError, SourceName
+from ttl_compiler.diagnostics import Diagnostic, InputError, Place, RunError, SourceName
 from ttl_compiler.driver.compile import Compiled
-from ttl_compiler.driver.folder import load_folder
+from ttl_compiler.driver.folder import folder_names, load_folder
+from ttl_compiler.ir.names import parameter_names
 from ttl_compiler.ir.threads import thread_functions
 from ttl_compiler.tensors import TensorSpec
 
@@ -48,16 +50,27 @@ class Inputs:
     place: Place = None
     length: int | None = None
 
+    def named(self, names: Sequence[str]) -> Inputs:
+        """With `argN` for each key that is the name of a parameter."""
+        keys = {name: f"arg{index}" for index, name in enumerate(names) if not re.fullmatch(r"arg\d+", name)}
+        if twice := [name for name, key in keys.items() if {name, key} <= (self.given or {}).keys()]:
+            raise InputError.at(
+                self.place, f"{twice[0]} and {keys[twice[0]]} are one tensor, and both are given"
+            )
+        return replace(
+            self, given=self.given and {keys.get(key, key): value for key, value in self.given.items()}
+        )
+
     def for_tensors(self, tensors: Sequence[TensorSpec]) -> list[Array]:
         return complete(tensors, self.given, self.place, self.length)
 
 
-def interpret(module: ModuleOp, inputs: Inputs) -> Result:
+def interpret(module: ModuleOp, inputs: Inputs, *, is_quiet: bool = False) -> Result:
     from ttl_compiler import interp
 
-    arrays = inputs.for_tensors(_tensors(module))
+    arrays = inputs.named(parameter_names(module)).for_tensors(_tensors(module))
     start = time.perf_counter()
-    written = interp.run(module, [array.copy() for array in arrays])
+    written = interp.run(module, [array.copy() for array in arrays], is_quiet=is_quiet)
     return _result(arrays, written, {"run_seconds": time.perf_counter() - start})
 
 
@@ -65,11 +78,10 @@ def run_folder(
     folder: Path, inputs: Inputs, profiling: Profiling | None = None, device: Device | None = None
 ) -> Result:
     """Runs on `device`, or else on the host model."""
-
     program = load_folder(folder)
     if inputs.given is None and inputs.length is None:
         inputs = replace(inputs, length=program.length)
-    arrays = inputs.for_tensors(program.tensors)
+    arrays = inputs.named(folder_names(folder)).for_tensors(program.tensors)
     outcome = device.run(program, arrays) if device else program.run(arrays, profiling)
     result = _result(arrays, outcome.written, outcome.stats)
     if outcome.recording is None:

@@ -107,6 +107,8 @@ class _Report:
             kind, *fields = json.loads(line)
             if kind == "progress":
                 progress.text = "running, {} of {} cores done".format(*fields)
+            elif kind == "print":
+                sys.stdout.write(bytes.fromhex(fields[0]).decode(errors="replace"))
             elif kind == "done":
                 self.stats = fields[0]
             else:

@@ -1,5 +1,6 @@
 """Private. The reference meaning of the IR, in NumPy: what every pass and both targets must keep."""
 
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,17 +10,17 @@ from ttl_compiler.arrays import Array
 from ttl_compiler.ir.threads import thread_functions
 
 
-def run(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:
+def run(module: ModuleOp, arrays: Sequence[Array], *, is_quiet: bool = False) -> dict[int, Array]:
     """Runs a kernel of threads, or a plain elementwise function, and gives the tensors that it writes.
 
     `arrays` has one checked array per tensor, as `arrays.complete` makes them, and is left unchanged.
-    A fault of the run raises RunError.
+    What the threads print goes to stdout, unless `is_quiet`. A fault of the run raises RunError.
     """
     with np.errstate(all="ignore"):
         if thread_functions(module):
             from ttl_compiler.interp.cores import run_kernel
 
-            return run_kernel(module, arrays)
+            return run_kernel(module, arrays, (lambda _: None) if is_quiet else sys.stdout.write)
         from ttl_compiler.interp.function import run_function
 
         return run_function(module, arrays)

@@ -28,9 +28,16 @@ def filled(block: SSAValue, value: float) -> Array:
 
 def _product(lhs: Array, rhs: Array) -> Array:
     """A tile at a time: BLAS gives a larger product to threads, which spin on a busy machine."""
-    rows = np.ascontiguousarray(lhs).reshape(-1, 1, TILE_SIDE, lhs.shape[1])
-    columns = np.ascontiguousarray(rhs.reshape(len(rhs), -1, TILE_SIDE).swapaxes(0, 1))
-    return (rows @ columns).swapaxes(1, 2).reshape(len(lhs), -1)
+    rows = np.ascontiguousarray(lhs).reshape(*lhs.shape[:-2], -1, 1, TILE_SIDE, lhs.shape[-1])
+    columns = rhs.reshape(*rhs.shape[:-2], 1, rhs.shape[-2], -1, TILE_SIDE).swapaxes(-3, -2)
+    return (rows @ np.ascontiguousarray(columns)).swapaxes(-3, -2).reshape(*lhs.shape[:-1], -1)
+
+
+def _rearranged(op: ttl.RearrangeOp, block: Array) -> Array:
+    tiles = block.reshape(-1, TILE_SIDE, block.shape[-1] // TILE_SIDE, TILE_SIDE).swapaxes(1, 2)
+    numbers = np.tensordot(op.strides.get_values(), np.indices(ttl.shape_of(op.result)), 1)
+    picked = tiles.reshape(-1, TILE_SIDE, TILE_SIDE)[numbers + op.first.value.data]
+    return picked.swapaxes(-3, -2).reshape(element_shape(op.result))
 
 
 def compute(op: ttl.ArithmeticOp, operands: Sequence[Array]) -> Array:
@@ -53,7 +60,10 @@ def compute(op: ttl.ArithmeticOp, operands: Sequence[Array]) -> Array:
         case ttl.TransposeOp():
             return operands[0].T
         case ttl.MatmulOp():
-            return _product(operands[0], operands[1] if op.transpose_rhs is None else operands[1].T)
+            lhs, rhs = operands
+            return _product(lhs, rhs if op.transpose_rhs is None else rhs.swapaxes(-1, -2))
+        case ttl.RearrangeOp():
+            return _rearranged(op, operands[0])
         case ttl.ReduceOp():
             values = operands[0].astype(np.float64)
             found = (np.sum if op.kind == "sum" else np.max)(values, axis=op.axes, keepdims=True)

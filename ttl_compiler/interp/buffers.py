@@ -10,6 +10,7 @@ from xdsl.ir import Operation, Region
 from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import plural
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.names import buffer_name
 
 
 @dataclass(eq=False, slots=True)
@@ -102,11 +103,12 @@ class Pool:
         """How many blocks `side` will hold when it has claimed `number`."""
         return len(self.holds[side]) + number - self._claims[side]
 
-    def shortage(self, side: ttl.Side, number: int) -> str:
+    def shortage(self, op: ttl.AcquireOp, number: int) -> str:
         """What a thread that needs to have claimed `number` blocks waits for, against what is there."""
+        side = op.side
         held, count = len(self.holds[side]), self.wanted(side, number)
         wanted = plural(count - held, "free slot" if side == "producer" else "pushed block")
-        text = f"waits for {wanted} of buffer {self.index}"
+        text = f"waits for {wanted} of {buffer_name(op)}"
         if count > self.type.block_count:
             return f"{text}, but already holds {held} and block_count is {self.type.block_count}"
         reserved, waited = len(self.holds["producer"]), len(self.holds["consumer"])

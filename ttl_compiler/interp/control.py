@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,6 +28,8 @@ class Core:
     span: tuple[int, int]
     pools: dict[int, Pool]
     budget: Budget
+    write: Callable[[str], object]
+    """Takes what the threads print."""
 
     def __str__(self) -> str:
         return f"core ({self.x}, {self.y})"
@@ -49,7 +51,7 @@ class Blocked:
         return self.pool.wanted(self.op.side, self.number) > self.pool.type.block_count
 
     def reason(self) -> str:
-        return self.pool.shortage(self.op.side, self.number)
+        return self.pool.shortage(self.op, self.number)
 
 
 class Control:
@@ -172,7 +174,10 @@ class Control:
             case ttl.CoreSpanOp():
                 values[op.start], values[op.length] = self.core.span
             case ttl.PrintOp():
-                pass
+                self.compute(op, [values.get(value) for value in op.arguments])
+            case ttl.AssertOp():
+                if not values[op.condition]:
+                    raise error(op, op.message.data)
             case ttl.BindOp():
                 values[op.cb] = self.core.pools[op.index]
             case _ if op.name == "tensor.extract_slice":

@@ -1,6 +1,6 @@
 """Runs the cores one after another, and on each the threads in turn until all have ended or none can move."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -16,14 +16,14 @@ from ttl_compiler.interp.names import Names
 from ttl_compiler.interp.threads import ThreadRun
 
 
-def run_kernel(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:
+def run_kernel(module: ModuleOp, arrays: Sequence[Array], write: Callable[[str], object]) -> dict[int, Array]:
     program = Program.of(module)
     threads = [(thread, Names(thread)) for thread in program.threads]
     memory, budget = Memory(program, arrays), Budget(program)
     for number, span in enumerate(_spans(program, arrays)):
         y, x = divmod(number, program.grid[0])
         pools = {index: Pool(index, buffer.type) for index, buffer in program.buffers.items()}
-        core = Core(x, y, span, pools, budget)
+        core = Core(x, y, span, pools, budget, write)
         _run_core(core, [ThreadRun(core, thread, names, memory, arrays) for thread, names in threads])
     return memory.written()
 

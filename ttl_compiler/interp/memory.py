@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation
 
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.arrays import Array
+from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects.ttl.types import in_elements
+from ttl_compiler.ir.names import tensor_name
 from ttl_compiler.tensors import TILE_SIDE
 
 
@@ -42,8 +44,8 @@ class Memory:
             array, [(0, 0)] * (array.ndim - 2) + [(0, -size % TILE_SIDE) for size in array.shape[-2:]]
         )
 
-    def view(self, part: Slice) -> Array:
-        """Raises IndexError, with a message, where the slice leaves its tensor."""
+    def view(self, part: Slice, op: Operation) -> Array:
+        """Raises CompileError at `op` where the slice leaves its tensor."""
         tensor = self._tensors[part.tensor]
         starts, sizes = (in_elements(n, part.element) for n in (part.starts, part.sizes))
         ranges = tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
@@ -52,7 +54,7 @@ class Memory:
         spans = ", ".join(f"{at}:{at + size}" for at, size in zip(part.starts, part.sizes, strict=True))
         tiles = (*tensor.shape[:-2], *(size // TILE_SIDE for size in tensor.shape[-2:]))
         whole = f"{tensor.size} elements" if self._is_flat else f"{'x'.join(map(str, tiles))} tiles"
-        raise IndexError(f"the slice [{spans}] is out of bounds: tensor {part.tensor} has {whole}")
+        raise error(op, f"the slice [{spans}] is out of bounds: {tensor_name(op, part.tensor)} has {whole}")
 
     def written(self) -> dict[int, Array]:
         """The tensors that the kernel writes, in their logical shapes."""

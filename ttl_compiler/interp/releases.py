@@ -10,6 +10,7 @@ from ttl_compiler.diagnostics import CompileError, error, note, plural
 from ttl_compiler.dialects import ttl
 from ttl_compiler.interp.buffers import Hold, Pool
 from ttl_compiler.interp.names import End
+from ttl_compiler.ir.names import buffer_name
 
 
 class Releases:
@@ -48,7 +49,7 @@ class Releases:
                 self._clock += 1
                 self._pending[op.end].append((op, self._clock))
             else:
-                raise error(op, f"{op.name} has nothing to release: no block of buffer {op.buffer} is held")
+                raise error(op, f"{op.name} has nothing to release: no block of {buffer_name(op)} is held")
 
     def use(self, hold: Hold, op: Operation) -> Hold:
         if hold.release is not None:
@@ -101,5 +102,5 @@ def _used_after(release: Operation, hold: Hold, op: Operation) -> CompileError:
         text = "a block is released while its copy is in flight: ttl.wait must come before the push or pop"
         return error(release, text, note(op, "the copy is waited for here"))
     verb = "pushed" if hold.side == "producer" else "popped"
-    text = f"use after release: this block of buffer {hold.pool.index} has been {verb}"
+    text = f"use after release: this block of {buffer_name(op, hold.pool.index)} has been {verb}"
     return error(op, text, note(release, f"{verb} here"))

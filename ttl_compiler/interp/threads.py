@@ -23,6 +23,8 @@ from ttl_compiler.interp.control import Control, Core
 from ttl_compiler.interp.memory import Memory, Slice
 from ttl_compiler.interp.names import End, Names
 from ttl_compiler.ir import scalars
+from ttl_compiler.ir.names import buffer_name
+from ttl_compiler.tensors import TILE_SIDE
 
 
 class ThreadRun(Control):
@@ -75,6 +77,13 @@ class ThreadRun(Control):
                 slot.contents = arithmetic.rounded(stored, ttl.dtype_of(op.block))
             case ttl.CopyOp():
                 self._move_data(op, *operands)
+            case ttl.PrintfOp():
+                shown = (f"{value:g}" if isinstance(value, float) else value for value in operands)
+                self.core.write(op.fmt.data.format(*shown))
+            case ttl.PrintTileOp():
+                self._print_tile(op, operands[0])
+            case ttl.PrintOp():
+                self._print(op, operands)
             case _:
                 pass
 
@@ -84,18 +93,29 @@ class ThreadRun(Control):
         if not isinstance(hold, Hold):
             return hold
         if hold.slot.contents is None:
-            message = f"this reads a block of buffer {hold.pool.index} that was never written"
+            message = f"this reads a block of {buffer_name(op, hold.pool.index)} that was never written"
             raise error(op, message, note(hold.acquire, "acquired here"))
         return hold.slot.contents
+
+    def _print(self, op: ttl.PrintOp, operands: Sequence[Any]) -> None:
+        """tt-lang's print holds no block, so it shows one only if a later use does."""
+        if line := op.line():
+            self.compute(line, operands[: len(line.arguments)])
+            line.drop_all_references()
+        hold = next(iter(operands), None) if op.mode.data == "tile" else None
+        if isinstance(hold, Hold) and hold.side == "consumer" and hold.slot.contents is not None:
+            self._print_tile(op, hold)
+
+    def _print_tile(self, op: Operation, shown: Any) -> None:
+        values = self._memory.view(shown, op) if isinstance(shown, Slice) else self.contents(op, shown)
+        for row in values.reshape(-1, values.shape[-1])[:TILE_SIDE, :TILE_SIDE].tolist():
+            self.core.write(" ".join(f"{value:g}" for value in row) + "\n")
 
     def _move_data(self, op: ttl.CopyOp, source: Any, target: Any) -> None:
         if (view := op.slice) is None:
             _reserved(op, target).slot.contents = self.contents(op, source)
             return
-        try:
-            part = self._memory.view(target if op.is_write else source)
-        except IndexError as problem:
-            raise error(view, str(problem)) from None
+        part = self._memory.view(target if op.is_write else source, view)
         shape = self.contents(op, source).shape if op.is_write else _reserved(op, target).pool.type.shape
         if not isinstance(view, ttl.FlatSliceOp):
             shape = shape if op.is_write else in_elements(shape, ttl.tensor_type(view.result).element_type)

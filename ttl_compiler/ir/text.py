@@ -52,8 +52,7 @@ def clean(text: str, name: str) -> str:
     if (name.endswith(".py") or "func.func" not in text) and _PYTHON.search(text):
         raise InputError.at(
             whole_file(name),
-            "this is Python, not MLIR text: have tt-lang print the kernel's TTL IR "
-            "(set TTLANG_INITIAL_MLIR=kernel.mlir and call the kernel), and give that file",
+            "this is Python, not MLIR text: give it to a command as a file whose name ends in .py",
         )
     return text
 

@@ -77,6 +77,12 @@ def make_thread(function: func.FuncOp, kind: ThreadKind | None, tensors: Iterabl
         function.attributes[_NOC] = IntegerAttr(int(kind is ThreadKind.WRITER), i32)
 
 
+def wish(thread: Operation, key: str) -> bool | None:
+    """An option of the compute thread that the user may have set either way."""
+    given = thread.attributes.get(key)
+    return bool(given.value.data) if isa(given, IntegerAttr) else None
+
+
 def launch_grid(module: ModuleOp) -> tuple[int, int]:
     """Columns and rows: x, then y."""
     if (grid := _integers(module, _GRID)) is None:
@@ -95,8 +101,11 @@ def flat_of(module: ModuleOp) -> ttl.FlatAttr | None:
     return flat
 
 
-def flat_kernel(threads: list[Operation], grid: tuple[int, int], flat: ttl.FlatAttr) -> ModuleOp:
-    return ModuleOp(threads, {_GRID: ArrayAttr(IntegerAttr(size, i64) for size in grid), _FLAT: flat})
+def kernel_module(
+    threads: list[Operation], grid: tuple[int, int], flat: ttl.FlatAttr | None = None
+) -> ModuleOp:
+    attributes = {_GRID: ArrayAttr(IntegerAttr(size, i64) for size in grid)}
+    return ModuleOp(threads, attributes | ({_FLAT: flat} if flat else {}))
 
 
 def _integers(op: Operation, key: str) -> tuple[int, ...] | None:

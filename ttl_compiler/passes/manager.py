@@ -23,8 +23,9 @@ from ttl_compiler.passes.base import Pass
 
 Registry: TypeAlias = dict[str, Callable[[], type[ModulePass]]]
 
-PREPARATION = ("ttl-drop-prints", "ttl-promote-variables")
+PREPARATION = ("ttl-stage-prints", "ttl-drop-prints", "ttl-promote-variables")
 """They remove what only a front end's threads have. Every other pass relies on them."""
+_UNPREPARED = ("ttl.dprint", "ttl.print_tile", "memref.alloca")
 _GENERIC_PASSES = ("canonicalize", "cse", "dce", "licm")
 _KINDS: dict[type, str] = {bool: "true or false", int: "an integer", float: "a number", str: "one word"}
 _NESTING = re.compile(r'\{((?:"[^"]*"|[^"}])*+)\}|(?:builtin\.module|func\.func|any)\s*\(|\)|\s+')
@@ -106,7 +107,7 @@ def named_pass(name: str, **options: object) -> ModulePass:
 def prepared(steps: Sequence[ModulePass], module: ModuleOp) -> list[ModulePass]:
     """`steps`, with `PREPARATION` put before the first of our other passes, if `module` needs it."""
     ours = [isinstance(step, Pass) and step.name not in PREPARATION for step in steps]
-    if not any(ours) or not any(op.name in ("ttl.dprint", "memref.alloca") for op in module.walk()):
+    if not any(ours) or not any(op.name in _UNPREPARED for op in module.walk()):
         return list(steps)
     first = ours.index(True)
     return [*steps[:first], *map(named_pass, PREPARATION), *steps[first:]]

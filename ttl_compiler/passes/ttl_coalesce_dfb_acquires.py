@@ -5,6 +5,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ttl_compiler.analysis.window_choice import choose_plans
 from ttl_compiler.analysis.windows import Group, Plan, find_groups
 from ttl_compiler.diagnostics import remark
+from ttl_compiler.ir.names import buffer_name
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.passes.rewrites.releases import explicit_lifetimes
@@ -49,4 +50,4 @@ def _explain(group: Group, plan: Plan, block_count: int) -> str:
     else:
         reason = f"one window of {window.depth} blocks could deadlock"
     done = f"growing {acquires}" + (f" and early {releases}" if plan.kind == "queue" else "")
-    return f"buffer {group.end[0]} gets {done}, because {reason}"
+    return f"{buffer_name(group.ops[0], group.end[0])} gets {done}, because {reason}"

@@ -20,6 +20,9 @@ class DropPrints(Pass):
     def run(self, module: ModuleOp) -> None:
         prints = [inner for inner in module.walk() if isinstance(inner, ttl.PrintOp)]
         if prints:
-            remark(prints[0], "prints are left out of the kernel: it will print nothing")
+            remark(
+                prints[0],
+                "prints are left out of the kernel where they show a tensor, DST or a block that is not held",
+            )
         for found in prints:
             Rewriter.erase_op(found)

@@ -70,7 +70,8 @@ def _origins(table: bytes, file: str, text: bytes) -> dict[int, str]:
         entry = lines["files"][file]
         if entry["crc32"] != zlib.crc32(text):
             return {}
-        return {at: f"{lines['source']}:{line}" for at, line in enumerate(entry["lines"], 1) if line}
+        places = ((at, line) for at, line in enumerate(entry["lines"], 1) if line)
+        return {at: line if isinstance(line, str) else f"{lines['source']}:{line}" for at, line in places}
     except (ValueError, LookupError, TypeError, RecursionError):
         return {}
 

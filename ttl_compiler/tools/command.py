@@ -1,17 +1,29 @@
 """What the three commands share: options, exit statuses, and errors with no traceback."""
 
+from __future__ import annotations
+
 import argparse
 import atexit
 import gc
 import os
+import re
 import sys
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from ttl_compiler import __version__
 from ttl_compiler.diagnostics import Error, InputError
+from ttl_compiler.formats import listed
 from ttl_compiler.registry import TARGETS
 from ttl_compiler.target import Options, load_target
+from ttl_compiler.tensors import TensorFlag
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+_DTYPES = ("bf16", "f16", "f32", "bfp8", "bfp4", "i32", "u32", "u16", "u8", "bool")
+_PLACES = ("dram", "l1", "height_sharded", "width_sharded", "block_sharded")
 
 
 def make_parser(name: str, description: str) -> argparse.ArgumentParser:
@@ -24,6 +36,50 @@ def count(text: str) -> int:
     if int(text) < 0:
         raise argparse.ArgumentTypeError(f"{text} is negative")
     return int(text)
+
+
+def tensor_flag(text: str) -> TensorFlag:
+    found = re.fullmatch(r"((?:(?:\d{1,18}|\?)x)*)(\w+)(?::(\w+))?", text.strip().lower(), re.ASCII)
+    if not found or found[2] not in _DTYPES or found[3] not in (None, *_PLACES):
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not SHAPExDTYPE[:PLACE], as in 64x256xbf16: DTYPE is {listed(_DTYPES, 'or')}, "
+            f"and PLACE is {listed(_PLACES, 'or')}"
+        )
+    shape = tuple(None if size == "?" else int(size) for size in found[1].split("x")[:-1])
+    return TensorFlag(shape, found[2], found[3] or "dram")
+
+
+def add_python_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("a Python file, which is run").add_argument
+    add("--kernel", metavar="NAME", help="the operation; default: the only one")
+    add(
+        "--tensor",
+        type=tensor_flag,
+        action="append",
+        default=[],
+        metavar="SHAPExDTYPE[:PLACE]",
+        help="one for each parameter, such as 64x256xbf16",
+    )
+
+
+def is_python(parser: argparse.ArgumentParser, args: argparse.Namespace) -> bool:
+    found = args.file.lower().endswith(".py") and not os.path.isdir(args.file)
+    if not found and (args.kernel or args.tensor):
+        parser.error(f"--kernel and --tensor are for a Python file, and {args.file} does not end in .py")
+    return found
+
+
+def read_input(
+    parser: argparse.ArgumentParser, args: argparse.Namespace, options: Options | None
+) -> tuple[ModuleOp, str]:
+    """The module of an MLIR or a Python file, and its text."""
+    if is_python(parser, args):
+        from ttl_compiler.lang._files import load_kernel
+
+        return load_kernel(args.file, args.kernel, args.tensor, options)
+    from ttl_compiler.driver.files import read_module
+
+    return read_module(args.file)
 
 
 def add_compile_options(parser: argparse.ArgumentParser) -> None:

@@ -1,17 +1,27 @@
-"""ttl-compile: the whole pipeline, from an MLIR file to a folder of kernels."""
+"""ttl-compile: the whole pipeline, from a Python or an MLIR file to a folder of kernels."""
 
 import argparse
 from collections.abc import Sequence
 
 from ttl_compiler.registry import TARGETS
-from ttl_compiler.tools.command import add_compile_options, compile_options, execute, make_parser
+from ttl_compiler.tools.command import (
+    add_compile_options,
+    add_python_options,
+    compile_options,
+    execute,
+    make_parser,
+    read_input,
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = make_parser("ttl-compile", "Compile TTL IR, or an elementwise MLIR function, to kernel code.")
-    parser.add_argument("file", help="an MLIR file, or - for standard input")
+    parser = make_parser(
+        "ttl-compile", "Compile a tt-lang kernel, TTL IR or an elementwise MLIR function to kernel code."
+    )
+    parser.add_argument("file", help="a .py or an MLIR file, or - for standard input")
     parser.add_argument("--target", required=True, choices=TARGETS)
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder to write")
+    add_python_options(parser)
     add_compile_options(parser)
     args = parser.parse_args(argv)
     if not args.output:
@@ -21,10 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _compile(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
     from ttl_compiler.driver.compile import compile_in_place
-    from ttl_compiler.driver.files import read_module
 
     options = compile_options(parser, args)
-    compiled = compile_in_place(*read_module(args.file), options)
+    compiled = compile_in_place(*read_input(parser, args, options), options)
     compiled.save(args.output)
     if compiled.summary:
         print(compiled.summary.rstrip("\n"))

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING
 
 from ttl_compiler.diagnostics import InputError
 from ttl_compiler.registry import TARGETS
-from ttl_compiler.tools.command import execute, make_parser, wrong_call
+from ttl_compiler.target import Options
+from ttl_compiler.tools.command import (
+    add_python_options,
+    execute,
+    is_python,
+    make_parser,
+    read_input,
+    wrong_call,
+)
 
 if TYPE_CHECKING:
     from ttl_compiler.passes.manager import Registry
@@ -21,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "ttl-opt", "Run passes on IR and print it. Each pass is a flag: --NAME or --NAME='a=1 b=2'."
     )
     add = parser.add_argument
-    add("file", nargs="?", default="-", help="an MLIR file; default: standard input")
+    add("file", nargs="?", default="-", help="a .py or an MLIR file; default: standard input")
     add("-o", "--output", default="-", metavar="OUT", help="default: standard output")
     add(
         "-p",
@@ -52,11 +60,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--mlir-timing", action="store_true", help="print the time of each pass to stderr")
     add("--mlir-print-op-generic", action="store_true", help="print ops in their generic form")
     add("--mlir-print-debuginfo", action="store_true", help="print locations")
+    add_python_options(parser)
     return execute(parser, lambda: _opt(parser, sys.argv[1:] if argv is None else argv))
 
 
 def _opt(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
-    from ttl_compiler.driver.files import read_source
+    from ttl_compiler.driver.files import read_python, read_source
     from ttl_compiler.driver.opt import Optimizer
     from ttl_compiler.driver.plugins import load_plugin, located_in
     from ttl_compiler.passes.manager import known_passes, parse_passes
@@ -77,9 +86,15 @@ def _opt(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     if args.list_passes:
         print(_pass_list(known))
         return 0
-    text, name = read_source(args.file)
     with located_in(plugin_files):
-        Optimizer(args, passes, name).run(text)
+        if is_python(parser, args):
+            options = args.target and Options(args.target)
+            Optimizer(args, passes, args.file, lambda: read_input(parser, args, options)[0]).run(
+                read_python(args.file)
+            )
+        else:
+            text, name = read_source(args.file)
+            Optimizer(args, passes, name).run(text)
     return 0
 
 

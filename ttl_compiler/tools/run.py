@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 import argparse
+import gc
+import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from ttl_compiler.registry import TARGETS
 from ttl_compiler.target import load_target
-from ttl_compiler.tools.command import add_compile_options, compile_options, execute, make_parser
+from ttl_compiler.tools.command import (
+    add_compile_options,
+    add_python_options,
+    compile_options,
+    execute,
+    is_python,
+    make_parser,
+    read_input,
+)
 
 _DEVICE_TARGETS = [name for name in TARGETS if load_target(name).has_device]
 
@@ -19,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "Run a kernel: in the interpreter, or its C++ on a host model of the target or on a device.",
     )
     parser.add_argument(
-        "file", help="an MLIR file, - for standard input, or a compiled folder (its C++ is run)"
+        "file", help="a .py or an MLIR file, - for standard input, or a compiled folder (its C++ is run)"
     )
     parser.add_argument("--target", choices=("interp", *TARGETS), help="default: interp, or the folder's own")
     parser.add_argument(
@@ -32,8 +43,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--check", action="store_true", help="compare the result with the interpreter's")
     parser.add_argument("--stats", metavar="S.json", help="gets run time, call counts and modelled cycles")
     _add_profile_options(parser)
+    add_python_options(parser)
     add_compile_options(parser)
-    args = parser.parse_args(argv)
+    parser.epilog = "With no --tensor, a .py file is run as a script, and gets the arguments after --."
+    words = list(sys.argv[1:] if argv is None else argv)
+    own = (
+        words.index("--")
+        if "--" in words and any(w.lower().endswith(".py") for w in words[: words.index("--")])
+        else len(words)
+    )
+    args = parser.parse_args(words[:own])
+    args.script = words[own + 1 :] if is_python(parser, args) and not (args.tensor or args.kernel) else None
+    if args.script is None and words[own + 1 :]:
+        parser.error("only a script takes arguments after --, and with --tensor the file is not run as one")
+    if args.script is not None and (args.inputs or args.output):
+        parser.error("a script makes its own tensors: --inputs and -o need --tensor")
     if not _is_profiled(args) and (args.clock or args.profile_level or args.lossy):
         parser.error("--clock, --profile-level and --lossy need --profile, --trace or --timeline")
     if args.device:
@@ -65,7 +89,13 @@ def _run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> int:
         args.target = args.target or target
     elif not _is_interpreted(args):
         options = compile_options(parser, args)
-    Job(args, parser.error).run(options)
+    job = Job(args, parser.error)
+    if args.script is not None:
+        from ttl_compiler.lang._files import run_script
+
+        gc.set_threshold(50_000, 20, 100)
+        return job.run_script(options, partial(run_script, args.file, args.script))
+    job.run(options, partial(read_input, parser, args))
     return 0
 
 

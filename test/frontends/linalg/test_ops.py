@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ttl_compiler as ttl
-from ttl_compiler.frontends.linalg import formulas
+from ttl_compiler.frontends import formulas
 
 SAME_NAME = "sqrt cbrt exp exp2 expm1 log log2 log10 log1p erf erfc sin cos tan asin acos atan sinh cosh tanh"
 UNARY = {

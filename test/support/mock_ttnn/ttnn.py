@@ -74,7 +74,7 @@ def close_device(device):
 class Tensor:
     def __init__(self, *, tensor, data_type, layout, device, mem_config):
         assert tensor.dtype == np.float32
-        self.values, self.dtype = tensor, data_type
+        self.values, self.dtype, self.shape, self.device = tensor, data_type, tensor.shape, lambda: device
         self.padded_shape = [*tensor.shape[:-2], *(size + -size % 32 for size in tensor.shape[-2:])]
 
     def buffer_address(self):

@@ -6,8 +6,9 @@ import ttl_compiler as ttl
 from support.programs.formulas import formulas
 from support.programs.held import held_blocks
 from support.programs.in_place import in_place
+from support.programs.threads import threads
 
-FAMILIES = {"held": held_blocks, "formulas": formulas, "in_place": in_place}
+FAMILIES = {"held": held_blocks, "formulas": formulas, "in_place": in_place, "threads": threads}
 
 
 def sample(family, seed):
@@ -16,7 +17,10 @@ def sample(family, seed):
 
 def failures(sample, targets=("interp", "ttmetal", "ascendc"), levels=(0, 1)):
     """What goes wrong, by target and level: a refusal, a warning, a broken rule or a wrong value."""
-    module, found = ttl.parse(sample.text), {}
+    try:
+        module, found = sample.module(), {}
+    except AssertionError as problem:
+        return {"reading": problem}
     for target in targets:
         for level in levels[:1] if target == "interp" else levels:
             try:

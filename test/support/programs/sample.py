@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+import ttl_compiler as ttl
+from support.commands import python_module
+
 
 @dataclass
 class Sample:
@@ -12,6 +15,11 @@ class Sample:
     expected: dict
     bounds: dict = field(default_factory=dict)
     """How far each element may be off. With no bounds a result is exact. An infinite one allows anything."""
+    tensors: list = field(default_factory=list)
+    """The `--tensor` flags, if the text is Python."""
+
+    def module(self):
+        return python_module(self.text, *self.tensors) if self.tensors else ttl.parse(self.text)
 
     def check(self, outputs):
         for key, want in self.expected.items():

@@ -111,7 +111,11 @@ def _run(tracer: Tracer, thread: Thread, core: tuple[int, int]) -> ThreadRun:
     except OverfullError as problem:
         last = [overfull(problem, thread.name, core)]
     except UndefinedOpError as problem:
-        last = [error(problem.op, f"{problem.op.name} on core {core}: {problem.reason}")]
+        op, reason = problem.op, problem.reason
+        is_assert = isinstance(op, ttl.AssertOp)
+        last = [
+            error(op, f"{reason}, on core {core}" if is_assert else f"{op.name} on core {core}: {reason}")
+        ]
     held_blocks = tracer.held_blocks
     faults = held_blocks.faults + last
     return ThreadRun(thread, tuple(held_blocks.events), tracer.accesses, faults, not last, held_blocks.most)

@@ -20,6 +20,7 @@ from ttl_compiler.analysis.protocol.pending_releases import (
 )
 from ttl_compiler.diagnostics import CompileError, error, note, plural
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.names import buffer_name
 
 _Names: TypeAlias = frozenset[BlockName]
 
@@ -209,7 +210,7 @@ def overfull(problem: OverfullError, thread: str, core: tuple[int, int]) -> Comp
     op = problem.op
     return error(
         op,
-        f"deadlock on core {core}: @{thread} holds {plural(problem.held, 'block')} of buffer {op.buffer} "
+        f"deadlock on core {core}: @{thread} holds {plural(problem.held, 'block')} of {buffer_name(op)} "
         f"and asks for another, but block_count is {op.buffer_type.block_count}",
         note(
             op.cb.owner if isinstance(op.cb.owner, Operation) else op,

@@ -6,6 +6,7 @@ from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.analysis.protocol.events import Event
 from ttl_compiler.analysis.protocol.simulation import Outcome
 from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic, error, note, plural
+from ttl_compiler.ir.names import buffer_name
 
 
 def deadlock(program: Program, core: tuple[int, int], outcome: Outcome) -> CompileError:
@@ -29,7 +30,8 @@ def deadlock(program: Program, core: tuple[int, int], outcome: Outcome) -> Compi
             cause = f"it is its own {role}" if other else f"the buffer has no {role}"
         else:
             cause = f"@{other.name} {'is stuck' if other in stuck else 'has finished'} after {did}"
-        return f"@{thread.name} waits for {wanted} of buffer {event.buffer}, which has {there}; {cause}"
+        buffer = buffer_name(event.op, event.buffer)
+        return f"@{thread.name} waits for {wanted} of {buffer}, which has {there}; {cause}"
 
     thread, event = min(
         stuck.items(), key=lambda item: peer(item[1]) in stuck and peer(item[1]) is not item[0]
@@ -44,6 +46,6 @@ def leftovers(program: Program, core: tuple[int, int], outcome: Outcome) -> Iter
     """A warning for each buffer that still has blocks at the end."""
     for index, ring in outcome.rings.items():
         if ring.ready > 0:
-            left = plural(ring.ready, "block")
-            text = f"buffer {index} ends with {left} pushed and never consumed on core {core}"
+            buffer, left = buffer_name(program.module, index), plural(ring.ready, "block")
+            text = f"{buffer} ends with {left} pushed and never consumed on core {core}"
             yield index, diagnostic("warning", program.buffers[index].bind, text)

@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 
 from ttl_compiler.diagnostics import CompileError, error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.names import buffer_name
 
 _Block = TypeVar("_Block", bound=Hashable)
 
@@ -68,7 +69,7 @@ def in_flight(release: Operation, copy: Operation) -> CompileError:
 
 def nothing_held(release: ttl.ReleaseOp) -> CompileError:
     return error(
-        release, f"{release.name} has nothing to release: no block of buffer {release.buffer} is held"
+        release, f"{release.name} has nothing to release: no block of {buffer_name(release)} is held"
     )
 
 
@@ -78,6 +79,6 @@ def used_after(release: ttl.ReleaseOp, op: Operation) -> CompileError:
     verb = "pushed" if release.side == "producer" else "popped"
     return error(
         op,
-        f"use after release: this block of buffer {release.buffer} has been {verb}",
+        f"use after release: this block of {buffer_name(release)} has been {verb}",
         note(release, f"{verb} here, when every held block still had a use to come"),
     )

@@ -21,6 +21,7 @@ from ttl_compiler.analysis.protocol.cores import Cores, ThreadRun
 from ttl_compiler.analysis.protocol.events import UnprovenError, unrolled
 from ttl_compiler.diagnostics import Diagnostic, diagnostic, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.names import tensor_name
 
 _STEPS = 200_000
 """Calls and tiles to play before giving up."""
@@ -134,9 +135,9 @@ class _Search:
                 self.races[tensor] = diagnostic(
                     "warning",
                     op,
-                    f"@{first} {'writes' if op.is_write else 'reads'} tile {tile} of tensor {tensor} and "
-                    f"@{second} writes it, in either order on core {self._core}, "
-                    "so the result depends on their timing",
+                    f"@{first} {'writes' if op.is_write else 'reads'} tile {tile} "
+                    f"of {tensor_name(op, tensor)} and @{second} writes it, "
+                    f"in either order on core {self._core}, so the result depends on their timing",
                     note(write, f"@{second} writes it here"),
                 )
         latest[number, mine.op.is_write] = mine

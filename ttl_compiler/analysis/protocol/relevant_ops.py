@@ -22,7 +22,7 @@ class RelevantOps:
         self._ops: set[Operation] = set()
         self._work: list[SSAValue] = []
         for op in thread.body.block.walk():
-            if isinstance(op, ttl.SyncOp) or life.uses.used_by(op) or op in life.missing:
+            if isinstance(op, ttl.SyncOp | ttl.AssertOp) or life.uses.used_by(op) or op in life.missing:
                 self._keep(op)
         while self._work:
             if (value := self._work.pop()) not in self.values:
@@ -40,8 +40,8 @@ class RelevantOps:
             self._ops.add(op)
             if isinstance(op, scf.ForOp):
                 self._work += (op.lb, op.ub, op.step)
-            elif isinstance(op, scf.IfOp):
-                self._work.append(op.cond)
+            elif isinstance(op, scf.IfOp | ttl.AssertOp):
+                self._work.append(op.operands[0])
             elif isinstance(op, ttl.CopyOp) and op in self.copies and (view := op.slice):
                 self._work += view.operands[1:]
             op = op.parent_op()

@@ -193,7 +193,7 @@ class _Simulation:
         self.seen[state] = visits + 1, anchor if visits & (visits - 1) else now, now
 
     def _jump(self, then: _Moment, now: _Moment) -> bool:
-        """OpCache what happened between two like states, if each thread only went round one of its loops."""
+        """Repeats what happened between two like states, if each thread only went round one of its loops."""
         moves: list[tuple[_Thread, int, int]] = []
         for thread, old, new in zip(self.threads, then.left, now.left, strict=True):
             changed = [level for level, (a, b) in enumerate(zip(old, new, strict=True)) if a != b]

@@ -16,6 +16,7 @@ from ttl_compiler.analysis.ranges import Range, Ranges
 from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic, error, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.linear import parts
+from ttl_compiler.ir.names import tensor_name
 
 NO_SHARED_TILE = "that no two cores write the same tile, nor one a tile that another reads"
 
@@ -190,14 +191,18 @@ def _clashes(tensor: int, by_core: Mapping[tuple[int, int], list[_Touch]]) -> It
     try:
         found = _first_clash(by_core)
     except UnprovenError as problem:
-        return [diagnostic("remark", problem.op, f"unproven: {problem.reason}, of tensor {tensor}")]
+        return [
+            diagnostic(
+                "remark", problem.op, f"unproven: {problem.reason}, of {tensor_name(problem.op, tensor)}"
+            )
+        ]
     if found is None:
         return []
     tile, *sides = found
     (rival, write), (core, copy) = sorted(sides, key=lambda side: not side[1].is_write)
     if copy.is_write:
-        text = f"cores {rival} and {core} both write tile {tile} of tensor {tensor}"
+        text = f"cores {rival} and {core} both write tile {tile} of {tensor_name(copy, tensor)}"
     else:
-        text = f"core {core} reads tile {tile} of tensor {tensor} and core {rival} writes it"
+        text = f"core {core} reads tile {tile} of {tensor_name(copy, tensor)} and core {rival} writes it"
     notes = [note(write, f"core {rival} writes it here")] if write is not copy else []
     return [diagnostic("warning", copy, f"{text}, so the result depends on their timing", *notes)]

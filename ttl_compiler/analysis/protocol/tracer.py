@@ -42,7 +42,7 @@ Value: TypeAlias = Integer | float | Launch
 
 
 class UndefinedOpError(Exception):
-    """A scalar op or a loop has no meaning for the values that reach it."""
+    """A scalar op or a loop has no meaning for the values that reach it, or an assert fails."""
 
     def __init__(self, op: Operation, reason: str) -> None:
         self.op, self.reason = op, reason
@@ -99,10 +99,13 @@ class Tracer:
             self._hand_over(op)
         elif isinstance(op, scf.ForOp):
             self._loop(op)
-        elif isinstance(op, scf.IfOp):
-            if isinstance(condition := self.values[op.cond], Launch):
+        elif isinstance(op, scf.IfOp | ttl.AssertOp):
+            if isinstance(condition := self.values[op.operands[0]], Launch):
                 raise UnprovenError(op, "this condition is known only at launch")
-            self._region(op.true_region if condition else op.false_region)
+            if isinstance(op, scf.IfOp):
+                self._region(op.true_region if condition else op.false_region)
+            elif not condition:
+                raise UndefinedOpError(op, op.message.data)
         elif isinstance(op, ttl.CoreXOp | ttl.CoreYOp):
             self.values[op.result] = self.core[isinstance(op, ttl.CoreYOp)]
         elif isinstance(op, ttl.CoreSpanOp):

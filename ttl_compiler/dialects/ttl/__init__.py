@@ -16,6 +16,7 @@ from ttl_compiler.dialects.ttl.buffers import (
     SyncOp,
     WaitOp,
 )
+from ttl_compiler.dialects.ttl.debugging import AssertOp, PrintfOp, PrintOp, PrintTileOp, SignpostOp
 from ttl_compiler.dialects.ttl.elementwise import (
     BINARY,
     UNARY,
@@ -36,12 +37,17 @@ from ttl_compiler.dialects.ttl.movement import (
     CoreXOp,
     CoreYOp,
     FlatSliceOp,
-    PrintOp,
-    SignpostOp,
     TensorSliceOp,
     TransferWaitOp,
 )
-from ttl_compiler.dialects.ttl.structured import BroadcastOp, MatmulOp, ReduceOp, StoreOp, TransposeOp
+from ttl_compiler.dialects.ttl.structured import (
+    BroadcastOp,
+    MatmulOp,
+    RearrangeOp,
+    ReduceOp,
+    StoreOp,
+    TransposeOp,
+)
 from ttl_compiler.dialects.ttl.types import (
     FLOAT_TYPES,
     BufferType,
@@ -64,6 +70,7 @@ __all__ = [
     "UNARY",
     "AcquireOp",
     "ArithmeticOp",
+    "AssertOp",
     "AttachOp",
     "BinaryOp",
     "BindOp",
@@ -81,7 +88,10 @@ __all__ = [
     "MatmulOp",
     "PopOp",
     "PrintOp",
+    "PrintTileOp",
+    "PrintfOp",
     "PushOp",
+    "RearrangeOp",
     "ReduceOp",
     "ReleaseOp",
     "ReserveOp",
@@ -112,9 +122,9 @@ DIALECT = Dialect(
     [
         *(BindOp, ReserveOp, PushOp, WaitOp, PopOp, AttachOp),
         *(TensorSliceOp, FlatSliceOp, CopyOp, TransferWaitOp, StoreOp),
-        *(CoreXOp, CoreYOp, CoreSpanOp, SignpostOp, PrintOp),
+        *(CoreXOp, CoreYOp, CoreSpanOp, SignpostOp, PrintOp, PrintfOp, PrintTileOp, AssertOp),
         *(FillOp, SplatOp, ScaleOp, SelectOp, SnapshotOp, TypecastOp),
-        *(BroadcastOp, ReduceOp, TransposeOp, MatmulOp),
+        *(BroadcastOp, ReduceOp, TransposeOp, RearrangeOp, MatmulOp),
         *UNARY.values(),
         *BINARY.values(),
     ],

@@ -1,4 +1,10 @@
-"""Unit attributes that passes leave for the Tensix lowering. None changes what a program means."""
+"""Attributes that front ends and passes leave for later ones. None changes what a program means."""
+
+NAME = "ttl.name"
+"""On a `ttl.bind_cb`: what the user's code calls the buffer."""
+
+WIDE_DST, FULL_SYNC = "ttl.fp32_dest_acc_en", "ttl.dst_full_sync_en"
+"""On the compute thread, true or false: how the user wants Tensix to set DST up."""
 
 BATCHED = "ttl.batched"
 """On an acquire, a release or the wait for a copy: one call serves all iterations of its loop."""

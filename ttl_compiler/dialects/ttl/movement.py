@@ -1,4 +1,4 @@
-"""Ops that place a core in the grid, address tensors and move blocks; profiling marks and prints."""
+"""Ops that place a core in the grid, address tensors and move blocks."""
 
 from collections.abc import Sequence
 from typing import cast
@@ -6,21 +6,15 @@ from typing import cast
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     IndexType,
-    IntegerAttr,
     NoneAttr,
-    StringAttr,
     TensorType,
-    UnitAttr,
 )
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
     IRDLOperation,
-    ParsePropInAttrDict,
     base,
     irdl_op_definition,
     operand_def,
-    opt_prop_def,
-    prop_def,
     result_def,
     traits_def,
     var_operand_def,
@@ -212,37 +206,3 @@ class TransferWaitOp(IRDLOperation):
 
     def __init__(self, transfer: SSAValue) -> None:
         super().__init__(operands=[transfer])
-
-
-@irdl_op_definition
-class SignpostOp(IRDLOperation):
-    """Opens or closes a profiling region. It has no effect on values.
-
-    ttl.signpost "ttl_load" {is_end}
-    """
-
-    name = "ttl.signpost"
-    label = prop_def(StringAttr, prop_name="name")
-    is_end = opt_prop_def(UnitAttr)
-    irdl_options = (ParsePropInAttrDict(),)
-    assembly_format = "$name attr-dict"
-
-    def __init__(self, label: str, *, is_end: bool = False) -> None:
-        super().__init__(properties={"name": StringAttr(label), "is_end": UnitAttr() if is_end else None})
-
-
-@irdl_op_definition
-class PrintOp(IRDLOperation):
-    """Python's `print`, of scalars, a buffer, a block, a tensor or DST. It is ignored, and holds no block.
-
-    ttl.dprint "core {}"(%0) {mode = "scalar"} : (index)
-    """
-
-    name = "ttl.dprint"
-    fmt = prop_def(StringAttr)
-    arguments = var_operand_def()
-    mode = prop_def(StringAttr)
-    thread = opt_prop_def(StringAttr)
-    num_pages = opt_prop_def(IntegerAttr)
-    irdl_options = (ParsePropInAttrDict(),)
-    assembly_format = "$fmt `(` $arguments `)` attr-dict `:` `(` type($arguments) `)`"

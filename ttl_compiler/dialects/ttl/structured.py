@@ -1,5 +1,6 @@
 """Arithmetic that moves elements about, and the store that puts a value in a reserved block."""
 
+import math
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import I32, I64, DenseArrayBase, IntegerAttr, TensorType, UnitAttr, i32, i64
@@ -68,8 +69,39 @@ class TransposeOp(StructuredOp):
 
 
 @irdl_op_definition
+class RearrangeOp(StructuredOp):
+    """Picks whole tiles: tile (i, j) is number `first + i * strides[0] + j * strides[1]`, in row-major order.
+
+    %2 = ttl.rearrange %1 first = 3, strides = [0, 1] : B -> tensor<4x3xT>
+    """
+
+    name = "ttl.rearrange"
+    input = operand_def(TensorType)
+    first = prop_def(IntegerAttr[I64])
+    strides = prop_def(DenseArrayBase[I64])
+    assembly_format = (
+        "$input `first` `=` $first `,` `strides` `=` $strides attr-dict `:` type($input) `->` type($result)"
+    )
+
+    def __init__(self, input: SSAValue, shape: Sequence[int], strides: Sequence[int], first: int = 0) -> None:
+        properties = {"first": IntegerAttr(first, i64), "strides": DenseArrayBase.from_list(i64, strides)}
+        super().__init__(operands=[input], properties=properties, result_types=[_reshaped(input, shape)])
+
+    def result_shape(self) -> tuple[int, ...]:
+        shape, strides, first = shape_of(self.result), self.strides.get_values(), self.first.value.data
+        if len(strides) != len(shape) or min(first, *strides) < 0:
+            raise VerifyException(f"it needs {len(shape)} strides, and no negative number")
+        last = first + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+        if last >= (tiles := math.prod(shape_of(self.input))):
+            raise VerifyException(f"it reaches tile {last} of a block of {tiles}")
+        return shape
+
+
+@irdl_op_definition
 class MatmulOp(StructuredOp):
     """The matrix product of the elements; with `transpose_rhs`, of `lhs` and the transpose of `rhs`.
+
+    Axes before the last two number the products, and `rhs` has either all of them or none.
 
     %3 = ttl.matmul %1, %2 : tensor<2x3xT>, tensor<3x4xT> -> tensor<2x4xT>
     """
@@ -82,18 +114,20 @@ class MatmulOp(StructuredOp):
     assembly_format = "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)"
 
     def __init__(self, lhs: SSAValue, rhs: SSAValue, *, transpose_rhs: bool = False) -> None:
+        shape = *shape_of(lhs)[:-1], shape_of(rhs)[-2 if transpose_rhs else -1]
         super().__init__(
             operands=[lhs, rhs],
             properties={"transpose_rhs": UnitAttr() if transpose_rhs else None},
-            result_types=[_reshaped(lhs, (_matrix(lhs)[0], _matrix(rhs)[0 if transpose_rhs else 1]))],
+            result_types=[_reshaped(lhs, shape)],
         )
 
     def result_shape(self) -> tuple[int, ...]:
-        rows, inner = _matrix(self.lhs)
-        depth, columns = _matrix(self.rhs)[:: 1 if self.transpose_rhs is None else -1]
-        if inner != depth or tensor_type(self.lhs).element_type != tensor_type(self.rhs).element_type:
+        left, right = shape_of(self.lhs), shape_of(self.rhs)
+        depth, columns = right[-2:][:: 1 if self.transpose_rhs is None else -1]
+        is_alike = tensor_type(self.lhs).element_type == tensor_type(self.rhs).element_type
+        if left[-1] != depth or right[:-2] not in ((), left[:-2]) or not is_alike:
             raise VerifyException(f"{self.lhs.type} cannot be multiplied by {self.rhs.type}")
-        return rows, columns
+        return *left[:-1], columns
 
 
 @irdl_op_definition

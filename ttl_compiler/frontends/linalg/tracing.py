@@ -14,7 +14,7 @@ from ttl_compiler.analysis.sizes import Sizes
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.formats import FLOATS, DType, listed
-from ttl_compiler.frontends.linalg import formulas
+from ttl_compiler.frontends import formulas
 from ttl_compiler.ir.expressions import Graph, Node, where
 from ttl_compiler.ir.scalars import predicate
 from ttl_compiler.tensors import Shape

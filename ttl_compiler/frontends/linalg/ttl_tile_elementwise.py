@@ -13,7 +13,7 @@ from ttl_compiler.diagnostics import error, plural
 from ttl_compiler.dialects import ttl
 from ttl_compiler.frontends.linalg.threads import Kernel
 from ttl_compiler.frontends.linalg.tracing import trace
-from ttl_compiler.ir.threads import flat_kernel
+from ttl_compiler.ir.threads import kernel_module
 from ttl_compiler.limits import MAX_CORES
 from ttl_compiler.passes.base import Pass, named_target
 from ttl_compiler.registry import DEFAULT_FLAT_TARGET
@@ -57,7 +57,7 @@ class TileElementwise(Pass):
 
         def tiled(split: Split) -> ModuleOp:
             mark = ttl.FlatAttr.of(function.sym_name.data, split.align, split.tile_length, length)
-            return flat_kernel([*kernel.threads(split.tile_length)], split.grid, mark)
+            return kernel_module([*kernel.threads(split.tile_length)], split.grid, mark)
 
         options = Options(self.target, self.chip, self.cores, self.ub_blocks, fast_math=self.fast_math)
         flat = tiled(

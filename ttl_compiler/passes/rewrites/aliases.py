@@ -11,6 +11,7 @@ from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.analysis.protocol.slices import contended_tensors
 from ttl_compiler.diagnostics import remark
+from ttl_compiler.ir.names import buffer_name
 from ttl_compiler.ir.threads import is_compute
 from ttl_compiler.passes.rewrites.buffers import free_indices
 from ttl_compiler.passes.rewrites.credits import keep_order
@@ -69,7 +70,7 @@ def _queue(program: Program, thread: func.FuncOp, sizes: dict[End, int], reason:
 
     for end in sizes:
         first = next(body.acquire for body in BlockUses.of(thread).blocks if body.end == end)
-        remark(first, f"blocks of buffer {end[0]} are held in a private queue, because {reason}")
+        remark(first, f"blocks of {buffer_name(first, end[0])} are held in a private queue, because {reason}")
     queue_blocks(thread, sizes, free_indices(program.module))
 
 

@@ -11,6 +11,7 @@ from ttl_compiler.analysis.protocol.slices import contended_tensors
 from ttl_compiler.diagnostics import plural, remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.names import buffer_name
 from ttl_compiler.passes.rewrites.buffers import free_indices
 from ttl_compiler.passes.rewrites.naming import builder_at
 from ttl_compiler.passes.rewrites.numbering import Numbering
@@ -36,7 +37,8 @@ def keep_order(program: Program, indices: set[int], credited: set[int]) -> None:
         depth = buffer.type.block_count
         remark(
             buffer.bind,
-            f"the producer of buffer {buffer.index} is still held to {plural(depth, 'block')} by credits, "
+            f"the producer of {buffer_name(buffer.bind)} is still held to {plural(depth, 'block')} "
+            "by credits, "
             "because that may be what orders the copies of a tensor that is updated in place",
         )
         bind = ttl.BindOp(

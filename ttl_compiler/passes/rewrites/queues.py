@@ -20,6 +20,7 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.names import buffer_name
 from ttl_compiler.ir.scf import drop_results, handover_index
 from ttl_compiler.ir.threads import is_compute
 from ttl_compiler.passes.rewrites.numbering import Numbering
@@ -70,7 +71,8 @@ class _Queues(Numbering):
                 if size > _MOST_FLAGS:
                     raise error(
                         first.acquire,
-                        f"not supported: {size} reserved blocks of buffer {end[0]} at once, in an order that "
+                        f"not supported: {size} reserved blocks of {buffer_name(first.acquire, end[0])} "
+                        "at once, in an order that "
                         f"depends on the path taken; the limit in a data-movement thread is {_MOST_FLAGS}",
                     )
 

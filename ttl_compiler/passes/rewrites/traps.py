@@ -1,17 +1,27 @@
 """The traps that lowering adds for what `ttl-verify-protocol` left unproven."""
 
+from pathlib import PurePath
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import i1
 from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.diagnostics import position
-from ttl_compiler.dialects import fault
+from ttl_compiler.dialects import fault, ttl
 from ttl_compiler.ir.folding import FoldingBuilder
 
 
 def trap_if(build: FoldingBuilder, condition: SSAValue, what: str, op: Operation) -> None:
-    at = position(op)
-    with build.branch(condition):
-        build.add(
-            fault.TrapOp(
-                what.replace(" ", "_"), f"{what}: {op.name} on line {at.line} of source.mlir" if at else what
-            )
+    reason = what
+    if at := position(op):
+        file = PurePath(at.file).name if at.file.endswith(".py") else "source.mlir"
+        reason += (
+            f": {op.message.data if isinstance(op, ttl.AssertOp) else op.name} on line {at.line} of {file}"
         )
+    with build.branch(condition):
+        build.add(fault.TrapOp(what.replace(" ", "_"), reason))
+
+
+def check(build: FoldingBuilder, condition: SSAValue, op: ttl.AssertOp) -> None:
+    """`condition` is that of `op`, lowered."""
+    trap_if(build, build.value(arith.XOrIOp(condition, build.number(1, i1))), "assert failed", op)

@@ -18,6 +18,10 @@ class AscendChip(Chip):
     architecture: str = "dav-2201"
 
     @property
+    def full_grid(self) -> tuple[int, int]:
+        return 8, self.vector_cores // 8
+
+    @property
     def aliases(self) -> tuple[str, ...]:
         return self.name.lower(), self.name.lower().removeprefix("ascend")
 

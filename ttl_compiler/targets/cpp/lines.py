@@ -35,10 +35,11 @@ def line_table(module: Operation, listings: Mapping[str, Listing]) -> dict[str, 
     return {"lines.json": json.dumps(table, separators=(",", ":")) + "\n"}
 
 
-def _input_lines(listing: Listing, file: str) -> list[int]:
-    """One for each line of the text, 0 where there is none."""
-    lines = [0] * listing.text.count("\n")
+def _input_lines(listing: Listing, file: str) -> list[int | str]:
+    """One for each line of the text: a number in `file`, `name:number` in another file, or 0 for none."""
+    lines: list[int | str] = [0] * listing.text.count("\n")
     for number, op in enumerate(listing.origins):
-        if op is not None and (places := file_locations(op.location)) and places[0].filename.data == file:
-            lines[number] = places[0].line.data
+        if op is not None and (places := file_locations(op.location)):
+            name, line = places[0].filename.data, places[0].line.data
+            lines[number] = line if name == file else f"{PurePath(name).name}:{line}"
     return lines

@@ -6,12 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
+from pathlib import PurePath
 
 from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from ttl_compiler.analysis.ranges import Range, Ranges
-from ttl_compiler.diagnostics import error
+from ttl_compiler.diagnostics import error, position, source_line
 from ttl_compiler.dialects import fault
 from ttl_compiler.ir.scf import yielded
 from ttl_compiler.targets.cpp import cold
@@ -26,7 +27,7 @@ from ttl_compiler.targets.cpp.scalars import (
     scalar_expression,
     scalar_type,
 )
-from ttl_compiler.targets.cpp.text import Names
+from ttl_compiler.targets.cpp.text import Names, comment
 
 _INDENT = "    "
 _COLUMNS = 120
@@ -58,6 +59,7 @@ class Printer:
         self._lines: list[str] = []
         self._origins: dict[int, Operation] = {}
         self._depth = 0
+        self._quoted: tuple[str, int] | None = None
         self._uses: Counter[SSAValue] = Counter()
         self._count_uses(body)
 
@@ -143,6 +145,10 @@ class Printer:
         """`value` as exactly `type`, for a braced list or an overload. Integer literals stay bare."""
         return self[value] if self[value].number is not None else cast(self[value], type)
 
+    def printed(self, value: SSAValue) -> str:
+        """`value` as an argument of a print: a `float` or an `int64_t`."""
+        return self[value].text if self.type_of(value) == "float" else f"static_cast<int64_t>({self[value]})"
+
     def is_used(self, value: SSAValue) -> bool:
         return self._uses[value] > 0
 
@@ -166,6 +172,8 @@ class Printer:
 
     def print_ops(self, ops: Iterable[Operation]) -> None:
         for op in ops:
+            if isinstance(op, scf.ForOp | scf.IfOp) or (op.operands and not op.results and op.next_op):
+                self._quote(op)
             if is_scalar_op(op):
                 self._scalar(op)
             elif isinstance(op, scf.ForOp):
@@ -181,6 +189,13 @@ class Printer:
                 first = len(self._lines)
                 self.target_op(op)
                 self._origins |= {n: op for n in range(first, len(self._lines)) if self._lines[n]}
+
+    def _quote(self, op: Operation) -> None:
+        """A comment with the line of Python that the next statements come from."""
+        if (at := position(op)) and at.file.endswith(".py") and (at.file, at.line) != self._quoted:
+            self._quoted = at.file, at.line
+            text = f"{PurePath(at.file).name}:{at.line}: {source_line(at).strip()}"
+            self.line(comment(text[: max(_COLUMNS - len(_INDENT) * self._depth - 3, 40)]).rstrip())
 
     def _count_uses(self, body: Block) -> None:
         for op in reversed(list(body.walk())):

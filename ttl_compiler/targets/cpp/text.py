@@ -42,7 +42,7 @@ def comment(text: str) -> str:
 
 
 class Names:
-    """Hands out identifiers that stored_contents no other one in scope."""
+    """Hands out identifiers that shadow no other one in scope."""
 
     def __init__(self, reserved: Iterable[str] = ()) -> None:
         self._taken = set(reserved)

@@ -11,5 +11,5 @@ TARGET = Target(
     run_time_checks={
         "progress": "a data-movement thread traps if it waits too long, but the compute thread cannot"
     },
-    has_device=True,
+    library="ttnn",
 )

@@ -32,9 +32,15 @@ class TensixChip(Chip):
     """Which of the two prices of each SFPU op in the model is its own."""
     has_accumulator_fault: bool
     """Whether a matmul into a 32-bit DST goes wrong at HiFi4 (the docstring of ttnn.matmul)."""
+    dispatch_rows: int
+    """The rows of `grid` that the usual board keeps for itself."""
 
     def best_fidelity(self, *, has_wide_matmul: bool) -> str:
         return "HiFi3" if has_wide_matmul and self.has_accumulator_fault else "HiFi4"
+
+    @property
+    def full_grid(self) -> tuple[int, int]:
+        return self.grid[0], self.grid[1] - self.dispatch_rows
 
     @property
     def tensor_bytes(self) -> int:
@@ -43,8 +49,8 @@ class TensixChip(Chip):
 
 
 TENSIX_CHIPS = (
-    TensixChip("wormhole", "wormhole_b0", 32, 1_393_600, (8, 9), 12, 32, 28.1, 70, 288 / 1.0, 0, True),
-    TensixChip("blackhole", "blackhole", 64, 1_461_504, (13, 10), 8, 64, 57.7, 65, 512 / 1.35, 1, False),
+    TensixChip("wormhole", "wormhole_b0", 32, 1_393_600, (8, 9), 12, 32, 28.1, 70, 288 / 1.0, 0, True, 1),
+    TensixChip("blackhole", "blackhole", 64, 1_461_504, (13, 10), 8, 64, 57.7, 65, 512 / 1.35, 1, False, 0),
 )
 
 

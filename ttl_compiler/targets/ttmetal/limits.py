@@ -9,6 +9,7 @@ from ttl_compiler.analysis.tiling import MAX_LENGTH
 from ttl_compiler.diagnostics import error, note, warn
 from ttl_compiler.dialects.ttl.marks import SCRATCH
 from ttl_compiler.integers import ceil_div
+from ttl_compiler.ir.names import buffer_name
 from ttl_compiler.target import FlatFunction, Options, Split
 from ttl_compiler.targets.ttmetal.chips import TENSIX_CHIPS, TensixChip, chip_of_architecture, tensix_chip
 from ttl_compiler.tensors import TILE_ELEMENTS
@@ -73,9 +74,9 @@ def check_tensix(program: Program, chip: TensixChip) -> None:
         raise error(
             largest.bind,
             f"the buffers need {needed} bytes, but {chip.name} has {chip.buffer_bytes}; "
-            f"buffer {largest.index} takes {largest.bytes}",
+            f"{buffer_name(largest.bind)} takes {largest.bytes}",
             *(
-                note(buffer.bind, f"buffer {buffer.index} takes {buffer.bytes} bytes")
+                note(buffer.bind, f"{buffer_name(buffer.bind)} takes {buffer.bytes} bytes")
                 for buffer in others[:3]
             ),
         )

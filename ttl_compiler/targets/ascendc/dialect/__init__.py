@@ -15,9 +15,9 @@ DIALECT = Dialect(
         *(ArgumentOp, QueueOp, BufferOp, PoolOp, VariableOp, TaskOp),
         *(ParameterOp, SpanOp, BlockIndexOp, GetOp, ViewOp),
         *(AllocOp, EnqueOp, DequeOp, FreeOp, DrainOp),
-        *(CopyOp, CopyRowsOp, VectorOp, SetValueOp, SyncOp, BarrierOp),
+        *(CopyOp, CopyRowsOp, VectorOp, SetValueOp, GetValueOp, SyncOp, BarrierOp),
         *(MoveDataOp, PauseOp, NextOp, LoadOp, StoreOp),
-        *(BlockedOp, SignpostOp),
+        *(BlockedOp, SignpostOp, PrintOp),
     ],
     [GlobalType, LocalType, SlotType],
 )

@@ -1,6 +1,6 @@
 """Ops that reach the kernel's members, move data, order the pipes and steer tasks."""
 
-from xdsl.dialects.builtin import IndexType, IntegerAttr, StringAttr, UnitAttr
+from xdsl.dialects.builtin import IndexType, IntegerAttr, StringAttr, UnitAttr, f32
 from xdsl.irdl import (
     IRDLOperation,
     ParsePropInAttrDict,
@@ -15,6 +15,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import IsTerminator, Pure
 
+from ttl_compiler.dialects.ttl.debugging import FormattedOp
 from ttl_compiler.targets.ascendc.dialect.types import GlobalType, LocalType, SlotType
 
 _LOCAL = base(LocalType) | base(SlotType)
@@ -181,6 +182,24 @@ class SetValueOp(IRDLOperation):
     index = operand_def(IndexType)
     value = operand_def(IndexType)
     assembly_format = "$tensor `[` $index `]` `,` $value attr-dict `:` type($tensor)"
+
+
+@irdl_op_definition
+class GetValueOp(IRDLOperation):
+    """Reads one element of a tensor as an `f32`, on the scalar pipe."""
+
+    name = "ascendc.get_value"
+    tensor = operand_def(base(LocalType) | base(SlotType))
+    index = operand_def(IndexType)
+    result = result_def(f32)
+    assembly_format = "$tensor `[` $index `]` attr-dict `:` type($tensor)"
+
+
+@irdl_op_definition
+class PrintOp(FormattedOp):
+    """`printf`."""
+
+    name = "ascendc.print"
 
 
 @irdl_op_definition

@@ -6,9 +6,10 @@ import math
 import struct
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, f64
+from xdsl.dialects.builtin import FloatAttr, f32, f64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ttl_compiler.analysis.ranges import Range
@@ -23,6 +24,7 @@ from ttl_compiler.targets.cpp.text import comment, string_literal
 
 _CLASSES = {ascendc.GlobalType: "GlobalTensor", ascendc.LocalType: "LocalTensor", ascendc.SlotType: "Slot"}
 _FROM_FLOAT = {"bfloat16_t": "ToBfloat16({})", "half": "static_cast<half>({})"}
+_TO_FLOAT = {"bfloat16_t": "ToFloat({})", "half": "static_cast<float>({})"}
 LOCAL_NAMES = ("pipe", "tiling", "moved", "half", "to", "from", "given", "kernel", "unlikely")
 
 
@@ -127,6 +129,11 @@ class Statements(Printer):
             self.declare(op.result, "GetBlockIdx()", "core")
         elif isinstance(op, ascendc.SetValueOp):
             self.line(f"{self[op.tensor]}.SetValue({self[op.index]}, {self.typed(op.value, 'uint32_t')});")
+        elif isinstance(op, ascendc.GetValueOp):
+            value = f"{self[op.tensor]}.GetValue({self[op.index]})"
+            self.declare(op.result, _TO_FLOAT.get(element_of(op.tensor.type), "{}").format(value), "element")
+        elif isinstance(op, ascendc.PrintOp):
+            self._print(op)
         elif isinstance(op, ascendc.SyncOp):
             self.line(f"Order<HardEvent::{op.event.data}>();")
         elif isinstance(op, ascendc.BarrierOp):
@@ -176,6 +183,17 @@ class Statements(Printer):
                 self.declare(op.results[0], blocked, "blocked")
         else:
             self.line(f"{name}.Drain();")
+
+    def _print(self, op: ascendc.PrintOp) -> None:
+        """The vendor's format has no escape for a percent sign, so text with one is an argument."""
+        fmt, arguments = "", list[str]()
+        for text, value in zip_longest(op.texts, op.arguments):
+            fmt += "%s" if "%" in text else text
+            arguments += [string_literal(text)] if "%" in text else []
+            if value is not None:
+                fmt += "%f" if value.type == f32 else "%ld"
+                arguments.append(self.printed(value))
+        self.call("AscendC::printf", [string_literal(fmt), *arguments])
 
     def _span(self, op: ascendc.SpanOp) -> None:
         core, formers, share = (self.names.fresh(name) for name in ("core", "formers", "share"))

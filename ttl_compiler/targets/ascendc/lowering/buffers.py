@@ -18,12 +18,14 @@ from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.ir.folding import FoldingBuilder
+from ttl_compiler.ir.names import given_name
 from ttl_compiler.ir.scf import bodies
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.dialect import Route
 from ttl_compiler.targets.ascendc.planning.queues import fitting_queues, pushed_out_of_order
 from ttl_compiler.targets.ascendc.planning.ub import slot_bytes
 from ttl_compiler.targets.ascendc.planning.windows import Windows, find_windows
+from ttl_compiler.targets.cpp.text import identifier
 
 _HOLDERS: dict[Route, tuple[str, str]] = {
     "in": ("incoming", "VECIN"),
@@ -120,12 +122,13 @@ class Storage:
 def plan_storage(
     lives: Mapping[func.FuncOp, Lifetimes], tensor_names: Mapping[SSAValue, str], ids: int
 ) -> dict[int, Storage]:
-    """The buffers in use, by index. A buffer is named after the tensor that is copied through it."""
+    """The buffers in use, by index. One with no name is named after the tensor that passes through it."""
     binds: dict[int, ttl.BindOp] = {}
     for op in (op for function in lives for op in function.walk() if isinstance(op, ttl.SyncOp)):
         binds.setdefault(op.buffer, cast(ttl.BindOp, op.cb.owner))
     names = moved_tensors(lives.values(), tensor_names)
     indices = sorted(binds)
+    names |= {index: identifier(name) for index, bind in binds.items() if (name := given_name(bind))}
     chosen = distinct([names.get(i) or own_name(binds[i].cb) or f"buffer{i}" for i in indices], indices)
     windows = find_windows(*lives.values()) if len(lives) == 1 else {}
     storage = {

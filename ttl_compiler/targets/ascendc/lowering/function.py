@@ -7,21 +7,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import StringAttr, TensorType, f64, i1
+from xdsl.dialects.builtin import StringAttr, TensorType, f32, f64, i1
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import element_shape
 from ttl_compiler.ir.folding import INDEX, FoldingBuilder, erase_unused
 from ttl_compiler.ir.scalars import SCALAR_OPS, constant, is_scalar
-from ttl_compiler.passes.rewrites.traps import trap_if
+from ttl_compiler.passes.rewrites.traps import check, trap_if
+from ttl_compiler.passes.ttl_stage_prints import staged_buffer
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.lowering.arithmetic import Arithmetic
 from ttl_compiler.targets.ascendc.lowering.buffers import Storage, integer, unit
 from ttl_compiler.targets.ascendc.lowering.copies import Transfer, clear, copy_block, sync, view
 from ttl_compiler.targets.ascendc.planning.placement import needs_zeros
 from ttl_compiler.targets.ascendc.planning.scratch import Scratch
+from ttl_compiler.tensors import TILE_SIDE
 
 _NO_CODE = (ttl.ArithmeticOp, ttl.StoreOp, ttl.BindOp, ttl.TransferWaitOp, ttl.TensorSliceOp, ttl.FlatSliceOp)
 
@@ -114,6 +117,12 @@ class _Lowering:
             )
         elif isinstance(op, ttl.SignpostOp):
             build.make(ascendc.SignpostOp, label=op.label, is_end=op.is_end)
+        elif isinstance(op, ttl.AssertOp):
+            check(build, self.new[op.condition], op)
+        elif isinstance(op, ttl.PrintfOp):
+            build.add(ascendc.PrintOp(op.fmt.data, [self.new[value] for value in op.arguments]))
+        elif isinstance(op, ttl.PrintTileOp):
+            self._print_tile(op)
         elif isinstance(op, ascendc.MoveDataOp):
             build.make(ascendc.MoveDataOp)
         elif not isinstance(op, _NO_CODE):
@@ -175,6 +184,20 @@ class _Lowering:
         if is_early:
             sync(build, "MTE3_MTE2")
             sync(build, "MTE3_V")
+
+    def _print_tile(self, op: ttl.PrintTileOp) -> None:
+        build, width = self.build, element_shape(op.block)[-1]
+        staged_buffer(op)
+        for pipe in ("V", "MTE2"):
+            sync(build, f"{pipe}_S")
+        with build.loop(0, TILE_SIDE * width, width, "row") as row:
+            for columns, end in (((0, TILE_SIDE - 1), " "), ((TILE_SIDE - 1, TILE_SIDE), "\n")):
+                with build.loop(*columns, 1, "column") as column:
+                    at = build.calculate(row, "+", column)
+                    element = build.make(ascendc.GetValueOp, self.new[op.block], at, result=f32)
+                    build.add(ascendc.PrintOp("{}" + end, element.results))
+        for pipe in ("V", "MTE2"):
+            sync(build, f"S_{pipe}")
 
     def _check_bounds(self, starts: Sequence[SSAValue], part: ttl.TensorSliceOp) -> None:
         build = self.build

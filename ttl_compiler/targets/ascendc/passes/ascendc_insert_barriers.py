@@ -83,6 +83,8 @@ def _order(body: Block, *, is_entry: bool = False) -> None:
         elif isinstance(op, ascendc.CopyOp | ascendc.CopyRowsOp):
             pipe = "MTE3_" if isinstance(op.target.type, ascendc.GlobalType) else "MTE2_"
             flags = {flag for flag in flags if not flag.startswith(pipe)}
+        elif isinstance(op, ascendc.GetValueOp | ascendc.SetValueOp):
+            flags = {flag for flag in flags if not flag.startswith("S_")}
         elif op.regions or isinstance(op, ascendc.MoveDataOp | ascendc.PauseOp):
             flags.clear()
             for inner in bodies(op):

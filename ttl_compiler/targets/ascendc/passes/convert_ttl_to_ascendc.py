@@ -19,6 +19,7 @@ from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.diagnostics import error, note, plural, remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.folding import FoldingBuilder
+from ttl_compiler.ir.names import buffer_name
 from ttl_compiler.ir.threads import flat_of, launch_grid, tensor_indices
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
@@ -119,7 +120,7 @@ class ConvertToAscendC(Pass):
             return scratch
         places = sorted(storage.values(), key=lambda place: -place.bytes)
         rows = [
-            (p.bytes, p.bind, f"buffer {p.bind.index}, {plural(p.slots, 'slot')} of {p.bytes // p.slots}")
+            (p.bytes, p.bind, f"{buffer_name(p.bind)}, {plural(p.slots, 'slot')} of {p.bytes // p.slots}")
             for p in places
         ]
         rows += (

@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ttl_compiler.analysis.program import Program, check_addresses
 from ttl_compiler.analysis.protocol import is_deadlock_free
 from ttl_compiler.diagnostics import plural, remark
+from ttl_compiler.ir.names import buffer_name
 from ttl_compiler.ir.threads import thread_functions
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
@@ -51,7 +52,8 @@ class FitUB(Pass):
             if depth < declared[index] and self.overlap and program.flat is None:
                 remark(
                     program.buffers[index].bind,
-                    f"buffer {index} gets {plural(depth, 'block')} instead of {declared[index]}, "
+                    f"{buffer_name(module, index)} gets {plural(depth, 'block')} "
+                    f"instead of {declared[index]}, "
                     f"to fit the UB and queues of {chip.name}",
                 )
         set_block_counts(

@@ -143,6 +143,7 @@ SUPPORT: dict[str, str] = {
     **dict.fromkeys(("ttl.fill", "ttl.splat"), "a scalar operand, or Duplicate"),
     "ttl.typecast": "Cast",
     "ttl.snapshot": "DataCopy",
+    "ttl.rearrange": "DataCopy",
     "ttl.transpose": "Gather",
     "ttl.block.broadcast": "Broadcast",
     "ttl.reduce": "WholeReduceSum, WholeReduceMax, Add, Max",

@@ -31,7 +31,7 @@ from ttl_compiler.targets.ascendc.planning.precision import inexact_values, is_o
 
 _LEAST_ROWS = 2
 _FREE_TO_REPEAT = (ttl.FillOp, ttl.SplatOp)
-_ARE_COPIES = (ttl.SnapshotOp, ttl.TransposeOp, ttl.TypecastOp, ttl.FillOp)
+_ARE_COPIES = (ttl.SnapshotOp, ttl.TransposeOp, ttl.RearrangeOp, ttl.TypecastOp, ttl.FillOp)
 
 
 class Savings(Flag):
@@ -74,8 +74,8 @@ def inputs(op: ttl.ArithmeticOp) -> list[tuple[SSAValue, bool]]:
         return [(op.lhs, False), (op.rhs, True)]
     if isinstance(op, ttl.BroadcastOp):
         return [(op.input, op.axes != (len(ttl.shape_of(op.input)) - 1,))]
-    if isinstance(op, ttl.ReduceOp | ttl.TransposeOp):
-        return [(op.input, isinstance(op, ttl.TransposeOp))]
+    if isinstance(op, ttl.ReduceOp | ttl.TransposeOp | ttl.RearrangeOp):
+        return [(op.input, not isinstance(op, ttl.ReduceOp))]
     return [(operand, False) for operand in op.operands if isinstance(operand.type, TensorType)]
 
 

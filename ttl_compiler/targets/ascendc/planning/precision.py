@@ -17,7 +17,7 @@ EXACT_KINDS = kinds_with(Fact.EXACT) | {"snapshot"}
 _TOLERANT_KINDS = {"snapshot", "mul_unary_const", "add", "sigmoid", "silu", "gelu"} | {
     kind for kind, row in ELEMENTWISE.items() if row.gain <= 1
 }
-_MOVES = (ttl.TransposeOp, ttl.BroadcastOp)
+_MOVES = (ttl.TransposeOp, ttl.BroadcastOp, ttl.RearrangeOp)
 _ROUNDED = (ttl.FillOp, ttl.SplatOp, ttl.TypecastOp)
 _MOST_ROUNDINGS = 4
 
@@ -27,7 +27,10 @@ def inexact_values(ops: Sequence[Operation]) -> set[SSAValue]:
     edges = [edge for op in ops for edge in flows(op)]
     made: list[SSAValue] = []
     for op in ops:
-        if isinstance(op, _MOVES) or (isinstance(op, ttl.ElementwiseOp) and op.kind in EXACT_KINDS):
+        is_view = isinstance(op, ttl.TypecastOp) and op.unrounded is not None
+        if is_view and ttl.dtype_of(op.operands[0]) == "f32":
+            made += op.results
+        elif isinstance(op, _MOVES) or (isinstance(op, ttl.ElementwiseOp) and op.kind in EXACT_KINDS):
             edges += ((operand, op.result) for operand in op.operands)
         elif isinstance(op, ttl.ArithmeticOp) and not isinstance(op, _ROUNDED):
             made.append(op.result)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -18,7 +19,7 @@ from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.structured import StructuredOp
 from ttl_compiler.formats import FORMATS
-from ttl_compiler.integers import round_up
+from ttl_compiler.integers import round_up, row_major
 from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES
 from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Loop, Scalar, Steps, View, term
 from ttl_compiler.targets.ascendc.planning.formulas import FAST_FORMULAS, FORMULAS, Formula
@@ -59,6 +60,8 @@ def strip_heights(evaluation: Evaluation, placement: Placement) -> list[int]:
     entries, rows, _ = placement.shape(_walked(evaluation))
     structured = [op for op in evaluation.ops if isinstance(op, StructuredOp)]
     total, most = (rows, _MOST_REPEATS) if structured else (entries * rows, _MOST_ROWS)
+    if any(isinstance(op, ttl.RearrangeOp) for op in structured):
+        total = math.gcd(total, TILE_SIDE)
     return [height for height in range(min(total, most) // 2 * 2, 0, -2) if total % height == 0] or [1]
 
 
@@ -216,8 +219,11 @@ class _Strip:
             return self._broadcast(op)
         if isinstance(op, ttl.MatmulOp):
             return self._matmul(op)
+        if isinstance(op, ttl.RearrangeOp):
+            return self._rearranged(op)
         if isinstance(op, ttl.TransposeOp):
-            return self._transposed(self._steps, op.input, self.row, self._height)
+            source = self._placement.view_of(op.input)
+            return self._transposed(self._steps, source, matrix_shape(op.input), self.row, self._height)
         operands = [self.get(value, part) for value, _ in inputs(op)]
         lanes = self.lanes(columns if part == "rows" else 1)
         if not isinstance(op, ttl.ElementwiseOp) or isinstance(op, ttl.SnapshotOp):
@@ -238,12 +244,33 @@ class _Strip:
         self._gather(self._steps, column, rows, self._height, TILE_SIDE)
         return column
 
-    def _transposed(self, steps: Steps, value: SSAValue, first: Index, count: int) -> View:
-        """`count` columns of `value` as rows."""
-        source, (_, rows, columns) = self._placement.view_of(value), matrix_shape(value)
+    def _transposed(self, steps: Steps, source: View, shape: Sequence[int], first: Index, count: int) -> View:
+        """`count` columns of a matrix as rows."""
+        rows, columns = shape[-2:]
         result, loop = temporary("transposed", source.dtype, count * rows), Loop("column", 0, count)
         self._gather(loop.body, result.at(loop, rows), source.at(term(first, "+", loop)), rows, columns)
         steps.append(loop)
+        return result
+
+    def _rearranged(self, op: ttl.RearrangeOp) -> View:
+        """The strip lies in one row of tiles, and is copied a row of a tile at a time."""
+        source, (*shape, across) = self._placement.view_of(op.input), ttl.shape_of(op.result)
+        *strides, step = op.strides.get_values()
+        result = temporary("rearranged", source.dtype, self._height * across * TILE_SIDE)
+        tiles, rows = Loop("tile", 0, across), Loop("i", 0, self._height)
+        tile = term(term(tiles, "*", step), "+", op.first.value.data)
+        for size, stride, inner in zip(shape, strides, row_major(shape), strict=True):
+            tile = term(tile, "+", term(term(term(self.row, "/", inner * TILE_SIDE), "%", size), "*", stride))
+        given = ttl.shape_of(op.input)[-1]
+        row = term(
+            term(term(tile, "/", given), "*", TILE_SIDE), "+", term(term(self.row, "%", TILE_SIDE), "+", rows)
+        )
+        start = source.at(row, given * TILE_SIDE).at(term(tile, "%", given), TILE_SIDE)
+        rows.body.append(
+            Call("DataCopy", (result.at(rows, across * TILE_SIDE).at(tiles, TILE_SIDE), start, TILE_SIDE))
+        )
+        tiles.body.append(rows)
+        self._steps.append(tiles)
         return result
 
     def _broadcast(self, op: ttl.BroadcastOp) -> View:
@@ -283,10 +310,13 @@ class _Strip:
         depth = max(_FLOATS_PER_DATA_BLOCK, math.gcd(self._height, TILE_SIDE))
         left, result = self.floats(op.lhs), temporary("matmul", "f32", self._height * columns)
         chunks, rows = Loop("k", 0, inner, depth), Loop("i", 0, self._height)
+        right, shape = self._placement.view_of(op.rhs), matrix_shape(op.rhs)
+        if shape[0] > 1:
+            right = right.at(term(self.row, "/", matrix_shape(op.result)[1]), inner * columns)
         if op.transpose_rhs is None:
-            right = self._placement.view_of(op.rhs).at(chunks, columns)
+            right = right.at(chunks, columns)
         else:
-            right = self._transposed(chunks.body, op.rhs, chunks, depth)
+            right = self._transposed(chunks.body, right, shape, chunks, depth)
         right = Lanes(chunks.body, depth * columns, depth * columns).tensor(right)
         products, row = temporary("products", "f32", depth * columns), result.at(rows, columns)
         _spread(rows.body, products, left.at(rows, inner).at(chunks), (depth, columns), (depth, 1))
@@ -309,7 +339,9 @@ def _converted(op: ttl.ArithmeticOp, lanes: Lanes, operands: list[View | Scalar]
             isinstance(source, arith.ExtFOp) and source.input.type == ttl.FLOAT_TYPES[dtype]
         )
         return Scalar(op.scalar) if is_exact else lanes.converted(Scalar(op.scalar), dtype)
-    if isinstance(op, ttl.SnapshotOp) or (isinstance(op, ttl.TypecastOp) and dtype == "f32"):
+    if isinstance(op, ttl.SnapshotOp) or (
+        isinstance(op, ttl.TypecastOp) and (dtype == "f32" or op.unrounded is not None)
+    ):
         return operands[0]
     return lanes.converted(operands[0], dtype)
 

@@ -1,6 +1,5 @@
 """Estimates a core's cycles, closely enough to choose batch sizes."""
 
-import math
 from collections import Counter
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from ttl_compiler.targets.ttmetal.chips import FIDELITIES, TensixChip
 from ttl_compiler.targets.ttmetal.costs import COSTS, SIMPLE_SFPU_CALLS
 from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.planning.ops import SFPU_UNARY, block_inputs, kind_of
+from ttl_compiler.targets.ttmetal.planning.selection import tile_count
 from ttl_compiler.tensors import tile_bytes
 
 
@@ -108,7 +108,7 @@ class Estimator:
                 setup += 2 * COSTS["Call"] if isinstance(op, ttl.StoreOp) else COSTS["ShortInit"]
             elif isinstance(op, ttl.CopyOp):
                 moved = op.source if op.is_write else op.target
-                work += max(_bytes(moved) / self._rate, _tiles(moved) * COSTS["Issue"])
+                work += max(_bytes(moved) / self._rate, tile_count(moved) * COSTS["Issue"])
             elif isinstance(op, ttl.TransferWaitOp) and not isinstance(op.prev_op, ttl.TransferWaitOp):
                 overhead += _barrier(op)
             for inner in bodies(op):
@@ -134,12 +134,8 @@ def _batch_overhead(stream: Stream) -> float:
     return 2 * len(stream.blocks) * _call(stream.thread) + max(barriers, default=0)
 
 
-def _tiles(block: SSAValue) -> int:
-    return math.prod(ttl.shape_of(block))
-
-
 def _bytes(block: SSAValue) -> int:
-    return _tiles(block) * tile_bytes(ttl.dtype_of(block))
+    return tile_count(block) * tile_bytes(ttl.dtype_of(block))
 
 
 def _math(op: ttl.ArithmeticOp | ttl.StoreOp, phases: int) -> float:
@@ -148,7 +144,7 @@ def _math(op: ttl.ArithmeticOp | ttl.StoreOp, phases: int) -> float:
     if isinstance(op, ttl.StoreOp):
         return _bytes(op.block) / COSTS["UnpackRate"]
     if isinstance(op, ttl.MatmulOp):
-        return _tiles(op.result) * ttl.shape_of(op.lhs)[1] * COSTS["Matmul"] * phases
+        return tile_count(op.result) * ttl.shape_of(op.lhs)[-1] * COSTS["Matmul"] * phases
     if not isinstance(op, ttl.UnaryOp | ttl.BinaryOp | ttl.ScaleOp | ttl.SelectOp):
         return sum(loads)
     if isinstance(op, ttl.BinaryOp) and op.kind in api.FPU_KINDS and _suits_fpu(op):
@@ -158,7 +154,7 @@ def _math(op: ttl.ArithmeticOp | ttl.StoreOp, phases: int) -> float:
         if isinstance(op, ttl.UnaryOp)
         else isinstance(op, ttl.BINARY["div"])
     )
-    return sum(loads) + _tiles(op.result) * (COSTS["OtherSfpu"] if is_slow else COSTS["SimpleSfpu"])
+    return sum(loads) + tile_count(op.result) * (COSTS["OtherSfpu"] if is_slow else COSTS["SimpleSfpu"])
 
 
 def _suits_fpu(op: ttl.BinaryOp) -> bool:

@@ -103,7 +103,7 @@ def _alternate(calls: list[ttl.SyncOp]) -> bool:
 def _only_computes(body: Block, shared: set[int]) -> bool:
     """A signpost would no longer enclose its waits, and intermediates of two stages could not share room."""
     for op in body.walk():
-        if isinstance(op, ttl.SignpostOp):
+        if isinstance(op, ttl.SignpostOp | ttl.PrintTileOp):
             return False
         if isinstance(op, ttl.SyncOp):
             bind = op.cb.owner

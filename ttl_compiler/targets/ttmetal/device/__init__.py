@@ -5,6 +5,7 @@ ttnn stays in a process of its own, worker.py: it can abort, and the simulator e
 
 import multiprocessing
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -20,9 +22,10 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler.arrays import Array
-from ttl_compiler.diagnostics import Diagnostic, RunError, note
+from ttl_compiler.diagnostics import Diagnostic, InputError, RunError, note
 from ttl_compiler.host.program import HostProgram, Outcome
 from ttl_compiler.targets.ttmetal.chips import chip_of_architecture
+from ttl_compiler.targets.ttmetal.device.worker import reason
 from ttl_compiler.targets.ttmetal.emitter import launcher
 from ttl_compiler.targets.ttmetal.limits import TARGET_ARCH
 
@@ -44,11 +47,11 @@ class Device:
             note(None, f"install it with `{sys.executable} -m pip install ttnn==0.74.0`"),
         )
         simulator = os.environ.get(_SIMULATOR)
-        self.architecture: str = self._reply(
+        opened: tuple[str, tuple[int, int]] = self._reply(
             f"ttnn cannot open the simulator {simulator}" if simulator else "ttnn cannot open a device",
             note(None, f"it needs a Tenstorrent card, or {_SIMULATOR} set to the path of ttsim's library"),
         )
-        """As ttnn names it, in lower case."""
+        self.architecture, self.grid = opened
 
     def chip_for(self, module: ModuleOp) -> str | None:
         chip = None if TARGET_ARCH in module.attributes else chip_of_architecture(self.architecture)
@@ -114,3 +117,33 @@ def open_device() -> Generator[Device]:
                 worker.wait(_CLOSING_SECONDS)
             worker.kill()
             worker.wait()
+
+
+class Attached:
+    """The device of ttnn's tensors in this process."""
+
+    def __init__(self, device: Any) -> None:
+        self._device, grid, architecture = device, device.compute_with_storage_grid_size(), device.arch().name
+        if (chip := chip_of_architecture(architecture)) is None:
+            raise RunError.at(None, f"the tensors are on a {architecture}, which is not supported")
+        self.chip, self.grid = chip.name, (grid.x, grid.y)
+
+    def launch(self, folder: Path, tensors: Sequence[Any]) -> None:
+        names = _launch_module(folder)
+        try:
+            names["check_device"](self._device)
+            names["launch"](tensors[: len(names["PROGRAM"]["tensors"])])
+        except (ValueError, RuntimeError) as problem:
+            raise RunError.at(None, f"the run on the device failed: {reason(problem)}") from None
+
+
+@cache
+def _launch_module(folder: Path) -> dict[str, Any]:
+    return runpy.run_path(str(folder / "launch.py"))
+
+
+def attach(tensors: Sequence[Any]) -> Attached:
+    devices = [tensor.device() if hasattr(tensor, "buffer_address") else None for tensor in tensors]
+    if any(device is None for device in devices):
+        raise InputError.at(None, "with one tensor of ttnn's, all of an operation's must be on its device")
+    return Attached(devices[0])

@@ -20,7 +20,8 @@ def serve(connection: Connection) -> None:
     connection.send((True, None))
     device = ttnn.open_device(device_id=0)
     try:
-        connection.send((True, device.arch().name.lower()))
+        grid = device.compute_with_storage_grid_size()
+        connection.send((True, (device.arch().name.lower(), (grid.x, grid.y))))
         with suppress(EOFError):
             while True:
                 launcher, folder, arrays = connection.recv()

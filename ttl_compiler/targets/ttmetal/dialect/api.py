@@ -30,6 +30,7 @@ _BCAST = "compute/bcast.h"
 _MATMUL = "compute/matmul.h"
 _REDUCE = "compute/reduce.h"
 
+PRINT_HEADER = "debug/dprint.h"
 FPU_KINDS = ("add", "sub", "mul")
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 DATA_FORMATS = {dtype: str(FORMATS[dtype].data_format) for dtype in TILED}
@@ -134,6 +135,7 @@ _ROWS = [
     *(Function(f"cb_{name}", "", "bi") for name in ("reserve_back", "push_back", "wait_front", "pop_front")),
     *(Function(f"get_absolute_logical_{axis}", "", result="i") for axis in "xy"),
     *(Function(name, _DATAFLOW, "bi", result="c") for name in WATCHDOGS),
+    Function("print_first_tile", PRINT_HEADER, "b"),
     Function("get_common_arg_val", "", "i", ("uint32_t",), result="i"),
     *(Function(f"get_{side}_ptr", _DATAFLOW, "b", result="i") for side in ("read", "write")),
     Function("get_noc_addr", _DATAFLOW, "i", result="n"),

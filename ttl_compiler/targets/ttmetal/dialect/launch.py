@@ -19,6 +19,8 @@ from ttl_compiler.tensors import Access, TensorSpec
 LAUNCH = "ttkernel.launch"
 WIDE_DST = "ttkernel.fp32_dest_acc_en"
 """A unit attribute of the compute thread: DST holds 32 bits an element."""
+FULL_SYNC = "ttkernel.dst_full_sync_en"
+"""Another: math and the packer take turns at the whole of DST."""
 FIDELITY = "ttkernel.math_fidelity"
 """An attribute of the compute thread, one of `FIDELITIES`."""
 

@@ -22,6 +22,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from ttl_compiler.dialects.ttl.debugging import FormattedOp
 from ttl_compiler.formats import TILED, DType, listed
 from ttl_compiler.targets.ttmetal.dialect.api import FUNCTIONS, Function
 from ttl_compiler.tensors import tile_bytes
@@ -161,6 +162,16 @@ class ZoneOp(IRDLOperation):
 
     def __init__(self, label: str, *, is_end: bool) -> None:
         super().__init__(properties={"label": StringAttr(label), "is_end": UnitAttr() if is_end else None})
+
+
+@irdl_op_definition
+class PrintOp(FormattedOp):
+    """`DPRINT`. The compute kernel runs on three processors, of which only the unpacker's prints.
+
+    ttkernel.print "core {}\\n"(%0) : (index)
+    """
+
+    name = "ttkernel.print"
 
 
 _template = lru_cache(maxsize=256)(StringAttr)

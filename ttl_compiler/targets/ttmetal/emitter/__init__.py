@@ -65,7 +65,7 @@ class _Lowered(NamedTuple):
         if file == _COMPUTE:
             return entry | {
                 "fp32_dest_acc_en": ttkernel.WIDE_DST in attributes,
-                "dst_full_sync_en": False,
+                "dst_full_sync_en": ttkernel.FULL_SYNC in attributes,
                 "math_fidelity": _fidelity(thread, self.launch.chip),
                 "unpack_to_dest_fp32": [index for index, op in self.buffers.items() if op.direct is not None],
             }

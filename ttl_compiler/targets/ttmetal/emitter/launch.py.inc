@@ -132,7 +132,8 @@ def run(arrays, device):
 def read_inputs(path):
     """Every argument as an array. A tensor that is only written may be missing, and starts at zero."""
     with np.load(path) as saved:
-        given = dict(saved)
+        keys = {name: f"arg{index}" for index, name in enumerate(PROGRAM.get("parameters", ()))}
+        given = {keys.get(key, key): array for key, array in saved.items()}
     arrays = []
     for index, spec in enumerate(PROGRAM["tensors"]):
         if f"arg{index}" in given:

@@ -15,6 +15,7 @@ from ttl_compiler.targets.ttmetal.planning.ops import kind_of
 _MATMUL = "Tensix multiplies matrices with 10 bits of mantissa, so this is good to about 1e-3, not to f32"
 _ANGLE = "Tensix reduces angles exactly only up to 300,000 radians, and gives noise beyond 4,000,000"
 _NAN = "a bf16 NaN becomes an infinity in Tensix's FPU and packer: use f32 where NaN matters"
+_WIDE = "fp32_dest_acc_en is turned on after all, because this would lose bits in a 16-bit DST"
 _ZERO = "a bf16 -0 becomes +0 in Tensix's FPU and packer: use f32 where its sign matters"
 
 
@@ -24,6 +25,8 @@ def remark_on_limits(thread: func.FuncOp, config: ComputeConfig) -> None:
     found = {(position(op), text): op for op in ops if (text := _limit(op, config))}
     for (_, text), op in found.items():
         remark(op, text)
+    if config.wish is False and config.needs_32_bits:
+        remark(config.needs_32_bits, _WIDE)
 
 
 def _limit(op: ttl.ArithmeticOp, config: ComputeConfig) -> str | None:

@@ -33,6 +33,7 @@ from ttl_compiler.targets.ttmetal.planning.selection import (
     Spread,
     Step,
     select,
+    tile_count,
     tile_shape,
 )
 from ttl_compiler.targets.ttmetal.planning.slots import Placed, Section, allocate, dst_capacity
@@ -126,10 +127,10 @@ class Stores:
         if "reduce_tile" in functions:
             kernel.call("reduce_uninit")
         for spread in spreads:
-            kernel.call("cb_pop_front", job.blocks[spread].buffer, math.prod(tile_shape(spread.block)))
+            kernel.call("cb_pop_front", job.blocks[spread].buffer, tile_count(spread.block))
 
     def fits_dst(self, op: ttl.StoreOp) -> bool:
-        return math.prod(tile_shape(op.block)) <= dst_capacity(self._wide)
+        return tile_count(op.block) <= dst_capacity(self._wide)
 
     def add_to_dst(self, op: ttl.StoreOp, iteration: Iteration) -> None:
         """The math of a store of a matmul that `fits_dst`, inside a section that someone else has opened."""
@@ -180,7 +181,7 @@ class Stores:
         iteration_strides: dict[Held, int] = {}
         for reader in (*expression_of(op), op):
             for block in self._life.uses.used_by(reader):
-                size = math.prod(tile_shape(block.value))
+                size = tile_count(block.value)
                 first = (iteration.ahead_of(block) + self._life.position(reader, block)) * size
                 iteration_strides[block.value] = iteration.blocks[block.end] * size
                 blocks[block.value] = _Tiles(self._values[block.acquire.cb], first)
@@ -213,7 +214,7 @@ class Stores:
 
     def _spread(self, spread: Spread, source: _Tiles) -> _Tiles:
         """Makes the copy ahead of the store, since its init is a full one."""
-        kernel, tiles = self._kernel, math.prod(tile_shape(spread.block))
+        kernel, tiles = self._kernel, tile_count(spread.block)
         buffer = kernel.scratch("spread", tiles, "f32", direct=True)
         kernel.call("unary_bcast_init", source.buffer, buffer, template=spread.template)
         kernel.call("cb_reserve_back", buffer, tiles)
@@ -265,7 +266,7 @@ class Stores:
     def _matmul(self, job: _Job, placed: Placed) -> None:
         """One call does a step of the inner sum for the whole box, if the right side's tiles lie in a row."""
         kernel, step = self._kernel, placed.step
-        (rows, columns), outer = ([1, 1], job.box) if step.transposes else (job.box, [])
+        (rows, columns), outer = ([1, 1], job.box) if step.transposes else (job.box[-2:], [])
         with kernel.loops(outer) as tile, kernel.count(step.terms, "term") as term:
             (left, i), (right, j) = (job.locate(source, tile) for source in step.sources)
             indices = (
@@ -345,6 +346,6 @@ def _box(sizes: list[int], room: int) -> list[int]:
 
 def _matmul_box(shape: Sequence[int], room: int) -> list[int]:
     """The largest box that divides the block; of those the squarest, which reads the fewest tiles."""
-    divisors = ([n for n in range(1, room + 1) if size % n == 0] for size in shape)
+    divisors = ([n for n in range(1, room + 1) if size % n == 0] for size in shape[-2:])
     boxes = (box for box in product(*divisors) if math.prod(box) <= room)
-    return list(max(boxes, key=lambda box: (math.prod(box), -sum(box), box[1])))
+    return [*[1] * (len(shape) - 2), *max(boxes, key=lambda box: (math.prod(box), -sum(box), box[1]))]

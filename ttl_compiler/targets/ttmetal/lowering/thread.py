@@ -13,11 +13,14 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.diagnostics import error, warn
 from ttl_compiler.dialects import ttl
-from ttl_compiler.dialects.ttl.marks import BATCHED, SCRATCH
+from ttl_compiler.dialects.ttl.marks import BATCHED, FULL_SYNC, SCRATCH
 from ttl_compiler.ir.linear import index_of
 from ttl_compiler.ir.scalars import SCALAR_OPS, is_scalar
+from ttl_compiler.ir.threads import wish
 from ttl_compiler.passes.needs import RESOLVED
-from ttl_compiler.passes.rewrites.traps import trap_if
+from ttl_compiler.passes.rewrites.traps import check, trap_if
+from ttl_compiler.passes.ttl_stage_prints import staged_buffer
+from ttl_compiler.targets.cpp.text import identifier
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.targets.ttmetal.lowering import flat
@@ -106,6 +109,8 @@ class ThreadLowering:
             new.attributes[ttkernel.FIDELITY] = StringAttr(self._fidelity)
         if self._config.wide:
             new.attributes[ttkernel.WIDE_DST] = UnitAttr()
+        if wish(old, FULL_SYNC):
+            new.attributes[ttkernel.FULL_SYNC] = UnitAttr()
         return new
 
     def _body(self, body: Block) -> list[SSAValue]:
@@ -145,6 +150,12 @@ class ThreadLowering:
                 self._loop(op)
         elif isinstance(op, scf.IfOp):
             self._branch(op)
+        elif isinstance(op, ttl.AssertOp):
+            check(kernel, self._values[op.condition], op)
+        elif isinstance(op, ttl.PrintfOp):
+            kernel.add(ttkernel.PrintOp(op.fmt.data, [self._values[value] for value in op.arguments]))
+        elif isinstance(op, ttl.PrintTileOp):
+            kernel.call("print_first_tile", self._buffers[staged_buffer(op)])
         elif isinstance(op, ttl.CoreXOp | ttl.CoreYOp):
             self._values[op.result] = self._coordinate("x" if isinstance(op, ttl.CoreXOp) else "y")
         elif isinstance(op, ttl.CoreSpanOp):
@@ -208,7 +219,7 @@ class ThreadLowering:
             name, index, tiles, dtype, direct=index in self._config.direct, scratch=scratch
         )
         declared.location = buffer.bind.location
-        return self._kernel.declare(declared, name)
+        return self._kernel.declare(declared, identifier(name))
 
     def _flags(self, places: Sequence[Place], flags: Mapping[Place, SSAValue | bool]) -> list[SSAValue]:
         found = (flags.get(place, False) for place in places)

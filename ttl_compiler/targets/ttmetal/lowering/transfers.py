@@ -14,6 +14,7 @@ from ttl_compiler.ir.folding import named
 from ttl_compiler.ir.linear import Index, dot, index_of
 from ttl_compiler.ir.scalars import integer_constant
 from ttl_compiler.passes.rewrites.traps import trap_if
+from ttl_compiler.targets.cpp.text import identifier
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel
 from ttl_compiler.targets.ttmetal.planning.batches import Iteration
@@ -109,7 +110,7 @@ class Transfers:
         kernel, block = self._kernel, self._life.uses.used_by(op)[which]
         buffer = self._values[block.acquire.cb]
         declared = ttkernel.BufferOp.of(buffer)
-        stem = declared.label.data.removesuffix("_buf")
+        stem = identifier(declared.label.data).removesuffix("_buf")
         pointer = "get_write_ptr" if block.side == "producer" else "get_read_ptr"
         ahead, size = self._life.position(op, block), block.acquire.buffer_type.block_bytes
         address = (

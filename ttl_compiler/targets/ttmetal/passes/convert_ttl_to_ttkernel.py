@@ -10,6 +10,7 @@ from xdsl.rewriter import Rewriter
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.naming import moved_tensors, own_name, tensor_names
 from ttl_compiler.analysis.program import Program, check_addresses, unproven
+from ttl_compiler.ir.names import given_name
 from ttl_compiler.ir.threads import make_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import RELEASED, RESOLVED, THREADS
@@ -87,6 +88,7 @@ class ConvertToTTKernel(Pass):
             i: own_name(buffer.bind.cb) or moved.get(i, "stage") for i, buffer in program.buffers.items()
         }
         names = {index: f"{stem.removesuffix('_buf')}_buf" for index, stem in stems.items()}
+        names |= {i: name for i, buffer in program.buffers.items() if (name := given_name(buffer.bind))}
         shared = Shared(
             program, chip, tensors, names, free_indices, self.optimize, self.fast_math, unproven(module)
         )

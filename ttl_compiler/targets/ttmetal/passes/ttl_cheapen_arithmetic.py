@@ -16,7 +16,7 @@ from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.planning.ops import fill_value, tile_axes
 from ttl_compiler.targets.ttmetal.planning.precision import STORES, Precision
-from ttl_compiler.targets.ttmetal.planning.selection import tile_shape
+from ttl_compiler.targets.ttmetal.planning.selection import tile_count
 
 _MOST_CONSTANT_TILES = 8
 _MOST_BUFFERS = 24
@@ -72,7 +72,7 @@ def _cheaper(op: ttl.ArithmeticOp, *, exact: bool) -> SSAValue | None:
         if isinstance(divisor, ttl.BroadcastOp) and not exact and (tile_axes(divisor) or _is_bf16(op)):
             return here.value(ttl.BINARY["mul"](op.lhs, _before_broadcast(ttl.UNARY["recip"], divisor)))
     elif isinstance(op, ttl.UnaryOp) and isinstance(spread := op.input.owner, ttl.BroadcastOp):
-        if _is_bf16(op) and _tiles(spread.input) < _tiles(op.result):
+        if _is_bf16(op) and tile_count(spread.input) < tile_count(op.result):
             return _before_broadcast(type(op), spread)
     elif isinstance(op, ttl.MatmulOp) and (transpose := _fresh_transpose(op)):
         return here.value(ttl.MatmulOp(op.lhs, transpose.input, transpose_rhs=op.transpose_rhs is None))
@@ -107,12 +107,8 @@ def _mark_constants(thread: func.FuncOp) -> None:
 
 
 def _repays(op: ttl.ArithmeticOp) -> bool:
-    return bool(loops_around(op)) or _tiles(op.result) >= _TILES_TO_REPAY
+    return bool(loops_around(op)) or tile_count(op.result) >= _TILES_TO_REPAY
 
 
 def _is_bf16(op: ttl.ArithmeticOp) -> bool:
     return ttl.dtype_of(op.result) == "bf16"
-
-
-def _tiles(block: SSAValue) -> int:
-    return math.prod(tile_shape(block))

@@ -15,6 +15,7 @@ from ttl_compiler.analysis.window_choice import choose_plans
 from ttl_compiler.analysis.windows import Group, find_groups
 from ttl_compiler.diagnostics import remark
 from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.names import buffer_name
 from ttl_compiler.ir.threads import is_compute, thread_functions
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import RESOLVE_FIRST, THREADS
@@ -136,7 +137,7 @@ class _Round:
         reason = "it stays in use while later blocks come and go"
         carried = next(filter(copies.is_passed_on, kept), None)
         if copies.carries_transfers(uses, first.end):
-            reason = f"its block of buffer {first.end[0]} would hold up later ones"
+            reason = f"its block of {buffer_name(first.ops[0], first.end[0])} would hold up later ones"
             remark(first.ops[0], f"a transfer is waited for before it is carried, because {reason}")
             self._keep_order(first)
             copies.finish_carried_transfers(uses)
@@ -165,7 +166,11 @@ class _Round:
         if depth is not None:
             self._grow(first, depth, reason)
         elif not is_compute(first.life.uses.func):
-            remark(first.ops[0], f"blocks of buffer {index} are addressed modulo the ring, because {reason}")
+            remark(
+                first.ops[0],
+                f"blocks of {buffer_name(first.ops[0], index)} are addressed modulo the ring, "
+                f"because {reason}",
+            )
             for group in groups:
                 copies.wrap_addresses(group)
         elif first.end[1] == "consumer":
@@ -176,7 +181,8 @@ class _Round:
             self._keep_order(first)
             remark(
                 first.ops[0],
-                f"blocks of buffer {index} are made in private copies and stored late, because {reason}",
+                f"blocks of {buffer_name(first.ops[0], index)} are made in private copies and stored late, "
+                f"because {reason}",
             )
             for group in groups:
                 copies.store_late(group)
@@ -185,7 +191,10 @@ class _Round:
     def _grow(self, group: Group, depth: int, reason: str) -> None:
         index = group.end[0]
         before = self.program.buffers[index].type.block_count
-        remark(group.ops[0], f"buffer {index} grows from {before} to {depth} blocks, because {reason}")
+        remark(
+            group.ops[0],
+            f"{buffer_name(group.ops[0], index)} grows from {before} to {depth} blocks, because {reason}",
+        )
         self._keep_order(group)
         set_block_counts(self.module, {index: depth})
 
@@ -196,7 +205,8 @@ class _Round:
         indices = free_indices(self.module)
         for block in blocks:
             remark(
-                block.acquire, f"this block of buffer {block.buffer} gets a private copy, because {reason}"
+                block.acquire,
+                f"this block of {buffer_name(block.acquire)} gets a private copy, because {reason}",
             )
             if is_compute(thread):
                 copies.snapshot(block)
@@ -209,7 +219,7 @@ class _Round:
             return
         remark(
             block.acquire,
-            f"this block of buffer {block.buffer} is carried in a private copy, because {reason}",
+            f"this block of {buffer_name(block.acquire)} is carried in a private copy, because {reason}",
         )
         self._keep_order(group)
         copies.carry_aside(group, free_indices(self.module))
@@ -238,7 +248,7 @@ class _Round:
         if is_hopeless or group.divergence is None or not unroll_step(group.divergence, group.ops[0].parent):
             self._queue(group, "later ones queue behind this one on too many paths")
         elif self.unrolled[group.end] == 1:
-            reason = f"blocks of buffer {group.end[0]} queue behind this one"
+            reason = f"blocks of {buffer_name(group.ops[0], group.end[0])} queue behind this one"
             remark(group.ops[0], f"control flow is unrolled, because {reason}")
 
 

@@ -85,4 +85,6 @@ def _widens(op: Operation) -> bool:
         return op.accumulate is None
     if isinstance(op, ttl.BroadcastOp) and tile_axes(op) and ttl.dtype_of(uncast(op.input)) == "f32":
         return False  # It may be spread into a buffer, which holds one block.
-    return not op.regions and not isinstance(op, ttl.CopyOp | ttl.MatmulOp | ttl.SplatOp)
+    return not op.regions and not isinstance(
+        op, ttl.CopyOp | ttl.MatmulOp | ttl.SplatOp | ttl.AssertOp | ttl.PrintfOp
+    )

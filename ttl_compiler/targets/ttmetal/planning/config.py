@@ -11,6 +11,8 @@ from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import WIDE_DST
+from ttl_compiler.ir.threads import wish
 from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.planning import precision
@@ -33,12 +35,18 @@ class ComputeConfig:
     def __init__(self, thread: func.FuncOp, life: Lifetimes, *, fast_math: bool) -> None:
         self.precision = precision.Precision(thread, fast_math=fast_math)
         self.fast_math, self._life = fast_math, life
+        self.wish = wish(thread, WIDE_DST)
+        """Whether the user asks for a 32-bit DST, or for a 16-bit one."""
         self._readers = [op for op in thread.walk() if isinstance(op, ttl.ArithmeticOp | ttl.StoreOp)]
 
     @cached_property
     def wide(self) -> bool:
         """Whether DST holds 32 bits. It holds 16 only if no value is rounded twice, or truncated."""
-        return not all(map(self._fits_16_bits, self._readers))
+        return self.wish is True or self.needs_32_bits is not None
+
+    @cached_property
+    def needs_32_bits(self) -> Operation | None:
+        return next((op for op in self._readers if not self._fits_16_bits(op)), None)
 
     def _fits_16_bits(self, op: ttl.ArithmeticOp | ttl.StoreOp) -> bool:
         if any(ttl.dtype_of(block) == "f32" for block in block_inputs(op)):

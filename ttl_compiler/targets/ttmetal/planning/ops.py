@@ -8,6 +8,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.structured import StructuredOp
 from ttl_compiler.targets.ttmetal.dialect import api
 
 SFPU_UNARY = {kind: f"{row.stem or kind}_tile" for kind, row in api.UNARY.items()}
@@ -38,6 +39,7 @@ SUPPORT = {
     "ttl.splat": "SFPU `fill_tile`",
     "ttl.typecast": "SFPU `typecast_tile`, or the packer",
     "ttl.snapshot": "`copy_tile`",
+    "ttl.rearrange": "`copy_tile`",
     "ttl.transpose": "`transpose_tile`",
     "ttl.block.broadcast": "FPU `add_tiles_bcast`, or fused into its user; `unary_bcast` for f32",
     "ttl.reduce": "FPU `reduce_tile`, or `sfpu_reduce` where more bits are needed",
@@ -57,7 +59,7 @@ def buffer_operands(op: Operation) -> Sequence[SSAValue]:
     """The operands that `op` can only read from a buffer, never from DST."""
     if isinstance(op, ttl.MatmulOp):
         return op.operands
-    return op.operands[:1] if isinstance(op, ttl.ReduceOp | ttl.BroadcastOp | ttl.TransposeOp) else ()
+    return op.operands[:1] if isinstance(op, StructuredOp) else ()
 
 
 def kind_of(op: ttl.ArithmeticOp) -> str:

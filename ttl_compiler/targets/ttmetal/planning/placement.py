@@ -14,7 +14,7 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.scf import loops_around
 from ttl_compiler.targets.ttmetal.planning.ops import buffer_operands, is_view
 
-_CHEAP = (ttl.FillOp, ttl.SplatOp, ttl.SnapshotOp, ttl.BroadcastOp, ttl.TransposeOp)
+_CHEAP = (ttl.FillOp, ttl.SplatOp, ttl.SnapshotOp, ttl.BroadcastOp, ttl.TransposeOp, ttl.RearrangeOp)
 
 
 @dataclass

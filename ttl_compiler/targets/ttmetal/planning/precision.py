@@ -37,7 +37,7 @@ _F32 = 23.0
 STORES = {name: min(float(FORMATS[name].fraction_bits or 0), 21) for name in FLOATS}
 _STEP = 0.25
 
-_MOVES = frozenset({"snapshot", "typecast", "transpose", "broadcast", "reduce_max", "select"})
+_MOVES = frozenset({"snapshot", "typecast", "transpose", "rearrange", "broadcast", "reduce_max", "select"})
 _KEEP_BF16 = _MOVES | kinds_with(Fact.EXACT)
 _NEVER_ROUND = _KEEP_BF16 | kinds_with(Fact.SMALL_INTEGER)
 _SUMS = frozenset({"add", "reduce_sum"})

@@ -104,6 +104,10 @@ def tile_shape(block: SSAValue) -> tuple[int, ...]:
     )
 
 
+def tile_count(block: SSAValue) -> int:
+    return math.prod(tile_shape(block))
+
+
 def select(store: ttl.StoreOp, rules: Rules) -> list[Step]:
     """The steps of the stored expression, each after its inputs. Only the last may be a load."""
     expression = ops.expression_of(store)
@@ -177,6 +181,9 @@ class _Selector:
             return _in_place("typecast_tile", self.in_dst(op.input)) if narrows else self.in_dst(op.input)
         if isinstance(op, ttl.TransposeOp):
             return Step("transpose_tile", sources=(self._source(op.input, (1, tile_shape(op.input)[1])),))
+        if isinstance(op, ttl.RearrangeOp):
+            source = self._source(op.input, op.strides.get_values(), 1)
+            return Step("copy_tile", sources=(replace(source, first_term=op.first.value.data),))
         if isinstance(op, ttl.BroadcastOp):
             return self._broadcast(op)
         if isinstance(op, ttl.ReduceOp):
@@ -247,9 +254,11 @@ class _Selector:
         return Step(function, sources=(rest,), inputs=(first, second), terms=terms - 2, folds=True)
 
     def _matmul(self, op: ttl.MatmulOp) -> Step:
-        inner, transposes = tile_shape(op.lhs)[1], op.transpose_rhs is not None
-        right = ((0, inner), 1) if transposes else ((0, 1), tile_shape(op.rhs)[1])
-        sources = self._source(op.lhs, (inner, 0), 1), self._source(op.rhs, *right)
+        inner, transposes = tile_shape(op.lhs)[-1], op.transpose_rhs is not None
+        left, (*batch, down, across) = (row_major(tile_shape(side)) for side in op.operands)
+        across, down = (down, across) if transposes else (across, down)
+        right = *(batch or [0] * (len(left) - 2)), 0, across
+        sources = self._source(op.lhs, (*left[:-1], 0), 1), self._source(op.rhs, right, down)
         return Step("matmul_block", sources=sources, accumulates=True, terms=inner, transposes=transposes)
 
     def _binary(self, op: ttl.BinaryOp) -> Step:

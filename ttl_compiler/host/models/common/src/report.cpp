@@ -1,4 +1,4 @@
-// Faults, warnings and crashes.
+// Prints, faults, warnings and crashes.
 #include "report.h"
 
 #include <signal.h>
@@ -12,6 +12,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "ttl/print.h"
 #include "ttl/runner.h"
 
 namespace ttl {
@@ -25,6 +26,7 @@ struct Warning {
 int report_descriptor;
 std::mutex pipe_lock, warnings_lock;
 std::map<std::tuple<std::string, unsigned, const char*>, Warning> warnings;
+std::map<unsigned, std::string> printed;  // By core, in hexadecimal.
 thread_local std::string notes;
 
 void write_all(const char* text, size_t size) {
@@ -80,8 +82,25 @@ void send(const std::string& lines) {
     write_all(lines.data(), lines.size());
 }
 
+void print_text(const char* text, uint64_t size) {
+    const std::lock_guard guard(warnings_lock);
+    std::string& digits = printed[current_core()];
+    for (const char* at = text; size > 0 && *at; ++at, --size) {
+        for (const int shift : {4, 0}) digits += "0123456789abcdef"[*at >> shift & 15];
+    }
+}
+
+void print_integer(int64_t value) { print_text(std::to_string(value).c_str()); }
+
+void print_float(float value, bool is_fixed) {
+    char text[64];
+    snprintf(text, sizeof text, is_fixed ? "%f" : "%g", static_cast<double>(value));
+    print_text(text);
+}
+
 void send_warnings() {
     const std::lock_guard guard(warnings_lock);
+    for (const auto& [core, digits] : printed) send("[\"print\",\"" + digits + "\"]\n");
     for (const auto& [key, warning] : warnings) send(warning.line);
 }
 

@@ -9,6 +9,7 @@ namespace ttl {
 
 void open_report(int descriptor);
 void send(const std::string& lines);
+// And, before them, what the kernels have printed.
 void send_warnings();
 
 // Reports a fatal signal on this thread as a crash of the running kernel, a full stack included.

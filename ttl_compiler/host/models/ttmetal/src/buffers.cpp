@@ -1,8 +1,11 @@
 // Circular buffers. The hardware keeps two counters and checks nothing. The model also remembers how
 // many tiles each end has secured, and refuses whatever goes beyond them.
 #include <algorithm>
+#include <cstring>
 
 #include "core.h"
+#include "ttl/floats.h"
+#include "ttl/print.h"
 
 namespace ttl::tensix {
 namespace {
@@ -103,6 +106,16 @@ bool can_wait(uint32_t cb, uint32_t tiles, Site site) { return poll(cb, tiles, f
 uint32_t write_pointer(uint32_t cb, Site site) { return pointer(cb, true, site); }
 uint32_t read_pointer(uint32_t cb, Site site) { return pointer(cb, false, site); }
 uint32_t tile_bytes(uint32_t cb, Site site) { return buffer(cb, site).page_bytes; }
+
+void print_element(uint32_t id, uint32_t tile, uint32_t row, uint32_t column, Site site) {
+    Buffer& cb = buffer(id, site);
+    TTL_REQUIRE(row < 32 && column < 32, site, "a tile has no element (%u, %u) to print", row, column);
+    const uint32_t size = cb.page_bytes / kTileElements;
+    const uint32_t at = (row / 16 * 2 + column / 16) * 256 + row % 16 * 16 + column % 16;
+    uint32_t bits = 0;
+    std::memcpy(&bits, window_page(cb, false, tile, site) + at * size, size);
+    print_float(float_of(bits << (32 - 8 * size)), false);
+}
 
 std::byte* window_page(Buffer& cb, bool reserved, uint32_t index, Site site) {
     const End& end = reserved ? cb.producer : cb.consumer;

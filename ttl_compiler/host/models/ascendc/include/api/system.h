@@ -1,6 +1,7 @@
 // Flags and barriers between the pipes of a core, and what a core knows of its launch.
 #pragma once
 
+#include "ttl/print.h"
 #include "types.h"
 
 namespace ttl::ascend {
@@ -10,9 +11,30 @@ void wait_flag(AscendC::HardEvent, int id, Site);
 void pipe_barrier(pipe_t, Site);
 void signpost(const char* name, bool begins, Site site = Site::here());
 
+// Prints up to the next conversion, and gives what follows it.
+inline const char* print_to_conversion(const char* format) {
+    while (*format && *format != '%') print_text(format++, 1);
+    while (*format == '%' || *format == 'l') ++format;
+    return format + (*format != 0);
+}
+
+inline void print_value(const char* text) { print_text(text); }
+inline void print_value(float value) { print_float(value, true); }
+template <typename T>
+auto print_value(T value) -> decltype(void(value % 2)) {
+    print_integer(value);
+}
+
 }  // namespace ttl::ascend
 
 namespace AscendC {
+
+// Each argument is printed as its type says, so %x gives decimal digits here.
+template <typename... Values>
+void printf(const char* format, const Values&... values) {
+    ((format = ttl::ascend::print_to_conversion(format), ttl::ascend::print_value(values)), ...);
+    ttl::ascend::print_to_conversion(format);
+}
 
 template <HardEvent event>
 void SetFlag(int32_t id, TTL_CALLER) {

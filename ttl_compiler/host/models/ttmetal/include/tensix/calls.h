@@ -43,6 +43,7 @@ bool can_wait(uint32_t cb, uint32_t tiles, Site);
 uint32_t read_pointer(uint32_t cb, Site);
 uint32_t write_pointer(uint32_t cb, Site);
 uint32_t tile_bytes(uint32_t cb, Site);
+void print_element(uint32_t cb, uint32_t tile, uint32_t row, uint32_t column, Site);
 
 // noc.cpp. A NoC address is an L1 address of this core, or has a tensor, a page and an offset in it.
 constexpr int kTensorShift = 52, kPageShift = 20;

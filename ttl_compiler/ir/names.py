@@ -1,0 +1,43 @@
+"""What the user's code calls its buffers and tensors. Messages fall back on their numbers."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr
+from xdsl.ir import Operation
+from xdsl.utils.hints import isa
+
+from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import NAME
+
+_PARAMETERS = "ttl.parameters"
+
+
+def given_name(bind: Operation) -> str | None:
+    return name.data if isinstance(name := bind.attributes.get(NAME), StringAttr) else None
+
+
+def parameter_names(module: ModuleOp) -> tuple[str, ...]:
+    """By global index. Empty where the front end gave none."""
+    names = module.attributes.get(_PARAMETERS)
+    return tuple(name.data for name in names) if isa(names, ArrayAttr[StringAttr]) else ()
+
+
+def name_parameters(module: ModuleOp, names: Sequence[str]) -> None:
+    module.attributes[_PARAMETERS] = ArrayAttr(map(StringAttr, names))
+
+
+def buffer_name(at: Operation, index: int | None = None) -> str:
+    """`buffer x_buf` or `buffer 0`, in the module of `at`. With no index, the buffer that `at` works on."""
+    if index is None:
+        assert isinstance(at, ttl.SyncOp | ttl.BindOp)
+        index = at.buffer if isinstance(at, ttl.SyncOp) else at.index
+    module = at.get_toplevel_object()
+    ops = module.walk() if isinstance(module, ModuleOp) and parameter_names(module) else ()
+    names = (given_name(op) for op in ops if isinstance(op, ttl.BindOp) and op.index == index)
+    return f"buffer {next(filter(None, names), index)}"
+
+
+def tensor_name(at: Operation, index: int) -> str:
+    module = at.get_toplevel_object()
+    names = parameter_names(module) if isinstance(module, ModuleOp) else ()
+    return f"tensor {names[index] if index < len(names) else index}"
