@@ -7,6 +7,12 @@ from large_module import large_module
 from measuring import CASES, NO_PEER, Finished, Setup, execute, ours, ratios, spread, table
 
 SMALL = ("sync/reordered_pair", "bench/stream", "math/layer_norm")
+EXAMPLES = Path(__file__).parents[1] / "examples"
+PYTHON = {
+    "swap_pairs": ["32x256"] * 2,
+    "matmul": ["128x128"] * 3,
+    "layer_norm": ["96x128", "1x128", "96x128"],
+}
 GROUPS = 300, 3000
 MOST_LARGE_REPEATS = 3
 
@@ -33,6 +39,25 @@ def report(setup: Setup) -> Iterator[str]:
     yield f"Time for {GROUPS[1] // GROUPS[0]} times the ops: {', '.join(growth)}."
     if not setup.peer:
         yield NO_PEER
+    yield "Time from Python to tt-metal C++, against that from the same kernel's IR."
+    yield table(["Example", "From Python", "From IR", "Python / IR"], (_python(setup, n) for n in PYTHON))
+
+
+def _python(setup: Setup, name: str) -> list[str]:
+    source = [EXAMPLES / f"{name}.py", *(f"--tensor={shape}xbf16" for shape in PYTHON[name])]
+    printed, folder = setup.scratch / f"{name}.mlir", setup.scratch / "compiling" / name
+    execute(ours("ttl-opt"), *source, "--mlir-print-debuginfo", "-o", printed)
+    runs = [
+        execute(ours("ttl-compile"), *given, "--target", "ttmetal", "-o", folder).seconds
+        for _ in range(setup.repeats)
+        for given in (source, [printed])
+    ]
+    return [
+        name,
+        spread(runs[::2], " s"),
+        spread(runs[1::2], " s"),
+        spread(ratios(runs[::2], runs[1::2]), "x"),
+    ]
 
 
 def _alternate(setup: Setup, files: dict[str, Path], repeats: int) -> dict[str, list[list[Finished]]]:
