@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ttl_compiler.diagnostics import InputError, Place
-from ttl_compiler.formats import FORMATS, DType
+from ttl_compiler.formats import FORMATS, INTEGERS, SHARED_EXPONENT, DType
 from ttl_compiler.integers import ceil_div
 from ttl_compiler.limits import MAX_TENSOR_BYTES
 from ttl_compiler.tensors import TensorSpec
@@ -20,6 +20,8 @@ _NOISE_LENGTH = 10_007  # A prime, so that every split has a tail.
 
 def round_to(values: ArrayLike, dtype: DType) -> Array:
     """The nearest values of `dtype`, ties to even, in a new array. bf16 comes back as float32."""
+    if bits := FORMATS[dtype].shared_bits:
+        return _round_blocks(np.asarray(values), bits)
     with np.errstate(over="ignore", invalid="ignore"):
         rounded = np.array(values, dtype=FORMATS[dtype].array, order="C")
     if dropped := _dropped_bits(dtype):
@@ -33,6 +35,32 @@ def round_to(values: ArrayLike, dtype: DType) -> Array:
         bits &= (1 << 8 * flat.itemsize) - 2 * half
         flat[nans] = np.nan
     return rounded
+
+
+def share_exponents(groups: Array, bits: int) -> tuple[Array, Array]:
+    """The biased exponent of each row of float32 `groups`, and each element as a signed count of steps.
+
+    As ttnn does it: the largest exponent, ties to even, and no rounding up past the largest count.
+    """
+    words = np.ascontiguousarray(groups, np.float32).view(np.int32)
+    own = words >> 23 & 255
+    exponents = own.max(-1, keepdims=True)
+    sizes = np.ldexp((words & 0x7FFFFF | 0x800000).astype(np.float32), own - exponents + bits - 24)
+    counts = np.minimum(np.rint(sizes), 2**bits - 1).astype(np.int8) * (own > 0)
+    return exponents, np.where(words < 0, -counts, counts)
+
+
+def scaled(exponents: Array, counts: Array, bits: int) -> Array:
+    """The inverse of `share_exponents`."""
+    with np.errstate(over="ignore"):
+        return np.ldexp(counts.astype(np.float32), exponents.astype(np.int32) - 126 - bits)
+
+
+def _round_blocks(values: Array, bits: int) -> Array:
+    rows = np.atleast_1d(round_to(values, "f32"))
+    padded = np.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, -rows.shape[-1] % SHARED_EXPONENT)])
+    rounded = scaled(*share_exponents(padded.reshape(-1, SHARED_EXPONENT), bits), bits)
+    return rounded.reshape(padded.shape)[..., : rows.shape[-1]].reshape(values.shape).copy()
 
 
 def from_host(tensor: Any) -> Array:
@@ -59,7 +87,11 @@ def decode(stored: Array, dtype: DType) -> Array:
 
 
 def _dropped_bits(dtype: DType) -> int:
-    return 8 * (np.dtype(FORMATS[dtype].array).itemsize - FORMATS[dtype].bytes)
+    return (
+        0
+        if FORMATS[dtype].shared_bits
+        else 8 * (np.dtype(FORMATS[dtype].array).itemsize - FORMATS[dtype].bytes)
+    )
 
 
 def complete(
@@ -91,6 +123,8 @@ def complete(
         if key in arrays:
             return arrays[key]
         if given is None and spec.access not in ("write", "none"):
+            if spec.dtype in INTEGERS:
+                return noise.integers(-100 * (spec.dtype == "i32"), 100, shape)
             return noise.random(shape, dtype=np.float32) * 4 - 2
         return np.zeros(shape, np.float32)
 
@@ -124,7 +158,10 @@ def _as_array(key: str, value: ArrayLike, place: Place) -> Array:
 
 
 def _check(key: str, spec: TensorSpec, array: Array, place: Place) -> None:
-    if array.dtype.kind != "f":
+    if spec.dtype in INTEGERS:
+        if array.dtype.kind not in "iufb" or (round_to(array, spec.dtype) != array).any():
+            raise InputError.at(place, f"{key} has values that are no {spec.dtype}")
+    elif array.dtype.kind != "f":
         raise InputError.at(
             place, f"{key} has type {array.dtype}, but must be a float array (bf16 travels as float32)"
         )

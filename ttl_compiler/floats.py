@@ -6,7 +6,7 @@ import struct
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import AnyFloat, FloatAttr, FloatData
 
-from ttl_compiler.formats import FORMATS, DType
+from ttl_compiler.formats import FLOATS, FORMATS, DType
 
 _FRACTION_BITS = {"f64": 52} | {name: row.fraction_bits for name, row in FORMATS.items()}
 
@@ -23,7 +23,12 @@ def from_number(number: float, type: AnyFloat) -> FloatAttr:
 
 
 def nearest(number: float, dtype: DType) -> float:
-    return from_number(number, getattr(builtin, dtype)).value.data
+    """In a block of that one number."""
+    if bits := FORMATS[dtype].shared_bits:
+        fraction, exponent = math.frexp(number := nearest(number, "f32"))
+        size = min(round(abs(fraction) * 2**bits), 2**bits - 1) if math.isfinite(number) else math.inf
+        return math.copysign(math.ldexp(size, exponent - bits), number)
+    return from_number(number, getattr(builtin, dtype if dtype in FLOATS else "f64")).value.data
 
 
 def from_bits(bits: int, type: AnyFloat) -> FloatAttr:

@@ -21,19 +21,33 @@ class Format(NamedTuple):
     """In Ascend C."""
     ge: str | None = None
     """In the definition of a CANN operator."""
+    in_tile: str | None = None
+    """In a `!ttcore.tile`, if that is not its own name."""
+    shared_bits: int = 0
+    """For a block float: the bits of a magnitude. Sixteen neighbours in a row share one exponent."""
 
 
 FORMATS: dict[DType, Format] = {
     "bf16": Format(2, "float32", 7, 5e-2, "DataFormat::Float16_b", "bfloat16", "bfloat16_t", "ge::DT_BF16"),
     "f16": Format(2, "float16", 10, 1e-2, None, None, "half", "ge::DT_FLOAT16"),
     "f32": Format(4, "float32", 23, 2e-4, "DataFormat::Float32", "float32", "float", "ge::DT_FLOAT"),
-    "ui8": Format(1, "uint8", ascend="uint8_t"),
-    "ui32": Format(4, "uint32", ascend="uint32_t"),
+    "bfp8": Format(
+        1, "float32", 6, 8e-2, "DataFormat::Bfp8_b", "bfloat8_b", in_tile="bfp_bf8", shared_bits=7
+    ),
+    "bfp4": Format(1, "float32", 2, 0.8, "DataFormat::Bfp4_b", "bfloat4_b", in_tile="bfp_bf4", shared_bits=3),
+    "i32": Format(4, "int32", None, 0, "DataFormat::Int32", "int32", "int32_t", "ge::DT_INT32", "si32"),
+    "u32": Format(4, "uint32", None, 0, "DataFormat::UInt32", "uint32", "uint32_t", "ge::DT_UINT32"),
+    "u16": Format(2, "uint16", None, 0, "DataFormat::UInt16", "uint16", "uint16_t", "ge::DT_UINT16"),
+    "u8": Format(1, "uint8", None, 0, "DataFormat::UInt8", "uint8", "uint8_t", "ge::DT_UINT8"),
 }
-FLOATS = tuple(name for name, row in FORMATS.items() if row.fraction_bits)
-"""What a tensor or a block may hold. The integers serve only inside AICore kernels."""
-TILED = tuple(name for name in FLOATS if FORMATS[name].data_format)
+BLOCK_FLOATS = tuple(name for name, row in FORMATS.items() if row.shared_bits)
+INTEGERS = tuple(name for name, row in FORMATS.items() if not row.fraction_bits)
+FLOATS = tuple(name for name in FORMATS if name not in (*BLOCK_FLOATS, *INTEGERS))
+"""What a scalar, and a tensor or a block with no tiles, may hold."""
+TILED = tuple(name for name, row in FORMATS.items() if row.data_format)
 """What a tile may hold."""
+SHARED_EXPONENT = 16
+"""How many elements of a block float have one exponent."""
 
 
 def listed(names: tuple[DType, ...], conjunction: str = "and") -> str:

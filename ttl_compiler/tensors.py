@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from ttl_compiler.formats import FORMATS, DType
+from ttl_compiler.formats import FORMATS, SHARED_EXPONENT, DType
 
 Shape: TypeAlias = tuple[int | None, ...]
 Access: TypeAlias = Literal["read", "write", "readwrite", "none"]
+Memory: TypeAlias = Literal["dram", "l1", "height_sharded", "width_sharded", "block_sharded"]
 
 TILE_SIDE = 32
 TILE_ELEMENTS = TILE_SIDE * TILE_SIDE
@@ -21,10 +22,13 @@ class TensorSpec:
     dtype: DType
     access: Access | None = None
     """None where it is not known, as in a folder that tt-lang compiled."""
+    memory: Memory = "dram"
+    """Where it lies on Tensix. That changes no value."""
 
     def to_json(self) -> dict[str, object]:
         """This tensor's entry in program.json."""
-        return {"shape": list(self.shape), "dtype": self.dtype, "access": self.access}
+        entry: dict[str, object] = {"shape": list(self.shape), "dtype": self.dtype, "access": self.access}
+        return entry | ({} if self.memory == "dram" else {"memory": self.memory})
 
 
 class TensorFlag(NamedTuple):
@@ -36,4 +40,6 @@ class TensorFlag(NamedTuple):
 
 
 def tile_bytes(dtype: DType) -> int:
+    if bits := FORMATS[dtype].shared_bits:
+        return TILE_ELEMENTS // SHARED_EXPONENT + TILE_ELEMENTS * (bits + 1) // 8
     return TILE_ELEMENTS * FORMATS[dtype].bytes

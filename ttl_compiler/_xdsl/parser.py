@@ -35,8 +35,6 @@ from ttl_compiler.limits import MAX_NESTING
 from ttl_compiler.locations import with_origin
 
 _NOT_SUPPORTED = {
-    r"ttl\.(create_pipe|pipe|i[fs]_src|i[fs]_dst|is_active|yield).*": "pipes",
-    r"ttl\.raw_element.*": "reads and writes of single elements",
     r"ttl\.(compute|tile_|dst_|accumulation_scope).*": "ops from inside tt-lang's own pipeline",
 }
 _HIGHER_DIALECTS = ("torch.", "torch_c.", "tosa.", "stablehlo.", "mhlo.", "onnx.", "ttir.", "ttnn.")

@@ -17,6 +17,7 @@ from ttl_compiler.analysis.protocol.slices import index_ranges
 from ttl_compiler.diagnostics import Diagnostic, diagnostic, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.functions import ELEMENTWISE, Fact, kinds_with
+from ttl_compiler.formats import BLOCK_FLOATS, SHARED_EXPONENT
 from ttl_compiler.ir.names import tensor_name
 from ttl_compiler.ir.scf import flows
 from ttl_compiler.tensors import TILE_SIDE
@@ -112,6 +113,8 @@ class _Flow:
         def places(value: SSAValue) -> list[Hashable]:
             if isinstance(value.owner, ttl.BindOp):
                 return [("buffer", value.owner.index)]
+            if isinstance(value.type, ttl.PipeType):
+                return [value.type]
             block = life.block_of(value)
             return [("buffer", end[0]) if end else value for end in block.origins] if block else [value]
 
@@ -126,8 +129,13 @@ class _Flow:
                 self._add(places(op.target), moved)
             elif moved:
                 self._write(op, view, thread, moved)
+        elif isinstance(op, ttl.ElementWriteOp):
+            self._add(places(op.block), _Contents({}))
         elif isinstance(op, ttl.StoreOp):
-            self._add(places(op.block), contents(op.value))
+            self._add(places(op.block), stored := contents(op.value))
+            for edge, pad in stored.pads.items() if stored and ttl.dtype_of(op.block) in BLOCK_FLOATS else ():
+                if edge[0] == -1 and edge[1] % SHARED_EXPONENT and pad.value:
+                    self._enters(op, edge, pad, "block's shared exponents")
         elif isinstance(op, ttl.ArithmeticOp):
             operands = [found for operand in op.operands if (found := contents(operand))]
             if len(operands) == len(op.operands):

@@ -21,16 +21,19 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
+from ttl_compiler.analysis.integers import check_integers
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.pipes import Pipe
 from ttl_compiler.dialects.ttl.types import open_shape
 from ttl_compiler.formats import FLOATS, FORMATS, TILED, Format, listed
 from ttl_compiler.integers import ceil_div
 from ttl_compiler.ir.names import buffer_name, tensor_name
+from ttl_compiler.ir.pipes import check_corners
 from ttl_compiler.ir.scalars import SCALAR_OPS, integer_constant, is_scalar
 from ttl_compiler.ir.threads import ThreadKind, flat_of, launch_grid, tensor_indices, thread_kinds
 from ttl_compiler.limits import MAX_TENSORS
-from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE, Access, TensorSpec
+from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE, Access, TensorSpec, tile_bytes
 
 UNPROVEN = "ttl.unproven"
 
@@ -85,6 +88,8 @@ class Program:
     tensors: tuple[TensorSpec, ...]
     """By global index. One that no thread takes has the access `none`."""
     flat: ttl.FlatAttr | None
+    pipes: dict[Pipe, ttl.CopyOp]
+    """Each that is used, with its first send or receive."""
 
     @property
     def cores(self) -> int:
@@ -107,6 +112,7 @@ class Program:
         flat = flat_of(module)
         buffers: dict[int, Buffer] = {}
         moves: set[tuple[int, bool]] = set()
+        pipes: dict[Pipe, ttl.CopyOp] = {}
         for thread in threads:
             ends: set[object] = set()
             for op in thread.func.body.block.walk():
@@ -121,8 +127,14 @@ class Program:
                     _record_buffer(op, thread, buffers)
                 elif isinstance(op, ttl.CopyOp) and (view := op.slice):
                     moves.add((thread.tensor_of(view.tensor), op.is_write))
+                elif isinstance(op, ttl.CopyOp) and op.pipe:
+                    pipes.setdefault(op.pipe, op)
+                elif isinstance(op, ttl.CreatePipeOp):
+                    check_corners(op, launch_grid(module))
         tensors = _tensors(threads, moves, flat is not None)
-        return Program(module, launch_grid(module), threads, dict(sorted(buffers.items())), tensors, flat)
+        return Program(
+            module, launch_grid(module), threads, dict(sorted(buffers.items())), tensors, flat, pipes
+        )
 
 
 def unproven(module: ModuleOp) -> frozenset[str]:
@@ -148,6 +160,8 @@ def _threads(module: ModuleOp) -> tuple[Thread, ...]:
 
 
 def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
+    if isinstance(op, ttl.ArithmeticOp | ttl.StoreOp) and thread.is_compute:
+        check_integers(op)
     if isinstance(op, ttl.AttachOp) or (thread.is_compute and isinstance(op, ttl.StoreOp)):
         return
     if op.name in SCALAR_OPS:
@@ -161,8 +175,10 @@ def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
         raise error(op, f"{op.name} is not supported in a thread")
     elif isinstance(op, ttl.ArithmeticOp | ttl.StoreOp) and not thread.is_compute:
         raise error(op, f"{op.name} needs the compute thread, and @{thread.name} only moves data")
-    elif isinstance(op, ttl.CopyOp) and thread.is_compute:
-        raise error(op, "ttl.copy needs a data-movement thread")
+    elif isinstance(op, ttl.CopyOp | ttl.ElementOp) and thread.is_compute:
+        raise error(op, f"{op.name} needs a data-movement thread")
+    elif isinstance(op, ttl.CreatePipeOp) and is_flat:
+        raise error(op, "a flat kernel has no pipes")
     elif isinstance(op, ttl.CoreSpanOp | ttl.FlatSliceOp) and not is_flat:
         raise error(op, f"{op.name} needs a flat kernel, and the module has no ttl.flat")
     elif isinstance(op, ttl.BindOp) and isinstance(op.cb.type.element, ttl.TileType) == is_flat:
@@ -261,7 +277,7 @@ def _spec(argument: SSAValue, is_flat: bool) -> TensorSpec:
         raise VerifyException(
             f"a shape of {list(layout.shape)} is {list(tiles)} tiles, not what the type says"
         )
-    return TensorSpec(layout.shape, ttl.dtype_of(tensor))
+    return TensorSpec(layout.shape, ttl.dtype_of(tensor), memory=layout.memory)
 
 
 def check_addresses(program: Program, chip: str, limit: int) -> None:
@@ -270,7 +286,7 @@ def check_addresses(program: Program, chip: str, limit: int) -> None:
         for index in thread.tensors:
             spec = program.tensors[index]
             tiles = _tiles(program, spec)
-            if spec.access != "none" and (size := tiles * TILE_ELEMENTS * FORMATS[spec.dtype].bytes) > limit:
+            if spec.access != "none" and (size := tiles * tile_bytes(spec.dtype)) > limit:
                 raise error(
                     thread.func,
                     f"{tensor_name(thread.func, index)} has {tiles} tiles, which take {size} bytes, "
@@ -293,5 +309,7 @@ def check_formats(module: ModuleOp, has: Callable[[Format], object], target: str
         return
     for op in module.walk():
         if isinstance(op, ttl.BindOp | ttl.ArithmeticOp) and not has(FORMATS[ttl.dtype_of(op.results[0])]):
-            others = listed(tuple(name for name in FLOATS if has(FORMATS[name])), "or")
+            others = listed(
+                tuple(name for name in (FLOATS if flat_of(module) else TILED) if has(FORMATS[name])), "or"
+            )
             raise error(op, f"{ttl.dtype_of(op.results[0])} is not supported for {target}: use {others}")

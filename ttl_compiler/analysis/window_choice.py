@@ -37,7 +37,7 @@ def _repair(program: Program, lives: Sequence[Lifetimes], options: dict[Group, l
             found = protocol.deadlock({op: n for plan in chosen.values() for op, n in plan.amounts().items()})
             if found is None:
                 return True
-            culprit = _culprit(chosen, [event.op for event in found[1].stuck.values()])
+            culprit = _culprit(chosen, [event.op for event in found.stuck.values()])
             if culprit is None:
                 break
             rounds += 1

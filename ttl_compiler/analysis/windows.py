@@ -15,6 +15,7 @@ from xdsl.ir import Operation
 from ttl_compiler.analysis.blocks import BlockName, End
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.movement import couples_cores
 from ttl_compiler.ir.scf import bodies
 
 
@@ -114,6 +115,7 @@ class _GroupFinder:
         self.releases_before: dict[Operation, int] = {}
         self.acquires_before: dict[Operation, int] = {}
         """Two calls of one scope with the same number have no release, or no acquire, between them."""
+        self._has_pipes = any(map(couples_cores, life.uses.func.walk()))
         self._measure(life.uses.func.body.block)
         found = (
             group
@@ -134,6 +136,9 @@ class _GroupFinder:
                     change = self._measure(inner) | change
                 # A block that is passed on gets a new name, and perhaps a new place in the queue.
                 change = {block.end: 0 for block in map(self.life.block_of, op.results) if block} | change
+            if self._has_pipes and any(map(couples_cores, op.walk())):
+                # It may block like an acquire, and other cores wait for it as for a release.
+                releases, acquires = releases + 1, acquires + 1
             if change:
                 self.changes[op], self.releases_before[op], self.acquires_before[op] = (
                     change,

@@ -19,12 +19,13 @@ _TF32_TOLERANCE = 1e-2
 def compare(module: ModuleOp, result: Result, target: str, *, fast_math: bool) -> list[str]:
     """A line for each output that agrees with the interpreter's. Raises RunError if one does not."""
     expected = interpret(module, Inputs(result.inputs), is_quiet=True).outputs
-    tolerance = _tolerance(module, target, fast_math)
+    of_floats = _tolerance(module, target, fast_math)
     lines: list[str] = []
     for key in sorted(expected.keys() | result.outputs.keys()):
         want, got = (
             np.asarray(side.get(key, result.inputs[key]), np.float64) for side in (expected, result.outputs)
         )
+        tolerance = 0 if result.inputs[key].dtype.kind in "iu" else of_floats
         finite = np.isfinite(want)
         scale = float(np.sqrt(np.mean(want[finite] ** 2))) if finite.any() else 0.0
         wrong = ~np.isclose(got, want, rtol=tolerance, atol=tolerance * scale, equal_nan=True)
@@ -43,9 +44,12 @@ def compare(module: ModuleOp, result: Result, target: str, *, fast_math: bool) -
 def _tolerance(module: ModuleOp, target: str, fast_math: bool) -> float:
     """Set by the narrowest type anywhere in the module, since any intermediate may be rounded to its type."""
     tolerance = _TF32_TOLERANCE if fast_math else FORMATS["f32"].tolerance
+    made = {op.results[0].type for op in module.walk() if isinstance(op, ttl.ArithmeticOp)}
     for kind in {value.type for op in module.walk() for value in (*op.operands, *op.results)}:
         with suppress(VerifyException):  # It holds no floats, or f64.
-            tolerance = max(tolerance, FORMATS[ttl.dtype_of(kind)].tolerance)
+            row = FORMATS[ttl.dtype_of(kind)]
+            # A block float that is only read has been rounded before the run.
+            tolerance = max(tolerance, row.tolerance if kind in made or not row.shared_bits else 0)
     if not load_target(target).has_exact_matmul and any(isinstance(op, ttl.MatmulOp) for op in module.walk()):
         return max(tolerance, _TF32_TOLERANCE)
     return tolerance

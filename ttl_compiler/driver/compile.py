@@ -65,7 +65,10 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
         *map(named_pass, ("ttl-drop-attach", "ttl-insert-copy-wait")),
         named_pass("ttl-verify-protocol", **shared, checks=options.checks),
         named_pass("ttl-drop-asserts"),
-        *map(named_pass, ("ttl-resolve-blocks", "ttl-insert-cb-sync", "ttl-coalesce-dfb-acquires")),
+        *map(
+            named_pass,
+            ("ttl-resolve-blocks", "ttl-insert-cb-sync", "ttl-lower-formats", "ttl-coalesce-dfb-acquires"),
+        ),
         *load_target(options.target).pipeline.lowering(options),
         *([named_pass("fault-outline")] if options.checks else []),
     ]

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from ttl_compiler.diagnostics import InputError, whole_file
 from ttl_compiler.driver.files import reported
+from ttl_compiler.formats import FLOATS
 from ttl_compiler.host.manifest import FORMAT, Manifest
 from ttl_compiler.limits import MAX_TENSORS
 from ttl_compiler.registry import TARGETS
@@ -32,10 +33,17 @@ def described(
 ) -> dict[str, str]:
     """A target's files, with the source and program.json. `fields` are the target's own."""
     files = files | {SOURCE_FILE: source}
-    head = {"format": FORMAT, "target": options.target}
+    head = {"format": 1 if _fits_format_1(fields) else FORMAT, "target": options.target}
     fields = head | fields | {"fast_math": options.fast_math, "files": sorted(files)}
     lines = ",\n".join(f"  {json.dumps(key)}: {_json_value(value)}" for key, value in fields.items())
     return files | {"program.json": f"{{\n{lines}\n}}\n"}
+
+
+def _fits_format_1(fields: Mapping[str, Any]) -> bool:
+    entries = (*fields["tensors"], *fields.get("buffers", ()))
+    return "semaphores" not in fields and all(
+        each["dtype"] in FLOATS and "memory" not in each for each in entries
+    )
 
 
 def _json_value(value: Any) -> str:

@@ -177,6 +177,8 @@ def _write_back(tensor: Any, values: Any) -> None:
 
     values = values.reshape(tuple(tensor.shape))
     if hasattr(tensor, "detach"):
-        tensor.detach().copy_(tensor.new_tensor(values))
+        tensor.detach().copy_(
+            tensor.new_tensor(values.astype(np.int64) if values.dtype.kind == "u" else values)
+        )
     else:
         np.asarray(tensor)[...] = values

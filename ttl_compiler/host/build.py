@@ -119,12 +119,12 @@ def _included_files(folder: Path, text: bytes) -> dict[str, bytes]:
         for included in map(os.fsdecode, _INCLUDE.findall(text)):
             for path in (os.path.normpath(os.path.join(start, included)) for start in (parent, "")):
                 if path not in files and is_inside(folder, path):
-                    files[path] = _read(folder / path)
+                    files[path] = read_source(folder / path)
                     pending.append((os.path.dirname(path), files[path]))
     return files
 
 
-def _read(file: Path) -> bytes:
+def read_source(file: Path) -> bytes:
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise InputError.at(None, f"{file} is over the limit of {MAX_FILE_BYTES >> 20} MiB")

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import NoReturn, TypeVar, cast, get_args
 
 from ttl_compiler.diagnostics import InputError, Position
-from ttl_compiler.formats import FLOATS
+from ttl_compiler.formats import FORMATS
 from ttl_compiler.limits import MAX_FILE_BYTES, MAX_RANK, MAX_TENSORS
-from ttl_compiler.tensors import Access, TensorSpec
+from ttl_compiler.tensors import Access, Memory, TensorSpec
 
-FORMAT = 1
+FORMAT = 2
+"""The latest. A folder has the earliest that can describe it."""
 
 _Choice = TypeVar("_Choice", bound=str)
 
@@ -47,7 +48,7 @@ class Manifest:
         if (found := manifest["format"].integer(1)) > FORMAT:
             raise InputError.at(
                 place,
-                f"program.json has format {found}, but this version of ttl-compiler reads format {FORMAT}: "
+                f"program.json has format {found}, but this version of ttl-compiler reads up to {FORMAT}: "
                 "upgrade it, or compile the kernel again",
             )
         return manifest
@@ -118,8 +119,9 @@ class Manifest:
             self["shape"].refuse("has more elements than any memory")
         return TensorSpec(
             shape,
-            self["dtype"].choice(*FLOATS),
+            self["dtype"].choice(*FORMATS),
             cast(Access, access.choice(*get_args(Access))) if access else None,
+            cast(Memory, memory.choice(*get_args(Memory))) if (memory := self.get("memory")) else "dram",
         )
 
     def _expected(self, wanted: str) -> NoReturn:

@@ -106,7 +106,7 @@ class _Report:
         elif line.startswith("[") and line.endswith("]\n"):
             kind, *fields = json.loads(line)
             if kind == "progress":
-                progress.text = "running, {} of {} cores done".format(*fields)
+                progress.text = "running, {} of {} {}".format(*fields)
             elif kind == "print":
                 sys.stdout.write(bytes.fromhex(fields[0]).decode(errors="replace"))
             elif kind == "done":

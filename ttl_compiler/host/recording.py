@@ -38,6 +38,9 @@ class Act(IntEnum):
     JOIN = 8
     SIGNPOST_BEGIN = 9
     SIGNPOST_END = 10
+    SEND = 11
+    SIGNAL = 12
+    AWAIT = 13
 
 
 _EVENTS, _ACCOUNT = 4, 5

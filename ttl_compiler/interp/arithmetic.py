@@ -1,4 +1,4 @@
-"""The meaning of TTL's arithmetic. A block is a float32 array of its elements, not of its tiles.
+"""The meaning of TTL's arithmetic. A block is an array of its elements, as float32 or integers.
 
 Values are rounded to their type where they are made from a number, cast or stored, and kept wide between.
 """
@@ -12,13 +12,16 @@ from ttl_compiler.arrays import Array, round_to
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.functions import ELEMENTWISE
 from ttl_compiler.dialects.ttl.types import element_shape
-from ttl_compiler.formats import DType
+from ttl_compiler.formats import FORMATS, INTEGERS, DType
 from ttl_compiler.tensors import TILE_SIDE
 
 
 def rounded(values: Array | float, dtype: DType) -> Array:
-    """The nearest values of `dtype`, as float32."""
-    return round_to(values, dtype).astype(np.float32, copy=False)
+    return round_to(values, dtype).astype(held_as(dtype), copy=False)
+
+
+def held_as(dtype: DType) -> str:
+    return FORMATS[dtype].array if dtype in INTEGERS else "float32"
 
 
 def filled(block: SSAValue, value: float) -> Array:
@@ -44,7 +47,7 @@ def compute(op: ttl.ArithmeticOp, operands: Sequence[Array]) -> Array:
     """The result of any arithmetic op but `ttl.splat`. The operands are never changed."""
     match op:
         case ttl.ScaleOp():
-            return operands[0] * np.float32(op.value.value.data)
+            return operands[0] * operands[0].dtype.type(op.value.value.data)
         case ttl.SelectOp():
             return np.where(operands[0] != 0, operands[1], operands[2])
         case ttl.SnapshotOp():
@@ -52,7 +55,7 @@ def compute(op: ttl.ArithmeticOp, operands: Sequence[Array]) -> Array:
         case ttl.ElementwiseOp():
             meaning = ELEMENTWISE[op.kind].meaning
             result = getattr(np, meaning)(*operands) if isinstance(meaning, str) else meaning(np, *operands)
-            return result.astype(np.float32, copy=False)
+            return result.astype(operands[0].dtype, copy=False)
         case ttl.FillOp():
             return filled(op.result, op.value.value.data)
         case ttl.TypecastOp():

@@ -18,6 +18,8 @@ class Slot:
     contents: Array | None = None
     """None until something is written. The array itself is never changed."""
     is_pushed: bool = False
+    posted: ttl.CopyOp | None = None
+    """Its receive, until a send meets that."""
 
 
 @dataclass(eq=False, slots=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from xdsl.dialects import scf
 from xdsl.ir import Operation, Region
@@ -12,10 +12,12 @@ from xdsl.ir import Operation, Region
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.diagnostics import CompileError, RunError, error, note, plural
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.movement import couples_cores
 from ttl_compiler.integers import trip_count
 from ttl_compiler.interp.budget import Budget
 from ttl_compiler.interp.buffers import Hold, Pool
 from ttl_compiler.interp.names import Name, Names, copy_names
+from ttl_compiler.interp.pipes import Arrival, Pipes, Send
 from ttl_compiler.interp.releases import Releases
 from ttl_compiler.ir import scalars
 from ttl_compiler.ir.scf import handovers, receivers
@@ -30,13 +32,15 @@ class Core:
     budget: Budget
     write: Callable[[str], object]
     """Takes what the threads print."""
+    pipes: Pipes | None
+    """With none, no send or receive waits."""
 
     def __str__(self) -> str:
         return f"core ({self.x}, {self.y})"
 
 
 @dataclass(frozen=True, slots=True)
-class Blocked:
+class Claim:
     """An acquire that goes on once its side has claimed `number` blocks in all."""
 
     op: ttl.AcquireOp
@@ -54,8 +58,11 @@ class Blocked:
         return self.pool.shortage(self.op, self.number)
 
 
+Blocked: TypeAlias = Claim | Send | Arrival
+
+
 class Control:
-    """One thread of one core, as a generator that yields whenever an acquire must wait.
+    """One thread of one core, as a generator that yields whenever it must wait.
 
     A block is a Hold. A transfer, and tt-lang's wide acquire, is a tuple of them.
     """
@@ -74,7 +81,7 @@ class Control:
 
     def compute(self, op: Operation, operands: Sequence[Any]) -> object:
         """Does what an op does to data, and gives its result. The blocks in `operands` are held."""
-        return None
+        return 0.0 if isinstance(op, ttl.ElementReadOp) else None
 
     def contents(self, op: Operation, hold: Hold) -> object:
         """What a block holds, for `op` to read."""
@@ -113,6 +120,8 @@ class Control:
                 elif isinstance(op, scf.YieldOp):
                     self._pass_on(op)
                     continue
+                elif self.core.pipes and couples_cores(op):
+                    yield from self._pipe(op, self.core.pipes)
                 else:
                     self._execute(op)
                 for name in dead.get(op, ()):
@@ -169,6 +178,8 @@ class Control:
                 for hold in values[op.transfer]:
                     self.releases.use(hold, op)
                 self._bind(op.transfer, ())
+            case ttl.NoReceiveOp():
+                values[op.transfer] = ()
             case ttl.CoreXOp() | ttl.CoreYOp():
                 values[op.result] = self.core.x if isinstance(op, ttl.CoreXOp) else self.core.y
             case ttl.CoreSpanOp():
@@ -213,7 +224,7 @@ class Control:
             count, position = op.tiles // pool.type.block_size, op.offset // pool.type.block_size
         if position >= (held := max(count, len(holds))):
             raise error(op, f"tile_offset {op.offset} lies beyond the {plural(held, 'block')} acquired")
-        waiting = Blocked(op, pool, pool.claims_to_hold(side, count))
+        waiting = Claim(op, pool, pool.claims_to_hold(side, count))
         if not waiting.try_again():
             yield waiting
             position += len(holds) - count  # Dead blocks may have been released meanwhile.
@@ -224,6 +235,16 @@ class Control:
         self._bind(op.end, named[-1])
         for hold in named:
             self.releases.use(hold, op)
+
+    def _pipe(self, op: Operation, pipes: Pipes) -> Iterator[Blocked]:
+        if isinstance(op, ttl.CopyOp):
+            self._copy(op)
+            (hold,) = self.values[op.transfer]
+            waits = [pipes.start(op, (self.core.x, self.core.y), hold.slot)]
+        else:
+            waits = [Arrival(op, hold.slot) for hold in self.values[op.operands[0]]]
+            self._execute(op)
+        yield from (wait for wait in waits if wait and not wait.try_again())
 
     def _copy(self, op: ttl.CopyOp) -> None:
         ends: list[object] = []

@@ -1,4 +1,4 @@
-"""Runs the cores one after another, and on each the threads in turn until all have ended or none can move."""
+"""Runs each core until it ends or waits for another, and on each the threads in turn."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,23 +8,39 @@ from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.tiling import compute_tiling
 from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import RunError, note
+from ttl_compiler.dialects import ttl
 from ttl_compiler.interp.budget import Budget
 from ttl_compiler.interp.buffers import Pool
 from ttl_compiler.interp.control import Blocked, Core
 from ttl_compiler.interp.memory import Memory
 from ttl_compiler.interp.names import Names
+from ttl_compiler.interp.pipes import Pipes
 from ttl_compiler.interp.threads import ThreadRun
+from ttl_compiler.ir.pipes import expand_pipes, needs_expanding
+from ttl_compiler.ir.transfers import wait_for
 
 
 def run_kernel(module: ModuleOp, arrays: Sequence[Array], write: Callable[[str], object]) -> dict[int, Array]:
+    if any(isinstance(op, ttl.CreatePipeOp) or needs_expanding(op) for op in module.walk()):
+        expand_pipes(module := module.clone())
+        wait_for([op for op in module.walk() if isinstance(op, ttl.CopyOp) and op.pipe])
     program = Program.of(module)
     threads = [(thread, Names(thread)) for thread in program.threads]
-    memory, budget = Memory(program, arrays), Budget(program)
-    for number, span in enumerate(_spans(program, arrays)):
-        y, x = divmod(number, program.grid[0])
-        pools = {index: Pool(index, buffer.type) for index, buffer in program.buffers.items()}
-        core = Core(x, y, span, pools, budget, write)
-        _run_core(core, [ThreadRun(core, thread, names, memory, arrays) for thread, names in threads])
+    memory, budget, pipes = Memory(program, arrays), Budget(program), Pipes() if program.pipes else None
+    waiting: list[_CoreRun] = []
+    printed: list[list[str]] = []
+    try:
+        for number, span in enumerate(_spans(program, arrays)):
+            y, x = divmod(number, program.grid[0])
+            pools = {index: Pool(index, buffer.type) for index, buffer in program.buffers.items()}
+            printed.append([])
+            core = Core(x, y, span, pools, budget, printed[-1].append if pipes else write, pipes)
+            waiting.append(_CoreRun([ThreadRun(core, *thread, memory, arrays) for thread in threads]))
+            if not pipes:
+                _finish([waiting.pop()])
+        _finish(waiting)
+    finally:
+        write("".join(map("".join, printed)))
     return memory.written()
 
 
@@ -40,23 +56,38 @@ def _spans(program: Program, arrays: Sequence[Array]) -> list[tuple[int, int]]:
     return [tiling.span(core) for core in range(program.cores)]
 
 
-def _run_core(core: Core, threads: list[ThreadRun]) -> None:
-    running = {thread: thread.start() for thread in threads}
-    blocked: dict[ThreadRun, Blocked] = {}
-    while running:
-        ready = [thread for thread in running if thread not in blocked or blocked[thread].try_again()]
-        if not ready and not any(thread.release_implicitly() for thread in running):
-            raise _deadlock(core, blocked)
-        for thread in ready:
-            blocked.pop(thread, None)
-            if (reason := next(running[thread], None)) is None:
-                del running[thread]
-            else:
-                blocked[thread] = reason
+class _CoreRun:
+    def __init__(self, threads: list[ThreadRun]) -> None:
+        self._running = {thread: thread.start() for thread in threads}
+        self.blocked: dict[ThreadRun, Blocked] = {}
+
+    def advance(self) -> bool:
+        """Runs until no thread can go on, and says whether any could."""
+        running, blocked, moved = self._running, self.blocked, False
+        while True:
+            ready = [thread for thread in running if thread not in blocked or blocked[thread].try_again()]
+            if not ready and not any(thread.release_implicitly() for thread in running):
+                return moved
+            moved = True
+            for thread in ready:
+                blocked.pop(thread, None)
+                if (reason := next(running[thread], None)) is None:
+                    del running[thread]
+                else:
+                    blocked[thread] = reason
 
 
-def _deadlock(core: Core, blocked: dict[ThreadRun, Blocked]) -> RunError:
+def _finish(cores: list[_CoreRun]) -> None:
+    while sum(core.advance() for core in cores):
+        pass
     # A thread that holds more than its buffer has room for is the cause, so it comes first.
-    stuck = sorted(blocked.items(), key=lambda item: not item[1].is_overfull)
-    (op, first), *others = [(wait.op, f"@{run.thread.name} {wait.reason()}") for run, wait in stuck]
-    return RunError.at(op, f"deadlock on {core}: {first}", *(note(*other) for other in others))
+    stuck = sorted(
+        (item for core in cores for item in core.blocked.items()), key=lambda i: not i[1].is_overfull
+    )
+    if stuck:
+        home = stuck[0][0].core
+        (op, first), *others = [
+            (wait.op, f"@{run.thread.name}{f' of {run.core}' * (run.core is not home)} {wait.reason()}")
+            for run, wait in stuck
+        ]
+        raise RunError.at(op, f"deadlock on {home}: {first}", *(note(*other) for other in others))

@@ -16,6 +16,7 @@ from ttl_compiler.analysis.program import Thread
 from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import RunError, error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.pipes import Pipe
 from ttl_compiler.dialects.ttl.types import in_elements
 from ttl_compiler.interp import arithmetic
 from ttl_compiler.interp.buffers import EndlessPool, Hold
@@ -50,7 +51,7 @@ class ThreadRun(Control):
     def _explicit(self) -> set[tuple[End, int]]:
         """The blocks that wait for an explicit release, from a run of the thread alone and without data."""
         pools = {index: EndlessPool(index, pool.type) for index, pool in self.core.pools.items()}
-        core = replace(self.core, pools=pools, budget=copy(self.core.budget))
+        core = replace(self.core, pools=pools, budget=copy(self.core.budget), pipes=None)
         alone = Control(core, self.thread, self.names, self._arguments)
         ended = alone.releases.explicit = set[tuple[End, int]]()
         with suppress(RunError):  # The real run reports it, if it gets that far.
@@ -75,6 +76,10 @@ class ThreadRun(Control):
                 if op.accumulate is not None and slot.contents is not None:
                     stored = stored + slot.contents
                 slot.contents = arithmetic.rounded(stored, ttl.dtype_of(op.block))
+            case ttl.ElementOp():
+                return self._element(op, operands[0], tuple(operands[1 : 1 + len(op.indices)]), operands[-1])
+            case ttl.CopyOp(pipe=Pipe()):
+                _ = _reserved(op, operands[1]) if op.fills else self.contents(op, operands[0])
             case ttl.CopyOp():
                 self._move_data(op, *operands)
             case ttl.PrintfOp():
@@ -97,6 +102,17 @@ class ThreadRun(Control):
             raise error(op, message, note(hold.acquire, "acquired here"))
         return hold.slot.contents
 
+    def _element(self, op: ttl.ElementOp, hold: Hold, place: tuple[int, ...], value: float) -> float | None:
+        for axis, (index, size) in enumerate(zip(place, op.sizes, strict=True)):
+            if not 0 <= index < size:
+                raise error(op, f"index {index} is out of bounds: axis {axis} has {size} elements")
+        if isinstance(op, ttl.ElementReadOp):
+            return float(self.contents(op, hold)[place])
+        old = hold.slot.contents
+        hold.slot.contents = np.full(op.sizes, np.nan, np.float32) if old is None else old.copy()
+        hold.slot.contents[place] = value
+        return None
+
     def _print(self, op: ttl.PrintOp, operands: Sequence[Any]) -> None:
         """tt-lang's print holds no block, so it shows one only if a later use does."""
         if line := op.line():
@@ -109,7 +125,9 @@ class ThreadRun(Control):
     def _print_tile(self, op: Operation, shown: Any) -> None:
         values = self._memory.view(shown, op) if isinstance(shown, Slice) else self.contents(op, shown)
         for row in values.reshape(-1, values.shape[-1])[:TILE_SIDE, :TILE_SIDE].tolist():
-            self.core.write(" ".join(f"{value:g}" for value in row) + "\n")
+            self.core.write(
+                " ".join(f"{value:g}" if isinstance(value, float) else str(value) for value in row) + "\n"
+            )
 
     def _move_data(self, op: ttl.CopyOp, source: Any, target: Any) -> None:
         if (view := op.slice) is None:
@@ -123,6 +141,9 @@ class ThreadRun(Control):
             raise error(op, f"this copies {part.size} elements, but a block has {size}")
         if op.is_write:
             part[...] = self.contents(op, source).reshape(-1)[: part.size].reshape(part.shape)
+            return
+        if not isinstance(view, ttl.FlatSliceOp):
+            target.slot.contents = part.reshape(shape).copy()
             return
         # What a short copy leaves of its block is NaN, so that it shows if it is ever used.
         contents = np.full(shape, np.nan, np.float32)

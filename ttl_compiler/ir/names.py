@@ -8,6 +8,7 @@ from xdsl.utils.hints import isa
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import NAME
+from ttl_compiler.dialects.ttl.pipes import Pipe
 
 _PARAMETERS = "ttl.parameters"
 
@@ -41,3 +42,12 @@ def tensor_name(at: Operation, index: int) -> str:
     module = at.get_toplevel_object()
     names = parameter_names(module) if isinstance(module, ModuleOp) else ()
     return f"tensor {names[index] if index < len(names) else index}"
+
+
+def pipe_name(at: Operation, pipe: Pipe) -> str:
+    """`the pipe of rows from core (0, 0) to cores (1, 0) to (3, 0)`, in the module of `at`."""
+    module = at.get_toplevel_object()
+    ops = module.walk() if isinstance(module, ModuleOp) else ()
+    names = (op.net_name for op in ops if isinstance(op, ttl.CreatePipeOp) and op.pipe == pipe)
+    net = next((name.data for name in names if name), f"net {pipe.net}")
+    return f"the pipe of {net} from core {pipe.source} to {pipe.to}"

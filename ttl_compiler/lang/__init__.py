@@ -18,7 +18,7 @@ from ttl_compiler.driver.tracebacks import users_traceback
 from ttl_compiler.frontends.python.blocks import Block as TensorBlock
 from ttl_compiler.frontends.python.buffers import Buffer as DataflowBuffer
 from ttl_compiler.frontends.python.buffers import Transfer as CopyTransferHandler
-from ttl_compiler.frontends.python.buffers import copy
+from ttl_compiler.frontends.python.buffers import copy, raw_element_read, raw_element_write
 from ttl_compiler.frontends.python.functions import FUNCTIONS
 from ttl_compiler.frontends.python.operation import (
     Declaration,
@@ -30,6 +30,7 @@ from ttl_compiler.frontends.python.operation import (
     signpost,
     site_of,
 )
+from ttl_compiler.frontends.python.pipes import Pipe, PipeNet
 from ttl_compiler.lang import block, math
 from ttl_compiler.lang._names import lacking
 from ttl_compiler.passes.manager import deep_recursion
@@ -117,13 +118,47 @@ def Program(*threads: object, **options: object) -> Callable[..., None]:
 
 kernel, core, make_circular_buffer_like = operation, node, make_dataflow_buffer_like
 CircularBuffer = DataflowBuffer
+SrcPipeIdentity = DstPipeIdentity = Pipe
+element_read, element_write = raw_element_read, raw_element_write
 globals().update(FUNCTIONS)
 
 __all__ = [
-    "ROW_MAJOR_LAYOUT", "TILE_LAYOUT", "TILE_SHAPE", "CircularBuffer", "CopyTransferHandler",
-    "DataflowBuffer", "GroupTransfer", "NodeCoord", "NodeRange", "Operation", "Program", "Shape", "Size",
-    "TensorBlock", "__version__", "block", "compute", "copy", "core", "datamovement", "grid_size", "kernel",
-    "make_circular_buffer_like", "make_dataflow_buffer_like", "math", "node", "operation", "signpost",
+    "ROW_MAJOR_LAYOUT",
+    "TILE_LAYOUT",
+    "TILE_SHAPE",
+    "CircularBuffer",
+    "CopyTransferHandler",
+    "DataflowBuffer",
+    "DstPipeIdentity",
+    "GroupTransfer",
+    "NodeCoord",
+    "NodeRange",
+    "Operation",
+    "Pipe",
+    "PipeNet",
+    "Program",
+    "Shape",
+    "Size",
+    "SrcPipeIdentity",
+    "TensorBlock",
+    "__version__",
+    "block",
+    "compute",
+    "copy",
+    "core",
+    "datamovement",
+    "element_read",
+    "element_write",
+    "grid_size",
+    "kernel",
+    "make_circular_buffer_like",
+    "make_dataflow_buffer_like",
+    "math",
+    "node",
+    "operation",
+    "raw_element_read",
+    "raw_element_write",
+    "signpost",
     "target",
 ]  # fmt: skip
 # `from ttl import *` must leave Python's own functions alone. They work on blocks as it is.

@@ -17,13 +17,14 @@ from xdsl.utils.exceptions import ArgSpecParseError
 
 from ttl_compiler import registry
 from ttl_compiler.diagnostics import CompileError, InputError, first_line, note
+from ttl_compiler.ir.pipes import needs_expanding
 from ttl_compiler.ir.verify import verify
 from ttl_compiler.limits import MAX_NESTING
 from ttl_compiler.passes.base import Pass
 
 Registry: TypeAlias = dict[str, Callable[[], type[ModulePass]]]
 
-PREPARATION = ("ttl-stage-prints", "ttl-drop-prints", "ttl-promote-variables")
+PREPARATION = ("ttl-expand-pipes", "ttl-stage-prints", "ttl-drop-prints", "ttl-promote-variables")
 """They remove what only a front end's threads have. Every other pass relies on them."""
 _UNPREPARED = ("ttl.dprint", "ttl.print_tile", "memref.alloca")
 _GENERIC_PASSES = ("canonicalize", "cse", "dce", "licm")
@@ -107,7 +108,7 @@ def named_pass(name: str, **options: object) -> ModulePass:
 def prepared(steps: Sequence[ModulePass], module: ModuleOp) -> list[ModulePass]:
     """`steps`, with `PREPARATION` put before the first of our other passes, if `module` needs it."""
     ours = [isinstance(step, Pass) and step.name not in PREPARATION for step in steps]
-    if not any(ours) or not any(op.name in _UNPREPARED for op in module.walk()):
+    if not any(ours) or not any(op.name in _UNPREPARED or needs_expanding(op) for op in module.walk()):
         return list(steps)
     first = ours.index(True)
     return [*steps[:first], *map(named_pass, PREPARATION), *steps[first:]]

@@ -1,9 +1,9 @@
 """Finds what the slowest core spent its time on.
 
 The busiest lane need not be the one to blame, and most stalls only echo another lane's work. So this walks
-back from the core's last task, and at each stall crosses to the lane that ended it. The tasks on that path,
-and the transfers in flight between them, add up to the core's time: shortening anything else gains nothing.
-A transfer that waits for the link is charged to the lane whose bytes the link was carrying.
+back from the core's last task, and at each stall crosses to the lane that ended it, on any core. The tasks on
+that path, and the transfers in flight between them, add up to the core's time: shortening anything else
+gains nothing. A transfer that waits for the link is charged to the lane whose bytes it was carrying.
 """
 
 from bisect import bisect_right
@@ -54,23 +54,27 @@ def _host_times(run: Run) -> Counter[tuple[int, bool]]:
 def _critical_path(run: Run, core: int) -> Counter[tuple[int, bool]]:
     """The time on the path, by lane and by whether it passed in flight, between tasks."""
     lanes, rows = run.lanes(core), run.cores[core]
-    unvisited = {lane: own.stop - 1 for lane, own in lanes.items()}
+    unvisited: dict[tuple[int, int], int] = {}
     times: Counter[tuple[int, bool]] = Counter()
     row = rows.start + int(run.end[rows].argmax())
     lane, now = run.lane.item(row), run.end.item(row)
     # Going back on every visit to a lane ends the walk even where stalls end at the same instant.
-    while lane in lanes and (row := min(row, unvisited[lane])) >= lanes[lane].start:
+    while lane in lanes and (row := min(row, unvisited.get((core, lane), row))) >= lanes[lane].start:
         start, end = min(run.start.item(row), now), min(run.end.item(row), now)
-        # Past the end of a task, only a copy pipe has anything in flight.
-        times[lane, run.layout.lanes[lane].copies] += now - end
+        # Past the end of a task, only a copy pipe or a call to another core has anything in flight.
+        times[lane, run.layout.lanes[lane].copies or run.call_of(row).act in (Act.SEND, Act.SIGNAL)] += (
+            now - end
+        )
         times[lane, False] += end - start
         now, row = start, row - 1
-        unvisited[lane] = row
+        unvisited[core, lane] = row
         if row < lanes[lane].start or run.resume.item(row) == run.end.item(row):
             continue
         event, waker = run.call_of(row).event, run.waker.item(row)
         if waker >= 0:
             lane, row = run.lane.item(waker), waker
+            if run.core.item(waker) != core:
+                lanes = run.lanes(core := run.core.item(waker))
         elif event.act == Act.TRANSFER:
             times[event.other, True] += max(now - run.end.item(row), 0)
             now = min(now, run.end.item(row))

@@ -15,7 +15,7 @@ from ttl_compiler.profile.calls import Call, name_calls
 
 Column = NDArray[np.int64]
 
-_RELEASES = (Act.PUSH, Act.POP, Act.SET_FLAG)
+_RELEASES = (Act.PUSH, Act.POP, Act.SET_FLAG, Act.SEND, Act.SIGNAL)
 _COLUMNS = 9
 
 
@@ -58,7 +58,8 @@ class Run:
         start, end, resume, dispatch, finish = np.where(times < 0, -1, times - origin)
         scheduled = dispatch, finish
         is_release = np.array([each.act in _RELEASES for each in calls], np.bool_)[call]
-        waker = _wakers(core, handover, is_release)
+        named = np.array([c.event.other if c.act == Act.AWAIT else -1 for c in calls], np.int64)[call]
+        waker = _wakers(np.where(named < 0, core, named), handover, is_release)
         return cls(
             recording, layout, calls, core, lane, call, start, end, resume, *scheduled, waker, host_origin
         )
@@ -100,10 +101,10 @@ class Run:
         earlier, index = divmod(core, len(self.layout.cores))
         return self.layout.cores[index] + (f", block {core}" if earlier else "")
 
-    def answered_waits(self, rows: slice) -> Column:
-        """The rows that end in a wait whose push, or flag, is in the table too."""
+    def answered_waits(self, rows: slice, by: Sequence[Act] = (Act.PUSH, Act.SET_FLAG)) -> Column:
+        """The rows that end in a wait whose release, of one of these kinds, is in the table too."""
         wakers = self.waker[rows]
-        is_answered = (wakers >= 0) & np.isin(self.act[wakers], (Act.PUSH, Act.SET_FLAG))
+        is_answered = (wakers >= 0) & np.isin(self.act[wakers], by)
         return rows.start + np.flatnonzero(is_answered)
 
     def awaited(self, row: int) -> str:
@@ -116,14 +117,18 @@ class Run:
             return f"{owner} transfers"
         if event.act == Act.JOIN:
             return self.layout.lanes[event.other].name
+        if event.act == Act.AWAIT:
+            return self.core_name(event.other)
         return self.layout.lanes[self.lane.item(waker)].name if waker >= 0 else ""
 
 
 def _pool_columns(recording: Recording, pool: int) -> Column:
     tasks = recording.records[Kind.TASK][pool]
+    tasks = tasks[np.argsort(split_tokens(tasks["token"])[0], kind="stable")]  # Cores take turns on a pool.
     core, call, handover = split_tokens(tasks["token"])
     # Where records are lost, the gap that they leave is no stall.
-    follows = (np.diff(tasks["id"]) == 1) & (np.diff(core) == 0)
+    gaps = np.minimum(tasks["start"][1:] - tasks["end"][:-1], 2**32 - 1)
+    follows = (gaps == tasks["delay"][1:]) & (np.diff(core) == 0)
     resume = np.append(np.where(follows, tasks["start"][1:], tasks["end"][:-1]), tasks["end"][-1])
     lane = np.full(len(tasks), pool % recording.lanes_per_worker)
     dispatches = _dispatch_times(tasks, recording.records[Kind.DISPATCH].get(pool))
@@ -147,6 +152,7 @@ def _earlier_rounds(block: Column, end: Column, cores: int) -> Column:
 
 
 def _wakers(core: Column, handover: Column, is_release: NDArray[np.bool_]) -> Column:
+    """`core` is the one that numbered each handover."""
     wakers, keys = np.full(len(core), -1, np.int64), core << 32 | handover
     releases = np.flatnonzero(is_release)
     if len(releases):

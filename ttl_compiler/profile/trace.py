@@ -13,7 +13,7 @@ import numpy as np
 from ttl_compiler.host.recording import Act, Kind, Lane
 from ttl_compiler.profile.calls import Call
 from ttl_compiler.profile.report import headline
-from ttl_compiler.profile.run import Run
+from ttl_compiler.profile.run import Column, Run
 from ttl_compiler.profile.spans import Span, blocks, signposts, stack
 
 _BOUNDARIES = {Act.SIGNPOST_BEGIN: "signpost ", Act.SIGNPOST_END: "the end of "}
@@ -39,11 +39,16 @@ class _Writer:
         self._tids, self._arrow_ids = count(1), count(1)
         self._task_labels = [_label_task(call) for call in run.calls]
         self._arrow_names = [json.dumps(call.buffer or "flag") for call in run.calls]
+        self._places: dict[tuple[int, int], str] = {}
+        """By core and lane."""
         self._span_label = cache(_label_call)
 
     def events(self) -> Iterator[str]:
         for core in self._run.cores:
             yield from self._core(core)
+        everywhere = slice(0, len(self._run.core))
+        yield from self._arrows(self._run.answered_waits(everywhere), "handover")
+        yield from self._arrows(self._run.answered_waits(everywhere, [Act.SEND]), "pipe")
         yield from self._host()
 
     def _process(self, name: str) -> Iterator[str]:
@@ -59,17 +64,16 @@ class _Writer:
     def _core(self, core: int) -> Iterator[str]:
         run = self._run
         yield from self._process(f"{run.core_name(core)}, {'host time' if run.wall_clock else 'modelled'}")
-        places: dict[int, str] = {}
         for index, rows in run.lanes(core).items():
             lane = run.layout.lanes[index]
-            naming, places[index] = self._thread(lane.name)
+            naming, place = self._thread(lane.name)
+            self._places[core, index] = place
             yield naming
-            yield _bar(places[index], _label(lane.file, "kernel"), *run.extent(rows))
-            yield from self._signposts(lane, rows, places[index])
-            yield from self._tasks(rows, places[index])
+            yield _bar(place, _label(lane.file, "kernel"), *run.extent(rows))
+            yield from self._signposts(lane, rows, place)
+            yield from self._tasks(rows, place)
             yield from self._blocks(lane, rows)
             yield from self._dispatches(lane, rows)
-        yield from self._arrows(run.cores[core], places)
 
     def _tasks(self, rows: slice, place: str) -> Iterator[str]:
         run = self._run
@@ -115,16 +119,22 @@ class _Writer:
             times = zip(run.dispatch[rows][known].tolist(), run.finish[rows][known].tolist(), strict=True)
             yield from (_bar(place, label, *pair) for pair in times)
 
-    def _arrows(self, rows: slice, places: dict[int, str]) -> Iterator[str]:
-        """From the start of the task that pushes to that of the task after the wait, so never backwards."""
-        run = self._run
-        waits = run.answered_waits(rows)
-        pushes = run.waker[waits]
-        columns = (run.call[waits], run.lane[pushes], run.start[pushes], run.lane[waits], run.resume[waits])
-        for call, source, sent, target, received in zip(*(c.tolist() for c in columns), strict=True):
-            common = f'"cat":"handover","name":{self._arrow_names[call]},"id":{next(self._arrow_ids)}'
-            yield f'{{"ph":"s",{common},{places[source]},"ts":{sent / 1000}}}'
-            yield f'{{"ph":"f","bp":"e",{common},{places[target]},"ts":{received / 1000}}}'
+    def _arrows(self, waits: Column, category: str) -> Iterator[str]:
+        """From the start of the task that releases to that of the task after the wait, so never backwards."""
+        run, pushes = self._run, self._run.waker[waits]
+        ends = (
+            zip(
+                zip(run.core[rows].tolist(), run.lane[rows].tolist(), strict=True),
+                times[rows].tolist(),
+                strict=True,
+            )
+            for rows, times in ((pushes, run.start), (waits, run.resume))
+        )
+        calls: list[int] = run.call[pushes if category == "pipe" else waits].tolist()
+        for call, (source, sent), (target, received) in zip(calls, *ends, strict=True):
+            common = f'"cat":"{category}","name":{self._arrow_names[call]},"id":{next(self._arrow_ids)}'
+            yield f'{{"ph":"s",{common},{self._places[source]},"ts":{sent / 1000}}}'
+            yield f'{{"ph":"f","bp":"e",{common},{self._places[target]},"ts":{received / 1000}}}'
 
     def _host(self) -> Iterator[str]:
         records, origin = self._run.recording.records, self._run.host_origin

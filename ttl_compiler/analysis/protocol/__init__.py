@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 
 from xdsl.ir import Operation
 
@@ -10,10 +10,11 @@ from ttl_compiler.analysis.footprints import traced_once
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol.cores import Cores, trace_cores
-from ttl_compiler.analysis.protocol.events import Trace, UnprovenError
-from ttl_compiler.analysis.protocol.simulation import Outcome, simulate
+from ttl_compiler.analysis.protocol.events import Trace, UnprovenError, events_of
+from ttl_compiler.analysis.protocol.simulation import Outcome, System, simulate
 from ttl_compiler.analysis.protocol.tracer import Tracer
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.pipes import Core
 
 
 class Protocol:
@@ -55,12 +56,28 @@ class Protocol:
         if faults := [fault for cores in self.grid for run in cores.runs for fault in run.faults]:
             raise faults[0]
 
-    def deadlock(self, amounts: Mapping[Operation, int] | None = None) -> tuple[Cores, Outcome] | None:
+    def systems(self, traces_of: Callable[[Cores], tuple[Trace, ...]] = lambda c: c.traces) -> list[System]:
+        """One core of each kind that uses no pipe, and then all that do, together."""
+        alone: dict[tuple[Trace, ...], System] = {}
+        joined: dict[Core, tuple[Trace, ...]] = {}
+        for cores in self.grid:
+            traces = traces_of(cores)
+            if self.program.pipes and any(event.pipe for trace in traces for event in events_of(trace)):
+                joined |= dict.fromkeys(cores.members, traces)
+            else:
+                alone.setdefault(traces, {cores.corner: traces})
+        return [*alone.values(), *[joined] * bool(joined)]
+
+    def deadlock(self, amounts: Mapping[Operation, int] | None = None) -> Outcome | None:
         """The first deadlock, with the amounts of some calls replaced. Raises UnprovenError."""
-        outcomes = (
-            (cores, simulate(traces, self.depths, amounts or {})) for traces, cores in self.kinds.items()
-        )
-        return next((found for found in outcomes if found[1].stuck), None)
+        return first_deadlock(self.systems(), self.depths, amounts)
+
+
+def first_deadlock(
+    systems: Iterable[System], depths: Mapping[int, int], amounts: Mapping[Operation, int] | None = None
+) -> Outcome | None:
+    outcomes = (simulate(system, depths, amounts or {}) for system in systems)
+    return next((outcome for outcome in outcomes if outcome.stuck), None)
 
 
 def is_deadlock_free(program: Program, depths: Mapping[int, int] | None = None) -> bool:

@@ -7,8 +7,9 @@ from xdsl.ir import Operation
 
 from ttl_compiler.analysis.footprints import copies_of_written
 from ttl_compiler.analysis.lifetimes import Lifetimes
-from ttl_compiler.analysis.program import Program, unproven
+from ttl_compiler.analysis.program import Program, Thread, unproven
 from ttl_compiler.analysis.protocol import Protocol, messages, slices
+from ttl_compiler.analysis.protocol.cores import Cores
 from ttl_compiler.analysis.protocol.events import UnprovenError, events_of
 from ttl_compiler.analysis.protocol.fifo import FifoTracer
 from ttl_compiler.analysis.protocol.held_blocks import never_written
@@ -16,8 +17,10 @@ from ttl_compiler.analysis.protocol.races import thread_races
 from ttl_compiler.analysis.protocol.rings import RingWalk
 from ttl_compiler.analysis.protocol.simulation import simulate
 from ttl_compiler.analysis.protocol.tracer import Tracer
-from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic, error, position
+from ttl_compiler.diagnostics import CompileError, Diagnostic, diagnostic, error, note, position
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.pipes import Pipe
+from ttl_compiler.ir.names import pipe_name
 
 
 @dataclass
@@ -58,7 +61,7 @@ def check_protocol(program: Program, lives: Sequence[Lifetimes]) -> Findings:
         found.unproven["progress"] = problem
     else:
         if not found.errors and not found.unproven:
-            races = list(slices.core_races(protocol.grid)) if writes else []
+            races = list(slices.core_races(program, protocol.grid)) if writes else []
             if slices.contended_tensors(program):
                 races += thread_races(program, lives)
             found.advice |= {message: message for message in races}
@@ -98,7 +101,13 @@ def _check_rings(protocol: Protocol, found: Findings) -> None:
 
 def _check_threads(protocol: Protocol, found: Findings) -> None:
     for cores in protocol.grid:
+        if protocol.program.pipes and (shared := _shared_pipe_end(cores)):
+            found.add(shared, "shared pipe")
         for run in cores.runs:
+            if stray := slices.stray_element(protocol.program, run):
+                found.unproven.setdefault(
+                    "slices", UnprovenError(stray, "that this element lies in its block")
+                )
             for fault in run.faults:
                 # The fault that stops a thread names its core, and so would be repeated for each.
                 stops = not run.finished and fault is run.faults[-1]
@@ -111,11 +120,30 @@ def _check_threads(protocol: Protocol, found: Findings) -> None:
 
 
 def _check_cores(protocol: Protocol, found: Findings, amounts: Mapping[Operation, int] | None = None) -> None:
-    for traces, cores in protocol.kinds.items():
-        outcome = simulate(traces, protocol.depths, amounts)
+    for system in protocol.systems():
+        outcome = simulate(system, protocol.depths, amounts)
         for reader, reserve in outcome.unwritten_reads.items():
             found.add(never_written(reader, reserve))
+        for mismatch in messages.mismatches(outcome):
+            found.add(mismatch)
         if outcome.stuck:
-            found.add(messages.deadlock(protocol.program, cores.corner, outcome), "deadlock")
-        for index, warning in messages.leftovers(protocol.program, cores.corner, outcome):
+            found.add(messages.deadlock(protocol.program, outcome), "deadlock")
+        for index, warning in messages.leftovers(protocol.program, outcome):
             found.advice.setdefault(index, warning)
+
+
+def _shared_pipe_end(cores: Cores) -> CompileError | None:
+    owners: dict[tuple[Pipe, str], tuple[Thread, Operation]] = {}
+    for run in cores.runs:
+        for event in events_of(run.trace):
+            if event.pipe:
+                owner, first = owners.setdefault((event.pipe, event.kind), (run.thread, event.op))
+                if owner is not run.thread:
+                    verb = "send" if event.kind == "send" else "receive"
+                    return error(
+                        event.op,
+                        f"@{owner.name} and @{run.thread.name} of core {cores.corner} both {verb} on "
+                        f"{pipe_name(first, event.pipe)}, and only one may",
+                        note(first, f"@{owner.name} does so here"),
+                    )
+    return None

@@ -17,6 +17,7 @@ from ttl_compiler.analysis.protocol.relevant_ops import RelevantOps
 from ttl_compiler.analysis.protocol.tracer import Budget, Tracer, UndefinedOpError
 from ttl_compiler.diagnostics import CompileError, error
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.pipes import Core, Rectangle
 
 _STEPS = 1_500_000
 """Scalar ops and buffer calls to evaluate one by one before giving up: some ten seconds."""
@@ -31,6 +32,7 @@ class ThreadRun:
     finished: bool
     """False where a fault ended the trace early."""
     most_held: Mapping[End, int]
+    unplaced: list[ttl.ElementOp]
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ class Cores:
     @property
     def traces(self) -> tuple[Trace, ...]:
         return tuple(run.trace for run in self.runs)
+
+    @property
+    def members(self) -> list[Core]:
+        return Rectangle(
+            self.corner, (self.corner[0] + self.x.size - 1, self.corner[1] + self.y.size - 1)
+        ).cores
 
     def accesses(self, copies: Container[ttl.CopyOp]) -> list[Access]:
         return [access for run in self.runs for access in run.accesses if access.copy in copies]
@@ -91,7 +99,8 @@ def trace_cores(
                     continue
                 tracer = tracing(life, known.relevant, depths, (left + over(x), top + over(y)), budget)
                 runs.append(_run(tracer, thread, (left, top)))
-                if not any(isinstance(v.owner, ttl.CoreXOp | ttl.CoreYOp) for v in known.relevant.values):
+                places = (v for v in known.relevant.values if isinstance(v.owner, ttl.CoreXOp | ttl.CoreYOp))
+                if not known.relevant.pipes and next(places, None) is None:
                     known.everywhere = runs[-1]
         except Refine as refine:
             cut = refine.size or 1
@@ -118,4 +127,12 @@ def _run(tracer: Tracer, thread: Thread, core: tuple[int, int]) -> ThreadRun:
         ]
     held_blocks = tracer.held_blocks
     faults = held_blocks.faults + last
-    return ThreadRun(thread, tuple(held_blocks.events), tracer.accesses, faults, not last, held_blocks.most)
+    return ThreadRun(
+        thread,
+        tuple(held_blocks.events),
+        tracer.accesses,
+        faults,
+        not last,
+        held_blocks.most,
+        [*tracer.unplaced],
+    )

@@ -8,22 +8,28 @@ from typing import Literal, NamedTuple, TypeAlias
 from xdsl.ir import Operation
 
 from ttl_compiler.analysis.affine import Counter
+from ttl_compiler.dialects.ttl.pipes import Pipe
 
 
 class Event(NamedTuple):
-    kind: Literal["reserve", "push", "wait", "pop", "read", "copy", "done"]
-    """The last two, the start of a copy and the wait for it, are only in timed traces."""
+    kind: Literal["reserve", "push", "wait", "pop", "read", "send", "post", "arrive", "copy", "done"]
+    """A receive is a post, and the wait for it an arrival.
+
+    The last two, the start of a copy and the wait for it, are only in timed traces.
+    """
     buffer: int
     amount: int
     """Blocks that must be there for an acquire, or that a release hands over. For a read: which held one.
 
-    For a copy: which of the thread's accesses it is.
+    For a copy: which of the thread's accesses it is. For a send or a post: which held block. For an
+    arrival: how many later posts the thread has made on that pipe.
     """
     op: Operation
     unwritten: tuple[Operation | None, ...] = ()
     """For each block of a push: its reserve, if nothing was written to it."""
     positions: tuple[int, ...] = ()
     """Which of the held blocks a pop ends."""
+    pipe: Pipe | None = None
 
 
 class Repeat(NamedTuple):

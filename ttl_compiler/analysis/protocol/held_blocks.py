@@ -99,6 +99,16 @@ class HeldBlocks:
                 else:
                     self.rename({}, (name,))
 
+    def place_of(self, op: ttl.CopyOp) -> tuple[int, int]:
+        """The buffer of a copy's block, and how many held blocks are ahead of it."""
+        found = (
+            (end[0], i)
+            for b in self.life.uses.used_by(op)
+            for end in b.ends
+            for i in self._slots_of(end, (b,))
+        )
+        return next(found, (-1, 0))
+
     def _slots_of(self, end: End, names: Collection[BlockName]) -> tuple[int, ...]:
         slots = self.state[end].slots
         return tuple([i for i, slot in enumerate(slots) if slot.names and not slot.names.isdisjoint(names)])
@@ -145,7 +155,7 @@ class HeldBlocks:
     def use(self, op: Operation) -> None:
         """Arithmetic, a store, a copy or the wait for one."""
         blocks = self.life.uses.used_by(op)
-        fills = (isinstance(op, ttl.CopyOp) and not op.is_write) or isinstance(op, ttl.StoreOp)
+        fills = op.fills if isinstance(op, ttl.CopyOp) else isinstance(op, ttl.StoreOp | ttl.ElementWriteOp)
         for number, block in enumerate(blocks, 1):
             for end in block.ends:
                 for index in self._slots_of(end, (block,)):

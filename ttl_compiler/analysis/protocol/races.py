@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ttl_compiler.analysis.affine import Counter
-from ttl_compiler.analysis.footprints import Footprint, copies_of_written
+from ttl_compiler.analysis.footprints import Footprint, copies_by_tensor, copies_of_written
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol, slices
@@ -34,8 +34,25 @@ def thread_races(program: Program, lives: Sequence[Lifetimes]) -> list[Diagnosti
 
 def needs_backpressure(program: Program, lives: Sequence[Lifetimes], indices: Collection[int]) -> bool:
     """Whether there might be a race, were these buffers never full."""
+    if program.pipes:
+        return meet_on_a_tile(program)
     search = _Search(program, lives, indices)
     return bool(search.races) or not search.is_complete
+
+
+def meet_on_a_tile(program: Program) -> bool:
+    """Whether a tile that one thread writes might be used by another, of any core."""
+    found = copies_by_tensor(program)
+    written = [copies for tensor, copies in found.items() if program.tensors[tensor].access != "read"]
+    if any(len({thread.name for thread in copies.values()}) > 1 for copies in written):
+        return True
+    try:
+        lives = [Lifetimes.with_aliases(thread.func) for thread in program.threads]
+        grid = Protocol(program, lives, copies=set(copies_of_written(program))).grid
+    except UnprovenError:
+        return True
+    is_known = all(access.is_known for cores in grid for run in cores.runs for access in run.accesses)
+    return not is_known or any(slices.core_races(program, grid))
 
 
 def read_back(program: Program, lives: Sequence[Lifetimes]) -> set[int]:
@@ -60,8 +77,14 @@ class _Search:
         self.read_back: set[int] = set()
         self.is_complete = True
         self._steps = _STEPS
+        if program.pipes:
+            self.is_complete = False  # Other cores may put one core's threads in order.
+            return
         try:
             protocol = Protocol(program, lives, copies=set(copies_of_written(program)), timed=True)
+            accesses = (access for cores in protocol.grid for run in cores.runs for access in run.accesses)
+            if stray := next((access.copy for access in accesses if not access.is_known), None):
+                raise UnprovenError(stray, "this copy's place is not known")
             self.is_complete = protocol.finishes_alone
             for cores in protocol.grid:
                 for core, contends in slices.distinct_cores(cores).items():

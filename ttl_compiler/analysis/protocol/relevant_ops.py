@@ -8,6 +8,8 @@ from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.movement import couples_cores
+from ttl_compiler.dialects.ttl.pipes import Pipe
 
 
 class RelevantOps:
@@ -18,12 +20,22 @@ class RelevantOps:
         """Whether the trace must say when those start and end."""
         self.values: set[SSAValue] = set()
         """The scalars that must be worked out."""
+        self.pipes: dict[Pipe, int] = {}
+        """A number for each that the thread uses."""
         self._thread = thread = life.uses.func
         self._ops: set[Operation] = set()
         self._work: list[SSAValue] = []
         for op in thread.body.block.walk():
             if isinstance(op, ttl.SyncOp | ttl.AssertOp) or life.uses.used_by(op) or op in life.missing:
                 self._keep(op)
+            if couples_cores(op):
+                self._keep(op)
+                self.pipes |= (
+                    {op.pipe: len(self.pipes)}
+                    if isinstance(op, ttl.CopyOp) and op.pipe and op.pipe not in self.pipes
+                    else {}
+                )
+                self._work += op.operands if isinstance(op, ttl.TransferWaitOp) else ()
         while self._work:
             if (value := self._work.pop()) not in self.values:
                 self.values.add(value)
@@ -44,6 +56,8 @@ class RelevantOps:
                 self._work.append(op.operands[0])
             elif isinstance(op, ttl.CopyOp) and op in self.copies and (view := op.slice):
                 self._work += view.operands[1:]
+            elif isinstance(op, ttl.ElementOp):
+                self._work += op.indices
             op = op.parent_op()
 
     def _trace_back(self, value: SSAValue) -> None:
@@ -55,7 +69,7 @@ class RelevantOps:
             self._keep(op := value.op)
             if isinstance(op, scf.ForOp):
                 self._work.append(op.body.block.args[value.index + 1])
-            else:
+            elif not isinstance(op, ttl.CopyOp | ttl.ElementOp):
                 self._work += _yielded(op, value.index) if isinstance(op, scf.IfOp) else op.operands
 
 

@@ -9,7 +9,7 @@ from xdsl.ir import SSAValue
 from ttl_compiler.analysis import affine
 from ttl_compiler.analysis.footprints import Access, Footprint
 from ttl_compiler.analysis.program import Program, Thread
-from ttl_compiler.analysis.protocol.cores import Cores
+from ttl_compiler.analysis.protocol.cores import Cores, ThreadRun
 from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.analysis.protocol.tracer import Launch
 from ttl_compiler.analysis.ranges import Range, Ranges
@@ -50,8 +50,19 @@ def doubtful_copies(program: Program, thread: Thread) -> list[ttl.CopyOp]:
     return [op for op in ops if isinstance(op, ttl.CopyOp) and op.slice and not is_inside(op.slice)]
 
 
+def stray_element(program: Program, run: ThreadRun) -> ttl.ElementOp | None:
+    """One whose indices neither the trace nor their ranges show to be in bounds."""
+    if not run.unplaced:
+        return None
+    ranges = index_ranges(program, run.thread)
+    axes = ((op, *axis) for op in run.unplaced for axis in zip(op.indices, op.sizes, strict=True))
+    return next((op for op, index, size in axes if not Range(0, size - 1).holds(ranges[index])), None)
+
+
 def contended_tensors(program: Program) -> set[int]:
-    """Those that one thread writes and another reads or writes."""
+    """Those that one thread writes and another reads or writes. With pipes, that may be on another core."""
+    if program.pipes:
+        return {index for index, spec in enumerate(program.tensors) if spec.access in ("write", "readwrite")}
     movers = [thread for thread in program.threads if not thread.is_compute]
     if program.flat or len(movers) < 2:
         return set()
@@ -65,7 +76,7 @@ def out_of_bounds(access: Access, cores: Cores) -> CompileError | None:
     if not isinstance(view, ttl.TensorSliceOp):
         return _check_flat(access)
     if not access.is_known:
-        raise UnprovenError(access.copy, "this slice's place is known only at launch")
+        raise UnprovenError(access.copy, "this slice's place is known only as the kernel runs")
     sizes = ttl.shape_of(view.tensor)
     for axis, (start, extent, size) in enumerate(zip(access.starts, view.extent, sizes, strict=True)):
         low, high = affine.bounds(start)
@@ -124,7 +135,7 @@ def _touches(cores: Cores) -> Iterator[tuple[int, Thread, tuple[int, int], _Touc
                     yield tensor, run.thread, core, _Touch(access.copy, tiles.at({cores.x: x, cores.y: y}))
 
 
-def core_races(grid: Sequence[Cores]) -> Iterator[Diagnostic]:
+def core_races(program: Program, grid: Sequence[Cores]) -> Iterator[Diagnostic]:
     """A warning for each tensor with a tile that one core writes and another uses. Slices are in bounds."""
     found: dict[int, dict[tuple[int, int], list[_Touch]]] = {}
     for cores in grid:
@@ -132,7 +143,7 @@ def core_races(grid: Sequence[Cores]) -> Iterator[Diagnostic]:
             found.setdefault(tensor, {}).setdefault(core, []).append(touch)
     for tensor, by_core in sorted(found.items()):
         if any(touch.copy.is_write for touches in by_core.values() for touch in touches):
-            yield from _clashes(tensor, by_core)
+            yield from _clashes(tensor, by_core, bool(program.pipes))
 
 
 def distinct_cores(cores: Cores) -> dict[tuple[int, int], bool]:
@@ -187,7 +198,9 @@ def _first_clash(
     return None
 
 
-def _clashes(tensor: int, by_core: Mapping[tuple[int, int], list[_Touch]]) -> Iterable[Diagnostic]:
+def _clashes(
+    tensor: int, by_core: Mapping[tuple[int, int], list[_Touch]], has_pipes: bool
+) -> Iterable[Diagnostic]:
     try:
         found = _first_clash(by_core)
     except UnprovenError as problem:
@@ -205,4 +218,6 @@ def _clashes(tensor: int, by_core: Mapping[tuple[int, int], list[_Touch]]) -> It
     else:
         text = f"core {core} reads tile {tile} of {tensor_name(copy, tensor)} and core {rival} writes it"
     notes = [note(write, f"core {rival} writes it here")] if write is not copy else []
+    if has_pipes:
+        return [diagnostic("remark", copy, f"{text}; it is unproven that pipes put them in order", *notes)]
     return [diagnostic("warning", copy, f"{text}, so the result depends on their timing", *notes)]

@@ -22,8 +22,11 @@ from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Unpro
 from ttl_compiler.analysis.protocol.held_blocks import HeldBlocks
 from ttl_compiler.analysis.protocol.relevant_ops import RelevantOps
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.movement import couples_cores
+from ttl_compiler.dialects.ttl.pipes import Pipe
 from ttl_compiler.ir import scalars
 from ttl_compiler.ir.linear import Linear
+from ttl_compiler.ir.names import pipe_name
 from ttl_compiler.ir.scf import handovers
 
 _FAILED_FOLD_STEPS = 20
@@ -39,6 +42,9 @@ class Launch:
 
 
 Value: TypeAlias = Integer | float | Launch
+
+DATA = Launch("data")
+"""Any scalar that depends on an element of a block. Two such values need not be equal."""
 
 
 class UndefinedOpError(Exception):
@@ -68,6 +74,12 @@ class Tracer:
         self.held_blocks = HeldBlocks(life, depths)
         self.accesses: list[Access] = []
         self.values: dict[SSAValue, Value] = {a: Launch(f"argument {a.index}") for a in life.uses.func.args}
+        self.posts: dict[Pipe, Integer] = dict.fromkeys(relevant.pipes, 0)
+        """How many the thread has made. A handle is that count times the number of pipes, plus its pipe's."""
+        self.unplaced: dict[ttl.ElementOp, None] = {}
+        """Those that might leave their blocks."""
+        self._is_sure = True
+        """False in a region that only the data may lead to."""
         self.depth = 2
         self.strides: dict[tuple[scf.ForOp, int], list[int]] = {}
         """How far a loop's carried scalars moved in one period when it was last folded: the next guess."""
@@ -100,29 +112,90 @@ class Tracer:
         elif isinstance(op, scf.ForOp):
             self._loop(op)
         elif isinstance(op, scf.IfOp | ttl.AssertOp):
-            if isinstance(condition := self.values[op.operands[0]], Launch):
-                raise UnprovenError(op, "this condition is known only at launch")
-            if isinstance(op, scf.IfOp):
-                self._region(op.true_region if condition else op.false_region)
-            elif not condition:
-                raise UndefinedOpError(op, op.message.data)
+            self._test(op, self.values[op.operands[0]])
+        elif isinstance(op, ttl.NoReceiveOp):
+            self.values[op.transfer] = -1
         elif isinstance(op, ttl.CoreXOp | ttl.CoreYOp):
             self.values[op.result] = self.core[isinstance(op, ttl.CoreYOp)]
         elif isinstance(op, ttl.CoreSpanOp):
             self.values.update({op.start: Launch("start"), op.length: Launch("length")})
         else:
             self.held_blocks.use(op)
-            if isinstance(op, ttl.CopyOp) and op in self.relevant.copies and (view := op.slice):
+            if isinstance(op, ttl.ElementOp):
+                self._element(op)
+            elif self.posts and couples_cores(op):
+                self._pipe(op)
+            elif isinstance(op, ttl.CopyOp) and op in self.relevant.copies and (view := op.slice):
                 self.accesses.append(Access(op, tuple(self.values[start] for start in view.operands[1:])))
                 if self.relevant.timed:
                     self.held_blocks.events.append(Event("copy", -1, len(self.accesses) - 1, op))
             elif self.relevant.timed and isinstance(op, ttl.TransferWaitOp):
                 self.held_blocks.events.append(Event("done", -1, 0, op))
 
+    def _test(self, op: scf.IfOp | ttl.AssertOp, condition: Value) -> None:
+        if condition is DATA and isinstance(op, scf.IfOp):
+            self._maybe(op)
+        elif condition is DATA or (isinstance(op, ttl.AssertOp) and not (condition or self._is_sure)):
+            raise UnprovenError(op, "whether this fails depends on an element of a block")
+        elif isinstance(condition, Launch):
+            raise UnprovenError(op, "this condition is known only at launch")
+        elif isinstance(op, scf.IfOp):
+            self._region(op.true_region if condition else op.false_region)
+        elif not condition:
+            raise UndefinedOpError(op, op.message.data)
+
+    def _maybe(self, op: scf.IfOp | scf.ForOp) -> None:
+        """A branch or a loop that the data steers. That is harmless where no other thread can tell."""
+        barred = ttl.SyncOp | ttl.CopyOp if isinstance(op, scf.ForOp) else ttl.SyncOp
+        if any(isinstance(inner, barred) or couples_cores(inner) for inner in op.walk()) or not all(
+            map(scalars.is_scalar, op.result_types)
+        ):
+            raise UnprovenError(op, "the blocks that this moves depend on an element of a block")
+        was_sure, self._is_sure = self._is_sure, False
+        try:
+            for region in op.regions:
+                self.values.update((value, DATA) for body in region.blocks for value in body.args)
+                self._region(region)
+        finally:
+            self._is_sure = was_sure
+        self.values.update((result, DATA) for result in op.results)
+
+    def _element(self, op: ttl.ElementOp) -> None:
+        self.values.update((result, DATA) for result in op.results)
+        for axis, (index, size) in enumerate(zip(map(self.values.get, op.indices), op.sizes, strict=True)):
+            if not isinstance(index, int | Linear):
+                self.unplaced[op] = None
+            elif affine.is_negative(index) or affine.is_negative(size - 1 - index):
+                if self._is_sure:
+                    text = f"index {affine.concrete(index)} is out of bounds: axis {axis} has {size} elements"
+                    raise UndefinedOpError(op, text)
+                self.unplaced[op] = None
+
+    def _pipe(self, op: Operation) -> None:
+        numbers, events = self.relevant.pipes, self.held_blocks.events
+        if isinstance(op, ttl.CopyOp) and (pipe := op.pipe):
+            axes = zip(self.core, *(pipe.to if op.fills else pipe.sender), strict=True)
+            if any(affine.is_negative(at - low) or affine.is_negative(high - at) for at, low, high in axes):
+                role = "a destination" if op.fills else "the source"
+                raise UndefinedOpError(op, f"that core is not {role} of {pipe_name(op, pipe)}")
+            events.append(
+                Event("post" if op.fills else "send", *self.held_blocks.place_of(op), op, pipe=pipe)
+            )
+            self.posts[pipe] += op.fills
+            self.values[op.transfer] = self.posts[pipe] * len(numbers) + numbers[pipe]
+        elif isinstance(handle := self.values[op.operands[0]], int | Linear) and not affine.is_negative(
+            handle
+        ):
+            count = affine.floor_divide(handle, len(numbers))
+            pipe = list(numbers)[affine.concrete(handle - count * len(numbers))]
+            events.append(Event("arrive", -1, affine.concrete(self.posts[pipe] - count), op, pipe=pipe))
+
     def _scalar(self, op: Operation) -> Value:
         operands = [self.values[operand] for operand in op.operands]
         known = [value for value in operands if not isinstance(value, Launch)]
         if len(known) < len(operands):
+            if DATA in operands:
+                return DATA
             is_comparison = isinstance(op, arith.CmpiOp | arith.CmpfOp)
             return Launch(scalars.predicate(op) if is_comparison else op.name, tuple(operands))
         try:
@@ -138,6 +211,8 @@ class Tracer:
 
     def _loop(self, op: scf.ForOp) -> None:
         start, stop, step = (self.values[bound] for bound in (op.lb, op.ub, op.step))
+        if DATA in (start, stop, step):
+            return self._maybe(op)
         if not isinstance(step, int | Linear):
             raise UnprovenError(op, "this step is known only at launch")
         if (step := affine.concrete(step)) <= 0:
@@ -286,16 +361,19 @@ class _Checkpoint:
         )
 
     def _scalars(self) -> list[Value]:
-        return [*(self._tracer.values[a] for a in self._arguments), *self._tracer.held_blocks.spent.values()]
+        tracer = self._tracer
+        counts = *tracer.held_blocks.spent.values(), *tracer.posts.values()
+        return [*(tracer.values[a] for a in self._arguments), *counts]
 
     def _set(self, values: Sequence[Value]) -> None:
-        held_blocks = self._tracer.held_blocks
-        self._tracer.values.update(zip(self._arguments, values, strict=False))
+        tracer, held_blocks = self._tracer, self._tracer.held_blocks
+        tracer.values.update(zip(self._arguments, values, strict=False))
         counts = (value for value in values[len(self._arguments) :] if isinstance(value, int | Linear))
-        held_blocks.spent = dict(zip(held_blocks.spent, counts, strict=True))
+        held_blocks.spent = dict(zip(held_blocks.spent, counts, strict=False))
+        tracer.posts = dict(zip(tracer.posts, counts, strict=True))
 
 
 def _at_first(value: Value, counter: Counter) -> Value:
-    if isinstance(value, Launch):
+    if isinstance(value, Launch) and value.operands:
         return Launch(value.name, tuple(_at_first(operand, counter) for operand in value.operands))
     return affine.at(value, {counter: 0}) if isinstance(value, Linear) else value

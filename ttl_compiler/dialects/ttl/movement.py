@@ -1,7 +1,7 @@
 """Ops that place a core in the grid, address tensors and move blocks."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -9,9 +9,11 @@ from xdsl.dialects.builtin import (
     NoneAttr,
     TensorType,
 )
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
+    Operand,
+    VarOperand,
     base,
     irdl_op_definition,
     operand_def,
@@ -23,7 +25,19 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ttl_compiler.dialects.ttl.buffers import buffer_index
-from ttl_compiler.dialects.ttl.types import BufferType, Tensor, TransferType, shape_of, tensor_type
+from ttl_compiler.dialects.ttl.pipes import CreatePipeOp, Pipe, PipeType
+from ttl_compiler.dialects.ttl.types import (
+    FLOAT_TYPES,
+    RECEIPT,
+    BufferType,
+    Tensor,
+    TileType,
+    TransferType,
+    dtype_of,
+    element_shape,
+    shape_of,
+    tensor_type,
+)
 
 
 class CoordinateOp(IRDLOperation):
@@ -141,7 +155,7 @@ def is_slice(value: SSAValue) -> bool:
 
 @irdl_op_definition
 class CopyOp(IRDLOperation):
-    """Starts a copy between a slice and a block, or between two blocks.
+    """Starts a copy between a block and a slice, a pipe or another block.
 
     Where it names a buffer, it fills the thread's latest reserved block or drains its latest waited one.
 
@@ -149,14 +163,22 @@ class CopyOp(IRDLOperation):
     """
 
     name = "ttl.copy"
-    source = operand_def(base(TensorType) | base(BufferType))
-    target = operand_def(base(TensorType) | base(BufferType))
+    source = operand_def(base(TensorType) | base(BufferType) | base(PipeType))
+    target = operand_def(base(TensorType) | base(BufferType) | base(PipeType))
     transfer = result_def(TransferType)
     assembly_format = "$source `,` $target attr-dict `:` functional-type(operands, results)"
 
     def __init__(self, source: SSAValue, target: SSAValue) -> None:
-        direction = TransferType("write" if is_slice(target) else "read")
-        super().__init__(operands=[source, target], result_types=[direction])
+        super().__init__(operands=[source, target], result_types=[_handle(source, target)])
+
+    @property
+    def pipe(self) -> Pipe | None:
+        return next((end.type.data for end in self.operands if isinstance(end.type, PipeType)), None)
+
+    @property
+    def fills(self) -> bool:
+        """Whether its target is a block."""
+        return self.transfer.type.data != "write"
 
     @property
     def is_write(self) -> bool:
@@ -172,12 +194,36 @@ class CopyOp(IRDLOperation):
     def verify_(self) -> None:
         if is_slice(self.source) and self.is_write:
             raise VerifyException("a copy between two tensors must go through a buffer")
-        source, target = _moved(self.source), _moved(self.target)
-        same_shape = isinstance(self.slice, FlatSliceOp) or source.get_shape() == target.get_shape()
-        if source.element_type != target.element_type or not same_shape:
-            raise VerifyException(f"it copies {_bare(source)} to {_bare(target)} but cannot convert")
-        if (wanted := "write" if self.is_write else "read") != self.transfer.type.data:
-            raise VerifyException(f"the handle says {self.transfer.type.data}, but this copy is a {wanted}")
+        if self.pipe:
+            self._verify_pipe()
+        else:
+            source, target = _moved(self.source), _moved(self.target)
+            same_shape = isinstance(self.slice, FlatSliceOp) or source.get_shape() == target.get_shape()
+            if source.element_type != target.element_type or not same_shape:
+                raise VerifyException(f"it copies {_bare(source)} to {_bare(target)} but cannot convert")
+        if (wanted := _handle(*self.operands).data) != (given := self.transfer.type.data):
+            raise VerifyException(
+                f"the handle says {given or 'nothing'}, but this copy is a {wanted or 'receive'}"
+            )
+
+    def _verify_pipe(self) -> None:
+        block, pipe = sorted(self.operands, key=lambda end: isinstance(end.type, PipeType))
+        if is_slice(block) or isinstance(block.type, PipeType):
+            raise VerifyException("a pipe is filled from a block, and drained into one")
+        if not isinstance(pipe.owner, CreatePipeOp):
+            raise VerifyException("a pipe must come straight from ttl.create_pipe")
+        _moved(block)
+
+    @property
+    def moved(self) -> Tensor:
+        """The type of its block."""
+        return _moved(self.target if self.fills else self.source)
+
+
+def _handle(source: SSAValue, target: SSAValue) -> TransferType:
+    if is_slice(target) or isinstance(target.type, PipeType):
+        return TransferType("write")
+    return RECEIPT if isinstance(source.type, PipeType) else TransferType("read")
 
 
 def _moved(end: SSAValue) -> Tensor:
@@ -206,3 +252,92 @@ class TransferWaitOp(IRDLOperation):
 
     def __init__(self, transfer: SSAValue) -> None:
         super().__init__(operands=[transfer])
+
+
+@irdl_op_definition
+class NoReceiveOp(IRDLOperation):
+    """The handle for a path that has posted no receive. A wait for it returns at once.
+
+    %5 = ttl.no_receive
+    """
+
+    name = "ttl.no_receive"
+    transfer = result_def(RECEIPT)
+    traits = traits_def(Pure())
+    assembly_format = "attr-dict"
+
+    def __init__(self) -> None:
+        super().__init__(result_types=[RECEIPT])
+
+
+def couples_cores(op: Operation) -> bool:
+    """Whether it is a send, a receive, or the wait for a receive."""
+    if isinstance(op, TransferWaitOp):
+        return op.transfer.type == RECEIPT
+    return isinstance(op, CopyOp) and op.pipe is not None
+
+
+class ElementOp(IRDLOperation):
+    if TYPE_CHECKING:
+        block: Operand
+        indices: VarOperand
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """What each index must stay below."""
+        return element_shape(self.block)
+
+    def verify_element(self, value: SSAValue) -> None:
+        block = tensor_type(self.block)
+        if not isinstance(block.element_type, TileType) or not isinstance(block.encoding, NoneAttr):
+            raise VerifyException("it needs a block of tiles")
+        if len(self.indices) != len(self.sizes):
+            raise VerifyException(
+                f"the block has rank {len(self.sizes)}, but there are {len(self.indices)} indices"
+            )
+        if (dtype := dtype_of(block)) not in FLOAT_TYPES:
+            raise VerifyException(
+                f"single elements of {dtype} are not supported: only those of bf16 and f32 are"
+            )
+        if value.type != FLOAT_TYPES[dtype]:
+            raise VerifyException(f"the element is {value.type}, but the block holds {dtype}")
+
+
+@irdl_op_definition
+class ElementReadOp(ElementOp):
+    """One element of an acquired block, in a data-movement thread. The indices count elements.
+
+    %v = ttl.raw_element_read %1[%row, %column] : B -> bf16
+    """
+
+    name = "ttl.raw_element_read"
+    block = operand_def(TensorType)
+    indices = var_operand_def(IndexType)
+    result = result_def()
+    assembly_format = "$block `[` $indices `]` attr-dict `:` type($block) `->` type($result)"
+
+    def __init__(self, block: SSAValue, indices: Sequence[SSAValue]) -> None:
+        super().__init__(operands=[block, indices], result_types=[FLOAT_TYPES[dtype_of(block)]])
+
+    def verify_(self) -> None:
+        self.verify_element(self.result)
+
+
+@irdl_op_definition
+class ElementWriteOp(ElementOp):
+    """Sets one, and leaves the others as they are.
+
+    ttl.raw_element_write %1[%row, %column], %v : B, bf16
+    """
+
+    name = "ttl.raw_element_write"
+    block = operand_def(TensorType)
+    indices = var_operand_def(IndexType)
+    value = operand_def()
+    assembly_format = "$block `[` $indices `]` `,` $value attr-dict `:` type($block) `,` type($value)"
+
+    def __init__(self, block: SSAValue, indices: Sequence[SSAValue], value: SSAValue) -> None:
+        super().__init__(operands=[block, indices, value])
+
+    def verify_(self) -> None:
+        self.verify_element(self.value)

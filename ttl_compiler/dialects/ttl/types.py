@@ -17,12 +17,31 @@ from xdsl.utils.exceptions import VerifyException
 
 from ttl_compiler.formats import FLOATS, FORMATS, TILED, DType, listed
 from ttl_compiler.limits import MAX_BLOCK_COUNT, MAX_RANK
-from ttl_compiler.tensors import TILE_SIDE, Shape, TensorSpec
+from ttl_compiler.tensors import TILE_SIDE, Memory, Shape, TensorSpec, tile_bytes
 
 Tensor: TypeAlias = TensorType[Attribute]
 
 FLOAT_TYPES: dict[DType, Attribute] = {name: getattr(builtin, name) for name in FLOATS}
 _DTYPES: dict[type[Attribute], DType] = {type(attr): name for name, attr in FLOAT_TYPES.items()}
+
+
+@irdl_attr_definition
+class PackedType(Data[DType], TypeAttribute):
+    """`!ttcore.element<bfp8>`: a block float or an integer, which come only in tiles."""
+
+    name = "ttcore.element"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> DType:
+        with parser.in_angle_brackets():
+            return parse_choice(parser, [name for name in FORMATS if name not in FLOATS])
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.data}>")
+
+
+ELEMENT_TYPES = {name: FLOAT_TYPES.get(name) or PackedType(name) for name in FORMATS}
+_IN_TILE = {FORMATS[name].in_tile or name: name for name in TILED}
 _size = lru_cache(maxsize=256)(IntAttr[int])
 
 
@@ -47,7 +66,7 @@ def _parse_key(parser: AttrParser, key: str, *, first: bool = False) -> None:
 
 @irdl_attr_definition
 class TileType(ParametrizedAttribute, TypeAttribute):
-    """`!ttcore.tile<32x32, bf16>`: 32 rows by 32 columns of `bf16` or `f32`."""
+    """`!ttcore.tile<32x32, bf16>`: 32 rows by 32 columns."""
 
     name = "ttcore.tile"
     element: Attribute
@@ -72,20 +91,25 @@ class TileType(ParametrizedAttribute, TypeAttribute):
             element = parser.parse_identifier()
         if problem := _tile_problem(rows, columns, element):
             parser.raise_error(problem, start)
-        return [FLOAT_TYPES[element], _size(rows), _size(columns)]
+        return [ELEMENT_TYPES[_IN_TILE[element]], _size(rows), _size(columns)]
 
     def print_parameters(self, printer: Printer) -> None:
-        printer.print_string(f"<{self.rows.data}x{self.columns.data}, {dtype_of(self.element)}>")
+        printer.print_string(f"<{self.rows.data}x{self.columns.data}, {self._spelling}>")
 
     def verify(self) -> None:
-        if problem := _tile_problem(*self.shape, _DTYPES.get(type(self.element)) or self.element):
+        if problem := _tile_problem(*self.shape, self._spelling):
             raise VerifyException(problem)
+
+    @property
+    def _spelling(self) -> str:
+        name = self.element.data if isinstance(self.element, PackedType) else _DTYPES.get(type(self.element))
+        return FORMATS[name].in_tile or name if name else str(self.element)
 
 
 def _tile_problem(rows: int, columns: int, element: object) -> str | None:
-    if (rows, columns) == (TILE_SIDE, TILE_SIDE) and element in TILED:
+    if (rows, columns) == (TILE_SIDE, TILE_SIDE) and element in _IN_TILE:
         return None
-    return f"tiles of {rows}x{columns} {element} are not supported: only 32x32 {listed(TILED)} are"
+    return f"tiles of {rows}x{columns} {element} are not supported: only 32x32 {listed(tuple(_IN_TILE))} are"
 
 
 @irdl_attr_definition
@@ -116,7 +140,10 @@ class BufferType(ParametrizedAttribute, TypeAttribute):
 
     @property
     def block_bytes(self) -> int:
-        return math.prod(in_elements(self.shape, self.element)) * FORMATS[dtype_of(self.element)].bytes
+        dtype = dtype_of(self.element)
+        return self.block_size * (
+            tile_bytes(dtype) if isinstance(self.element, TileType) else FORMATS[dtype].bytes
+        )
 
     def block_type(self) -> Tensor:
         return TensorType(self.element, self.shape)
@@ -177,10 +204,27 @@ class _Keyword(Data[str]):
 
 @irdl_attr_definition
 class TransferType(_Keyword, TypeAttribute):
-    """`!ttl.transfer_handle<read>`: a copy in flight, into a block (`read`) or into a tensor (`write`)."""
+    """`!ttl.transfer_handle<read>`: a copy in flight, into a block (`read`) or out of one (`write`).
+
+    That of a receive from a pipe has no direction.
+    """
 
     name = "ttl.transfer_handle"
     choices = "read", "write"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> str:
+        if not parser.parse_optional_punctuation("<"):
+            return ""
+        direction = parse_choice(parser, cls.choices)
+        parser.parse_punctuation(">")
+        return direction
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(self.data and f"<{self.data}>")
+
+
+RECEIPT = TransferType("")
 
 
 @irdl_attr_definition
@@ -189,6 +233,17 @@ class ThreadAttr(_Keyword):
 
     name = "ttkernel.thread"
     choices = "noc", "compute"
+
+
+_MEMORIES: dict[str, Memory] = {
+    "interleaved": "dram",
+    "l1_interleaved": "l1",
+    "single_bank": "l1",
+    "height_sharded": "height_sharded",
+    "width_sharded": "width_sharded",
+    "block_sharded": "block_sharded",
+}
+"""tt-lang prints `buffer = l1` for every tensor, so the second name is ours."""
 
 
 @irdl_attr_definition
@@ -200,6 +255,23 @@ class LayoutAttr(ParametrizedAttribute):
     element: Attribute
     buffer: StringAttr
     grid: ArrayAttr[IntAttr]
+    spelling: StringAttr
+    """Of `memory`."""
+
+    def __init__(
+        self,
+        sizes: ArrayAttr[IntAttr],
+        element: Attribute,
+        buffer: StringAttr,
+        grid: ArrayAttr[IntAttr],
+        memory: Memory = "dram",
+    ) -> None:
+        spelling = next(key for key, value in _MEMORIES.items() if value == memory)
+        super().__init__(sizes, element, buffer, grid, StringAttr(spelling))
+
+    @property
+    def memory(self) -> Memory:
+        return _MEMORIES[self.spelling.data]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -217,16 +289,14 @@ class LayoutAttr(ParametrizedAttribute):
             _parse_key(parser, "grid")
             grid = _parse_sizes(parser)
             _parse_key(parser, "memory")
-            start = parser.pos
-            if (memory := parser.parse_identifier()) != "interleaved":
-                parser.raise_error(f"{memory} tensors are not supported: only interleaved ones are", start)
-        return [sizes, element, buffer, grid]
+            memory = StringAttr(parse_choice(parser, list(_MEMORIES)))
+        return [sizes, element, buffer, grid, memory]
 
     def print_parameters(self, printer: Printer) -> None:
         printer.print_string(f"<shape = {list(self.shape)}, element_type = ")
         printer.print_attribute(self.element)
         grid = [size.data for size in self.grid]
-        printer.print_string(f", buffer = {self.buffer.data}, grid = {grid}, memory = interleaved>")
+        printer.print_string(f", buffer = {self.buffer.data}, grid = {grid}, memory = {self.spelling.data}>")
 
 
 @irdl_attr_definition
@@ -288,12 +358,14 @@ def shape_of(value: SSAValue) -> tuple[int, ...]:
 
 
 def dtype_of(of: Attribute | SSAValue) -> DType:
-    """The float type inside a value, a tensor, a buffer or a tile."""
+    """The element type inside a value, a tensor, a buffer or a tile."""
     inner: Attribute = of.type if isinstance(of, SSAValue) else of
     if isinstance(inner, TensorType):
         inner = cast(Tensor, inner).element_type
     while isinstance(inner, BufferType | TileType):
         inner = inner.element
+    if isinstance(inner, PackedType):
+        return inner.data
     if type(inner) not in _DTYPES:
         raise VerifyException(f"elements of {inner} are not supported: only {listed(FLOATS)} are")
     return _DTYPES[type(inner)]
@@ -317,5 +389,5 @@ def open_shape(sizes: Sequence[int]) -> Shape:
 
 def type_of(spec: TensorSpec) -> Tensor:
     return TensorType(
-        FLOAT_TYPES[spec.dtype], [DYNAMIC_INDEX if size is None else size for size in spec.shape]
+        ELEMENT_TYPES[spec.dtype], [DYNAMIC_INDEX if size is None else size for size in spec.shape]
     )

@@ -13,7 +13,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
-from ttl_compiler.formats import FORMATS, DType
+from ttl_compiler.formats import BLOCK_FLOATS, FORMATS, INTEGERS, DType
 from ttl_compiler.frontends.python.building import builder
 from ttl_compiler.frontends.python.scalars import Dynamic, Float, Int, known, single
 from ttl_compiler.frontends.python.tensors import DataType, tile_type
@@ -149,7 +149,7 @@ class Block(Dynamic):
         return binary("sub", other, self)
 
     def __mul__(self, other: Block | Number) -> Block:
-        if isinstance(factor := known(other), int | float):
+        if isinstance(factor := known(other), int | float) and self.format not in INTEGERS:
             return self.like(computed(ttl.ScaleOp(self.value, floats.nearest(factor, "f32"))))
         return binary("mul", self, other)
 
@@ -217,6 +217,9 @@ def filled(value: Number, shape: Sequence[int], dtype: DType | None) -> Block:
     if not isinstance(value := known(value), Number):
         raise TypeError(f"this needs a block or a number, not {kind_of(value)}")
     block = TensorType(tile_type(dtype or "f32", "the type"), tiles_of(shape))
+    if dtype in INTEGERS and isinstance(value, int) and floats.nearest(value, "f32") != value:
+        # The constant of a fill is an f32.
+        return filled(value - value % 4096, shape, dtype) + value % 4096
     op = (
         ttl.SplatOp(single(value), block)
         if isinstance(value, Dynamic)
@@ -228,6 +231,8 @@ def filled(value: Number, shape: Sequence[int], dtype: DType | None) -> Block:
 def common_format(blocks: Sequence[Block]) -> DType | None:
     """None if all are loose."""
     formats = {block.format for block in blocks if not block.is_loose}
+    if len(formats) > 1 and formats <= {"bf16", *BLOCK_FLOATS}:
+        return "bf16"
     return "f32" if len(formats) > 1 else next(iter(formats), None)
 
 
@@ -242,7 +247,9 @@ def elementwise(make: Callable[..., SSAValue], *operands: Block | Number, is_wid
         )
     dtype, shape = common_format(blocks), max((block.shape for block in blocks), key=len)
     inner = dtype or "f32"
-    if is_wide or not all(isinstance(n, Block) or _is_exact(n, inner) for n in operands):
+    if is_wide or not (
+        inner in INTEGERS or all(isinstance(n, Block) or _is_exact(n, inner) for n in operands)
+    ):
         inner = "f32"
     result = make(*((n if isinstance(n, Block) else filled(n, shape, inner)).to(inner) for n in operands))
     if dtype not in (None, inner):

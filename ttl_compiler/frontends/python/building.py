@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import CallSiteLoc, FileLineColLoc, IntAttr, LocationAttr, StringAttr, i1
@@ -17,6 +17,7 @@ from xdsl.rewriter import InsertPoint
 from ttl_compiler.diagnostics import CompileError, Diagnostic, Position, Severity, called_from
 from ttl_compiler.dialects import ttl
 from ttl_compiler.frontends.python.source import position_in
+from ttl_compiler.ir.cores import whole_grid
 from ttl_compiler.ir.folding import FoldingBuilder
 from ttl_compiler.limits import MAX_THREAD_OPS, MAX_THREAD_STEPS
 
@@ -65,10 +66,21 @@ class Raised(Signal):
         self.site, self.text = site, text
 
 
+class Grid(NamedTuple):
+    size: tuple[int, int]
+    nets: dict[object, int]
+    """A number for each that a thread has used."""
+
+
 class ThreadBuilder(FoldingBuilder):
-    def __init__(self, function: func.FuncOp, site: Site, is_compute: bool) -> None:
+    when: Callable[[Any, Callable[[], None]], object]
+    """Calls a function under a condition that may be known only at run time."""
+
+    def __init__(self, function: func.FuncOp, site: Site, is_compute: bool, grid: Grid) -> None:
         super().__init__(InsertPoint.at_end(function.body.block), function)
         self.function, self.site, self.is_compute = function, site, is_compute
+        self.grid, self.cores = grid, set(whole_grid(grid.size).cores)
+        """The cores that the callbacks of nets let come here."""
         self.tensors: dict[int, SSAValue] = {}
         """The arguments so far, by global index."""
         self.remarks: dict[Diagnostic, None] = {}
@@ -90,7 +102,9 @@ class ThreadBuilder(FoldingBuilder):
                 )
         self.spend()
         self.ops += 1
-        self.effects += not op.name.startswith(("arith.", "scf.", "ttl.assert", "ttl.core"))
+        self.effects += not op.name.startswith(
+            ("arith.", "scf.", "ttl.assert", "ttl.core", "ttl.create_pipe")
+        )
         op.location = self.site.location
         return self.insert(op)
 

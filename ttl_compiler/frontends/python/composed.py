@@ -48,7 +48,7 @@ def expanded(
 ) -> SSAValue:
     """The formula of f32 blocks, as accurate as a result of `dtype` needs."""
     block = ttl.tensor_type(operands[0])
-    graph = Graph(ttl.FillOp(0, TensorType(ttl.FLOAT_TYPES[dtype], [1])))
+    graph = Graph(ttl.FillOp(0, TensorType(ttl.FLOAT_TYPES.get(dtype, ttl.FLOAT_TYPES["bf16"]), [1])))
     values: dict[Node, SSAValue] = {}
     arguments: list[Node] = []
     for number, operand in enumerate(operands):

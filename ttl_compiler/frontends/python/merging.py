@@ -17,6 +17,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from ttl_compiler.analysis.ranges import Range
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import RECEIPT
 from ttl_compiler.formats import DType
 from ttl_compiler.frontends.python import scalars
 from ttl_compiler.frontends.python.blocks import Block, filled, tiles_of
@@ -120,7 +121,7 @@ class Same(Form):
             case Int() | int():
                 return _Integer(scalars.range_of(value), scalars.is_bool(value))
             case Float() | float():
-                return _Real()
+                return _Real(isinstance(value, Float) and value.is_data)
             case Block():
                 dtype = None if value.is_loose else value.format
                 return _Tiles(value.shape, dtype, value.is_reserved, Same(value.buffer))
@@ -199,13 +200,17 @@ class _Integer(Form):
 
 @dataclass
 class _Real(Form):
+    is_data: bool = False
+
     def operands(self, value: Any) -> list[SSAValue]:
         return [scalars.single(0.0 if value is UNSET else plain(value))]
 
     def build(self, results: Results) -> Any:
-        return Float(next(results.values))
+        return Float(next(results.values), is_data=self.is_data)
 
     def covering(self, value: Any) -> Form | None:
+        if isinstance(value, Float) and value.is_data:
+            return _Real(True)
         return self if isinstance(value, Float | Int | float | int) else None
 
 
@@ -246,6 +251,8 @@ class _Handle(Form):
     type: Attribute | None
 
     def operands(self, value: Any) -> list[SSAValue]:
+        if value is UNSET and self.type:
+            return [builder().value(ttl.NoReceiveOp())]
         return [value.handle] if self.type else []
 
     def build(self, results: Results) -> Any:
@@ -257,7 +264,8 @@ class _Handle(Form):
         return self if value.handle and value.handle.type == self.type else _Handle(None)
 
     def opened(self) -> Form:
-        return _Handle(None)
+        """A receive cannot be waited for early: its send may need what this thread does next."""
+        return self if self.type == RECEIPT else _Handle(None)
 
 
 @dataclass

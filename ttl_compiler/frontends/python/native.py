@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,7 +11,16 @@ from ttl_compiler.frontends.python.building import Raised
 from ttl_compiler.frontends.python.flow import CONTAINERS, Binding, Contents
 from ttl_compiler.frontends.python.loops import Loops
 from ttl_compiler.frontends.python.merging import Choice
-from ttl_compiler.frontends.python.scalars import NOT_STATIC, SERIALS, Int, Integer, NotStatic, compare, known
+from ttl_compiler.frontends.python.scalars import (
+    NOT_STATIC,
+    SERIALS,
+    Float,
+    Int,
+    Integer,
+    NotStatic,
+    compare,
+    known,
+)
 
 _MOST_CASES = 1024
 _VALUE_ERRORS = (LookupError, ArithmeticError, AssertionError, UnboundLocalError)
@@ -100,6 +110,8 @@ class Native(Loops):
     def truth(self, value: Any) -> Integer:
         if isinstance(value := known(value), Int):
             return value if value.is_bool else compare("!=", value, 0)
+        if isinstance(value, Float) and value.is_data:
+            return self.apply(operator.ne, value, 0)
         return self.split(value, self.truth) if isinstance(value, Choice) else self.apply(bool, value)
 
 

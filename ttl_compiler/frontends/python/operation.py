@@ -20,10 +20,11 @@ from ttl_compiler.analysis.naming import distinct
 from ttl_compiler.analysis.ranges import Range
 from ttl_compiler.diagnostics import CompileError, report
 from ttl_compiler.dialects import ttl
-from ttl_compiler.frontends.python.buffers import Buffer, copy
-from ttl_compiler.frontends.python.building import CURRENT, Site, builder
+from ttl_compiler.frontends.python.buffers import Buffer, copy, raw_element_read, raw_element_write
+from ttl_compiler.frontends.python.building import CURRENT, Grid, Site, builder
 from ttl_compiler.frontends.python.functions import FUNCTIONS
 from ttl_compiler.frontends.python.options import ignored_options
+from ttl_compiler.frontends.python.pipes import PipeNet
 from ttl_compiler.frontends.python.scalars import Int
 from ttl_compiler.frontends.python.source import is_library
 from ttl_compiler.frontends.python.tensors import Tensor
@@ -131,9 +132,10 @@ class Declaration:
             )
             raise CompileError(self.site.message("error", text))
         names = distinct([function.__name__ for function, _, _ in body.threads], range(len(body.threads)))
+        grid = Grid(body.cores, {})
         variables = [name for frame in body.frames for name in frame.f_locals]
         builds = [
-            compile_thread(function, name, site, kind is ThreadKind.COMPUTE, VOCABULARY, variables)
+            compile_thread(function, name, site, kind is ThreadKind.COMPUTE, grid, VOCABULARY, variables)
             for name, (function, kind, site) in zip(names, body.threads, strict=True)
         ]
         for tensor in tensors:
@@ -180,10 +182,14 @@ class _Body:
     def name_buffers(self) -> None:
         for depth in range(3):
             for frame in self.frames:
-                for name, value in frame.f_locals.items():
+                for name, value in (*frame.f_locals.items(), *_nets(frame.f_globals)):
                     for path, part in _reached(name, value, depth):
-                        if isinstance(part, Buffer) and part.name is None and name.isidentifier():
+                        if isinstance(part, Buffer | PipeNet) and part.name is None and name.isidentifier():
                             part.name = path
+
+
+def _nets(variables: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return [(name, value) for name, value in variables.items() if isinstance(value, PipeNet)]
 
 
 def _reached(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
@@ -310,6 +316,8 @@ def signpost(name: str) -> Generator[None]:
 
 VOCABULARY: dict[str, Any] = FUNCTIONS | {
     "copy": copy,
+    "raw_element_read": raw_element_read,
+    "raw_element_write": raw_element_write,
     "node": node,
     "core": node,
     "grid_size": grid_size,

@@ -11,12 +11,13 @@ from itertools import count
 from typing import Any, TypeAlias
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import f32, i1, i64
+from xdsl.dialects.builtin import f32, i1, i32, i64
 from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler import floats
 from ttl_compiler.analysis.ranges import EXACT, Range
 from ttl_compiler.frontends.python.building import Raised, Signal, builder
+from ttl_compiler.ir.folding import INDEX
 from ttl_compiler.ir.linear import Index, Linear
 from ttl_compiler.ir.scalars import predicate
 
@@ -114,6 +115,8 @@ class Float(Dynamic):
     value: SSAValue
     exact: Callable[[], float] | None = None
     ratio: tuple[Integer, Integer] | None = None
+    is_data: bool = False
+    """It comes from an element of a block, so the f32 is all that there is to it."""
 
     def __float__(self) -> float:
         if self.exact is None:
@@ -138,8 +141,11 @@ class Float(Dynamic):
     def __pos__(self) -> Float:
         return self
 
-    def __abs__(self) -> float:
-        return abs(float(self))
+    def __abs__(self) -> Any:
+        if not self.is_data:
+            return abs(float(self))
+        chosen = arith.SelectOp((self > 0).value, self.value, _floats("-", 0.0, self).value)  # pyright: ignore
+        return Float(builder().value(chosen), is_data=True)
 
     def __round__(self, digits: int | None = None) -> float:
         return round(float(self), digits)
@@ -151,6 +157,9 @@ class Float(Dynamic):
         return -_integers("//", -self.ratio[0], self.ratio[1]) if self.ratio else math.ceil(float(self))
 
     def __trunc__(self) -> Any:
+        if self.is_data:
+            whole = builder().value(arith.FPToSIOp(self.value, i32))
+            return Int(builder().value(arith.IndexCastOp(whole, INDEX)), Range.signed(32))
         if self.ratio and min(range_of(part).low for part in self.ratio) >= 0:
             return self.__floor__()
         return math.trunc(float(self))
@@ -371,12 +380,16 @@ def _floats(symbol: str, a: Any, b: Any) -> Any:
         return OPERATORS[symbol](*sides)
 
     kinds = {"+": arith.AddfOp, "-": arith.SubfOp, "*": arith.MulfOp, "/": arith.DivfOp}
+    is_data = any(isinstance(side, Float) and side.is_data for side in (a, b))
+    if is_data and symbol in _PREDICATES:
+        name = "une" if symbol == "!=" else f"o{_PREDICATES[symbol][-2:]}"
+        return Int(builder().value(arith.CmpfOp(single(a), single(b), name)), Range(0, 1))
     if symbol not in kinds or not any(isinstance(side, Dynamic) for side in (a, b)):
         return exact()
     if symbol == "/" and not isinstance(b, Float):
         require(compare("!=", b, 0) if isinstance(b, Int) else b != 0, "ZeroDivisionError: division by zero")
     ratio = (a, b) if symbol == "/" and isinstance(a, Integer) and isinstance(b, Integer) else None
-    return Float(builder().value(kinds[symbol](single(a), single(b))), exact, ratio)
+    return Float(builder().value(kinds[symbol](single(a), single(b))), exact, ratio, is_data)
 
 
 def _arithmetic(symbol: str, a: Any, b: Any) -> Any:

@@ -9,11 +9,12 @@ from xdsl.dialects.builtin import ArrayAttr, IntAttr, StringAttr, TensorType
 from xdsl.ir import SSAValue
 
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import ELEMENT_TYPES
 from ttl_compiler.formats import FORMATS, TILED, DType, listed
 from ttl_compiler.frontends.python.building import builder
 from ttl_compiler.frontends.python.scalars import Dynamic, Integer, compare, index, known, require
 from ttl_compiler.integers import ceil_div
-from ttl_compiler.tensors import TILE_SIDE
+from ttl_compiler.tensors import TILE_SIDE, Memory
 
 _SPELLINGS = {
     **{spelling: name for name, row in FORMATS.items() for spelling in (row.array, row.ttnn) if spelling},
@@ -33,7 +34,7 @@ def format_of(dtype: Any) -> DType:
 def tile_type(dtype: DType, what: str) -> ttl.TileType:
     if dtype not in TILED:
         raise TypeError(f"{what} is {dtype}, which is not supported: a tile holds {listed(TILED, 'or')}")
-    return ttl.TileType(ttl.FLOAT_TYPES[dtype])
+    return ttl.TileType(ELEMENT_TYPES[dtype])
 
 
 class DataType:
@@ -103,7 +104,18 @@ class Tensor(Dynamic):
             raise TypeError(f"{self.name} is empty: its shape is {tuple(self.shape)}")
         tile = tile_type(self.format, self.name)
         sizes, grid = (ArrayAttr(map(IntAttr, numbers)) for numbers in (self.matrix_shape, (1, 1)))
-        return TensorType(tile, self.tiles, ttl.LayoutAttr(sizes, tile, StringAttr("l1"), grid))
+        return TensorType(
+            tile, self.tiles, ttl.LayoutAttr(sizes, tile, StringAttr("l1"), grid, self._memory())
+        )
+
+    def _memory(self) -> Memory:
+        if not hasattr(self._given, "memory_config"):
+            return "dram"
+        placed = self._given.memory_config()
+        layout, buffer = (part.name.lower() for part in (placed.memory_layout, placed.buffer_type))
+        if layout == "interleaved":
+            return "dram" if buffer == "dram" else "l1"
+        return layout if layout in ("width_sharded", "block_sharded") else "height_sharded"
 
     def argument(self) -> SSAValue:
         build = builder()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -16,7 +17,7 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.protocol.pending_releases import used_after
 from ttl_compiler.diagnostics import CompileError, error, report
 from ttl_compiler.dialects import ttl
-from ttl_compiler.frontends.python.building import CURRENT, Raised, Site, ThreadBuilder
+from ttl_compiler.frontends.python.building import CURRENT, Grid, Raised, Site, ThreadBuilder
 from ttl_compiler.frontends.python.loops import Restart
 from ttl_compiler.frontends.python.merging import NoBlockOp
 from ttl_compiler.frontends.python.scalars import NOT_STATIC, NotStatic
@@ -35,14 +36,16 @@ def compile_thread(
     name: str,
     site: Site,
     is_compute: bool,
+    grid: Grid,
     vocabulary: Mapping[str, Any],
     outer_names: Sequence[str],
 ) -> ThreadBuilder:
     kept: set[Hashable] = set()
     while True:
-        build = ThreadBuilder(func.FuncOp(name, ((), ())), site, is_compute)
+        build = ThreadBuilder(func.FuncOp(name, ((), ())), site, is_compute, grid)
         statements, token = Statements(build, kept), CURRENT.set(build)
         statements.vocabulary, statements.outer_names = vocabulary, outer_names
+        build.when = partial(statements.branch, otherwise=lambda: None)
         try:
             statements.call(function, (), {})
             break

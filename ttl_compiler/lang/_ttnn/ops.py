@@ -17,19 +17,14 @@ from ttl_compiler.frontends.python.tensors import format_of
 from ttl_compiler.lang._ttnn import kinds
 from ttl_compiler.lang._ttnn.kinds import DRAM_MEMORY_CONFIG, DataType, Layout, MemoryConfig, Tensor
 
-_INTEGERS = ("int32", "uint32", "uint16", "uint8")
 _noise = np.random.default_rng(0)
 
 
 def _tensor(values: Any, dtype: Any, layout: Layout | None, placed: MemoryConfig | None) -> Tensor:
     name = format_of(dtype)
-    row = FORMATS.get(name)
-    if row and row.ttnn:
-        held, dtype = round_to(values, name), getattr(kinds, row.ttnn)
-    elif (name := row.array if row else name) in _INTEGERS:
-        held, dtype = np.array(values).astype(name), getattr(kinds, name)
-    else:
+    if not (row := FORMATS.get(name)) or not row.ttnn:
         raise TypeError(f"ttl-compiler's ttnn has no tensors of {dtype}")
+    held, dtype = round_to(values, name), getattr(kinds, row.ttnn)
     return Tensor(held.shape, dtype, layout or Layout.TILE, placed or DRAM_MEMORY_CONFIG, held)
 
 

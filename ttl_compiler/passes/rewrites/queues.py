@@ -102,6 +102,10 @@ class _Queues(Numbering):
             return
         elif isinstance(op, ttl.CopyOp):
             self._copy(op.source, op.target)
+        elif isinstance(op, ttl.ElementOp):
+            raise error(
+                op, "not supported: a single element of a block that is held out of order by the path taken"
+            )
         elif isinstance(op, ttl.StoreOp):
             self._store(op)
         elif not isinstance(op, ttl.TransferWaitOp):

@@ -1,5 +1,6 @@
 """The traps that lowering adds for what `ttl-verify-protocol` left unproven."""
 
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from xdsl.dialects import arith
@@ -25,3 +26,10 @@ def trap_if(build: FoldingBuilder, condition: SSAValue, what: str, op: Operation
 def check(build: FoldingBuilder, condition: SSAValue, op: ttl.AssertOp) -> None:
     """`condition` is that of `op`, lowered."""
     trap_if(build, build.value(arith.XOrIOp(condition, build.number(1, i1))), "assert failed", op)
+
+
+def check_element(build: FoldingBuilder, op: ttl.ElementOp, place: Sequence[SSAValue]) -> None:
+    """`place` has its indices, lowered."""
+    for index, size in zip(place, op.sizes, strict=True):
+        outside = build.value(arith.CmpiOp(index, build.number(size), "uge"))
+        trap_if(build, outside, "element out of bounds", op)

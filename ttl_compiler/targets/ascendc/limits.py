@@ -17,6 +17,12 @@ _GM_LINE_UNITS = 16
 
 def check(program: Program, chip: str | None) -> None:
     """Any grid runs, in rounds if need be, and `ttl-fit-ub` may yet make the buffers fit."""
+    if program.pipes:
+        raise error(
+            next(iter(program.pipes.values())),
+            "pipes are not supported on AICore, whose cores cannot write each other's memory: "
+            "have each core read the block from its tensor, which the L2 cache serves",
+        )
     check_formats(program.module, lambda row: row.ascend, "ascendc")
 
 

@@ -1,11 +1,26 @@
 """The Tensix chips, one row each."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ttl_compiler.target import Chip, find_chip
 
 FIDELITIES = ("LoFi", "HiFi2", "HiFi3", "HiFi4")
 """How many parts of a product the FPU computes: one to four."""
+
+
+class Rates(NamedTuple):
+    """Bytes a cycle. All but the first are bounds from tt-metal's tests (test_bounds.yaml)."""
+
+    dram: float
+    """For the whole chip: the peak GB/s over GHz."""
+    dram_read: float
+    dram_write: float
+    l1_tensor: float
+    core_read: float
+    core_write: float
+    multicast: float
+    linked_multicast: float
 
 
 @dataclass(frozen=True)
@@ -22,12 +37,13 @@ class TensixChip(Chip):
     """The banks that the pages of an interleaved tensor are dealt to (soc_descriptors/*.yaml)."""
     dram_read_alignment: int
     """In bytes (noc_parameters.h)."""
-    noc_rate: float
-    """Bytes a cycle for a worker's transfers of 2 KiB (tt-npe's device_models/)."""
+    rates: Rates
     local_latency: int
-    """Cycles for a NoC read within one core (tt-npe)."""
-    dram_rate: float
-    """Bytes a cycle: GB/s over GHz."""
+    far_latency: int
+    hop_latency: int
+    """Cycles for a NoC read within one core and from afar, and for each hop of a write (tt-npe)."""
+    torus: tuple[int, int]
+    """The routers of a NoC, x by y."""
     sfpu_column: int
     """Which of the two prices of each SFPU op in the model is its own."""
     has_accumulator_fault: bool
@@ -49,9 +65,15 @@ class TensixChip(Chip):
 
 
 TENSIX_CHIPS = (
-    TensixChip("wormhole", "wormhole_b0", 32, 1_393_600, (8, 9), 12, 32, 28.1, 70, 288 / 1.0, 0, True, 1),
-    TensixChip("blackhole", "blackhole", 64, 1_461_504, (13, 10), 8, 64, 57.7, 65, 512 / 1.35, 1, False, 0),
-)
+    TensixChip(
+        "wormhole", "wormhole_b0", 32, 1_393_600, (8, 9), 12, 32,
+        Rates(288 / 1.0, 30, 26, 31, 28, 30, 14, 22), 70, 270, 10, (10, 12), 0, True, 1,
+    ),
+    TensixChip(
+        "blackhole", "blackhole", 64, 1_461_504, (13, 10), 8, 64,
+        Rates(512 / 1.35, 60, 58, 61, 59, 59, 24, 39), 65, 329, 11, (17, 12), 1, False, 0,
+    ),
+)  # fmt: skip
 
 
 def tensix_chip(name: str | None = None) -> TensixChip:

@@ -7,12 +7,15 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from ttl_compiler.analysis.program import Program, check_formats
 from ttl_compiler.analysis.tiling import MAX_LENGTH
 from ttl_compiler.diagnostics import error, note, warn
+from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import SCRATCH
 from ttl_compiler.integers import ceil_div
 from ttl_compiler.ir.names import buffer_name
+from ttl_compiler.ir.threads import launch_grid, tensor_indices, thread_functions
 from ttl_compiler.target import FlatFunction, Options, Split
 from ttl_compiler.targets.ttmetal.chips import TENSIX_CHIPS, TensixChip, chip_of_architecture, tensix_chip
-from ttl_compiler.tensors import TILE_ELEMENTS
+from ttl_compiler.targets.ttmetal.placement import beside_tensors
+from ttl_compiler.tensors import TILE_ELEMENTS, TensorSpec
 
 TARGET_ARCH = "ttl.target_arch"
 """A module's attribute: the architecture of the device on which tt-lang found the tensors."""
@@ -24,7 +27,20 @@ _FLAT_BLOCK_TILES = 4
 
 
 def chip_for(module: ModuleOp, name: str | None) -> TensixChip:
-    """The chip of that name, or else the one that the module names, or else the default."""
+    """The chip of that name, or else the one that the module names, or else the default.
+
+    Its room for buffers is what the module's tensors leave.
+    """
+    tensors = {
+        index: TensorSpec(layout.shape, ttl.dtype_of(argument), memory=layout.memory)
+        for thread in thread_functions(module)
+        for index, argument in zip(tensor_indices(thread), thread.args, strict=False)
+        if isinstance(layout := getattr(argument.type, "encoding", None), ttl.LayoutAttr)
+    }
+    return beside_tensors(_chip(module, name), tensors.values(), launch_grid(module))
+
+
+def _chip(module: ModuleOp, name: str | None) -> TensixChip:
     if name or TARGET_ARCH not in module.attributes:
         return tensix_chip(name)
     if (chip := _named_chip(module)) is None:
@@ -39,7 +55,7 @@ def chip_for(module: ModuleOp, name: str | None) -> TensixChip:
 
 def check(program: Program, chip: str | None) -> None:
     module, chosen = program.module, chip_for(program.module, chip)
-    if TARGET_ARCH in module.attributes and chosen != _named_chip(module):
+    if TARGET_ARCH in module.attributes and _chip(module, chip) != _named_chip(module):
         warn(
             module,
             f"{TARGET_ARCH} is {module.attributes[TARGET_ARCH]}, but --chip compiles for {chosen.name}",
@@ -70,10 +86,11 @@ def check_tensix(program: Program, chip: TensixChip) -> None:
         )
     declared = [buffer for buffer in program.buffers.values() if SCRATCH not in buffer.bind.attributes]
     if (needed := sum(buffer.bytes for buffer in declared)) > chip.buffer_bytes:
+        beside = " beside the tensors in L1" * any(spec.memory != "dram" for spec in program.tensors)
         largest, *others = sorted(declared, key=lambda buffer: -buffer.bytes)
         raise error(
             largest.bind,
-            f"the buffers need {needed} bytes, but {chip.name} has {chip.buffer_bytes}; "
+            f"the buffers need {needed} bytes, but {chip.name} has {chip.buffer_bytes}{beside}; "
             f"{buffer_name(largest.bind)} takes {largest.bytes}",
             *(
                 note(buffer.bind, f"{buffer_name(buffer.bind)} takes {buffer.bytes} bytes")

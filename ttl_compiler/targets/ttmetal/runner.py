@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ttl_compiler.arrays import Array, check_size, decode, encode
+from ttl_compiler.arrays import Array, check_size, decode, encode, scaled, share_exponents
 from ttl_compiler.diagnostics import Position, warn
-from ttl_compiler.formats import DType
-from ttl_compiler.host.build import Library, build
+from ttl_compiler.formats import FORMATS, SHARED_EXPONENT, DType
+from ttl_compiler.host.build import Library, build, read_source
 from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.process import launch
 from ttl_compiler.host.program import HostProgram, Outcome
@@ -18,13 +18,18 @@ from ttl_compiler.host.recording import Lane, Layout, Profiling
 from ttl_compiler.integers import ceil_div, round_up
 from ttl_compiler.limits import MAX_CORES, MAX_TENSORS
 from ttl_compiler.targets.ttmetal.chips import FIDELITIES, TENSIX_CHIPS, TensixChip, tensix_chip
+from ttl_compiler.targets.ttmetal.dialect import PROGRAM_SEMAPHORES
 from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE, TensorSpec, tile_bytes
 
 _TENSOR_ADDRESS_SHIFT = 20  # As in models/ttmetal/src/core.h.
 _RELEASED_L1_BYTES = 1_466_368
 """What stored folders and tt-lang may take for buffers. It is more than ttnn leaves."""
-_MODELLED = ("bf16", "f32")
-"""The formats that the model can unpack and pack. It tells them by their size."""
+_MODELLED = ("bf16", "f32", "bfp8", "bfp4", "i32", "u32", "u16", "u8")
+"""In the order of `Format` in core.h."""
+_WORDS_START, _SEMAPHORE_BYTES = 64 << 22, 16
+_PEER_SEMAPHORES, _PEER_SCRATCH_BYTES = 16 + 256, 4096
+"""For a folder of tt-lang's that uses semaphores. Its program.json does not say how many."""
+_EXPONENTS = TILE_ELEMENTS // SHARED_EXPONENT
 _FACE = TILE_SIDE // 2
 _UNITS = ("UNPACK", "MATH", "PACK")
 
@@ -79,6 +84,8 @@ class TensixProgram(HostProgram):
     buffers: tuple[Buffer, ...]
     kernels: tuple[Kernel, ...]
     config: ComputeConfig
+    semaphores: tuple[int, ...]
+    scratch_bytes: int
 
     def run(self, arrays: Sequence[Array], profiling: Profiling | None) -> Outcome:
         check_size(sum(math.prod(self._padded(array.shape)) for array in arrays), None)
@@ -89,13 +96,16 @@ class TensixProgram(HostProgram):
                 f"{self.chip.name} and will refuse this folder: compile the kernel again",
             )
         runner, libraries = build("ttmetal", self.folder, [kernel.library() for kernel in self.kernels])
-        pages = [self._to_pages(encode(a, spec.dtype)) for a, spec in zip(arrays, self.tensors, strict=True)]
+        pages = [
+            _packed(self._to_pages(encode(a, spec.dtype)), spec.dtype)
+            for a, spec in zip(arrays, self.tensors, strict=True)
+        ]
         flags = np.array([spec.access in ("write", "readwrite") for spec in self.tensors], np.bool_)
         (*pages, flags), stats, recording = launch(
             runner, self._arguments(arrays, libraries), [*pages, flags], self.folder, profiling
         )
         written = {
-            i: decode(self._from_pages(pages[i], arrays[i].shape), spec.dtype)
+            i: decode(self._from_pages(_unpacked(pages[i], spec.dtype), arrays[i].shape), spec.dtype)
             for i, spec in enumerate(self.tensors)
             if flags[i] and spec.shape
         }
@@ -116,19 +126,29 @@ class TensixProgram(HostProgram):
     def _arguments(self, arrays: Sequence[Array], libraries: Sequence[Path]) -> list[str | int | Path]:
         """What models/ttmetal/src/launch.cpp reads."""
         config, chip = self.config, self.chip
-        fields: list[str | int | Path] = [chip.sfpu_column, chip.dram_read_alignment, str(chip.noc_rate)]
-        fields += [chip.local_latency, str(chip.dram_rate), int(chip.has_accumulator_fault), *self.grid]
+        fields: list[str | int | Path] = [chip.sfpu_column, chip.dram_read_alignment, *map(str, chip.rates)]
+        fields += [chip.local_latency, chip.far_latency, chip.hop_latency, *chip.torus]
+        fields += [int(chip.has_accumulator_fault), *self.grid]
         fields += [int(config.fp32_dest_acc_en), int(config.dst_full_sync_en)]
         fields.append(1 + FIDELITIES.index(config.math_fidelity))
-        fields += [len(self.tensors), *(tile_bytes(spec.dtype) for spec in self.tensors), len(self.buffers)]
+        fields += [len(self.tensors), *(tile_bytes(spec.dtype) for spec in self.tensors)]
+        fields += [int(spec.memory != "dram") for spec in self.tensors]
+        outputs = (
+            a for a, spec in zip(arrays, self.tensors, strict=True) if spec.access not in ("read", "none")
+        )
+        fields.append(sum(math.prod(self._padded(array.shape)) for array in outputs) // TILE_ELEMENTS)
+        fields += [len(self.semaphores), *self.semaphores, self.scratch_bytes, len(self.buffers)]
         for buffer in self.buffers:
-            direct = int(config.unpacks_directly(buffer))
-            fields += [buffer.label, buffer.index, buffer.tiles, tile_bytes(buffer.dtype), direct]
+            fields += [buffer.label, buffer.index, buffer.tiles, tile_bytes(buffer.dtype)]
+            fields += [1 + _MODELLED.index(buffer.dtype), int(config.unpacks_directly(buffer))]
+        # The scratch words lie after the semaphores, and their address comes before those of the global ones.
+        *words, scratch = (_WORDS_START + n * _SEMAPHORE_BYTES for n in range(len(self.semaphores) + 1))
         fields.append(len(self.kernels))
         length = next((array.size for array in arrays if array.ndim), 0)
         for kernel, library in zip(self.kernels, libraries, strict=True):
             common = [_runtime_argument(i, arrays[i]) for i in kernel.tensors]
             common += [ceil_div(length, TILE_ELEMENTS)] if self.flat else []
+            common += [scratch] * bool(self.scratch_bytes) + words[PROGRAM_SEMAPHORES:]
             fields += [kernel.file, library, int(kernel.is_compute), len(common), *common]
         return fields
 
@@ -151,6 +171,7 @@ class TensixProgram(HostProgram):
         return pages
 
     def _from_pages(self, pages: Array, shape: tuple[int, ...]) -> Array:
+        pages = pages.reshape(self._padded(shape))
         if pages.ndim == 1:
             return pages[: math.prod(shape)].reshape(shape).copy()
         _, rows, columns = _as_matrices(shape)
@@ -174,7 +195,19 @@ def load(manifest: Manifest) -> TensixProgram:
     config = _config(compute[0], chip) if compute else ComputeConfig()
     buffers = _buffers(manifest["buffers"], chip)
     flat = manifest.flag("flat")
-    return TensixProgram(manifest.folder, "ttmetal", tensors, chip, grid, flat, buffers, kernels, config)
+    words = _words(manifest, kernels)
+    return TensixProgram(
+        manifest.folder, "ttmetal", tensors, chip, grid, flat, buffers, kernels, config, *words
+    )
+
+
+def _words(manifest: Manifest, kernels: Sequence[Kernel]) -> tuple[tuple[int, ...], int]:
+    """The first value of each semaphore, and the bytes of scratch."""
+    if given := manifest.get("semaphores"):
+        return tuple(value.integer(0, 2**32 - 1) for value in given.items(_PEER_SEMAPHORES)), 0
+    if any(b"get_semaphore(" in read_source(manifest.folder / kernel.file) for kernel in kernels):
+        return (0,) * _PEER_SEMAPHORES, _PEER_SCRATCH_BYTES
+    return (), 0
 
 
 def _kernel(entry: Manifest, tensors: Sequence[TensorSpec]) -> Kernel:
@@ -182,7 +215,7 @@ def _kernel(entry: Manifest, tensors: Sequence[TensorSpec]) -> Kernel:
         entry["file"].file(),
         entry["kind"].choice("dm", "compute") == "compute",
         tuple(index.integer(0, len(tensors) - 1) for index in entry["tensors"].items(MAX_TENSORS)),
-        tuple(word.integer(0, 2**32 - 1) for word in entry["compile_time_args"].items(4 * MAX_TENSORS)),
+        tuple(word.integer(0, 2**32 - 1) for word in entry["compile_time_args"].items(80 * MAX_TENSORS)),
     )
 
 
@@ -219,6 +252,27 @@ def _runtime_argument(index: int, array: Array) -> int:
     if array.ndim:
         return (index + 1) << _TENSOR_ADDRESS_SHIFT
     return int(array.astype(np.float32).view(np.uint32))
+
+
+def _packed(pages: Array, dtype: DType) -> Array:
+    """A page of block floats has its exponents, and then a sign and a magnitude for each element."""
+    if not (bits := FORMATS[dtype].shared_bits):
+        return pages
+    exponents, counts = share_exponents(pages.reshape(-1, _EXPONENTS, SHARED_EXPONENT), bits)
+    data = (np.abs(counts) | (counts < 0) << bits).astype(np.uint8).reshape(-1, TILE_ELEMENTS)
+    return np.hstack(
+        [exponents[..., 0].astype(np.uint8), data if bits == 7 else data[:, ::2] | data[:, 1::2] << 4]
+    )
+
+
+def _unpacked(pages: Array, dtype: DType) -> Array:
+    if not (bits := FORMATS[dtype].shared_bits):
+        return pages
+    data = pages[:, _EXPONENTS:].astype(np.int16)
+    data = (data if bits == 7 else np.stack([data & 15, data >> 4], -1)).reshape(
+        -1, _EXPONENTS, SHARED_EXPONENT
+    )
+    return scaled(pages[:, :_EXPONENTS, None], data % 2**bits * (1 - 2 * (data >> bits)), bits)
 
 
 def _as_matrices(shape: tuple[int, ...]) -> tuple[int, int, int]:

@@ -8,7 +8,8 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.formats import FORMATS, DType
 
 ELEMENTS: dict[DType, Attribute] = {
-    name: ttl.FLOAT_TYPES.get(name) or IntegerType(8 * row.bytes, Signedness.UNSIGNED)
+    name: ttl.FLOAT_TYPES.get(name)
+    or IntegerType(8 * row.bytes, Signedness.SIGNED if name == "i32" else Signedness.UNSIGNED)
     for name, row in FORMATS.items()
     if row.ascend
 }

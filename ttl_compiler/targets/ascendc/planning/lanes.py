@@ -11,7 +11,7 @@ from ttl_compiler.targets.ascendc.dialect import FUNCTIONS, REPEAT_BYTES
 from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Scalar, Steps, View
 
 Operand: TypeAlias = View | Scalar | float
-"""A view of `ui8` holds the bits of a comparison, and stands for ones and zeros."""
+"""A view of `u8` holds the bits of a comparison, and stands for ones and zeros."""
 
 FLOATS_PER_REPEAT = REPEAT_BYTES // 4
 _WITH_SCALAR = {"Add": "Adds", "Mul": "Muls", "Max": "Maxs", "Min": "Mins"}
@@ -52,7 +52,7 @@ class Lanes:
         """The same with the destinations given."""
         if factor := FUNCTIONS[function].temporaries:
             size = 4 * round_up(self.length, FLOATS_PER_REPEAT)
-            operands = (*operands, temporary(f"{function.lower()}_work", "ui8", factor * size))
+            operands = (*operands, temporary(f"{function.lower()}_work", "u8", factor * size))
         self.steps.append(Call(function, (*operands, self.count), mode))
 
     def tensor(self, operand: Operand) -> View:
@@ -62,7 +62,7 @@ class Lanes:
         if operand.dtype == self.dtype:
             return operand
         if operand not in self.widened:
-            bits = operand.dtype == "ui8"
+            bits = operand.dtype == "u8"
             self.widened[operand] = (
                 self.select(operand, 1.0, 0.0) if bits else self._cast(operand, self.dtype)
             )
@@ -119,7 +119,7 @@ class Lanes:
         """One bit per element. The unit's `NE` is false for a NaN, so `EQ` stands in for it."""
         count = round_up(self.length, FLOATS_PER_REPEAT)
         kind, relation = (_Complement, "EQ") if relation == "NE" else (Temporary, relation)
-        bits, left = kind("mask", "ui8", count // 8).view, self._padded(x)
+        bits, left = kind("mask", "u8", count // 8).view, self._padded(x)
         function, right = (
             ("Compare", self._padded(y)) if isinstance(y, View) else ("CompareScalar", _scalar(y))
         )
@@ -127,7 +127,7 @@ class Lanes:
         return bits
 
     def select(self, mask: Operand, chosen: Operand, other: Operand) -> View:
-        bits = mask if isinstance(mask, View) and mask.dtype == "ui8" else self.compare("NE", mask, 0.0)
+        bits = mask if isinstance(mask, View) and mask.dtype == "u8" else self.compare("NE", mask, 0.0)
         if isinstance(bits.base, _Complement):
             chosen, other = other, chosen
         first = self.tensor(chosen)

@@ -50,7 +50,7 @@ class Tables:
     by_stride: dict[int, Area] = field(default_factory=dict[int, Area])
 
     def get(self, stride: int, length: int) -> View:
-        table = self.by_stride.setdefault(stride, Area(f"steps_of_{stride}", "ui32", length))
+        table = self.by_stride.setdefault(stride, Area(f"steps_of_{stride}", "u32", length))
         table.length = max(table.length, length)
         return table.view
 
@@ -152,7 +152,7 @@ def _reduce_rows(steps: Steps, kind: str, source: View, rows: int, columns: int,
 
 def _spread(steps: Steps, target: View, source: View, shape: tuple[int, int], given: tuple[int, int]) -> None:
     """A2 turns each source row into one data block first, eight at a time (broadcast_v220_impl.h)."""
-    work = temporary("broadcast_work", "ui8", round_up(given[0], _FLOATS_PER_DATA_BLOCK) * DATA_BLOCK_BYTES)
+    work = temporary("broadcast_work", "u8", round_up(given[0], _FLOATS_PER_DATA_BLOCK) * DATA_BLOCK_BYTES)
     steps.append(Call("Broadcast", (target, source, *shape, *given, work)))
 
 

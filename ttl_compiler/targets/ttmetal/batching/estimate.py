@@ -37,6 +37,8 @@ class Load(NamedTuple):
     """Its batch fills a ring, so that it and the other end take turns."""
     lead: float = 0
     """The part of its blocks by which its rings let a producer run ahead."""
+    dram: float = 0
+    """How long it keeps DRAM busy, together with the same thread of the other cores."""
 
 
 def cycles(first: Load, compute: Load, last: Load) -> float:
@@ -55,8 +57,8 @@ def cycles(first: Load, compute: Load, last: Load) -> float:
         a * widest + b * compute.grain + c,
         a * before + b * after + c,
     )
-    link = first.work + last.work
-    # Two producers share the link. While one fills its rings, the compute thread may wait for the other.
+    link = first.dram + last.dram
+    # Two producers share DRAM. While one fills its rings, the compute thread may wait for the other.
     lead = max(first.lead, last.lead, widest) if first.lead and last.lead else 0
     return max(path, link + COSTS["DramLatency"] + b * lead, link * lead + COSTS["DramLatency"] + b)
 
@@ -65,7 +67,9 @@ class Estimator:
     def __init__(self, program: Program, traces: Traces, chip: TensixChip) -> None:
         self._traces, self._shared = traces, shared_buffers(program)
         self._phases = 1 + FIDELITIES.index(chip.best_fidelity(has_wide_matmul=True))
-        self._rate = min(chip.noc_rate, chip.dram_rate / program.cores)
+        self._rate = min(chip.rates.dram_read, chip.rates.dram / program.cores)
+        self._contention = self._rate * program.cores / chip.rates.dram
+        """The part of DRAM's rate that one thread on every core takes."""
         self._costs: dict[Block, _Cost] = {}
         self._totals: dict[int, _Cost] = {}
         for thread in program.threads:
@@ -86,7 +90,7 @@ class Estimator:
                     per_entry = sum(n * (each if size == 1 else _batch_overhead(stream)) for size, n in made)
                     overhead += iterations // entry * per_entry - iterations * each
                     grain = max(grain, *(made[0][0] * n / blocks[i] for i, n in stream.blocks.items()))
-            loads.append(Load(work, overhead, grain))
+            loads.append(Load(work, overhead, grain, dram=work * self._contention))
         return max(loads, key=lambda load: load.work + load.overhead)
 
     def _total(self, counts: Counter[Operation]) -> _Cost:
@@ -107,7 +111,7 @@ class Estimator:
                 work += _math(op, self._phases)
                 setup += 2 * COSTS["Call"] if isinstance(op, ttl.StoreOp) else COSTS["ShortInit"]
             elif isinstance(op, ttl.CopyOp):
-                moved = op.source if op.is_write else op.target
+                moved = op.target if op.fills else op.source
                 work += max(_bytes(moved) / self._rate, tile_count(moved) * COSTS["Issue"])
             elif isinstance(op, ttl.TransferWaitOp) and not isinstance(op.prev_op, ttl.TransferWaitOp):
                 overhead += _barrier(op)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ttl_compiler.analysis.footprints import Footprint, copies_by_tensor, copies_of_written
 from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.protocol.races import meet_on_a_tile
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import FLUSH
 from ttl_compiler.targets.ttmetal.batching.streams import Stream
@@ -36,6 +37,8 @@ def may_overlap(stream: Stream, traces: Traces) -> bool:
 
 def may_grow(program: Program, streams: Sequence[Stream], traces: Traces) -> bool:
     """A full ring holds its producer back, and that may be all that orders two threads' uses of a tensor."""
+    if program.pipes:
+        return not meet_on_a_tile(program)
     return all(
         len({thread.name for thread in copies.values()}) == 1
         or not any(copy.is_write for copy in copies)

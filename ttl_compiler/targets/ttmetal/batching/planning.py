@@ -7,9 +7,9 @@ from itertools import product
 from typing import NamedTuple
 
 from ttl_compiler.analysis.program import Program, Thread
+from ttl_compiler.analysis.protocol import first_deadlock
 from ttl_compiler.analysis.protocol.events import Trace
 from ttl_compiler.analysis.protocol.rings import RingWalk
-from ttl_compiler.analysis.protocol.simulation import simulate
 from ttl_compiler.targets.ttmetal.batching.estimate import Estimator, Load, cycles
 from ttl_compiler.targets.ttmetal.batching.streams import Stream
 from ttl_compiler.targets.ttmetal.batching.traces import Choice, Traces
@@ -129,9 +129,10 @@ class Planner:
 
     def _repair(self, plan: Plan) -> list[Stream]:
         """Deepens rings until no window crosses an end. Gives the streams to blame if the plan fails."""
-        kinds = self._traces.batched(plan.choice)
+        systems = self._traces.batched(plan.choice)
+        traces = [trace for system in systems for kind in system.values() for trace in kind]
         for index in plan.depths:
-            depth = self._depth(index, plan.depths, [trace for kind in kinds for trace in kind])
+            depth = self._depth(index, plan.depths, traces)
             users = [stream for stream in plan.choice if index in stream.blocks]
             # Batches that are out of step at the two ends of a ring wait for each other.
             if depth is None or (
@@ -139,10 +140,9 @@ class Planner:
             ):
                 return _suspects(users)
             plan.depths[index] = depth
-        for kind in kinds:
-            if stuck := simulate(kind, self._declared | plan.depths, {}).stuck.values():
-                buffers = {event.buffer for event in stuck}
-                return _suspects([s for s in plan.choice if buffers & s.blocks.keys()] or list(plan.choice))
+        if found := first_deadlock(systems, self._declared | plan.depths):
+            buffers = {event.buffer for event in found.stuck.values()}
+            return _suspects([s for s in plan.choice if buffers & s.blocks.keys()] or list(plan.choice))
         return []
 
     def _depth(self, index: int, depths: dict[int, int], traces: list[Trace]) -> int | None:

@@ -14,6 +14,7 @@ from xdsl.ir import Block, SSAValue
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import SCRATCH
+from ttl_compiler.dialects.ttl.movement import couples_cores
 from ttl_compiler.ir.scf import bodies, loops_around
 from ttl_compiler.targets.ttmetal.batching.nests import Nest, nests_around
 
@@ -120,7 +121,7 @@ def _only_streams(body: Block, shared: set[int]) -> bool:
     """Whether copies only fill each reserved block once from a tensor, and drain waited ones to tensors."""
     filled: set[SSAValue] = set()
     for op in body.ops:
-        if op.regions or isinstance(op, ttl.SignpostOp):
+        if op.regions or isinstance(op, ttl.SignpostOp | ttl.ElementOp) or couples_cores(op):
             return False
         if isinstance(op, ttl.SyncOp) and op.buffer not in shared:
             return False

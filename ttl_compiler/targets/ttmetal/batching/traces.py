@@ -13,6 +13,7 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace, UnprovenError
+from ttl_compiler.analysis.protocol.simulation import System
 from ttl_compiler.dialects import ttl
 from ttl_compiler.targets.ttmetal.batching.nests import Core
 from ttl_compiler.targets.ttmetal.batching.streams import Stages, Stream, batches, shared_buffers
@@ -53,7 +54,7 @@ class Traces:
             for item in trace:
                 if isinstance(item, Repeat):
                     counts.update({op: n * item.times for op, n in self.counts(item.body).items()})
-                elif isinstance(item, Event) and item.kind != "read":
+                elif isinstance(item, Event) and item.kind != "read" and not item.pipe:
                     counts[item.op] += 1
         return self._counts[id(trace)]
 
@@ -63,13 +64,10 @@ class Traces:
         pairs = zip(runs, (stream.nest.trips(cores.corner) for cores in self.grid), strict=True)
         return all(iterations % trips == 0 if trips else not iterations for iterations, trips in pairs)
 
-    def batched(self, choice: Choice) -> list[tuple[Trace, ...]]:
-        """For each kind of core. A thread's own buffers are left out, as their calls keep their order."""
-        rewriter = _Rewriter(choice, self._shared)
-        kinds = (
-            tuple(rewriter.rewrite(trace, cores.corner) for trace in cores.traces) for cores in self.grid
-        )
-        return list(dict.fromkeys(kinds))
+    def batched(self, choice: Choice) -> list[System]:
+        """A thread's own buffers are left out, as their calls keep their order."""
+        rewrite = _Rewriter(choice, self._shared).rewrite
+        return self.protocol.systems(lambda cores: tuple(rewrite(t, cores.corner) for t in cores.traces))
 
 
 def _is_explicit(life: Lifetimes) -> bool:
@@ -119,7 +117,7 @@ class _Rewriter:
             elif isinstance(item.op, ttl.SyncOp) and item.op in self._streams:
                 if item.op is (stream := self._streams[item.op]).calls[0]:
                     yield _Iterations(stream, 1)
-            elif item.kind != "read" and item.buffer in self._shared:
+            elif item.pipe or (item.kind != "read" and item.buffer in self._shared):
                 yield item
 
     def _expand(self, items: list[Event | Repeat | _Iterations], core: Core) -> Trace:

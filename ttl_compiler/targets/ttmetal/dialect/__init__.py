@@ -9,6 +9,6 @@ from ttl_compiler.targets.ttmetal.dialect.ops import *
 
 DIALECT = Dialect(
     "ttkernel",
-    [BufferOp, AccessorOp, FloatOp, ZoneOp, PrintOp, *CALLS.values()],
-    [BufferType, AccessorType, NocAddressType, LaunchAttr],
+    [BufferOp, AccessorOp, PipeOp, CounterOp, FloatOp, ZoneOp, PrintOp, *CALLS.values()],
+    [BufferType, AccessorType, NocAddressType, PipeType, CounterType, LaunchAttr],
 )

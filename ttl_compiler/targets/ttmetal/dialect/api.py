@@ -11,7 +11,9 @@ class Function(NamedTuple):
     header: str
     """Below `api/`."""
     parameters: str = ""
-    """A letter each: `b` buffer, `t` tensor accessor, `i` integer, `c` bool, `f` float, `h` float as bits."""
+    """A letter each: `b` buffer, `t` tensor accessor, `p` pipe, `k` counter, `i` integer, `c` bool,
+    `f` float, `h` float as bits.
+    """
     templates: tuple[str, ...] = ("",)
     """The template arguments that it may have."""
     result: str = ""
@@ -34,6 +36,7 @@ PRINT_HEADER = "debug/dprint.h"
 FPU_KINDS = ("add", "sub", "mul")
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 DATA_FORMATS = {dtype: str(FORMATS[dtype].data_format) for dtype in TILED}
+_WIDE_INTEGERS = DATA_FORMATS["i32"], DATA_FORMATS["u32"]
 NARROWING = ", ".join(f"static_cast<uint32_t>({DATA_FORMATS[dtype]})" for dtype in ("f32", "bf16"))
 
 # These three are keyed by the axes of the tile that are spread or reduced.
@@ -135,7 +138,14 @@ _ROWS = [
     *(Function(f"cb_{name}", "", "bi") for name in ("reserve_back", "push_back", "wait_front", "pop_front")),
     *(Function(f"get_absolute_logical_{axis}", "", result="i") for axis in "xy"),
     *(Function(name, _DATAFLOW, "bi", result="c") for name in WATCHDOGS),
+    # The emitter defines these too.
     Function("print_first_tile", PRINT_HEADER, "b"),
+    Function("pipe_post", _DATAFLOW, "pi"),
+    Function("pipe_wait", _DATAFLOW, "i"),
+    Function("pipe_send", _DATAFLOW, "pii"),
+    Function("take_turn", _DATAFLOW, "ki", result="i"),
+    *(Function(f"read_{dtype}", _DATAFLOW, "i", result="f") for dtype in ("bf16", "f32")),
+    *(Function(f"write_{dtype}", _DATAFLOW, "if") for dtype in ("bf16", "f32")),
     Function("get_common_arg_val", "", "i", ("uint32_t",), result="i"),
     *(Function(f"get_{side}_ptr", _DATAFLOW, "b", result="i") for side in ("read", "write")),
     Function("get_noc_addr", _DATAFLOW, "i", result="n"),
@@ -143,7 +153,7 @@ _ROWS = [
     *(Function(f"noc_async_{way}_page", _DATAFLOW, "iti") for way in ("read", "write")),
     *(
         Function(f"noc_async_{name}", _DATAFLOW)
-        for name in ("read_barrier", "write_barrier", "writes_flushed")
+        for name in ("read_barrier", "write_barrier", "writes_flushed", "atomic_barrier")
     ),
     Function("compute_kernel_hw_startup", _COMMON, "bbb"),
     *(Function(f"tile_regs_{step}", _COMMON) for step in ("acquire", "commit", "wait", "release")),
@@ -195,7 +205,19 @@ _ROWS = [
         " ".join(f"{kind}_binary" for kind in (*FPU_KINDS, "div", *COMPARISONS)),
         "iii",
     ),
-    *_sfpu("compute/binary_max_min.h", "binary_max binary_min", "iii"),
+    *_sfpu("compute/binary_max_min.h", "binary_max binary_min binary_max_int32 binary_min_int32", "iii"),
+    Function(
+        "fill_tile_int", _unary("fill"), "ii", (DATA_FORMATS["i32"],), unit="sfpu", init="fill_tile_init"
+    ),
+    *(
+        row
+        for kind in FPU_KINDS
+        for name, header in [(f"{kind}_int_tile", f"compute/{kind}_int_sfpu.h")]
+        for row in (
+            Function(name, header, "iii", _WIDE_INTEGERS, unit="sfpu", init=f"{name}_init"),
+            Function(f"{name}_init", header, templates=_WIDE_INTEGERS if kind == "mul" else ("",)),
+        )
+    ),
     *(
         row
         for name, header, parameters in (
@@ -203,7 +225,14 @@ _ROWS = [
             ("copy_dest_values", "compute/copy_dest_values.h", "ii"),
         )
         for row in (
-            Function(name, header, parameters, (*DATA_FORMATS.values(),), unit="sfpu", init=f"{name}_init"),
+            Function(
+                name,
+                header,
+                parameters,
+                (DATA_FORMATS["bf16"], DATA_FORMATS["f32"]),
+                unit="sfpu",
+                init=f"{name}_init",
+            ),
             Function(f"{name}_init", header),
         )
     ),

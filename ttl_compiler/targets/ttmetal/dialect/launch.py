@@ -14,13 +14,17 @@ from xdsl.printer import Printer
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.types import open_shape, parse_choice, type_of
-from ttl_compiler.tensors import Access, TensorSpec
+from ttl_compiler.tensors import Access, Memory, TensorSpec
 
 LAUNCH = "ttkernel.launch"
 WIDE_DST = "ttkernel.fp32_dest_acc_en"
 """A unit attribute of the compute thread: DST holds 32 bits an element."""
 FULL_SYNC = "ttkernel.dst_full_sync_en"
 """Another: math and the packer take turns at the whole of DST."""
+SEMAPHORES = "ttkernel.semaphores"
+"""An integer attribute of the module: how many its pipes need. The first starts at 1, and the others at 0."""
+PROGRAM_SEMAPHORES = 16
+"""Any more are global ones, whose addresses follow the tensors in a kernel's runtime arguments."""
 FIDELITY = "ttkernel.math_fidelity"
 """An attribute of the compute thread, one of `FIDELITIES`."""
 
@@ -57,7 +61,10 @@ class LaunchAttr(Data[Launch]):
 
     def print_parameter(self, printer: Printer) -> None:
         launch = self.data
-        tensors = ", ".join(f"{spec.access} {type_of(spec)}" for spec in launch.tensors)
+        tensors = ", ".join(
+            f"{spec.access} {type_of(spec)}" + f" {spec.memory}" * (spec.memory != "dram")
+            for spec in launch.tensors
+        )
         layout = "flat" if launch.flat else "tiled"
         printer.print_string(f"<{launch.chip}, {launch.grid[0]}, {launch.grid[1]}, {layout}, [{tensors}]>")
 
@@ -75,4 +82,5 @@ def _parse_tensor(parser: AttrParser) -> TensorSpec:
     if not isinstance(tensor, TensorType):
         parser.raise_error("expected a tensor type")
     tensor = cast(TensorType[Attribute], tensor)
-    return TensorSpec(open_shape(tensor.get_shape()), ttl.dtype_of(tensor), access)
+    memory = next(filter(parser.parse_optional_keyword, get_args(Memory)), "dram")
+    return TensorSpec(open_shape(tensor.get_shape()), ttl.dtype_of(tensor), access, cast(Memory, memory))

@@ -22,6 +22,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.debugging import FormattedOp
 from ttl_compiler.formats import TILED, DType, listed
 from ttl_compiler.targets.ttmetal.dialect.api import FUNCTIONS, Function
@@ -43,10 +44,22 @@ class NocAddressType(ParametrizedAttribute, TypeAttribute):
     name = "ttkernel.noc_address"
 
 
+@irdl_attr_definition
+class PipeType(ParametrizedAttribute, TypeAttribute):
+    name = "ttkernel.pipe"
+
+
+@irdl_attr_definition
+class CounterType(ParametrizedAttribute, TypeAttribute):
+    name = "ttkernel.counter"
+
+
 _TYPES: dict[str, Attribute] = {
     "b": BufferType(),
     "t": AccessorType(),
     "n": NocAddressType(),
+    "p": PipeType(),
+    "k": CounterType(),
     "i": IndexType(),
     "c": i1,
     "f": f32,
@@ -129,6 +142,51 @@ class AccessorOp(IRDLOperation):
     def __init__(self, label: str, tensor: int, address: SSAValue) -> None:
         properties = {"label": StringAttr(label), "tensor": IntegerAttr(tensor, i64)}
         super().__init__(operands=[address], properties=properties, result_types=[AccessorType()])
+
+
+@irdl_op_definition
+class PipeOp(IRDLOperation):
+    """A pipe, with the first semaphore that counts its posts and the one that says that a block has arrived.
+
+    With `multicast`, all destinations receive at one address, and share a semaphore on the source.
+
+    %rows = ttkernel.pipe "rows" posts %c1 arrival %c2 {route = !ttl.pipe<...>, multicast}
+    """
+
+    name = "ttkernel.pipe"
+    label = prop_def(StringAttr)
+    route = prop_def(ttl.PipeType)
+    multicast = opt_prop_def(UnitAttr)
+    posts = operand_def(IndexType)
+    arrival = operand_def(IndexType)
+    pipe = result_def(PipeType)
+    irdl_options = (ParsePropInAttrDict(),)
+    assembly_format = "$label `posts` $posts `arrival` $arrival attr-dict"
+
+    def __init__(
+        self, label: str, route: Attribute, posts: SSAValue, arrival: SSAValue, *, multicast: bool
+    ) -> None:
+        properties = {
+            "label": StringAttr(label),
+            "route": route,
+            "multicast": UnitAttr() if multicast else None,
+        }
+        super().__init__(operands=[posts, arrival], properties=properties, result_types=[PipeType()])
+
+
+@irdl_op_definition
+class CounterOp(IRDLOperation):
+    """A variable that starts at 0, for `take_turn`.
+
+    %sends = ttkernel.counter
+    """
+
+    name = "ttkernel.counter"
+    counter = result_def(CounterType)
+    assembly_format = "attr-dict"
+
+    def __init__(self) -> None:
+        super().__init__(result_types=[CounterType()])
 
 
 @irdl_op_definition

@@ -6,21 +6,22 @@ from string import Template
 from typing import NamedTuple
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
+from xdsl.utils.hints import isa
 
 from ttl_compiler.diagnostics import error, plural
-from ttl_compiler.formats import FORMATS, TILED
+from ttl_compiler.formats import FORMATS, INTEGERS, TILED
 from ttl_compiler.ir.threads import tensor_indices, thread_functions, thread_kinds
 from ttl_compiler.targets.cpp.lines import Listing, line_table
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import FIDELITIES, tensix_chip
 from ttl_compiler.targets.ttmetal.dialect import BufferOp
 from ttl_compiler.targets.ttmetal.emitter.kernels import kernel_source
+from ttl_compiler.targets.ttmetal.placement import accessor_arguments, beside_tensors, tensor_entry
 from ttl_compiler.targets.ttmetal.planning.needs import SHARED
 from ttl_compiler.tensors import tile_bytes
 
 _COMPUTE = "compute.cpp"
-_DRAM_INTERLEAVED = 2
 
 
 class _Lowered(NamedTuple):
@@ -28,6 +29,7 @@ class _Lowered(NamedTuple):
     threads: dict[str, func.FuncOp | None]
     """By file name, in the order of their kinds. A thread that is absent becomes an empty kernel."""
     buffers: dict[int, BufferOp]
+    semaphores: int
 
     @staticmethod
     def of(module: ModuleOp) -> "_Lowered":
@@ -45,11 +47,17 @@ class _Lowered(NamedTuple):
         names = ["reader.cpp", _COMPUTE, "writer.cpp"]
         if _reads_tensors(threads[2]) and not _reads_tensors(threads[0]):
             names.reverse()
-        return _Lowered(launch, dict(zip(names, threads, strict=True)), dict(sorted(buffers.items())))
+        count = module.attributes.get(ttkernel.SEMAPHORES)
+        semaphores = count.value.data if isa(count, IntegerAttr) else 0
+        return _Lowered(
+            launch, dict(zip(names, threads, strict=True)), dict(sorted(buffers.items())), semaphores
+        )
 
     def sources(self) -> dict[str, Listing]:
         return {
-            file: kernel_source(thread, self.launch, len(self.buffers), is_compute=file == _COMPUTE)
+            file: kernel_source(
+                thread, self.launch, len(self.buffers), self.semaphores, is_compute=file == _COMPUTE
+            )
             for file, thread in self.threads.items()
         }
 
@@ -70,7 +78,7 @@ class _Lowered(NamedTuple):
                 "unpack_to_dest_fp32": [index for index, op in self.buffers.items() if op.direct is not None],
             }
         for spec in self.launch.tensors:
-            arguments += (_DRAM_INTERLEAVED, tile_bytes(spec.dtype)) if spec.shape else (0, 0)
+            arguments += accessor_arguments(spec, self.launch.grid)
         return entry
 
 
@@ -99,7 +107,8 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
         "chip": launch.chip,
         "grid": launch.grid,
         **({"flat": True} if launch.flat else {}),
-        "tensors": [spec.to_json() for spec in launch.tensors],
+        "tensors": [tensor_entry(spec, launch.grid) for spec in launch.tensors],
+        **({"semaphores": [1, *[0] * (lowered.semaphores - 1)]} if lowered.semaphores else {}),
         "buffers": [
             {"index": index, "tiles": op.tiles.value.data, "dtype": op.dtype.data, "name": op.label.data}
             for index, op in lowered.buffers.items()
@@ -113,18 +122,23 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
 
 def summary(module: ModuleOp) -> str:
     """What the kernel takes of the chip."""
-    launch, _, buffers = _Lowered.of(module)
-    chip, size = tensix_chip(launch.chip), sum(op.bytes for op in buffers.values())
+    launch, _, buffers, semaphores = _Lowered.of(module)
+    chip, size = (
+        beside_tensors(tensix_chip(launch.chip), launch.tensors, launch.grid),
+        sum(op.bytes for op in buffers.values()),
+    )
     return (
         f"{chip.name}: {launch.grid[0]}x{launch.grid[1]} cores, each with {plural(len(buffers), 'buffer')} "
         f"in {size // 1024} of {chip.buffer_bytes // 1024} KiB of L1"
-    )
+    ) + f", and {semaphores} semaphores" * bool(semaphores)
 
 
 def launcher() -> str:
     """The text of launch.py, which is the same for every folder."""
-    dtypes = ", ".join(f'"{name}": ttnn.{FORMATS[name].ttnn}' for name in TILED)
+    dtypes = "".join(f'    "{name}": ttnn.{FORMATS[name].ttnn},\n' for name in TILED)
     template = Template(resources.files(__name__).joinpath("launch.py.inc").read_text())
     return template.substitute(
-        dtypes=f"{{{dtypes}}}", tile_bytes=json.dumps({n: tile_bytes(n) for n in TILED})
+        dtypes=f"{{\n{dtypes}}}",
+        tile_bytes=json.dumps({name: tile_bytes(name) for name in TILED}),
+        integers=json.dumps({name: FORMATS[name].array for name in INTEGERS}),
     )

@@ -21,27 +21,35 @@ FOLDER = globals().get("FOLDER") or Path(__file__).resolve().parent
 PROGRAM = json.loads((FOLDER / "program.json").read_text())
 DTYPES = $dtypes
 TILE_BYTES = $tile_bytes
+INTEGERS = $integers
 TILE_SIDE = 32
 TILE_ELEMENTS = TILE_SIDE * TILE_SIDE
 BUFFER_SLOTS = 64
+PROGRAM_SEMAPHORES = 16
 
 
-def describe(arguments):
-    """The program for `arguments`: by global index, an interleaved tensor in tile layout, or a number."""
+def all_cores():
     columns, rows = PROGRAM["grid"]
-    cores = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(columns - 1, rows - 1))])
+    return ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(columns - 1, rows - 1))])
+
+
+def describe(arguments, global_semaphores=()):
+    """The program for `arguments`: by global index, a tensor in tile layout, or a number."""
+    cores = all_cores()
     buffer_ids = [buffer["index"] for buffer in PROGRAM["buffers"]]
     accessors, words, pages = [], [], []
-    for spec, argument in zip(PROGRAM["tensors"], arguments, strict=True):
+    for index, (spec, argument) in enumerate(zip(PROGRAM["tensors"], arguments, strict=True)):
         if spec["shape"]:
-            accessors += ttnn.TensorAccessorArgs(argument).get_compile_time_args()
+            own = ttnn.TensorAccessorArgs(argument).get_compile_time_args()
+            if len(own) != 2 and "shard" not in spec:
+                raise ValueError(f"arg{index} is sharded, but the kernels were compiled for an interleaved tensor")
+            accessors += own
             words.append(argument.buffer_address())
             pages = [math.prod(argument.padded_shape) // TILE_ELEMENTS] if PROGRAM.get("flat") else []
         else:
             accessors += [0, 0]
             words.append(struct.unpack("I", struct.pack("f", argument))[0])
-    if len(accessors) != 2 * len(arguments):
-        raise ValueError("the kernels need interleaved tensors, not sharded ones")
+    addresses = [ttnn.get_global_semaphore_address(semaphore) for semaphore in global_semaphores]
 
     movers = iter([ttnn.ReaderConfigDescriptor(), ttnn.WriterConfigDescriptor()])
     kernels = [
@@ -49,13 +57,17 @@ def describe(arguments):
             kernel_source=str(FOLDER / kernel["file"]),
             core_ranges=cores,
             compile_time_args=buffer_ids + (accessors if kernel["kind"] == "dm" else []),
-            common_runtime_args=[words[index] for index in kernel["tensors"]] + pages,
+            common_runtime_args=[words[index] for index in kernel["tensors"]] + pages + addresses,
             config=next(movers) if kernel["kind"] == "dm" else compute_config(kernel),
         )
         for kernel in PROGRAM["kernels"]
     ]
     buffers = [buffer_descriptor(buffer, cores) for buffer in PROGRAM["buffers"]]
-    return ttnn.ProgramDescriptor(kernels=kernels, cbs=buffers, semaphores=[])
+    semaphores = [
+        ttnn.SemaphoreDescriptor(number, core_ranges=cores, initial_value=value)
+        for number, value in enumerate(PROGRAM.get("semaphores", [])[:PROGRAM_SEMAPHORES])
+    ]
+    return ttnn.ProgramDescriptor(kernels=kernels, cbs=buffers, semaphores=semaphores)
 
 
 def compute_config(kernel):
@@ -80,8 +92,20 @@ def buffer_descriptor(buffer, cores):
 def launch(arguments):
     """Runs the kernels. A flat program takes each tensor as `to_device` lays it out."""
     tensors = [argument for spec, argument in zip(PROGRAM["tensors"], arguments, strict=True) if spec["shape"]]
+    values = PROGRAM.get("semaphores", [])[PROGRAM_SEMAPHORES:]
+    semaphores = [ttnn.create_global_semaphore(tensors[0].device(), all_cores(), value) for value in values]
     # generic_op wants at least two tensors.
-    ttnn.generic_op(tensors * 2 if len(tensors) == 1 else tensors, describe(arguments))
+    ttnn.generic_op(tensors * 2 if len(tensors) == 1 else tensors, describe(arguments, semaphores))
+    if semaphores:
+        ttnn.synchronize_device(tensors[0].device())  # They must outlive the kernels.
+
+
+def memory_config(spec):
+    memory = spec.get("memory", "dram").upper()
+    if "shard" not in spec:
+        return getattr(ttnn, f"{memory}_MEMORY_CONFIG")
+    shards = ttnn.ShardSpec(all_cores(), spec["shard"], ttnn.ShardOrientation.ROW_MAJOR)
+    return ttnn.MemoryConfig(getattr(ttnn.TensorMemoryLayout, memory), ttnn.BufferType.L1, shards)
 
 
 def to_device(array, spec, device):
@@ -91,18 +115,15 @@ def to_device(array, spec, device):
     if PROGRAM.get("flat"):
         padding = -array.size % TILE_ELEMENTS if array.size else TILE_ELEMENTS
         array = np.pad(array.ravel(), (0, padding)).reshape(-1, TILE_SIDE)
-    return ttnn.Tensor(
-        tensor=np.array(array, np.float32, order="C"),
-        data_type=DTYPES[spec["dtype"]],
-        layout=ttnn.TILE_LAYOUT,
-        device=device,
-        mem_config=ttnn.DRAM_MEMORY_CONFIG,
-    )
+    values = np.array(array, INTEGERS.get(spec["dtype"], np.float32), order="C")
+    tensor = ttnn.Tensor(tensor=values, data_type=DTYPES[spec["dtype"]], layout=ttnn.TILE_LAYOUT)
+    return ttnn.to_device(tensor, device, memory_config=memory_config(spec))
 
 
 def from_device(tensor, shape):
-    """The inverse of `to_device`. NumPy has no bf16, so the values come as float32."""
-    values = ttnn.to_dtype(tensor.cpu(), ttnn.float32).to_numpy()
+    """The inverse of `to_device`. NumPy has no bf16 or block floats, so those come as float32."""
+    is_integer = any(tensor.dtype == DTYPES[name] for name in INTEGERS)
+    values = (tensor.cpu() if is_integer else ttnn.to_dtype(tensor.cpu(), ttnn.float32)).to_numpy()
     return values.ravel()[: math.prod(shape)].reshape(shape).copy()
 
 

@@ -15,6 +15,7 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
+from ttl_compiler.formats import INTEGERS, DType
 from ttl_compiler.integers import ceil_div, row_major
 from ttl_compiler.ir.folding import Int
 from ttl_compiler.ir.linear import Index, dot
@@ -23,7 +24,7 @@ from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel, axis_names
 from ttl_compiler.targets.ttmetal.planning.batches import Iteration
 from ttl_compiler.targets.ttmetal.planning.needs import CARRIED
-from ttl_compiler.targets.ttmetal.planning.ops import expression_of
+from ttl_compiler.targets.ttmetal.planning.ops import expression_of, is_short
 from ttl_compiler.targets.ttmetal.planning.selection import (
     ONE,
     Constant,
@@ -53,6 +54,7 @@ class _Job:
     sections: list[Section]
     blocks: dict[Held, _Tiles]
     target: Source
+    dtype: DType
     sizes: list[int]
     strides: dict[Source, list[int]]
     """The strides of each source, on the axes of `sizes`."""
@@ -205,7 +207,7 @@ class Stores:
                 room, common = (dst_capacity(self._wide) - 1) // (slots - 1), slots - 1
             box = _box(axes.sizes, room)
         strides = dict(zip(sources, axes.strides, strict=True))
-        return _Job(sections, blocks, target, axes.sizes, strides, box, common)
+        return _Job(sections, blocks, target, ttl.dtype_of(op.block), axes.sizes, strides, box, common)
 
     def _constant(self, constant: Constant) -> _Tiles:
         if self._constant_buffer is None:
@@ -277,9 +279,11 @@ class Stores:
 
     def _scalar(self, scalar: float | ttl.SplatOp) -> SSAValue:
         if not isinstance(scalar, ttl.SplatOp):
-            return self._kernel.number(float(scalar), f32)
+            return (
+                self._kernel.number(scalar) if isinstance(scalar, int) else self._kernel.number(scalar, f32)
+            )
         value = self._values[scalar.scalar]
-        if ttl.dtype_of(scalar.result) == "bf16":
+        if is_short(scalar.result):
             return self._kernel.value(arith.ExtFOp(self._kernel.value(arith.TruncFOp(value, bf16)), f32))
         return value
 
@@ -310,9 +314,10 @@ class Stores:
     def _spill(self, job: _Job, section: Section) -> None:
         """Values keep all the bits that they had in DST."""
         kernel = self._kernel
+        dtype = job.dtype if job.dtype in INTEGERS else "f32" if self._wide else "bf16"
         self._hand_over()
         for step, slot in section.packs.items():
-            buffer = kernel.scratch("spill", job.width, "f32" if self._wide else "bf16", direct=self._wide)
+            buffer = kernel.scratch("spill", job.width, dtype, direct=dtype == "f32")
             job.blocks[step] = _Tiles(buffer, 0)
             kernel.call("cb_reserve_back", buffer, job.width)
             with kernel.loops(job.extent) as tile:

@@ -14,6 +14,8 @@ from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.diagnostics import error, warn
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import BATCHED, FULL_SYNC, SCRATCH
+from ttl_compiler.dialects.ttl.pipes import Pipe
+from ttl_compiler.dialects.ttl.types import RECEIPT
 from ttl_compiler.ir.linear import index_of
 from ttl_compiler.ir.scalars import SCALAR_OPS, is_scalar
 from ttl_compiler.ir.threads import wish
@@ -25,6 +27,7 @@ from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.targets.ttmetal.lowering import flat
 from ttl_compiler.targets.ttmetal.lowering.kernel import Kernel
+from ttl_compiler.targets.ttmetal.lowering.pipes import Pipes
 from ttl_compiler.targets.ttmetal.lowering.remarks import remark_on_limits
 from ttl_compiler.targets.ttmetal.lowering.stores import Stores
 from ttl_compiler.targets.ttmetal.lowering.sums import Place, Stored, matmul_sum
@@ -33,6 +36,7 @@ from ttl_compiler.targets.ttmetal.planning.batches import Batch, Iteration
 from ttl_compiler.targets.ttmetal.planning.config import ComputeConfig
 from ttl_compiler.targets.ttmetal.planning.needs import FIFO, FPU_INPUTS
 from ttl_compiler.targets.ttmetal.planning.selection import Rules
+from ttl_compiler.targets.ttmetal.planning.semaphores import ALWAYS_SET, Channel
 from ttl_compiler.tensors import TILE_ELEMENTS
 
 _SYNC_CALLS: dict[type[Operation], str] = {
@@ -55,6 +59,7 @@ class Shared:
     optimize: bool
     fast_math: bool
     unproven: frozenset[str]
+    channels: Mapping[Pipe, Channel]
 
 
 class ThreadLowering:
@@ -74,6 +79,7 @@ class ThreadLowering:
         self._stores = Stores(
             kernel, life, self._values, Rules(self._config, self._fidelity, shared.optimize)
         )
+        self._pipes = Pipes(kernel, shared.channels)
         self._transfers = Transfers(
             kernel,
             thread,
@@ -98,6 +104,7 @@ class ThreadLowering:
         kernel.source = old
         self._stores.finish()
         self._transfers.finish()
+        self._pipes.finish()
         kernel.add(func.ReturnOp())
         new = func.FuncOp(old.sym_name.data, ((), ()), kernel.finish())
         new.location = old.location
@@ -138,6 +145,13 @@ class ThreadLowering:
                 self._stores.add_to_dst(op, self._iteration)
             else:
                 self._stores.store(op, self._stored.store(op), self._iteration)
+        elif isinstance(op, ttl.CopyOp) and op.pipe:
+            self._values[op.transfer] = self._pipes.copy(op, *self._transfers.block(op, self._iteration))
+        elif isinstance(op, ttl.NoReceiveOp):
+            self._values[op.transfer] = kernel.number(ALWAYS_SET)
+        elif isinstance(op, ttl.ElementOp):
+            if value := self._transfers.element(op, self._iteration, checks=bool(self._shared.unproven)):
+                self._values[op.results[0]] = value
         elif isinstance(op, ttl.CopyOp):
             self._transfers.copy(op, self._iteration)
         elif isinstance(op, ttl.TransferWaitOp):
@@ -162,7 +176,13 @@ class ThreadLowering:
             span = flat.core_span(kernel, self._shared.program.grid, self._thread, self._coordinate)
             self._values.update(zip(op.results, span, strict=True))
         elif not isinstance(
-            op, ttl.BindOp | ttl.ArithmeticOp | ttl.TensorSliceOp | ttl.FlatSliceOp | func.ReturnOp
+            op,
+            ttl.BindOp
+            | ttl.CreatePipeOp
+            | ttl.ArithmeticOp
+            | ttl.TensorSliceOp
+            | ttl.FlatSliceOp
+            | func.ReturnOp,
         ):
             raise RESOLVED.missing(op)
 
@@ -297,8 +317,10 @@ class ThreadLowering:
 
 
 def _scalars(values: Sequence[SSAValue]) -> list[SSAValue]:
-    """The rest need no variables: a block is known by its position, and a barrier ends all copies."""
-    return [value for value in values if is_scalar(value.type)]
+    """The rest need no variables: a block is known by its position, and a barrier ends all copies
+    but receives.
+    """
+    return [value for value in values if is_scalar(value.type) or value.type == RECEIPT]
 
 
 def _paired_signposts(body: Block) -> set[Operation]:

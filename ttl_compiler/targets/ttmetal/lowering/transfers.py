@@ -1,24 +1,27 @@
-"""Lowers a copy to NoC transfers, one for each page."""
+"""Lowers a copy to NoC transfers, one for each page, and a single element to a load or a store."""
 
 from collections.abc import Mapping
 
 from xdsl.dialects import arith
+from xdsl.dialects.builtin import bf16, f32
 from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import FLUSH
+from ttl_compiler.dialects.ttl.types import RECEIPT
+from ttl_compiler.formats import FORMATS
 from ttl_compiler.integers import row_major
 from ttl_compiler.ir.folding import named
 from ttl_compiler.ir.linear import Index, dot, index_of
 from ttl_compiler.ir.scalars import integer_constant
-from ttl_compiler.passes.rewrites.traps import trap_if
+from ttl_compiler.passes.rewrites.traps import check_element, trap_if
 from ttl_compiler.targets.cpp.text import identifier
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel
 from ttl_compiler.targets.ttmetal.planning.batches import Iteration
-from ttl_compiler.tensors import tile_bytes
+from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE, tile_bytes
 
 
 class Transfers:
@@ -69,8 +72,45 @@ class Transfers:
             function = "noc_async_write_page" if op.is_write else "noc_async_read_page"
             kernel.call(function, first + dot(tile, walks[0]), accessor, address + offset)
 
+    def block(self, op: ttl.CopyOp, iteration: Iteration) -> tuple[Index, int]:
+        """The address and the bytes of a copy's first block."""
+        return self._address(op, 0, iteration), self._life.uses.used_by(op)[0].acquire.buffer_type.block_bytes
+
+    def element(self, op: ttl.ElementOp, iteration: Iteration, *, checks: bool) -> SSAValue | None:
+        kernel, dtype = self._kernel, ttl.dtype_of(op.block)
+        *planes, row, column = place = [self._values[index] for index in op.indices]
+        if checks:
+            check_element(kernel, op, place)
+
+        def part(index: SSAValue, unit: int, count: int) -> Index:
+            return index_of(kernel.calculate(kernel.calculate(index, "/", unit), "%", count))
+
+        tiles = [
+            *map(index_of, planes),
+            *(index_of(kernel.calculate(n, "/", TILE_SIDE)) for n in (row, column)),
+        ]
+        face = TILE_SIDE // 2
+        within = dot(
+            [part(n, unit, count) for unit, count in ((face, 2), (1, face)) for n in (row, column)],
+            (512, 256, face, 1),
+        )
+        offset = dot(tiles, row_major(ttl.shape_of(op.block))) * TILE_ELEMENTS + within
+        address = self._address(op, 0, iteration) + offset * FORMATS[dtype].bytes
+        if isinstance(op, ttl.ElementWriteOp):
+            value = self._values[op.value]
+            kernel.call(
+                f"write_{dtype}", address, value if dtype == "f32" else kernel.value(arith.ExtFOp(value, f32))
+            )
+            return None
+        value = kernel.ask(f"read_{dtype}", address, name=op.results[0].name_hint or "element")
+        return value if dtype == "f32" else kernel.value(arith.TruncFOp(value, bf16))
+
     def wait(self, op: ttl.TransferWaitOp) -> None:
-        if op.transfer.type == ttl.TransferType("read"):
+        if op.transfer.type == RECEIPT:
+            self._kernel.call("pipe_wait", self._values[op.transfer])
+        elif isinstance(copy := op.transfer.owner, ttl.CopyOp) and copy.pipe:
+            pass  # A send is over when its call returns.
+        elif op.transfer.type == ttl.TransferType("read"):
             self._kernel.call("noc_async_read_barrier")
         elif FLUSH in op.attributes:
             self._kernel.call("noc_async_writes_flushed")
@@ -105,7 +145,7 @@ class Transfers:
                 self._accessors[index] = kernel.value(ttkernel.AccessorOp(name, index, address), name)
         return self._accessors[index]
 
-    def _address(self, op: ttl.CopyOp, which: int, iteration: Iteration) -> Index:
+    def _address(self, op: ttl.CopyOp | ttl.ElementOp, which: int, iteration: Iteration) -> Index:
         """Where the first or second block of `op` starts in L1."""
         kernel, block = self._kernel, self._life.uses.used_by(op)[which]
         buffer = self._values[block.acquire.cb]

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
@@ -15,6 +15,7 @@ from ttl_compiler.ir.threads import make_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import RELEASED, RESOLVED, THREADS
 from ttl_compiler.passes.ttl_insert_copy_wait import InsertCopyWait
+from ttl_compiler.passes.ttl_lower_formats import LowerFormats
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.limits import check_types, chip_for
 from ttl_compiler.targets.ttmetal.lowering.thread import Shared, ThreadLowering
@@ -25,6 +26,7 @@ from ttl_compiler.targets.ttmetal.passes.ttl_fit_rings import FitRings
 from ttl_compiler.targets.ttmetal.passes.ttl_place_values import PlaceValues
 from ttl_compiler.targets.ttmetal.passes.ttl_refine_functions import RefineFunctions
 from ttl_compiler.targets.ttmetal.planning.needs import CARRIED, FIFO, FPU_INPUTS, PLACED
+from ttl_compiler.targets.ttmetal.planning.semaphores import plan_channels
 
 
 def placement(chip: str | None, optimize: bool, fast_math: bool) -> list[ModulePass]:
@@ -70,7 +72,13 @@ class ConvertToTTKernel(Pass):
         check_types(op)
         if self.prepare:
             placing = placement(self.chip, self.optimize, self.fast_math)
-            for step in (InsertCopyWait(), FitRings(self.chip), *placing, CheckMarks(self.chip)):
+            for step in (
+                InsertCopyWait(),
+                LowerFormats(),
+                FitRings(self.chip),
+                *placing,
+                CheckMarks(self.chip),
+            ):
                 step.apply(ctx, op)
         super().apply(ctx, op)
 
@@ -89,8 +97,17 @@ class ConvertToTTKernel(Pass):
         }
         names = {index: f"{stem.removesuffix('_buf')}_buf" for index, stem in stems.items()}
         names |= {i: name for i, buffer in program.buffers.items() if (name := given_name(buffer.bind))}
+        channels = plan_channels(program)
         shared = Shared(
-            program, chip, tensors, names, free_indices, self.optimize, self.fast_math, unproven(module)
+            program,
+            chip,
+            tensors,
+            names,
+            free_indices,
+            self.optimize,
+            self.fast_math,
+            unproven(module),
+            channels,
         )
         for thread, life in lives:
             lowered = ThreadLowering(shared, thread, life).lower()
@@ -98,3 +115,7 @@ class ConvertToTTKernel(Pass):
             Rewriter.replace_op(thread.func, lowered)
         launch = ttkernel.Launch(chip.name, program.grid, program.flat is not None, program.tensors)
         module.attributes = {ttkernel.LAUNCH: ttkernel.LaunchAttr(launch)}
+        if channels:
+            module.attributes[ttkernel.SEMAPHORES] = IntegerAttr(
+                max(each.end for each in channels.values()), i64
+            )

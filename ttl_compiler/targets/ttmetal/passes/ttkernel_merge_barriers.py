@@ -15,6 +15,7 @@ _STARTS = {
     "noc_async_read": {_READ},
     "noc_async_read_page": {_READ},
     "noc_async_write_page": {_WRITE, _FLUSH},
+    "pipe_send": {_WRITE, _FLUSH},
 }
 
 

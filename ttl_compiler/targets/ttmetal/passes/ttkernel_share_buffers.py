@@ -15,6 +15,7 @@ from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import TensixChip, tensix_chip
 from ttl_compiler.targets.ttmetal.dialect import BufferOp, CallOp, is_call
+from ttl_compiler.targets.ttmetal.placement import beside_tensors
 from ttl_compiler.targets.ttmetal.planning.needs import LOWERED
 from ttl_compiler.targets.ttmetal.planning.sharing import Group, SharedBuffer, intermediates, plans
 
@@ -37,7 +38,8 @@ class ShareBuffers(Pass):
     needs = THREADS, LOWERED
 
     def run(self, module: ModuleOp) -> None:
-        chip = tensix_chip(ttkernel.launch_of(module).chip)
+        launch = ttkernel.launch_of(module)
+        chip = beside_tensors(tensix_chip(launch.chip), launch.tensors, launch.grid)
         buffers = [o for thread in module.ops for o in thread.walk() if isinstance(o, BufferOp)]
         thread = compute_thread(module)
         uses = Counter(buffer.index for buffer in buffers)

@@ -19,6 +19,7 @@ from ttl_compiler.targets.ttmetal.batching.streams import find_streams
 from ttl_compiler.targets.ttmetal.batching.traces import Traces
 from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.targets.ttmetal.limits import chip_for
+from ttl_compiler.targets.ttmetal.passes.ttl_flush_writes import may_flush
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class CheckMarks(Pass):
         program, traces = Program.of(module), None
         with suppress(UnprovenError):
             traces = None if program.flat else Traces(program, copies_of_written(program))
-        lone = lone_writes(program)
+        lone = lone_writes(program) if may_flush(program) else []
         safe = (
             copies for copies in lone if touch_once(copies) or (traces and traces.protocol.touch_once(copies))
         )

@@ -87,7 +87,7 @@ class _Round:
         try:
             protocol = Protocol(self.program, self.lives)
             if protocol.finishes_alone and (found := protocol.deadlock()):
-                raise deadlock(self.program, found[0].corner, found[1])
+                raise deadlock(self.program, found)
         except UnprovenError:
             protocol = None
         return all(self._fits(index, protocol) for index in sorted({group.end[0] for group in self.groups}))

@@ -4,6 +4,7 @@ from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
 from ttl_compiler.analysis.footprints import lone_writes, touch_once, waits_for
 from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.protocol.races import meet_on_a_tile
 from ttl_compiler.dialects.ttl.marks import FLUSH
 from ttl_compiler.ir.scf import loops_around
 from ttl_compiler.passes.base import Pass
@@ -27,8 +28,13 @@ class FlushWrites(Pass):
         program = Program.of(module)
         for old in (o for thread in program.threads if not thread.is_compute for o in thread.func.walk()):
             old.attributes.pop(FLUSH, None)  # A mark in the input has no proof.
-        for copies in lone_writes(program):
+        for copies in lone_writes(program) if may_flush(program) else ():
             repeats = len(copies) > 1 or loops_around(copies[0])
             if repeats and touch_once(copies):
                 for wait in waits_for(copies):
                     wait.attributes[FLUSH] = UnitAttr()
+
+
+def may_flush(program: Program) -> bool:
+    """A pipe may tell another core that a write has arrived."""
+    return not program.pipes or not meet_on_a_tile(program)

@@ -7,6 +7,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from ttl_compiler.analysis.footprints import are_apart, spans
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.movement import couples_cores
 from ttl_compiler.ir.threads import tensor_indices, thread_functions
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
@@ -18,8 +19,9 @@ _MOST_IN_FLIGHT = 64
 class SinkCopyWaits(Pass):
     """Starts copies before waiting for earlier ones, so that their latencies overlap.
 
-    Only where copies name their blocks. A wait moves down to the next release, loop, branch or signpost,
-    or to a copy that touches the same memory. No other thread can see a copy before a release.
+    Only where copies name their blocks. A wait moves down to the next release, loop, branch, signpost,
+    pipe or single element, or to a copy that touches the same memory.
+    No other thread can see a copy before a release.
 
     %a = ttl.copy ..                  %a = ttl.copy ..
     ttl.wait %a                =>     %b = ttl.copy ..
@@ -41,7 +43,11 @@ class SinkCopyWaits(Pass):
 def _sink(body: Block, tensors: Mapping[SSAValue, int]) -> None:
     pending: list[tuple[ttl.TransferWaitOp, ttl.CopyOp]] = []
     for op in list(body.ops):
-        if isinstance(op, ttl.TransferWaitOp) and isinstance(copy := op.transfer.owner, ttl.CopyOp):
+        if (
+            isinstance(op, ttl.TransferWaitOp)
+            and isinstance(copy := op.transfer.owner, ttl.CopyOp)
+            and not copy.pipe
+        ):
             pending.append((op, copy))
         elif pending and (len(pending) >= _MOST_IN_FLIGHT or _stops(op, [c for _, c in pending], tensors)):
             for wait, _ in pending:
@@ -51,6 +57,8 @@ def _sink(body: Block, tensors: Mapping[SSAValue, int]) -> None:
 
 
 def _stops(op: Operation, copies: list[ttl.CopyOp], tensors: Mapping[SSAValue, int]) -> bool:
+    if couples_cores(op) or isinstance(op, ttl.ElementOp):
+        return True
     if isinstance(op, ttl.CopyOp):
         return any(_conflict(earlier, op, tensors) for earlier in copies)
     return bool(op.regions) or op.next_op is None or isinstance(op, ttl.ReleaseOp | ttl.SignpostOp)

@@ -12,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import WIDE_DST
+from ttl_compiler.formats import BLOCK_FLOATS
 from ttl_compiler.ir.threads import wish
 from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.targets.ttmetal.dialect import api
@@ -20,6 +21,7 @@ from ttl_compiler.targets.ttmetal.planning.ops import (
     block_inputs,
     expression_of,
     held_block,
+    is_short,
     is_view,
     kind_of,
     tile_axes,
@@ -49,7 +51,7 @@ class ComputeConfig:
         return next((op for op in self._readers if not self._fits_16_bits(op)), None)
 
     def _fits_16_bits(self, op: ttl.ArithmeticOp | ttl.StoreOp) -> bool:
-        if any(ttl.dtype_of(block) == "f32" for block in block_inputs(op)):
+        if not all(map(is_short, block_inputs(op))):
             return False
         if isinstance(op, ttl.StoreOp) or self.precision.is_bf16(op.result):
             return True
@@ -101,8 +103,13 @@ class ComputeConfig:
         """Whether all that reads a stored reduction is broadcasts, which never see the rest of its tiles."""
         reduce = next(op for op in expression_of(store) if isinstance(op, ttl.ReduceOp))
         users = self._readers_of[self._life.uses.used_by(store)[-1].buffer]
-        return bool(users) and all(
-            isinstance(user, ttl.BroadcastOp) and set(user.axes) >= set(reduce.axes) for user in users
+        # What lies beside a result would share its exponent.
+        return (
+            bool(users)
+            and ttl.dtype_of(store.block) not in BLOCK_FLOATS
+            and all(
+                isinstance(user, ttl.BroadcastOp) and set(user.axes) >= set(reduce.axes) for user in users
+            )
         )
 
     @cached_property

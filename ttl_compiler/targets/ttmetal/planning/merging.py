@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 
 from ttl_compiler.analysis.program import Buffer, Program
-from ttl_compiler.analysis.protocol import Protocol
+from ttl_compiler.analysis.protocol import Protocol, first_deadlock
 from ttl_compiler.analysis.protocol.events import Event, Trace, filtered, unrolled
-from ttl_compiler.analysis.protocol.simulation import simulate
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import SCRATCH
 
@@ -42,9 +41,8 @@ def _works(protocol: Protocol, moves: Mapping[int, int], home: int) -> bool:
         filled, drained = (_order(traces, members, kinds) for kinds in (("reserve", "push"), ("wait", "pop")))
         if filled is None or filled != drained:
             return False
-        if simulate([_renamed(trace, moves) for trace in traces], protocol.depths).stuck:
-            return False
-    return True
+    systems = protocol.systems(lambda cores: tuple(_renamed(trace, moves) for trace in cores.traces))
+    return first_deadlock(systems, protocol.depths) is None
 
 
 def _order(traces: tuple[Trace, ...], members: set[int], kinds: tuple[str, str]) -> list[int] | None:

@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.structured import StructuredOp
+from ttl_compiler.formats import BLOCK_FLOATS
 from ttl_compiler.targets.ttmetal.dialect import api
 
 SFPU_UNARY = {kind: f"{row.stem or kind}_tile" for kind, row in api.UNARY.items()}
@@ -26,6 +27,11 @@ SFPU_WITH_SCALAR = {
     },
 }
 """By the op, and by which of its operands is not the scalar."""
+
+INTEGER_BINARY = {
+    kind: f"{kind}_int_tile" if kind in api.FPU_KINDS else f"binary_{kind}_int32_tile"
+    for kind in (*api.FPU_KINDS, "max", "min")
+}
 
 SUPPORT = {
     **{f"ttl.{kind}": f"SFPU `{function}`" for kind, function in (SFPU_UNARY | SFPU_BINARY).items()},
@@ -69,7 +75,24 @@ def kind_of(op: ttl.ArithmeticOp) -> str:
 
 def rounds(op: Operation) -> bool:
     """Whether `op` is a cast that can change a number."""
-    return isinstance(op, ttl.TypecastOp) and op.unrounded is None and ttl.dtype_of(op.result) != "f32"
+    if (
+        not isinstance(op, ttl.TypecastOp)
+        or op.unrounded is not None
+        or (dtype := ttl.dtype_of(op.result)) == "f32"
+    ):
+        return False
+    is_packed = isinstance(op.input.owner, ttl.WaitOp) and ttl.dtype_of(op.input) in BLOCK_FLOATS
+    return not (is_packed and dtype == "bf16")
+
+
+def shares_exponents(op: Operation) -> bool:
+    """Whether `op` is a cast that only the packer can do."""
+    return rounds(op) and ttl.dtype_of(op.results[0]) in BLOCK_FLOATS
+
+
+def is_short(value: SSAValue) -> bool:
+    """Whether its type holds only bf16 numbers."""
+    return ttl.dtype_of(value) in ("bf16", *BLOCK_FLOATS)
 
 
 def uncast(value: SSAValue) -> SSAValue:

@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.scf import loops_around
-from ttl_compiler.targets.ttmetal.planning.ops import buffer_operands, is_view
+from ttl_compiler.targets.ttmetal.planning.ops import buffer_operands, is_view, shares_exponents
 
 _CHEAP = (ttl.FillOp, ttl.SplatOp, ttl.SnapshotOp, ttl.BroadcastOp, ttl.TransposeOp, ttl.RearrangeOp)
 
@@ -58,6 +58,8 @@ def _is_cheap(op: Operation) -> bool:
 def _needs_buffer(op: ttl.ArithmeticOp, fuse_reductions: bool) -> bool:
     if any(op.result in buffer_operands(use.operation) for use in op.result.uses):
         return not is_view(op)
+    if shares_exponents(op):
+        return not all(isinstance(use.operation, ttl.StoreOp) for use in op.result.uses)
     if not isinstance(op, ttl.ReduceOp):
         return False
     # The zeros around a reduction's result are the packer's work. In DST that part is noise.

@@ -22,9 +22,9 @@ from xdsl.ir import SSAValue
 from ttl_compiler.analysis.blocks import BlockUses
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.functions import CANCELLATION, ELEMENTWISE, EXPONENTIAL, Fact, kinds_with
-from ttl_compiler.formats import FLOATS, FORMATS
+from ttl_compiler.formats import BLOCK_FLOATS, FORMATS
 from ttl_compiler.ir.scf import flows, reachable
-from ttl_compiler.targets.ttmetal.planning.ops import block_inputs, is_block, kind_of, rounds
+from ttl_compiler.targets.ttmetal.planning.ops import block_inputs, is_block, is_short, kind_of, rounds
 
 # The significant bits that survive each way of losing some.
 ONE_ROUNDING = 7.0
@@ -34,7 +34,8 @@ FPU = 9.0
 """Its registers hold 10 bits of mantissa, and it multiplies and adds with about as many."""
 _F32 = 23.0
 
-STORES = {name: min(float(FORMATS[name].fraction_bits or 0), 21) for name in FLOATS}
+STORES = {name: min(float(FORMATS[name].fraction_bits or 0), 21) for name in FORMATS}
+STORES |= dict.fromkeys(BLOCK_FLOATS, STORES["bf16"])
 _STEP = 0.25
 
 _MOVES = frozenset({"snapshot", "typecast", "transpose", "rearrange", "broadcast", "reduce_max", "select"})
@@ -113,10 +114,10 @@ class Precision:
             return kind_of(flow.op) in _KEEP_BF16 and not rounds(flow.op)
 
         def makes_bits(op: ttl.ArithmeticOp) -> bool:
-            return may_round(op) if block_inputs(op) else ttl.dtype_of(op.result) != "bf16"
+            return may_round(op) if block_inputs(op) else not is_short(op.result)
 
         blocks = (flow.target for flow in self._flows if isinstance(flow.source, int))
-        seeds = {block for block in blocks if not isinstance(block, int) and ttl.dtype_of(block) != "bf16"}
+        seeds = {block for block in blocks if not isinstance(block, int) and not is_short(block)}
         return self._reached({*seeds, *self._results(makes_bits)}, passes)
 
     @cached_property

@@ -11,6 +11,7 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE
+from ttl_compiler.formats import INTEGERS
 from ttl_compiler.integers import row_major
 from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.planning import ops, precision
@@ -164,6 +165,11 @@ class _Selector:
 
     def step(self, op: ttl.ArithmeticOp) -> Step:
         wide = self._config.wide
+        if isinstance(op, ttl.BinaryOp | ttl.FillOp) and (dtype := ttl.dtype_of(op.result)) in INTEGERS:
+            if isinstance(op, ttl.FillOp):
+                return Step("fill_tile_int", api.DATA_FORMATS["i32"], scalar=int(op.value.value.data) % 2**32)
+            template = api.DATA_FORMATS[dtype] if op.kind in api.FPU_KINDS else ""
+            return Step(ops.INTEGER_BINARY[op.kind], template, inputs=(*map(self.in_dst, op.operands),))
         if isinstance(op, ttl.BinaryOp):
             return self._binary(op)
         if isinstance(op, ttl.UnaryOp):
@@ -237,9 +243,9 @@ class _Selector:
             return True
         if op.kind == "max":
             # Row maxima are cut to the type of the scaler, which is bf16.
-            return op.axes != (1,) or ttl.dtype_of(ops.uncast(op.input)) == "bf16"
+            return op.axes != (1,) or ops.is_short(ops.uncast(op.input))
         # A sum of a whole tile cuts its partial sums to the type of its input.
-        truncates = len(op.axes) == 2 and ttl.dtype_of(ops.uncast(op.input)) == "bf16"
+        truncates = len(op.axes) == 2 and ops.is_short(ops.uncast(op.input))
         return not truncates and self._precision.needed(op.input) <= precision.FPU
 
     def _fold(self, op: ttl.ReduceOp, source: Source, terms: int) -> Step:
@@ -281,7 +287,7 @@ class _Selector:
 
     def _fpu_suffices(self, op: ttl.BinaryOp) -> bool:
         """The FPU is several times faster than the SFPU, but keeps fewer bits."""
-        if op.kind not in api.FPU_KINDS or ttl.dtype_of(op.result) != "bf16":
+        if op.kind not in api.FPU_KINDS or not ops.is_short(op.result):
             return False
         if op.kind == "mul":
             # It takes infinity for 2^128, and so would make a scaled mask finite.
@@ -297,7 +303,7 @@ class _Selector:
         op = value.owner
         if isinstance(op, ttl.FillOp) and CONSTANT_TILE in op.attributes and self._fuse:
             number = ops.fill_value(op)
-            is_exact = ttl.dtype_of(value) == "bf16" and _SMALLEST_NORMAL <= abs(number) < math.inf
+            is_exact = ops.is_short(value) and _SMALLEST_NORMAL <= abs(number) < math.inf
             return Source(Constant(number)) if is_exact else None
         step = self.in_dst(value)
         if step.function != "copy_tile":
@@ -332,11 +338,7 @@ class _Selector:
         is_exact = (
             self._config.wide and self._fidelity != "HiFi2" and all(map(self._precision.is_bf16, op.operands))
         )
-        if (
-            op.kind not in ("add", "sub")
-            or ttl.dtype_of(op.result) != "bf16"
-            or not (self._fuse and is_exact)
-        ):
+        if op.kind not in ("add", "sub") or not ops.is_short(op.result) or not (self._fuse and is_exact):
             return None
         sign = Source(Constant(-1.0) if op.kind == "sub" else ONE)
         for first, term in _both_ways(op)[: 1 if op.kind == "sub" else 2]:

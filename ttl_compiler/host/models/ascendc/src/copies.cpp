@@ -56,6 +56,7 @@ bool begin_transfer(const Call& call, pipe_t pipe, Local local, const Rows& rows
     call.require(local.buffer == nullptr || local.buffer->position != TPosition::VECCALC, "position",
                  "copies from and to GM use VECIN and VECOUT buffers, not VECCALC");
     ++call.core.counts.copies;
+    call.core.counts.gm_bytes += uint64_t{rows.count} * rows.length;
     call.core.timeline.transfer(pipe, rows.count * round_up(rows.length, kBlock), call.site);
     return true;
 }

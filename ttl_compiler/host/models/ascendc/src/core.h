@@ -76,7 +76,7 @@ struct Counts {
     uint64_t copy_waits = 0;
     uint64_t inits = 0;
     uint64_t vector_calls = 0;
-    uint64_t copies = 0;
+    uint64_t copies = 0, gm_bytes = 0;
 };
 
 struct Core {

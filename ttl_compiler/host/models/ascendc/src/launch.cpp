@@ -21,6 +21,7 @@ void report(const Counts& counts) {
     add_stat("dst_sections", 0);
     add_stat("vector_calls", counts.vector_calls);
     add_stat("copies", counts.copies);
+    add_stat("dram_bytes", counts.gm_bytes);
 }
 
 void run(Launch& launch) {

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <thread>
 
@@ -35,6 +36,11 @@ public:
         if (next_ >= count_) return false;
         active_.insert(core = next_++);
         return true;
+    }
+
+    void start_round(const std::vector<unsigned>& round) {
+        const std::lock_guard guard(lock_);
+        active_.insert(round.begin(), round.end());
     }
 
     // Returns how many cores have finished.
@@ -70,17 +76,65 @@ std::map<std::string, uint64_t> stats;
 
 using RunCore = std::function<void(unsigned)>;
 
-void work(unsigned count, const RunCore& run_core) {
-    catch_crashes();
-    for (auto reported = Clock::now(); cores.take(this_core);) {
-        run_core(this_core);
-        running = {};
-        const size_t finished = cores.finish(this_core);
-        if (Clock::now() - reported < std::chrono::milliseconds(200)) continue;
-        reported = Clock::now();
-        send("[\"progress\"," + std::to_string(finished) + "," + std::to_string(count) + "]\n");
-    }
+// Runs a core, or the next part of one. `step` says whether the core has finished.
+template <typename Step>
+void run_part(swimlane::Scheduler* scheduler, unsigned core, Step step) {
+    this_core = core;
+    if (scheduler) scheduler->resume_core(core);
+    if (step() && scheduler) scheduler->end_core();
+    running = {};
 }
+
+// Lets the first worker hand each of the others its part of a round.
+class Rounds {
+public:
+    explicit Rounds(unsigned workers) : parts_(workers), called_(workers) {}
+
+    // Returns once all have done their parts. `own` is the first worker's.
+    template <typename Run>
+    void lead(const std::vector<unsigned>& round, Run run) {
+        std::unique_lock guard(lock_);
+        for (const unsigned core : round) parts_[worker_of(core)].push_back(core);
+        for (size_t worker = 1; worker < parts_.size(); ++worker) {
+            if (!parts_[worker].empty()) called_[worker].notify_one();
+        }
+        do_part(0, guard, run);
+        const auto is_idle = [](const std::vector<unsigned>& part) { return part.empty(); };
+        called_[0].wait(guard, [&] { return std::all_of(parts_.begin(), parts_.end(), is_idle); });
+    }
+
+    template <typename Run>
+    void follow(unsigned worker, Run run) {
+        for (std::unique_lock guard(lock_);; called_[0].notify_one()) {
+            called_[worker].wait(guard, [&] { return is_over_ || !parts_[worker].empty(); });
+            if (is_over_) return;
+            do_part(worker, guard, run);
+        }
+    }
+
+    void end() {
+        const std::lock_guard guard(lock_);
+        is_over_ = true;
+        for (std::condition_variable& called : called_) called.notify_one();
+    }
+
+private:
+    // Both a row and a column of a grid of 8 are shared out.
+    unsigned worker_of(unsigned core) const { return (core + core / 8) % parts_.size(); }
+
+    template <typename Run>
+    void do_part(unsigned worker, std::unique_lock<std::mutex>& guard, Run run) {
+        guard.unlock();
+        for (const unsigned core : parts_[worker]) run(core);
+        guard.lock();
+        parts_[worker].clear();
+    }
+
+    std::mutex lock_;
+    std::vector<std::vector<unsigned>> parts_;
+    std::vector<std::condition_variable> called_;
+    bool is_over_ = false;
+};
 
 // Calls `each` with the numbers below `count`, 0 on this thread once the others have started.
 void on_workers(unsigned count, const std::function<void(unsigned)>& each) {
@@ -92,19 +146,22 @@ void on_workers(unsigned count, const std::function<void(unsigned)>& each) {
     run_time += Clock::now() - start;
 }
 
-void work_profiled(unsigned workers, unsigned count, const RunCore& run_core) {
-    swimlane::Session session(profile, workers);
+unsigned workers_for(unsigned count) {
+    const unsigned workers = std::clamp(count, 1u, worker_limit);
+    return profile.level == swimlane::kOff ? workers : std::min(workers, swimlane::kMaxThreads);
+}
+
+// Each worker gets its scheduler, if the run is profiled.
+void work(unsigned workers, const std::function<void(unsigned, swimlane::Scheduler*)>& each) {
+    std::optional<swimlane::Session> session;
+    if (profile.level != swimlane::kOff) session.emplace(profile, workers);
     on_workers(workers, [&](unsigned worker) {
-        if (worker == 0) session.submitted();
-        session.record(worker, [&](swimlane::Scheduler& scheduler) {
-            work(count, [&](unsigned core) {
-                scheduler.begin_core(core);
-                run_core(core);
-                scheduler.end_core();
-            });
-        });
+        catch_crashes();
+        if (!session) return each(worker, nullptr);
+        if (worker == 0) session->submitted();
+        session->record(worker, [&](swimlane::Scheduler& scheduler) { each(worker, &scheduler); });
     });
-    session.finish();
+    if (session) session->finish();
 }
 
 // Python holds the other end of standard input, so a runner never outlives it, however it ends.
@@ -174,12 +231,35 @@ void* find_symbol(const char* library, const char* name) {
 
 void run_cores(unsigned count, const RunCore& run_core) {
     cores.reset(count);
-    const unsigned workers = std::clamp(count, 1u, worker_limit);
-    if (profile.level == swimlane::kOff) {
-        on_workers(workers, [&](unsigned) { work(count, run_core); });
-    } else {
-        work_profiled(std::min(workers, swimlane::kMaxThreads), count, run_core);
-    }
+    work(workers_for(count), [&](unsigned, swimlane::Scheduler* scheduler) {
+        for (unsigned core; cores.take(core); show_progress("cores done", cores.finish(core), count)) {
+            run_part(scheduler, core, [&] { return run_core(core), true; });
+        }
+    });
+}
+
+void run_in_rounds(unsigned count, const std::function<void(std::vector<unsigned>&)>& plan,
+                   const std::function<bool(unsigned)>& step) {
+    Rounds rounds(workers_for(count));
+    work(workers_for(count), [&](unsigned worker, swimlane::Scheduler* scheduler) {
+        const auto run = [&](unsigned core) {
+            run_part(scheduler, core, [&] { return step(core); });
+            cores.finish(core);
+        };
+        if (worker > 0) return rounds.follow(worker, run);
+        for (std::vector<unsigned> round; plan(round), !round.empty();) {
+            cores.start_round(round);
+            rounds.lead(round, run);
+        }
+        rounds.end();
+    });
+}
+
+void show_progress(const char* what, size_t done, size_t all) {
+    thread_local auto reported = Clock::now();
+    if (Clock::now() - reported < std::chrono::milliseconds(200)) return;
+    reported = Clock::now();
+    send("[\"progress\"," + std::to_string(done) + "," + std::to_string(all) + ",\"" + what + "\"]\n");
 }
 
 unsigned current_core() { return this_core; }

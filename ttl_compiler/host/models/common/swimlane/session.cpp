@@ -58,13 +58,16 @@ Scheduler::Scheduler(Session& session, unsigned thread)
     if (session.settings_.level >= kPhases) phases_.emplace(session.collector_, thread, thread);
 }
 
-void Scheduler::begin_core(unsigned core) {
-    core_ = core;
-    handovers_ = kernels_ = 0;
+void Scheduler::resume_core(unsigned core) {
+    core_ = &unfinished_[core];
+    core_->number = core;
     if (phases_) phase_start_ = wall_time();
 }
 
-void Scheduler::end_core() { end_phase(SchedPhase::kComplete, kernels_, 0, 0); }
+void Scheduler::end_core() {
+    end_phase(SchedPhase::kComplete, core_->kernels, 0, 0);
+    unfinished_.erase(core_->number);
+}
 
 void Scheduler::dispatched(unsigned hits, unsigned misses) {
     end_phase(SchedPhase::kDispatch, hits, hits, misses);
@@ -100,46 +103,48 @@ uint64_t Scheduler::failed_rotations() const {
 }
 
 void Scheduler::begin(unsigned first, unsigned count) {
-    ++kernels_;
+    ++core_->kernels;
     for (unsigned lane = first; lane < first + count; ++lane) {
-        lanes_[lane].first = &lanes_[first];
-        lanes_[lane].dispatch_time = lanes_[lane].start_time = wall_clock_ ? wall_time() : 0;
+        Track& track = core_->tracks[lane];
+        track.first = first;
+        track.dispatch_time = track.start_time = wall_clock_ ? wall_time() : 0;
     }
 }
 
 void Scheduler::suspend(unsigned first) {
-    if (wall_clock_ && !lanes_[first].suspended_at) lanes_[first].suspended_at = wall_time();
+    Track& track = core_->tracks[first];
+    if (wall_clock_ && !track.suspended_at) track.suspended_at = wall_time();
 }
 
-void Scheduler::wait(unsigned index, const Event& event, uint64_t end, uint64_t resume, Handover awaited) {
+void Scheduler::wait(unsigned lane, const Event& event, uint64_t end, uint64_t resume, Handover awaited) {
+    Track& track = core_->tracks[lane];
     if (wall_clock_) {
         if (event.act == Act::kJoin) return;
-        Lane& lane = *lanes_[index].first;
-        const uint64_t now = wall_time(), suspended_at = std::exchange(lane.suspended_at, 0);
-        return end_task(lane, event, suspended_at ? suspended_at : now, now, awaited);
+        const uint64_t now = wall_time(), since = std::exchange(core_->tracks[track.first].suspended_at, 0);
+        return end_task(track.first, event, since ? since : now, now, awaited);
     }
-    Lane& lane = lanes_[index];
     const bool is_short = event.act == Act::kJoin && resume - end <= kShortJoin;
-    const bool is_alike = event.name == lane.join.name && event.other == lane.join.other;
-    if (lane.join_length && !(is_short && is_alike && resume - lane.join_start <= kJoinWindow)) {
+    const bool is_alike = event.name == track.join.name && event.other == track.join.other;
+    if (track.join_length && !(is_short && is_alike && resume - track.join_start <= kJoinWindow)) {
         record_joins(lane);
     }
     if (!is_short) return end_task(lane, event, end, resume, awaited);
-    if (!lane.join_length) {
-        lane.join = event;
-        lane.join_start = end;
+    if (!track.join_length) {
+        track.join = event;
+        track.join_start = end;
     }
-    lane.join_length += resume - end;
+    track.join_length += resume - end;
 }
 
-void Scheduler::record_joins(Lane& lane) {
-    end_task(lane, lane.join, lane.join_start, lane.join_start + std::exchange(lane.join_length, 0), 0);
+void Scheduler::record_joins(unsigned lane) {
+    Track& track = core_->tracks[lane];
+    end_task(lane, track.join, track.join_start, track.join_start + std::exchange(track.join_length, 0), 0);
 }
 
 Handover Scheduler::release(unsigned lane, const Event& event, uint64_t now) {
-    handovers_ = handovers_ == kLastHandover ? 1 : handovers_ + 1;
-    wait(lane, event, now, now, handovers_);
-    return handovers_;
+    core_->handovers = core_->handovers % kLastHandover + 1;
+    wait(lane, event, now, now, core_->handovers);
+    return core_->handovers;
 }
 
 void Scheduler::pass(unsigned lane, const Event& event, std::initializer_list<uint64_t> clocks) {
@@ -150,14 +155,17 @@ void Scheduler::pass(unsigned lane, const Event& event, std::initializer_list<ui
 }
 
 // Rotate, write the record, and only then complete: the collector can never get an unfinished buffer.
-void Scheduler::end_task(Lane& lane, const Event& event, uint64_t end, uint64_t resume, Handover handover) {
-    const uint64_t token = (core_ << kEventBits | number_of(event)) << kHandoverBits | handover;
-    const uint32_t delay = std::min<uint64_t>(lane.start_time - lane.dispatch_time, UINT32_MAX);
+void Scheduler::end_task(unsigned index, const Event& event, uint64_t end, uint64_t resume,
+                         Handover handover) {
+    Lane& lane = lanes_[index];
+    Track& track = core_->tracks[index];
+    const uint64_t token = (core_->number << kEventBits | number_of(event)) << kHandoverBits | handover;
+    const uint32_t delay = std::min<uint64_t>(track.start_time - track.dispatch_time, UINT32_MAX);
     const uint32_t id = lane.tasks.dispatch();
-    lane.writer.write({lane.start_time, end, token, id, delay});
-    if (lane.dispatches) lane.dispatches->write({lane.dispatch_time, end, id});
-    lane.dispatch_time = end;
-    lane.start_time = resume;
+    lane.writer.write({track.start_time, end, token, id, delay});
+    if (lane.dispatches) lane.dispatches->write({track.dispatch_time, end, id});
+    track.dispatch_time = end;
+    track.start_time = resume;
 }
 
 uint32_t Scheduler::number_of(const Event& event) {

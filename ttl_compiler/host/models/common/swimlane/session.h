@@ -21,13 +21,14 @@ struct Settings {
 class Session;
 
 // The recorder of one worker thread. It plays both the scheduler and the cores of the protocol, with one task
-// in flight on each lane. Its pools serve every core that the worker runs, so the grid's size costs no
-// memory.
+// in flight on each lane. Its pools serve every core that the worker runs, so the grid's size costs
+// little memory.
 class Scheduler final : public Recorder {
 public:
     Scheduler(Session& session, unsigned thread);
 
-    void begin_core(unsigned core);
+    // Its next events are of this core, from where that had got to.
+    void resume_core(unsigned core);
     void end_core();
     void flush();
     uint64_t refusals() const;
@@ -47,19 +48,28 @@ private:
         CoreWriter<> writer;
         CorePool tasks;
         std::optional<OwnPool<AicpuTask>> dispatches;
-        Lane* first = nullptr;  // Of its kernel.
+    };
+    // Where one core stands on a lane.
+    struct Track {
+        unsigned first = 0;  // The first lane of its kernel.
         uint64_t dispatch_time = 0, start_time = 0, suspended_at = 0;
         // Short joins that are not recorded yet: the first of them, its start, and their total length.
         Event join = {};
         uint64_t join_start = 0, join_length = 0;
+    };
+    struct Core {
+        uint64_t number;
+        Track tracks[kLanesPerThread];
+        Handover handovers = 0;
+        uint32_t kernels = 0;
     };
     struct KnownEvent {
         Event event;
         uint32_t number;
     };
 
-    void record_joins(Lane& lane);
-    void end_task(Lane& lane, const Event&, uint64_t end, uint64_t resume, Handover);
+    void record_joins(unsigned lane);
+    void end_task(unsigned lane, const Event&, uint64_t end, uint64_t resume, Handover);
     void end_phase(SchedPhase::Pass kind, unsigned tasks, unsigned hits, unsigned misses);
     uint32_t number_of(const Event&);
 
@@ -68,9 +78,10 @@ private:
     std::vector<Lane> lanes_;
     std::optional<OwnPool<SchedPhase>> phases_;
     KnownEvent known_[512] = {};
-    uint64_t core_ = 0, phase_start_ = 0;
-    Handover handovers_ = 0;
-    uint32_t passes_ = 0, kernels_ = 0;
+    std::map<unsigned, Core> unfinished_;
+    Core* core_ = nullptr;
+    uint64_t phase_start_ = 0;
+    uint32_t passes_ = 0;
 };
 
 // Is made and finished by the thread that launches, which is also worker 0.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core.h"
+#include "block_floats.h"
 #include "ttl/floats.h"
 #include "ttl/print.h"
 
@@ -33,8 +33,7 @@ void acquire(uint32_t id, uint32_t tiles, bool producer, Site site) {
     const char* call = (producer ? kProducer : kConsumer).acquire;
     TTL_REQUIRE(tiles <= cb.capacity, site, "%s(%u) on %s would hang: the buffer holds %u tiles", call, tiles,
                 cb.name(), cb.capacity);
-    if (cb.available(producer) < tiles) block({&cb, producer, tiles, site});
-    end.held = std::max(end.held, tiles);
+    if (cb.available(producer) < tiles) block({&cb, nullptr, nullptr, site, producer, false, tiles});
     const Unit unit = end.owner->unit_of(producer);
     Cycles& clock = end.owner->clock_of(unit);
     const auto last = tiles > 0 ? cb.handed_over[(end.slot + tiles - 1) % cb.capacity] : Buffer::Release{};
@@ -43,6 +42,10 @@ void acquire(uint32_t id, uint32_t tiles, bool producer, Site site) {
         const swimlane::Event event{producer ? Act::kReserve : Act::kWait, call, site, static_cast<int>(id)};
         recorder->wait(end.owner->lane + unit, event, clock, ready, last.handover);
     }
+    for (uint32_t i = end.held; producer && i < tiles && !cb.reserved_at.empty(); ++i) {
+        cb.reserved_at[(end.slot + i) % cb.capacity] = ready;
+    }
+    end.held = std::max(end.held, tiles);
     clock = ready + cost::kCall;
     ++this_core->counts.cb_calls;
 }
@@ -69,6 +72,9 @@ void release(uint32_t id, uint32_t tiles, bool producer, Site site) {
         TTL_REQUIRE(!traffic.landing && !traffic.leaving, site,
                     "%s(%u) on %s while a transfer %s tile %u is in flight: its barrier must come first",
                     words.release, tiles, cb.name(), traffic.landing ? "into" : "out of", i);
+        TTL_REQUIRE(cb.landed_at.empty() || cb.landed_at[end.slot + i] <= now.time, site,
+                    "%s(%u) on %s before another core's write to tile %u has arrived", words.release, tiles,
+                    cb.name(), i);
         cb.handed_over[end.slot + i] = now;
     }
     end.held -= tiles;
@@ -82,7 +88,7 @@ void release(uint32_t id, uint32_t tiles, bool producer, Site site) {
 bool poll(uint32_t id, uint32_t tiles, bool producer, Site site) {
     Buffer& cb = buffer(id, site);
     own_end(cb, producer, site).owner->clock += cost::kCall;
-    if (cb.available(producer) < tiles) block({&cb, producer, tiles, site, true});
+    if (cb.available(producer) < tiles) block({&cb, nullptr, nullptr, site, producer, true, tiles});
     return cb.available(producer) >= tiles;
 }
 
@@ -110,11 +116,15 @@ uint32_t tile_bytes(uint32_t cb, Site site) { return buffer(cb, site).page_bytes
 void print_element(uint32_t id, uint32_t tile, uint32_t row, uint32_t column, Site site) {
     Buffer& cb = buffer(id, site);
     TTL_REQUIRE(row < 32 && column < 32, site, "a tile has no element (%u, %u) to print", row, column);
-    const uint32_t size = cb.page_bytes / kTileElements;
-    const uint32_t at = (row / 16 * 2 + column / 16) * 256 + row % 16 * 16 + column % 16;
+    const auto* page = reinterpret_cast<const uint8_t*>(window_page(cb, false, tile, site));
+    const uint32_t size = cb.page_bytes / kTileElements, at = Tile::at(row, column);
+    if (cb.format == Format::kBfp8 || cb.format == Format::kBfp4) {
+        return print_float(block_float(page, cb.format, at), false);
+    }
     uint32_t bits = 0;
-    std::memcpy(&bits, window_page(cb, false, tile, site) + at * size, size);
-    print_float(float_of(bits << (32 - 8 * size)), false);
+    std::memcpy(&bits, page + at * size, size);
+    if (!is_integer(cb.format)) return print_float(float_of(bits << (32 - 8 * size)), false);
+    print_integer(cb.format == Format::kInt32 ? int64_t{static_cast<int32_t>(bits)} : bits);
 }
 
 std::byte* window_page(Buffer& cb, bool reserved, uint32_t index, Site site) {

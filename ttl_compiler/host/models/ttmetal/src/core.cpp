@@ -1,5 +1,5 @@
-// The scheduler of one core. It resumes each kernel in turn until that blocks on a buffer, so a run is
-// the same every time, and a deadlock shows as passes in which none can go on.
+// The scheduler of one core. It resumes each kernel in turn until that blocks, so a run is the same every
+// time.
 #include "core.h"
 
 #include <algorithm>
@@ -9,9 +9,6 @@
 
 namespace ttl::tensix {
 namespace {
-
-// Passes in a row that may do nothing but answer polls with false.
-constexpr unsigned kMostIdlePasses = 1000;
 
 void record_on_each_unit(const swimlane::Event& event) {
     const Kernel& kernel = *this_core->kernel;
@@ -29,108 +26,114 @@ void record_on_each_unit(const swimlane::Event& event) {
     for (;;) kernel.fiber.suspend();
 }
 
-bool can_run(const Kernel& kernel) {
-    const Kernel::Wait& wait = kernel.wait;
-    return !kernel.finished && (!wait.buffer || wait.buffer->available(wait.for_room) >= wait.tiles);
+bool can_go_on(const Core& core, const Kernel& kernel) {
+    const auto& [buffer, transfer, word, site, for_room, polls, tiles] = kernel.wait;
+    if (kernel.finished || (transfer && !transfer->is_served)) return false;
+    if (buffer) return buffer->available(for_room) >= tiles;
+    const auto changes = [word = word](const Update& update) { return update.word == word; };
+    return !word || std::any_of(core.updates.begin(), core.updates.end(), changes);
 }
 
-[[noreturn, gnu::noinline]] TTL_COLD_CODE void report_deadlock(const Core& core) {
-    const Kernel* first = nullptr;
-    for (const Kernel& kernel : core.kernels) {
-        const auto& [buffer, for_room, tiles, site, polls] = kernel.wait;
-        if (kernel.finished) {
-            note({kernel.file}, "%s has finished", kernel.file);
-            continue;
-        }
-        first = first ? first : &kernel;
-        note(site, "%s %s %s(%u) on %s, which has %s%u of its %u tiles", kernel.file,
-             polls ? "polls for" : "is in", for_room ? "cb_reserve_back" : "cb_wait_front", tiles,
-             buffer->name(), for_room ? "room for " : "", buffer->available(for_room), buffer->capacity);
-    }
-    running.kernel = first->file;
-    fault(first->wait.site, "deadlock: it waits on %s, and no kernel of this core can go on",
-          first->wait.buffer->name());
+TTL_COLD_CODE std::string awaited(const Core& core, const Kernel::Wait& wait) {
+    if (wait.buffer) return wait.buffer->label;
+    return "semaphore " + std::to_string((wait.word - core.words.data()) * 4 / kSemaphoreBytes);
 }
 
-void reset(Buffer& buffer) {
-    // All ones is NaN in both formats, so a tile that was never written shows in the result.
-    std::memset(buffer.page(0), 0xFF, size_t{buffer.capacity} * buffer.page_bytes);
-    buffer.handed_over.assign(buffer.capacity, {});
-    buffer.producer = buffer.consumer = {};
-    buffer.filled = buffer.pack_cursor = 0;
-}
-
-void reset(Kernel& kernel) {
-    kernel.fiber.reset(start_kernel);
-    kernel.finished = false;
-    kernel.wait = {};
-    kernel.clock = kernel.math_clock = kernel.pack_clock = kernel.link_free_alone = 0;
-}
-
-// A poll that would fail blocks too, and is told so only after a pass in which no kernel could run.
-void schedule(Core& core) {
-    bool stuck = false;
-    for (size_t left = core.kernels.size(), idle_passes = 0; left > 0;) {
-        unsigned resumed = 0, blocked = 0;
-        for (Kernel& kernel : core.kernels) {
-            if (can_run(kernel)) {
-                idle_passes = 0;
-            } else if (!stuck || !kernel.wait.polls) {
-                blocked += !kernel.finished;
-                continue;
-            }
-            core.kernel = &kernel;
-            running.kernel = kernel.file;
-            kernel.wait = {};
-            kernel.fiber.resume();
-            left -= kernel.finished;
-            ++resumed;
-        }
-        stuck = resumed == 0;
-        if (TTL_PREDICT_FALSE(stuck && ++idle_passes > kMostIdlePasses)) report_deadlock(core);
-        if (recorder && !stuck) recorder->dispatched(resumed, blocked);
-    }
+void report(const Core& core) {
+    Cycles end = 0;
+    for (const Kernel& each : core.kernels) end = std::max({end, each.clock, each.math_clock, each.pack_clock});
+    max_stat("model_cycles", end);
+    add_stat("cb_calls", core.counts.cb_calls);
+    add_stat("noc_barriers", core.counts.noc_barriers);
+    add_stat("inits", core.counts.inits);
+    add_stat("dst_sections", core.counts.dst_sections);
+    add_stat("dram_bytes", core.counts.dram_bytes);
 }
 
 }  // namespace
 
 thread_local Core* this_core;
 
-Core::Core(const Program& program) : program(program) {
+Core::Core(const Program& program, unsigned number)
+    : program(program),
+      number(number),
+      x(number % program.grid_x),
+      y(number / program.grid_x),
+      label("core (" + std::to_string(x) + ", " + std::to_string(y) + ")"),
+      words((program.semaphores.size() * kSemaphoreBytes + program.scratch_bytes) / 4) {
+    for (size_t id = 0; id < program.semaphores.size(); ++id) {
+        words[id * kSemaphoreBytes / 4] = program.semaphores[id];
+    }
     for (const BufferSpec& spec : program.buffers) {
         Buffer& buffer = buffers[spec.id];
         static_cast<BufferSpec&>(buffer) = spec;
-        buffer.memory.resize(size_t{spec.capacity} * spec.page_bytes / sizeof(Buffer::Line));
+        const size_t bytes = size_t{spec.capacity} * spec.page_bytes;
+        buffer.memory.reset(new Buffer::Line[bytes / sizeof(Buffer::Line)]);
+        // All ones is no number in any float format, so a tile that was never written shows in the result.
+        std::memset(buffer.page(0), 0xFF, bytes);
         buffer.traffic.resize(spec.capacity);
+        buffer.handed_over.resize(spec.capacity);
+        buffer.landed_at = buffer.reserved_at = std::vector<Cycles>(words.empty() ? 0 : spec.capacity);
     }
-    for (const KernelSpec& spec : program.kernels) static_cast<KernelSpec&>(kernels.emplace_back()) = spec;
-    for (const Tensor& tensor : program.tensors) tensor_traffic.emplace_back(tensor.pages);
-    dram_rate = std::min(program.chip.noc_rate, program.chip.dram_rate / (program.grid_x * program.grid_y));
+    for (const KernelSpec& spec : program.kernels) {
+        static_cast<KernelSpec&>(kernels.emplace_back()) = spec;
+        kernels.back().fiber.reset(start_kernel);
+    }
+    for (const Tensor& tensor : program.tensors) tensor_traffic.emplace_back(std::min(tensor.pages, 2039u));
+    this_core = this;
+    start_engine();
 }
 
-void Core::run(unsigned number) {
+bool Core::can_run() const {
+    return std::any_of(kernels.begin(), kernels.end(), [&](auto& each) { return can_go_on(*this, each); });
+}
+
+bool Core::advance(bool answers_polls) {
     this_core = this;
-    x = number % program.grid_x;
-    y = number / program.grid_x;
-    const std::string label = "core (" + std::to_string(x) + ", " + std::to_string(y) + ")";
     running.core = label.c_str();
-    for (const BufferSpec& spec : program.buffers) reset(buffers[spec.id]);
-    for (Kernel& each : kernels) reset(each);
-    reset_engine();
-    link.reset();
-    local_link_free = 0;
-    counts = {};
+    for (;; answers_polls = false) {
+        unsigned resumed = 0, blocked = 0;
+        for (Kernel& each : kernels) {
+            if (!can_go_on(*this, each) && !(answers_polls && each.wait.polls)) {
+                blocked += !each.finished;
+                continue;
+            }
+            kernel = &each;
+            running.kernel = each.file;
+            each.wait = {};
+            each.fiber.resume();
+            ++resumed;
+        }
+        if (resumed && recorder) recorder->dispatched(resumed, blocked);
+        if (!resumed && !blocked) report(*this);
+        if (!resumed) return !blocked;
+    }
+}
 
-    schedule(*this);
-
-    running = {};
-    Cycles end = 0;
-    for (const Kernel& each : kernels) end = std::max({end, each.clock, each.math_clock, each.pack_clock});
-    max_stat("model_cycles", end);
-    add_stat("cb_calls", counts.cb_calls);
-    add_stat("noc_barriers", counts.noc_barriers);
-    add_stat("inits", counts.inits);
-    add_stat("dst_sections", counts.dst_sections);
+void Core::report_deadlock(const std::vector<Core*>& grid) const {
+    const auto is_stuck = [](const Kernel& each) { return !each.finished; };
+    for (const Core* core : words.empty() ? std::vector{grid[number]} : grid) {
+        if (std::none_of(core->kernels.begin(), core->kernels.end(), is_stuck)) continue;
+        for (const Kernel& each : core->kernels) {
+            const auto& [buffer, transfer, word, site, for_room, polls, tiles] = each.wait;
+            const std::string name = each.file + (core == this ? "" : " on " + core->label);
+            if (each.finished) {
+                if (core == this) note({each.file}, "%s has finished", each.file);
+            } else if (word) {
+                note(site, "%s waits for %s to change from %u", name.c_str(),
+                     awaited(*core, each.wait).c_str(), *word);
+            } else {
+                note(site, "%s %s %s(%u) on %s, which has %s%u of its %u tiles", name.c_str(),
+                     polls ? "polls for" : "is in", for_room ? "cb_reserve_back" : "cb_wait_front", tiles,
+                     buffer->name(), for_room ? "room for " : "", buffer->available(for_room),
+                     buffer->capacity);
+            }
+        }
+    }
+    const Kernel& first = *std::find_if(kernels.begin(), kernels.end(), is_stuck);
+    running = {first.file, label.c_str()};
+    fault(first.wait.site, "deadlock: it waits on %s, and no kernel of %s core can go on",
+          awaited(*this, first.wait).c_str(), words.empty() ? "this" : "any");
 }
 
 void block(Kernel::Wait wait) {

@@ -2,6 +2,9 @@
 #include "engine.h"
 
 #include <algorithm>
+#include <cstring>
+
+#include "block_floats.h"
 
 namespace ttl::tensix {
 namespace {
@@ -39,11 +42,10 @@ TTL_COLD_CODE std::string describe(const FpuMode& mode) {
 }
 
 Format format_of(Port port, const Buffer& cb) {
-    if (cb.page_bytes == 2 * kTileElements) return Format::kBf16;
-    return cb.direct && port != Port::kPack ? Format::kDirectF32 : Format::kF32;
+    return cb.direct && port != Port::kPack ? Format::kDirectF32 : cb.format;
 }
 
-Format& configured(Port port) { return engine.state.formats[static_cast<int>(port)]; }
+Format& configured(Port port) { return engine().state.formats[static_cast<int>(port)]; }
 
 void configure(Port port, uint32_t cb, Site site) { configured(port) = format_of(port, buffer(cb, site)); }
 
@@ -61,14 +63,14 @@ void charge_init(Cycles unpack, Cycles math, Cycles pack) {
 }
 
 void load_mode(const FpuMode& mode, uint32_t cb, bool accumulate, Site site) {
-    engine.state.mode = mode;
-    engine.state.accumulates = accumulate;
-    engine.state.loads_directly = buffer(cb, site).direct;
+    engine().state.mode = mode;
+    engine().state.accumulates = accumulate;
+    engine().state.loads_directly = buffer(cb, site).direct;
 }
 
 // The call that ends phase `from`.
 void hand_over(Phase from, Site site) {
-    Phase& phase = engine.state.phase;
+    Phase& phase = engine().state.phase;
     TTL_REQUIRE(phase == from, site, "%s is out of order: the DST hand-over needs %s next",
                 word(kHandOver, from), word(kHandOver, phase));
     phase = static_cast<Phase>((static_cast<int>(from) + 1) % 4);
@@ -76,26 +78,26 @@ void hand_over(Phase from, Site site) {
 
 // When the DST section that is in use, or next, was last released.
 Cycles& section_free() {
-    return engine.state.section_free[this_core->program.full_sync ? 0 : this_core->counts.dst_sections % 2];
+    return engine().state.section_free[this_core->program.full_sync ? 0 : this_core->counts.dst_sections % 2];
 }
 
 Slot& slot_at(uint32_t index, Site site) {
-    TTL_REQUIRE(index < engine.capacity, site,
-                "DST slot %u does not exist: an acquire gives %u tiles of %d bits", index, engine.capacity,
-                engine.wide ? 32 : 16);
-    return engine.slots[index];
+    TTL_REQUIRE(index < engine().capacity, site,
+                "DST slot %u does not exist: an acquire gives %u tiles of %d bits", index, engine().capacity,
+                engine().wide ? 32 : 16);
+    return engine().slots[index];
 }
 
 void clear_dst() {
-    for (Slot& slot : engine.slots) {
-        slot.defined = slot.crossed_init = false;
+    for (Slot& slot : engine().slots) {
+        slot.defined = slot.crossed_init = slot.is_integer = false;
         slot.reduced.reset();
     }
 }
 
 // What the packer sees of a slot: zeros if it is cleared, and zeros wherever the reduce mask is on.
 const Tile& packed_view(const Slot& slot, Tile& scratch, Site site) {
-    std::optional<ReduceDim> mask = engine.state.mask;
+    std::optional<ReduceDim> mask = engine().state.mask;
     if (TTL_PREDICT_FALSE(slot.reduced && !mask)) {
         warning(site,
                 "a reduce result is packed after reduce_uninit: its zeros come from the packer's mask, so "
@@ -116,7 +118,7 @@ const Tile& packed_view(const Slot& slot, Tile& scratch, Site site) {
 
 // The packer adds as IEEE 754 does, but for denormals. In bf16 it takes a NaN in L1 for a huge number.
 void write_page(const Tile& tile, uint16_t* __restrict page) {
-    if (!engine.state.adds_to_l1) {
+    if (!engine().state.adds_to_l1) {
         for (uint32_t i = 0; i < kTileElements; ++i) page[i] = bits_of(nearest_bf16(tile[i])) >> 16;
         return;
     }
@@ -127,7 +129,7 @@ void write_page(const Tile& tile, uint16_t* __restrict page) {
 }
 
 void write_page(const Tile& tile, float* __restrict page) {
-    const bool wide = engine.wide, adds = engine.state.adds_to_l1;
+    const bool wide = engine().wide, adds = engine().state.adds_to_l1;
     for (uint32_t i = 0; i < kTileElements; ++i) {
         const float value = wide ? tile[i] : saturated(tile[i]),
                     total = flushed(flushed(page[i]) + flushed(value));
@@ -137,20 +139,18 @@ void write_page(const Tile& tile, float* __restrict page) {
 
 }  // namespace
 
-thread_local Engine engine;
-
-void reset_engine() {
-    engine.state = {};
-    engine.wide = this_core->program.wide_dst;
-    engine.phases = this_core->program.fidelity_phases;
-    engine.capacity = (this_core->program.full_sync ? 16 : 8) / (engine.wide ? 2 : 1);
+void start_engine() {
+    this_core->engine = new Engine{};
+    engine().wide = this_core->program.wide_dst;
+    engine().phases = this_core->program.fidelity_phases;
+    engine().capacity = (this_core->program.full_sync ? 16 : 8) / (engine().wide ? 2 : 1);
     clear_dst();
 }
 
 void finish_engine() {
-    TTL_REQUIRE(engine.state.phase == Phase::kFree, engine.state.acquired_at,
+    TTL_REQUIRE(engine().state.phase == Phase::kFree, engine().state.acquired_at,
                 "the kernel ends with this DST section open: %s never came",
-                word(kHandOver, engine.state.phase));
+                word(kHandOver, engine().state.phase));
 }
 
 void full_init(uint32_t src_a, uint32_t src_b, uint32_t out, FpuMode mode, Site site) {
@@ -158,9 +158,9 @@ void full_init(uint32_t src_a, uint32_t src_b, uint32_t out, FpuMode mode, Site 
     configure(Port::kSrcB, src_b, site);
     configure(Port::kPack, out, site);
     load_mode(mode, src_a, false, site);
-    engine.state.mask.reset();
-    engine.state.adds_to_l1 = false;
-    for (Slot& slot : engine.slots) slot.crossed_init = slot.defined;
+    engine().state.mask.reset();
+    engine().state.adds_to_l1 = false;
+    for (Slot& slot : engine().slots) slot.crossed_init = slot.defined;
     Kernel& kernel = *this_core->kernel;
     kernel.join(kMath, kPack, kernel.pack_clock, "a full init", site);
     charge_init(cost::kFullInit, cost::kFullInit, cost::kFullInit);
@@ -170,24 +170,24 @@ void short_init(FpuMode mode, uint32_t cb, bool accumulate, Site site) {
     require_started(site);
     load_mode(mode, cb, accumulate, site);
     const bool masks = mode.family == FpuMode::kReduce;
-    if (masks) engine.state.mask = mode.dim;
+    if (masks) engine().state.mask = mode.dim;
     charge_init(cost::kShortInit, cost::kShortInit, masks ? cost::kShortInit : 0);
 }
 
 void reduce_uninit() {
-    engine.state.mask.reset();
-    if (engine.state.mode.family == FpuMode::kReduce) engine.state.mode = {};
+    engine().state.mask.reset();
+    if (engine().state.mode.family == FpuMode::kReduce) engine().state.mode = {};
     charge_init(cost::kShortInit, cost::kShortInit, cost::kShortInit);
 }
 
 void sfpu_init(const char* init) {
-    engine.state.sfpu_init = init;
+    engine().state.sfpu_init = init;
     charge_init(0, cost::kShortInit, 0);
 }
 
 void switch_format(Port port, uint32_t cb, Site site) {
     require_started(site);
-    if (TTL_PREDICT_FALSE(port == Port::kPack && engine.state.mask)) {
+    if (TTL_PREDICT_FALSE(port == Port::kPack && engine().state.mask)) {
         warning(site,
                 "the packer's format is switched while the reduce mask is on, which trips an assert of "
                 "tt-metal: switch it before reduce_init");
@@ -207,12 +207,13 @@ bool same_format(Port port, uint32_t old_cb, uint32_t new_cb, Site site) {
 }
 
 void set_l1_accumulation(bool on) {
-    engine.state.adds_to_l1 = on;
+    engine().state.adds_to_l1 = on;
     charge_init(0, 0, cost::kShortInit);
 }
 
 void check_format(Port port, const Buffer& cb, Site site) {
-    constexpr const char* kNames[] = {"nothing", "bf16", "f32", "f32 unpacked to DST"};
+    constexpr const char* kNames[] = {"nothing", "bf16", "f32", "bfp8", "bfp4", "i32",
+                                      "u32",     "u16",  "u8",  "f32 unpacked to DST"};
     TTL_REQUIRE(
         configured(port) == format_of(port, cb), site,
         "stale format: %s holds %s, but %s is configured for %s; call %s first", cb.name(),
@@ -224,9 +225,9 @@ void check_format(Port port, const Buffer& cb, Site site) {
 void check_mode(const FpuMode& wanted, Site site) {
     static_assert(std::has_unique_object_representations_v<FpuMode>);
     require_started(site);
-    TTL_REQUIRE(__builtin_memcmp(&wanted, &engine.state.mode, sizeof wanted) == 0, site,
+    TTL_REQUIRE(__builtin_memcmp(&wanted, &engine().state.mode, sizeof wanted) == 0, site,
                 "stale init: %s runs, but the last init was for %s", describe(wanted).c_str(),
-                describe(engine.state.mode).c_str());
+                describe(engine().state.mode).c_str());
 }
 
 void check_survived(const Slot& slot, uint32_t index, Site site) {
@@ -239,7 +240,7 @@ void check_survived(const Slot& slot, uint32_t index, Site site) {
 
 Slot& math_slot(uint32_t index, Site site) {
     require_started(site);
-    TTL_REQUIRE(engine.state.phase == Phase::kAcquired, site,
+    TTL_REQUIRE(engine().state.phase == Phase::kAcquired, site,
                 "a math op must come between tile_regs_acquire and tile_regs_commit");
     return slot_at(index, site);
 }
@@ -253,7 +254,7 @@ Slot& accumulator(uint32_t index, float cleared, Site site) {
 
 void acquire_dst(Site site) {
     hand_over(Phase::kFree, site);
-    engine.state.acquired_at = site;
+    engine().state.acquired_at = site;
     Kernel& kernel = *this_core->kernel;
     kernel.join(kMath, kPack, section_free(), "tile_regs_acquire", site);
     kernel.math_clock += cost::kCall;
@@ -280,7 +281,7 @@ void release_dst(Site site) {
 
 void pack(uint32_t index, uint32_t id, bool in_order, uint32_t tile, Site site) {
     require_started(site);
-    TTL_REQUIRE(engine.state.phase == Phase::kPacking, site,
+    TTL_REQUIRE(engine().state.phase == Phase::kPacking, site,
                 "a pack must come between tile_regs_wait and tile_regs_release");
     const Slot& slot = slot_at(index, site);
     check_survived(slot, index, site);
@@ -289,10 +290,19 @@ void pack(uint32_t index, uint32_t id, bool in_order, uint32_t tile, Site site) 
     check_format(Port::kPack, cb, site);
     Tile scratch;
     const Tile& view = packed_view(slot, scratch, site);
-    if (configured(Port::kPack) == Format::kBf16) {
-        write_page(view, reinterpret_cast<uint16_t*>(page));
-    } else {
-        write_page(view, reinterpret_cast<float*>(page));
+    TTL_REQUIRE(!slot.defined || slot.is_integer == is_integer(cb.format), site,
+                "DST slot %u holds %s, which the packer cannot convert for %s", index,
+                slot.is_integer ? "integers" : "floats", cb.name());
+    TTL_REQUIRE(!engine().state.adds_to_l1 || cb.format <= Format::kF32, site,
+                "the packer accumulates into %s, and can do so only in bf16 and f32", cb.name());
+    switch (cb.format) {
+        case Format::kBf16: write_page(view, reinterpret_cast<uint16_t*>(page)); break;
+        case Format::kF32: write_page(view, reinterpret_cast<float*>(page)); break;
+        case Format::kBfp8:
+        case Format::kBfp4: pack_blocks(view, cb.format, reinterpret_cast<uint8_t*>(page)); break;
+        default:
+            TTL_REQUIRE(cb.page_bytes == sizeof view, site, "the model packs only integers of 32 bits");
+            std::memcpy(page, &view, sizeof view);
     }
     this_core->kernel->pack_clock += cb.page_bytes / cost::kPackRate;
 }

@@ -25,11 +25,10 @@ struct alignas(64) Tile {
 struct Slot {
     Tile tile;
     bool defined;
+    bool is_integer;                            // The floats only carry its bits.
     bool crossed_init;                          // It was live at a full init.
     std::optional<ckernel::ReduceDim> reduced;  // Only the result of this reduction means anything.
 };
-
-enum class Format { kUnset, kBf16, kF32, kDirectF32 };
 
 struct Engine {
     enum class Phase { kFree, kAcquired, kCommitted, kPacking };
@@ -50,7 +49,7 @@ struct Engine {
     Slot slots[16];
 };
 
-extern thread_local Engine engine;
+inline Engine& engine() { return *this_core->engine; }
 
 // A slot that MATH is about to use, between acquire and commit.
 Slot& math_slot(uint32_t index, Site site);
@@ -70,7 +69,7 @@ template <typename Element>
 void store(Slot& slot, Element element) {
     for (uint32_t i = 0; i < kTileElements; ++i) slot.tile[i] = element(i);
     slot.defined = true;
-    slot.crossed_init = false;
+    slot.crossed_init = slot.is_integer = false;
 }
 
 // What the SFPU's store leaves in DST.

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "block_floats.h"
 #include "fpu_arithmetic.h"
 
 namespace ttl::tensix {
@@ -11,10 +12,10 @@ namespace {
 using namespace ckernel;
 
 // The unpacker truncates f32 to TF32 beside a 32-bit DST, and else to bf16.
-int source_mantissa(Format format) { return engine.wide && format != Format::kBf16 ? 10 : 7; }
+int source_mantissa(Format format) { return engine().wide && (format == Format::kF32 || format == Format::kDirectF32) ? 10 : 7; }
 
 // DST moves to either source register in the format of SrcA.
-int moved_mantissa() { return source_mantissa(engine.state.formats[static_cast<int>(Port::kSrcA)]); }
+int moved_mantissa() { return source_mantissa(engine().state.formats[static_cast<int>(Port::kSrcA)]); }
 
 // Returns the bytes read.
 uint32_t unpack(Port port, uint32_t id, uint32_t index, Tile& __restrict tile, Site site,
@@ -24,7 +25,15 @@ uint32_t unpack(Port port, uint32_t id, uint32_t index, Tile& __restrict tile, S
     TTL_REQUIRE(to_dst || !cb.direct, site,
                 "%s is unpacked straight to DST (unpack_to_dest_fp32), so the FPU cannot read it", cb.name());
     check_format(port, cb, site);
-    if (cb.page_bytes < sizeof tile) {
+    if (is_integer(cb.format)) {
+        TTL_REQUIRE(to_dst && engine().wide && cb.page_bytes == sizeof tile, site,
+                    "%s holds integers, which only copy_tile takes: those of 32 bits, to a 32-bit DST",
+                    cb.name());
+        std::memcpy(&tile, page, sizeof tile);
+    } else if (cb.format == Format::kBfp8 || cb.format == Format::kBfp4) {
+        const auto* bytes = reinterpret_cast<const uint8_t*>(page);
+        for (uint32_t i = 0; i < kTileElements; ++i) tile[i] = block_float(bytes, cb.format, i);
+    } else if (cb.format == Format::kBf16) {
         const auto* halves = reinterpret_cast<const uint16_t*>(page);
         for (uint32_t i = 0; i < kTileElements; ++i) tile[i] = from_bf16(halves[i]);
     } else if (cb.direct) {
@@ -40,7 +49,7 @@ uint32_t unpack(Port port, uint32_t id, uint32_t index, Tile& __restrict tile, S
 // The source registers have two banks, so UNPACK may start once MATH has begun the op before.
 void charge(Cycles unpack, Cycles math, Site site) {
     Kernel& kernel = *this_core->kernel;
-    Cycles& started = engine.state.math_started;
+    Cycles& started = engine().state.math_started;
     kernel.join(kUnpack, kMath, started, "wait for a source register", site);
     kernel.clock += unpack;
     kernel.join(kMath, kUnpack, kernel.clock, "wait for operands", site);
@@ -92,7 +101,7 @@ void combine(EltwiseBinaryType type, const Tile& a, Tile& b, Slot& slot, bool ac
 }
 
 Cycles price(EltwiseBinaryType type) {
-    return type == EltwiseBinaryType::ELWMUL ? engine.phases * cost::kMultiply : cost::kAdd;
+    return type == EltwiseBinaryType::ELWMUL ? engine().phases * cost::kMultiply : cost::kAdd;
 }
 
 float scale_factor(const Tile& scaler, uint32_t id, Site site) {
@@ -149,7 +158,7 @@ void fold(ReduceDim dim, bool is_max, Tile& in, float factor, Slot& slot) {
     slot.reduced = dim;
     // Row maxima are turned in SrcB, and come back by an addition, with no more bits than the scaler has.
     const int mantissa =
-        std::min(moved_mantissa(), source_mantissa(engine.state.formats[static_cast<int>(Port::kSrcB)]));
+        std::min(moved_mantissa(), source_mantissa(engine().state.formats[static_cast<int>(Port::kSrcB)]));
     for (uint32_t i = 0; i < count; ++i) {
         slot.tile[at(i)] = is_max && by_row ? saturated(truncated(results[i], mantissa)) : results[i];
     }
@@ -163,15 +172,18 @@ void load(FpuMode mode, uint32_t id, uint32_t index, uint32_t slot_index, Site s
     const Buffer& cb = buffer(id, site);
     const Port port = mode.family == FpuMode::kBroadcast && !cb.direct ? Port::kSrcB : Port::kSrcA;
     const uint32_t bytes = unpack(port, id, index, slot.tile, site, true);
-    TTL_REQUIRE(cb.direct == engine.state.loads_directly, site,
+    TTL_REQUIRE(cb.direct == engine().state.loads_directly, site,
                 "stale init: %s is%s unpacked straight to DST, unlike the buffer of the last init", cb.name(),
                 cb.direct ? "" : " not");
     broadcast(mode.broadcast, slot.tile);
     if (mode.family == FpuMode::kTranspose) transpose(slot.tile);
     // A source register reaches DST by a move, or by adding zero.
     const bool adds =
-        mode.broadcast == BroadcastType::NONE ? engine.wide : mode.broadcast != BroadcastType::ROW;
-    if (!cb.direct) {
+        mode.broadcast == BroadcastType::NONE ? engine().wide : mode.broadcast != BroadcastType::ROW;
+    slot.is_integer = is_integer(cb.format);
+    TTL_REQUIRE(!slot.is_integer || mode.family == FpuMode::kCopy, site,
+                "%s holds integers, which the model neither broadcasts nor transposes", cb.name());
+    if (!cb.direct && !slot.is_integer) {
         for (float& value : slot.tile.values) value = adds ? saturated(value) : flushed_to_plus(value);
     }
     slot.defined = true;
@@ -190,7 +202,7 @@ void binary(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_ti
     broadcast(mode.broadcast, right);
     // The multiply instruction always adds to DST.
     const bool accumulate =
-        slot.defined && (mode.op == EltwiseBinaryType::ELWMUL || engine.state.accumulates);
+        slot.defined && (mode.op == EltwiseBinaryType::ELWMUL || engine().state.accumulates);
     accumulate ? check_survived(slot, index, site) : slot.reduced.reset();
     combine(mode.op, left, right, slot, accumulate);
     charge(bytes / cost::kDualUnpackRate, price(mode.op), site);
@@ -225,16 +237,16 @@ void reduce(FpuMode mode, uint32_t cb, uint32_t scaler_cb, uint32_t tile, uint32
         "in another layout",
         index);
     fold(mode.dim, is_max, in, factor, slot);
-    charge(bytes / cost::kDualUnpackRate, is_max ? cost::kReduceMax : engine.phases * cost::kReduceSum, site);
+    charge(bytes / cost::kDualUnpackRate, is_max ? cost::kReduceMax : engine().phases * cost::kReduceSum, site);
 }
 
 void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t first,
             Site site) {
     check_mode(mode, site);
-    TTL_REQUIRE(mode.rows - 1 < engine.capacity && mode.columns - 1 < engine.capacity, site,
+    TTL_REQUIRE(mode.rows - 1 < engine().capacity && mode.columns - 1 < engine().capacity, site,
                 "a matmul block of %ux%u tiles does not fit the %u tiles of DST", mode.rows, mode.columns,
-                engine.capacity);
-    if (TTL_PREDICT_FALSE(engine.wide && engine.phases == 4 &&
+                engine().capacity);
+    if (TTL_PREDICT_FALSE(engine().wide && engine().phases == 4 &&
                           this_core->program.chip.has_accumulator_fault)) {
         warning(site,
                 "a matmul at HiFi4 with a 32-bit DST meets a hardware fault of Wormhole, which makes a rare "
@@ -253,12 +265,12 @@ void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_ti
             fpu::matmul(rights[c], left, slot.tile);
         }
     }
-    charge(bytes / cost::kDualUnpackRate, mode.rows * mode.columns * engine.phases * cost::kMatmul, site);
+    charge(bytes / cost::kDualUnpackRate, mode.rows * mode.columns * engine().phases * cost::kMatmul, site);
 }
 
 void matmul_tile(uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t slot, Site site) {
     FpuMode mode{FpuMode::kMatmul};
-    mode.transpose = engine.state.mode.transpose;
+    mode.transpose = engine().state.mode.transpose;
     matmul(mode, a, b, a_tile, b_tile, slot, site);
 }
 

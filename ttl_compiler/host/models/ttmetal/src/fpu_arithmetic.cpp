@@ -119,8 +119,8 @@ constexpr uint32_t kFactorReach = 32, kSumReach = 76;
 
 template <typename Run>
 void with_accumulator(bool is_moderate, Run run) {
-    if (is_moderate) return engine.wide ? run(Accumulator<float, true>{}) : run(Accumulator<float, false>{});
-    engine.wide ? run(Accumulator<double, true>{}) : run(Accumulator<double, false>{});
+    if (is_moderate) return engine().wide ? run(Accumulator<float, true>{}) : run(Accumulator<float, false>{});
+    engine().wide ? run(Accumulator<double, true>{}) : run(Accumulator<double, false>{});
 }
 
 // The multiplier takes 5 bits of SrcA and 7 of SrcB. Each fidelity phase gives it the high or the low
@@ -266,7 +266,7 @@ void multiply_in_phases(const float* src_a, const float* src_b, float* dst, bool
     for (uint32_t i = 0; i < kCount; ++i) needs_low_part |= has_low_part(Port::kSrcA, src_a[i]);
     const Factors<Real, kCount> a(Port::kSrcA, src_a), b(Port::kSrcB, src_b);
     Held<Real, kCount> held(dst);
-    for (uint32_t phase = 0; phase < engine.phases; ++phase) {
+    for (uint32_t phase = 0; phase < engine().phases; ++phase) {
         const Real *left = a.in_phase(phase), *right = b.in_phase(phase), weight = kPhaseWeights[phase];
         const auto product = [&](uint32_t i) {
             return Term(left[i] * right[i], a.powers[i] * b.powers[i] * weight);
@@ -341,7 +341,7 @@ void multiply(const Tile& src_a, const Tile& src_b, Tile& dst, bool accumulate) 
     const bool is_moderate = moderate(src_a, kFactorReach) && moderate(src_b, kFactorReach) &&
                              (!accumulate || moderate(dst, kSumReach));
     const float *a = src_a.values, *b = src_b.values;
-    if (is_moderate && engine.wide && engine.phases == 4) {
+    if (is_moderate && engine().wide && engine().phases == 4) {
         if (accumulate) return multiply_add_wide(a, b, dst.values);
         // One whole product fits in f32, so nothing is rounded.
         float* __restrict out = dst.values;
@@ -368,7 +368,7 @@ void matmul(const Tile& src_a, const Tile& src_b, Tile& dst) {
                     {b, Tile::at(row, 0), a, Tile::at(0, column)},
                     {b, Tile::at(row, kFace), a, Tile::at(kFace, column)}};
                 Held<Real, kRows * kFace> held(&dst[Tile::at(row, column)]);
-                for (uint32_t step = 0; step < 2 * engine.phases; ++step) {
+                for (uint32_t step = 0; step < 2 * engine().phases; ++step) {
                     halves[step % 2].add_to(held.values, step / 2, unit);
                 }
             }
@@ -389,7 +389,7 @@ void sum_columns(Port port, const float* face, float factor, float* sums) {
         const Factors<Real, kFaceElements> data(port, face, kTieBreaker);
         const FaceProduct<Real, 1> product(scaler, 0, data, 0);
         Held<Real, kFace> held(sums);
-        for (uint32_t phase = 0; phase < engine.phases; ++phase) {
+        for (uint32_t phase = 0; phase < engine().phases; ++phase) {
             if (needs_low_part || !part(other, phase)) product.add_to(held.values, phase, unit);
         }
     });

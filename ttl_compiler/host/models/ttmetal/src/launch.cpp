@@ -12,9 +12,12 @@ Program read_program(Launch& launch) {
     Chip& chip = program.chip;
     chip.column = launch.number();
     chip.dram_read_alignment = launch.number();
-    chip.noc_rate = std::atof(launch.text());
-    chip.local_latency = launch.number();
-    chip.dram_rate = std::atof(launch.text());
+    auto& [dram, read, write, l1, core_read, core_write, multicast, linked] = chip.rates;
+    for (double* rate : {&dram, &read, &write, &l1, &core_read, &core_write, &multicast, &linked}) {
+        *rate = std::atof(launch.text());
+    }
+    for (Cycles* time : {&chip.local_latency, &chip.far_latency, &chip.hop_latency}) *time = launch.number();
+    for (unsigned& size : chip.torus) size = launch.number();
     chip.has_accumulator_fault = launch.number();
     program.grid_x = launch.number();
     program.grid_y = launch.number();
@@ -23,15 +26,20 @@ Program read_program(Launch& launch) {
     program.fidelity_phases = launch.number();
     for (const uint32_t page_bytes : launch.words()) {
         const Region& region = launch.regions[program.tensors.size()];
-        program.tensors.push_back({region.data, static_cast<uint32_t>(region.size / page_bytes), page_bytes});
+        const uint32_t pages = region.size / page_bytes;
+        program.tensors.push_back({region.data, pages, page_bytes, launch.number() != 0});
     }
+    program.output_pages = launch.number();
     program.written = launch.regions.back().data;
+    program.semaphores = launch.words();
+    program.scratch_bytes = launch.number();
     program.buffers.resize(launch.number());
     for (BufferSpec& buffer : program.buffers) {
         buffer.label = launch.text();
         buffer.id = launch.number();
         buffer.capacity = launch.number();
         buffer.page_bytes = launch.number();
+        buffer.format = static_cast<Format>(launch.number());
         buffer.direct = launch.number();
     }
     program.kernels.resize(launch.number());
@@ -68,9 +76,5 @@ uint32_t runtime_argument(size_t index, bool common, Site site) {
 
 void ttl::run_model(Launch& launch) {
     static const tensix::Program program = tensix::read_program(launch);
-    run_cores(program.grid_x * program.grid_y, [](unsigned number) {
-        // Never freed: a kernel that calls exit would unmap the stack that it stands on.
-        thread_local tensix::Core& core = *new tensix::Core(program);
-        core.run(number);
-    });
+    tensix::run_grid(program);
 }

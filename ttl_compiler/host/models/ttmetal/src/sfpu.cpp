@@ -45,6 +45,13 @@ TTL_ROW_BY_WIDTH(mul_binary, 2, SIMPLE, product(x, y), bf16_product(x, y))
 TTL_ROW(binary_max, 2, SIMPLE, larger(x, y))
 TTL_ROW(binary_min, 2, SIMPLE, smaller(x, y))
 
+TTL_INTEGER_ROW(fill_int, 0, SIMPLE, c)
+TTL_INTEGER_ROW(add_int, 2, SIMPLE, a + b)
+TTL_INTEGER_ROW(sub_int, 2, SIMPLE, a - b)
+TTL_INTEGER_ROW(mul_int, 2, OTHER, a* b)
+TTL_INTEGER_ROW(binary_max_int32, 2, SIMPLE, std::max<int32_t>(a, b))
+TTL_INTEGER_ROW(binary_min_int32, 2, SIMPLE, std::min<int32_t>(a, b))
+
 #define TTL_COMPARISON(name, op, with_scalar)     \
     TTL_ROW(name##z, 1, SIMPLE, x op 0)           \
     TTL_ROW(unary_##name, 1, SIMPLE, with_scalar) \
@@ -70,18 +77,22 @@ const Slot& sfpu_operand(const char* op, uint32_t index, Site site) {
 
 void sfpu(const SfpuOp& op, const char* init, const SfpuOperands& operands, Site site) {
     Slot& out = math_slot(operands.out, site);
-    TTL_REQUIRE(std::strcmp(init, engine.state.sfpu_init) == 0, site,
-                "stale init: the SFPU op %s needs %s, but follows %s", op.name, init, engine.state.sfpu_init);
+    TTL_REQUIRE(std::strcmp(init, engine().state.sfpu_init) == 0, site,
+                "stale init: the SFPU op %s needs %s, but follows %s", op.name, init, engine().state.sfpu_init);
     const float* in[3] = {out.tile.values, out.tile.values, out.tile.values};
     std::optional<ckernel::ReduceDim> reduced;
     for (uint32_t i = 0; i < op.operands; ++i) {
         const Slot& slot = sfpu_operand(op.name, operands.in[i], site);
+        TTL_REQUIRE(slot.is_integer == op.on_integers, site, "the SFPU op %s is not for the %s in DST slot %u",
+                    op.name, slot.is_integer ? "integers" : "floats", operands.in[i]);
         in[i] = slot.tile.values;
         if (slot.reduced) reduced = slot.reduced;
     }
+    TTL_REQUIRE(engine().wide || op.narrow, site, "the SFPU op %s needs a 32-bit DST", op.name);
     Tile result;
-    (engine.wide ? op.wide : op.narrow)(in, float_of(operands.scalar_bits), result.values);
-    store(out, [&, wide = engine.wide](uint32_t i) { return stored(result[i], wide); });
+    (engine().wide ? op.wide : op.narrow)(in, float_of(operands.scalar_bits), result.values);
+    store(out, [&, wide = engine().wide](uint32_t i) { return op.on_integers ? result[i] : stored(result[i], wide); });
+    out.is_integer = op.on_integers;
     out.reduced = reduced;
     this_core->kernel->math_clock += op.cycles[this_core->program.chip.column];
 }

@@ -12,6 +12,7 @@ struct SfpuOp {
     uint32_t operands;
     std::array<Cycles, 2> cycles;  // By chip.
     Apply wide, narrow = wide;     // By DST's width. A 16-bit DST truncates what the op has not rounded.
+    bool on_integers = false;
 };
 
 }  // namespace ttl::tensix
@@ -30,6 +31,15 @@ struct SfpuOp {
     extern const SfpuOp name##_row{#name, operands, cycles, TTL_APPLY(expression)};
 #define TTL_ROW_BY_WIDTH(name, operands, cycles, wide, narrow) \
     extern const SfpuOp name##_row{#name, operands, cycles, TTL_APPLY(wide), TTL_APPLY(narrow)};
+// An expression in the bits of x, y and s, as the unsigned a, b and c.
+#define TTL_INTEGER_ROW(name, operands, cycles, expression)                                    \
+    TTL_LANE uint32_t name##_of([[maybe_unused]] uint32_t a, [[maybe_unused]] uint32_t b,      \
+                                [[maybe_unused]] uint32_t c) {                                 \
+        return expression;                                                                     \
+    }                                                                                          \
+    extern const SfpuOp name##_row{#name, operands, cycles,                                    \
+                                   TTL_APPLY(float_of(name##_of(bits_of(x), bits_of(y), bits_of(s)))), \
+                                   nullptr, true};
 
 // Cycles for a tile on Wormhole and on Blackhole. The numbers were measured in tt-metal's pull requests
 // 48925 (Wormhole), 49926 and 57292 (Blackhole). The two names are assumptions.

@@ -43,14 +43,14 @@ void fold(Slot* slots, uint32_t count, bool by_row, float factor, Op op) {
         for (uint32_t i = 0; i < kSide; ++i) {
             const float part =
                 stored(by_row ? fold_row(slots[t].tile, i, op) : fold_column(slots[t].tile, i, op) * factor,
-                       engine.wide);
+                       engine().wide);
             results[i] = t == 0 ? part : op(results[i], part);
         }
         store(slots[t], [](uint32_t) { return NAN; });
         slots[t].reduced.reset();
     }
     for (uint32_t i = 0; i < kSide; ++i) {
-        slots[0].tile[by_row ? Tile::at(i, 0) : Tile::at(0, i)] = stored(results[i], engine.wide);
+        slots[0].tile[by_row ? Tile::at(i, 0) : Tile::at(0, i)] = stored(results[i], engine().wide);
     }
 }
 
@@ -61,19 +61,19 @@ void sfpu_reduce_init(PoolType pool) { sfpu_init(kInits[static_cast<int>(pool)])
 void sfpu_reduce(PoolType pool, DataFormat format, ReduceDim dim, uint32_t first, uint32_t columns,
                  uint32_t rows, Site site) {
     const bool by_row = dim == ReduceDim::REDUCE_ROW, row_maximum = by_row && pool == PoolType::MAX;
-    const char*& last = engine.state.sfpu_init;
+    const char*& last = engine().state.sfpu_init;
     const char* init = kInits[static_cast<int>(pool)];
     TTL_REQUIRE(last == init || (row_maximum && last == kAfterRowMaximum), site,
                 "stale init: sfpu_reduce needs %s, but follows %s", init, last);
     if (row_maximum) last = kAfterRowMaximum;
-    TTL_REQUIRE(engine.wide || format != DataFormat::Float32, site,
+    TTL_REQUIRE(engine().wide || format != DataFormat::Float32, site,
                 "sfpu_reduce of Float32 needs a 32-bit DST (fp32_dest_acc_en)");
-    const uint32_t most = by_row ? engine.capacity : 1;
+    const uint32_t most = by_row ? engine().capacity : 1;
     TTL_REQUIRE(rows - 1 < most && columns - 1 < most, site, "sfpu_reduce of %s cannot take %ux%u tiles",
                 by_row ? "rows" : "columns", rows, columns);
     for (uint32_t i = 0; i < rows * columns; ++i) sfpu_operand("sfpu_reduce", first + i, site);
     for (uint32_t row = 0; row < rows; ++row) {
-        Slot* slots = engine.slots + first + row * columns;
+        Slot* slots = engine().slots + first + row * columns;
         if (pool == PoolType::MAX) {
             fold(slots, columns, by_row, 1, [](float a, float b) { return larger(a, b); });
         } else if (pool == PoolType::MIN) {

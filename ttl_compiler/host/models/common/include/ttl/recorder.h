@@ -25,6 +25,9 @@ enum class Act : uint8_t {
     kJoin,      // Waits for the lane `other` to reach the same time.
     kSignpostBegin,
     kSignpostEnd,
+    kSend,    // Starts to write a block to other cores.
+    kSignal,  // Starts to change a semaphore of theirs, with no block before it.
+    kAwait,   // Takes in such a change, or the one that announces a block, from the core `other`.
 };
 
 // A call of a kernel. The texts must last as long as the process.

@@ -42,6 +42,15 @@ void* find_symbol(const char* library, const char* name);
 // which includes the profiler's work during the run, but not its set-up or its last collection.
 void run_cores(unsigned count, const std::function<void(unsigned core)>& run_core);
 
+// Runs cores that depend on each other's progress, in rounds. `plan` runs alone, and gives the cores of the
+// next round in rising order, or none at the end. `step` runs a core as far as it can, and says whether it has
+// finished. A core stays on one worker.
+void run_in_rounds(unsigned count, const std::function<void(std::vector<unsigned>& cores)>& plan,
+                   const std::function<bool(unsigned core)>& step);
+
+// Tells the user "`done` of `all` `what`", not more often than a person can read it.
+void show_progress(const char* what, size_t done, size_t all);
+
 // What this thread is running, for messages and crash reports. The texts must outlive the core's run.
 struct Running {
     const char* kernel = nullptr;  // Its file, such as "reader.cpp".

@@ -2,7 +2,7 @@
 
 #include "tensix/calls.h"
 
-// An L1 address as the end of a transfer. The model has no raw access to its elements.
+// An L1 address as the end of a transfer.
 template <typename T>
 class CoreLocalMem {
 public:

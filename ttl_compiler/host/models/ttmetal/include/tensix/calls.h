@@ -12,7 +12,7 @@
 #define TTL_SITE ::ttl::Site site = ::ttl::Site::here()
 
 // The tile formats that the model has, with their real values.
-enum class DataFormat : uint8_t { Float32 = 0, Float16_b = 5 };
+enum class DataFormat : uint8_t { Float32 = 0, Float16_b = 5, Bfp8_b = 6, Bfp4_b = 7, Int32 = 8, UInt32 = 24 };
 
 namespace ckernel {
 enum class EltwiseBinaryType { ELWMUL, ELWADD, ELWSUB };
@@ -45,7 +45,9 @@ uint32_t write_pointer(uint32_t cb, Site);
 uint32_t tile_bytes(uint32_t cb, Site);
 void print_element(uint32_t cb, uint32_t tile, uint32_t row, uint32_t column, Site);
 
-// noc.cpp. A NoC address is an L1 address of this core, or has a tensor, a page and an offset in it.
+// noc.cpp. A NoC address is an L1 address of this core, or has a tensor, a page and an offset in it, or is
+// marked as one of other cores.
+constexpr uint64_t kCoreAddress = uint64_t{1} << 63;
 constexpr int kTensorShift = 52, kPageShift = 20;
 uint64_t open_tensor(uint32_t base_address, uint32_t page_bytes, Site);
 void start_read(uint64_t from, uint32_t to, uint32_t bytes, uint8_t noc, Site);
@@ -53,6 +55,23 @@ void start_write(uint32_t from, uint64_t to, uint32_t bytes, uint8_t noc, Site);
 void read_barrier(uint8_t noc, Site);
 void flush_writes(uint8_t noc, Site);
 void write_barrier(uint8_t noc, Site);
+void atomic_barrier(uint8_t noc, Site);
+
+// remote.cpp. Virtual coordinates start where Wormhole's do.
+constexpr uint32_t kFirstVirtual = 18, kVirtualCoordinates = 100;
+struct Cast {
+    bool is_multicast = false, includes_sender = false, is_linked = false;
+    uint32_t count = 1;
+};
+enum class Effect : uint8_t { kCopy, kSet, kAdd };
+uint64_t core_address(const uint32_t (&corners)[4], bool is_multicast, uint32_t l1_address, Site);
+uint32_t semaphore_address(uint32_t id, Site);
+void write_to_cores(uint32_t from, uint64_t to, uint32_t bytes, Cast, uint8_t noc, Site);
+void change_word(uint64_t to, Effect, uint32_t value, Cast, uint8_t noc, Site);
+void* l1_pointer(uint32_t address, uint32_t bytes, Site);
+void look_again();
+void wait_for_word(const volatile uint32_t* word, uint32_t value, bool or_more, Site);
+void set_word(volatile uint32_t* word, uint32_t value, Site);
 
 // What an init loads into the unpacker and the FPU, and what an op needs to find there.
 struct FpuMode {

@@ -58,3 +58,14 @@
         ttl::tensix::sfpu(Choice ? if_true##_row : if_false##_row, init, {d, {d}}, site);       \
     }                                                                                           \
     }
+
+// An op on two tiles of integers, whose format is a template argument.
+#define TTL_SFPU_INTEGER(row)                                                                             \
+    TTL_SFPU_ROW(row)                                                                                     \
+    namespace ckernel {                                                                                   \
+    template <DataFormat format>                                                                          \
+    void row##_tile(uint32_t a, uint32_t b, uint32_t out, TTL_SITE) {                                     \
+        static_assert(format == DataFormat::Int32 || format == DataFormat::UInt32, "it takes 32 bits");   \
+        ttl::tensix::sfpu(ttl::tensix::rows::row##_row, #row "_tile_init", {out, {a, b}}, site);          \
+    }                                                                                                     \
+    }

@@ -4,3 +4,5 @@
 
 TTL_SFPU_BINARY(binary_max)
 TTL_SFPU_BINARY(binary_min)
+TTL_SFPU_BINARY(binary_max_int32)
+TTL_SFPU_BINARY(binary_min_int32)

@@ -10,6 +10,7 @@
 #endif
 
 #define TTL_NOC uint8_t noc = ttl::tensix::own_noc()
+#define noc_index (::ttl::tensix::own_noc())
 
 inline uint32_t get_read_ptr(uint32_t cb, TTL_SITE) { return ttl::tensix::read_pointer(cb, site); }
 inline uint32_t get_write_ptr(uint32_t cb, TTL_SITE) { return ttl::tensix::write_pointer(cb, site); }
@@ -56,3 +57,12 @@ inline void noc_async_write_tile(uint32_t page, const TensorAccessor& tensor, ui
 inline void noc_async_read_barrier(TTL_NOC, TTL_SITE) { ttl::tensix::read_barrier(noc, site); }
 inline void noc_async_writes_flushed(TTL_NOC, TTL_SITE) { ttl::tensix::flush_writes(noc, site); }
 inline void noc_async_write_barrier(TTL_NOC, TTL_SITE) { ttl::tensix::write_barrier(noc, site); }
+inline void noc_async_atomic_barrier(TTL_NOC, TTL_SITE) { ttl::tensix::atomic_barrier(noc, site); }
+
+inline void noc_async_full_barrier(TTL_NOC, TTL_SITE) {
+    noc_async_read_barrier(noc, site);
+    noc_async_write_barrier(noc, site);
+    noc_async_atomic_barrier(noc, site);
+}
+
+#include "tensix/remote_calls.h"
