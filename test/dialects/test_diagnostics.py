@@ -11,6 +11,7 @@ ALIASES = """
 !T = !ttcore.tile<32x32, bf16>
 !B = tensor<2x3x!T>
 !F = tensor<2x3x!ttcore.tile<32x32, f32>>
+!I = tensor<1x1x!ttcore.tile<32x32, si32>>
 !U = tensor<1x1x!T>
 !CB = !ttl.cb<[2, 3], !T, 2>
 #L = #ttl.layout<shape = [128, 192], element_type = !T, buffer = l1, grid = [1, 1], memory = interleaved>
@@ -21,6 +22,9 @@ ALIASES = """
 BIND = "%cb = ttl.bind_cb{cb_index = 0, block_count = 2} : !CB"
 ZERO = "%c = arith.constant 0 : index"
 VALUES = "%x: !X, %b: !B, %f: !F, %u: !U, %deep: tensor<2x2x3x!T>, %plain: tensor<4x4xf32>, %y: f32"
+ROUTE = "src(0, 0) dst(1, 0) to(1, 0) net 0"
+P, PIPE = f"!ttl.pipe<{ROUTE}>", f"%p = ttl.create_pipe {ROUTE} : <{ROUTE}>\n"
+VALUES += f", %ints: !I, %pipe: {P}"
 SLICE = "%s = ttl.tensor_slice %x[%c, %c] : !X -> !S\n"
 ONE = "%one = ttl.fill 1.0 : !U\n"
 HERE = " // HERE"
@@ -42,8 +46,8 @@ def rows(*cases):
 
 @rows(
     ("!ttcore.tile<16x32, bf16>", "tiles of 16x32 bf16 are not supported"),
-    ("!ttcore.tile<32x32, bfp_bf8>", "tiles of 32x32 bfp_bf8 are not supported"),
-    ("!ttcore.tile<32x32, si32>", "tiles of 32x32 si32 are not supported"),
+    ("!ttcore.tile<32x32, bfp_bf2>", "tiles of 32x32 bfp_bf2 are not supported"),
+    ("!ttcore.element<bf16>", "expected bfp8"),
     ("!ttl.cb<[2, 3], !T, 0>", "block_count is 0, but must be 1 to 65535"),
     ("!ttl.cb<[2, 3], !T, 65536>", "block_count is 65536"),
     ("!ttl.cb<[0, 3], !T, 2>", "fixed sizes of at least 1, not [0, 3]"),
@@ -53,11 +57,11 @@ def rows(*cases):
     ("!ttl.transfer_handle<sideways>", "expected read or write"),
     ("#ttkernel.thread<ethernet>", "expected noc or compute"),
     (
-        "#ttl.layout<shape = [32], element_type = !T, buffer = l1, grid = [1], memory = height_sharded>",
-        "height_sharded tensors are not supported",
+        "#ttl.layout<shape = [32], element_type = !T, buffer = l1, grid = [1], memory = striped>",
+        "expected interleaved",
     ),
     ('#ttl.flat<name = "f", align = 16, tile_length = 24>', "must be a positive multiple of align"),
-    ("!ttl.pipe<src(0, 0) dst(1, 0) to(1, 0) net 0>", "ttl.pipe: pipes are not supported"),
+    ("!ttl.pipe<src(0, 0) dst(1, 0) net 0>", "Expected 'to'"),
 )
 def test_types_and_attributes(text, message):
     assert_refused(f"module attributes {{a = {text}}} {{}}{HERE}", message)
@@ -122,14 +126,21 @@ def test_a_tile_type_that_is_built_in_python():
     ("ttl.store %u, %b : !U, !B", "the value is tensor<1x1x"),
     ("%0 = emitc.unary_minus %c : (index) -> i64", "the result is i64, but the operand is index"),
     ("%0 = emitc.bitwise_not %y : (f32) -> f32", "the operand is f32, but must be an integer"),
-    # What tt-lang prints and we leave out.
+    # Pipes and single elements.
+    (PIPE.replace("(1, 0) net 0>", "(2, 0) net 0>").strip(), "but the op says src(0, 0) dst(1, 0) to(1, 0)"),
+    (PIPE.replace("dst(1", "dst(2").strip(), "are no rectangle: the smaller corner comes first"),
+    (PIPE + SLICE + f"%0 = ttl.copy %s, %p : (!S, {P}) -> !R", "a pipe is filled from a block"),
+    (PIPE + f"%0 = ttl.copy %p, %b : ({P}, !B) -> !R", "the handle says read, but this copy is a receive"),
     (
-        "ttl.pipenet_scope attributes {ttl.pipe_net_ids = [0]} {}",
-        "ttl.pipenet_scope: pipes are not supported",
+        f"%0 = ttl.copy %pipe, %b : ({P}, !B) -> !ttl.transfer_handle",
+        "must come straight from ttl.create_pipe",
     ),
-    ("%0 = ttl.create_pipe src(0, 0) dst(1, 0) to(1, 0) net 0", "ttl.create_pipe: pipes are not supported"),
-    ("%0 = ttl.is_active {pipe_net_id = 0 : i64}", "ttl.is_active: pipes are not supported"),
-    ("ttl.raw_element_write %b[%c, %c], %y : !B, f32", "single elements are not supported"),
+    ("ttl.pipenet_scope { ^entry(%a: index): }", "its region must be one block with no arguments"),
+    ("ttl.raw_element_write %b[%c, %c], %y : !B, f32", "the element is f32, but the block holds bf16"),
+    ("%0 = ttl.raw_element_read %b[%c] : !B -> bf16", "the block has rank 2, but there are 1 indices"),
+    ("%0 = ttl.raw_element_read %plain[%c, %c] : tensor<4x4xf32> -> f32", "it needs a block of tiles"),
+    ("%0 = ttl.raw_element_read %ints[%c, %c] : !I -> f32", "single elements of i32 are not supported"),
+    # What we leave out.
     ("%0 = torch.aten.relu %c : index", "lower it to linalg on tensors first"),
     ('"ttl.tile_add"() : () -> ()', "ops from inside tt-lang's own pipeline are not supported"),
     # Syntax and structure.

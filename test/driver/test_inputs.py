@@ -133,5 +133,5 @@ def test_a_damaged_or_later_program_json_is_refused(tmp_path):
     text = (path := tmp_path / "program.json").read_text()
     path.write_text(text[:100])
     assert "program.json is damaged" in failure("ttl-run", tmp_path)
-    path.write_text(json.dumps(json.loads(text) | {"format": 2}))
-    assert "has format 2, but this version of ttl-compiler reads format 1" in failure("ttl-run", tmp_path)
+    path.write_text(json.dumps(json.loads(text) | {"format": 3}))
+    assert "has format 3, but this version of ttl-compiler reads up to 2" in failure("ttl-run", tmp_path)

@@ -43,7 +43,7 @@ def prepend(bench, text):
 @pytest.mark.parametrize(
     "change, message",
     [
-        ({"format": 2}, "has format 2"),
+        ({"format": 3}, "has format 3"),
         ({"format": True}, "format is true, but must be an integer"),
         ({"target": "gpu"}, "must be one of ttmetal, ascendc"),
         ({"grid": [1]}, "must have two sizes"),

@@ -5,5 +5,5 @@
 // CHECK: crossed_order.mlir:{{[0-9]+}}:7: error: deadlock on core (0, 0): @reader waits for 1 free slot of buffer 1, which has 0 free of its block_count of 2; @compute is stuck after taking 0 blocks
 // CHECK-NEXT: ttl.cb_reserve
 // CHECK-NEXT: ^
-// CHECK-NEXT: note: @writer waits for 1 block of buffer 2, which has 0 ready; @compute is stuck after pushing 2 blocks
-// CHECK: note: @compute waits for 1 block of buffer 0, which has 0 ready; @reader is stuck after pushing 2 blocks
+// CHECK-NEXT: note: @compute waits for 1 block of buffer 0, which has 0 ready; @reader is stuck after pushing 2 blocks
+// CHECK: note: @writer waits for 1 block of buffer 2, which has 0 ready; @compute is stuck after pushing 2 blocks

@@ -26,13 +26,29 @@ from support.running import CASES, assert_close
 from ttl_compiler import lang
 from ttl_compiler.lang import _ttnn
 
-_TOLERANCES = {"bf16": 2e-2, "f16": 4e-3, "f32": 1e-4}
+_TOLERANCES = {"bf16": 2e-2, "f16": 4e-3, "f32": 1e-4, "bfp8": 6e-2}
+_ARRAYS = {
+    "f16": "float16",
+    "f32": "float32",
+    "i32": "int32",
+    "u32": "uint32",
+    "u16": "uint16",
+    "u8": "uint8",
+}
 
 
 def rounded(values, dtype):
-    """The nearest values of `dtype`, ties to even. bf16 comes as float32."""
-    if dtype != "bf16":
-        return np.asarray(values).astype({"f16": np.float16, "f32": np.float32}[dtype])
+    """The nearest values of `dtype`, ties to even. bf16 and block floats come as float32."""
+    if dtype in _ARRAYS:
+        return np.asarray(values).astype(_ARRAYS[dtype])
+    if bits := {"bfp8": 7, "bfp4": 3}.get(dtype):
+        groups = np.reshape(values, (-1, 16))
+        step = 2.0 ** (np.floor(np.log2(np.abs(groups).max(1, keepdims=True) + 1e-300)) + 1 - bits)
+        return (
+            (np.rint(groups / step).clip(1 - 2**bits, 2**bits - 1) * step)
+            .astype(np.float32)
+            .reshape(values.shape)
+        )
     bits = np.array(values, np.float32).view(np.uint32)
     return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).astype(np.uint32).view(np.float32)
 
@@ -93,7 +109,7 @@ class Case:
         for inputs, expected in self.runs():
             outputs = run(inputs)
             for key, want in expected.items():
-                tolerance = self.facts.get("TOLERANCE", _TOLERANCES[types[key]])
+                tolerance = self.facts.get("TOLERANCE", _TOLERANCES.get(types[key], 0))
                 assert_close({key: outputs[key]}, {key: want}, tolerance)
 
 

@@ -243,8 +243,9 @@ class Control:
             waits = [pipes.start(op, (self.core.x, self.core.y), hold.slot)]
         else:
             waits = [Arrival(op, hold.slot) for hold in self.values[op.operands[0]]]
-            self._execute(op)
         yield from (wait for wait in waits if wait and not wait.try_again())
+        if isinstance(op, ttl.TransferWaitOp):
+            self._execute(op)  # Only now may its block be released for want of a later use.
 
     def _copy(self, op: ttl.CopyOp) -> None:
         ends: list[object] = []

@@ -97,5 +97,6 @@ def test_calls_are_summed_over_cores(stats):
     counted = stats("double_buffers", blocks=3)
     assert counted.pop("run_seconds") > 0
     assert counted.pop("model_cycles") > 0
+    assert counted.pop("dram_bytes") == 3 * 200 * 16384
     calls = {"cb_calls": 800, "noc_barriers": 100, "inits": 8, "vector_calls": 2000, "copies": 200}
     assert counted == {key: 3 * count for key, count in calls.items()} | {"dst_sections": 0}

@@ -31,7 +31,7 @@ DM_RULES = {
     "starts 2048 bytes before buffer 0": ROOM + "l1 -= 2048;" + READ,
     "slot 1 of buffer 0 (X), which this kernel has neither": ROOM + "l1 += 2048;" + READ,
     "which is in no buffer": "noc_async_read_page(0, x, 1u << 30);",
-    "which is in no tensor": ROOM + "noc_async_read(~0ull, l1, 32);",
+    "which is in no tensor": ROOM + "noc_async_read(~0ull >> 2, l1, 32);",
     "a transfer into tile 0 is in flight": ROOM + READ + "cb_push_back(X, 1);",
     "cb_push_back(1) on buffer 0 (X) while": ROOM + READ + "noc_async_read_barrier(1); cb_push_back(X, 1);",
     "a transfer out of tile 0 is in flight": FULL + WRITE + "cb_pop_front(X, 1);",

@@ -287,11 +287,12 @@ FIRST_BYTE = 30 + 20 + 30 + 500
 @pytest.mark.parametrize(
     "name, cycles",
     [
-        ("one read", FIRST_BYTE + 73 + 20),
-        ("four reads", FIRST_BYTE + 4 * 73 + 20),
-        ("two readers", FIRST_BYTE + 8 * 73 + 20),
+        ("one read", FIRST_BYTE + 69 + 20),
+        ("four reads", FIRST_BYTE + 4 * 69 + 20),
+        # Each has its own NoC, and one waits for the other's first page at DRAM.
+        ("two readers", FIRST_BYTE + 4 * 69 + 7 + 20),
         # Wait, full init, unpack; copy, init, tanh, commit; wait, reserve, pack, release, push.
-        ("one section", FIRST_BYTE + 73 + 20 + (20 + 100 + 32) + (8 + 30 + 767 + 20) + (4 * 20 + 32)),
+        ("one section", FIRST_BYTE + 69 + 20 + (20 + 100 + 32) + (8 + 30 + 767 + 20) + (4 * 20 + 32)),
     ],
 )
 def test_modelled_cycles(bench, name, cycles):
@@ -301,5 +302,6 @@ def test_modelled_cycles(bench, name, cycles):
 def test_cores_share_dram_and_counts_are_summed(tmp_path):
     stats = Bench(tmp_path, OTHERS, grid=(8, 8)).run("one section").stats
     assert stats.pop("run_seconds") > 0
-    assert stats.pop("model_cycles") == FIRST_BYTE + math.ceil(2048 / (288 / 64)) + 20 + 152 + 825 + 112
+    assert stats.pop("model_cycles") == FIRST_BYTE + 63 * 2048 // 288 + 69 + 20 + 152 + 825 + 112
+    assert stats.pop("dram_bytes") == 64 * 2048
     assert stats == {"cb_calls": 5 * 64, "noc_barriers": 64, "inits": 2 * 64, "dst_sections": 64}

@@ -28,9 +28,23 @@ UnpackToDestMode = enum.Enum("UnpackToDestMode", "Default UnpackToDestFp32")
 KernelDescriptor = ProgramDescriptor = CBDescriptor = CBFormatDescriptor = SimpleNamespace
 ReaderConfigDescriptor = WriterConfigDescriptor = dict
 CoreRangeSet = list
-bfloat16, float32, TILE_LAYOUT, DRAM_MEMORY_CONFIG = "bf16", "f32", "tiled", "dram"
+bfloat16, float32, bfloat8_b, bfloat4_b = "bf16", "f32", "bfp8", "bfp4"
+int32, uint32, uint16, uint8 = "i32", "u32", "u16", "u8"
+TILE_LAYOUT, DRAM_MEMORY_CONFIG, L1_MEMORY_CONFIG = "tiled", "dram", "l1"
+TensorMemoryLayout = enum.Enum("TensorMemoryLayout", "HEIGHT_SHARDED WIDTH_SHARDED BLOCK_SHARDED")
+BufferType, ShardOrientation = SimpleNamespace(L1="l1"), SimpleNamespace(ROW_MAJOR="rows")
 ARCH = Arch[SETTINGS.get("arch", "WORMHOLE_B0")]
-PAGE_BYTES = {bfloat16: 2048, float32: 4096}
+PAGE_BYTES = {
+    "bf16": 2048,
+    "f32": 4096,
+    "bfp8": 1088,
+    "bfp4": 576,
+    "i32": 4096,
+    "u32": 4096,
+    "u16": 2048,
+    "u8": 1024,
+}
+_global_semaphores = []
 
 
 def log(**facts):
@@ -71,10 +85,42 @@ def close_device(device):
     log(closed=True)
 
 
+def ShardSpec(cores, shape, orientation):
+    return cores[0], [size // 32 for size in shape]
+
+
+def MemoryConfig(layout, buffer, shards):
+    return layout.name.lower(), *shards
+
+
+def SemaphoreDescriptor(number, *, core_ranges, initial_value):
+    assert number < 16
+    return initial_value
+
+
+def create_global_semaphore(device, cores, value):
+    _global_semaphores.append(value)
+    return len(_global_semaphores)
+
+
+def get_global_semaphore_address(semaphore):
+    return semaphore
+
+
+def synchronize_device(device):
+    _global_semaphores.clear()
+
+
+def to_device(tensor, device, *, memory_config):
+    tensor.device, tensor.memory = lambda: device, memory_config
+    return tensor
+
+
 class Tensor:
-    def __init__(self, *, tensor, data_type, layout, device, mem_config):
-        assert tensor.dtype == np.float32
-        self.values, self.dtype, self.shape, self.device = tensor, data_type, tensor.shape, lambda: device
+    def __init__(self, *, tensor, data_type, layout, device=None, mem_config="dram"):
+        assert tensor.dtype.kind == data_type[0] if data_type[0] in "iu" else tensor.dtype == np.float32
+        self.values, self.dtype, self.shape = tensor, data_type, tensor.shape
+        to_device(self, device, memory_config=mem_config)
         self.padded_shape = [*tensor.shape[:-2], *(size + -size % 32 for size in tensor.shape[-2:])]
 
     def buffer_address(self):
@@ -83,13 +129,21 @@ class Tensor:
     def cpu(self):
         return self
 
+    def to_numpy(self):
+        return self.values
+
 
 def to_dtype(tensor, dtype):
-    return SimpleNamespace(to_numpy=lambda: tensor.values)
+    return tensor
 
 
 def TensorAccessorArgs(tensor):
-    return SimpleNamespace(get_compile_time_args=lambda: [2, PAGE_BYTES[tensor.dtype]])
+    words = [2 * (tensor.memory == "dram"), PAGE_BYTES[tensor.dtype]]
+    if isinstance(tensor.memory, tuple):
+        _, (columns, rows), shard = tensor.memory
+        shape, banks = [size // 32 for size in tensor.padded_shape], columns * rows
+        words = [1, words[1], len(shape), banks, *shape, *shard, *[0] * -(-banks // 2)]
+    return SimpleNamespace(get_compile_time_args=lambda: words)
 
 
 def generic_op(tensors, program):
@@ -105,7 +159,8 @@ def generic_op(tensors, program):
     assert len(tensors) >= 2
     source = Path(program.kernels[0].kernel_source).parent
     flat = json.loads((source / "program.json").read_text()).get("flat", False)
-    words = sorted({word for k in program.kernels for word in k.common_runtime_args[: -1 if flat else None]})
+    end = -flat - len(_global_semaphores) or None
+    words = sorted({word for k in program.kernels for word in k.common_runtime_args[:end]})
     by_address = {tensor.buffer_address(): tensor for tensor in tensors}
     arguments = [by_address.get(word) for word in words]
     arrays = [
@@ -127,8 +182,9 @@ def generic_op(tensors, program):
             for cb in program.cbs
             for form in cb.format_descriptors
         ],
-        "kernels": [described(kernel, words, flat) for kernel in program.kernels],
+        "kernels": [described(kernel, words, end) for kernel in program.kernels],
     }
+    description |= {"semaphores": program.semaphores + _global_semaphores} if program.semaphores else {}
     log(program=description)
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(source, folder, dirs_exist_ok=True)
@@ -137,11 +193,11 @@ def generic_op(tensors, program):
             arguments[int(key.removeprefix("arg"))].values = values
 
 
-def described(kernel, words, flat):
+def described(kernel, words, end):
     entry = {
         "file": Path(kernel.kernel_source).name,
         "kind": "dm",
-        "tensors": [words.index(word) for word in kernel.common_runtime_args[: -1 if flat else None]],
+        "tensors": [words.index(word) for word in kernel.common_runtime_args[:end]],
         "compile_time_args": kernel.compile_time_args,
     }
     if isinstance(config := kernel.config, dict):

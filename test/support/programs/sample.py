@@ -17,6 +17,8 @@ class Sample:
     """How far each element may be off. With no bounds a result is exact. An infinite one allows anything."""
     tensors: list = field(default_factory=list)
     """The `--tensor` flags, if the text is Python."""
+    targets: tuple = ("interp", "ttmetal", "ascendc")
+    hangs: bool = False
 
     def module(self):
         return python_module(self.text, *self.tensors) if self.tensors else ttl.parse(self.text)

@@ -123,7 +123,7 @@ func.func @call(%cb: !ttkernel.cb) {
 }
 
 // -----
-// expected-error @below {{the dtype is f16, but must be bf16 or f32}}
+// expected-error @below {{the dtype is f16, but must be bf16, f32, bfp8}}
 %0 = ttkernel.buffer "x" {index = 0 : i64, tiles = 1 : i64, dtype = "f16"}
 
 // -----

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from copy import copy
 from functools import partial
 from typing import Any
@@ -22,7 +22,7 @@ class Pipe:
     """From the core `src` to the core `dst`. Either part of `dst` may be a slice, for a multicast."""
 
     def __init__(self, src: Any, dst: Any) -> None:
-        if len(src) != 2 or len(dst) != 2:
+        if not all(isinstance(end, Sized) and len(end) == 2 for end in (src, dst)):
             raise ValueError(f"a pipe leads from (column, row) to (column, row), not from {src} to {dst}")
         self.src, self.dst = (operator.index(src[0]), operator.index(src[1])), dst
         (left, right), (top, bottom) = map(_ends, dst)
@@ -49,7 +49,7 @@ class Pipe:
 
 def _ends(part: Any) -> tuple[int, int]:
     if not isinstance(part, slice):
-        return (operator.index(part),) * 2
+        return operator.index(part), operator.index(part)
     if None in (part.start, part.stop) or part.step not in (None, 1) or part.start >= part.stop:
         raise ValueError(f"{part} names no row of cores: it needs a start below its stop, and no step")
     return operator.index(part.start), operator.index(part.stop) - 1

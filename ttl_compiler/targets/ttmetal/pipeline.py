@@ -15,6 +15,7 @@ from ttl_compiler.targets.ttmetal.passes.ttl_check_marks import CheckMarks
 from ttl_compiler.targets.ttmetal.passes.ttl_fit_rings import FitRings
 from ttl_compiler.targets.ttmetal.passes.ttl_flush_writes import FlushWrites
 from ttl_compiler.targets.ttmetal.passes.ttl_merge_buffers import MergeBuffers
+from ttl_compiler.targets.ttmetal.passes.ttl_share_reads import ShareReads
 from ttl_compiler.targets.ttmetal.passes.ttl_sink_copy_waits import SinkCopyWaits
 
 
@@ -23,7 +24,11 @@ def lowering(options: Options) -> list[ModulePass]:
     return [
         MergeBuffers(options.chip),
         FitRings(chip=options.chip, grow=options.grow_rings),
-        *([SinkCopyWaits(), FlushWrites(), CheapenArithmetic(fast_math)] if optimize else []),
+        *(
+            [SinkCopyWaits(), ShareReads(options.chip), FlushWrites(), CheapenArithmetic(fast_math)]
+            if optimize
+            else []
+        ),
         *placement(options.chip, optimize, fast_math),
         BatchLoops(options.chip, options.grow_rings) if optimize else CheckMarks(options.chip),
         VerifyRewrites(fifo=True),

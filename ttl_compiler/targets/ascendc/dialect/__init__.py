@@ -15,7 +15,7 @@ DIALECT = Dialect(
         *(ArgumentOp, QueueOp, BufferOp, PoolOp, VariableOp, TaskOp),
         *(ParameterOp, SpanOp, BlockIndexOp, GetOp, ViewOp),
         *(AllocOp, EnqueOp, DequeOp, FreeOp, DrainOp),
-        *(CopyOp, CopyRowsOp, VectorOp, SetValueOp, GetValueOp, SyncOp, BarrierOp),
+        *(CopyOp, CopyRowsOp, VectorOp, SetValueOp, SetFloatOp, GetValueOp, SyncOp, BarrierOp),
         *(MoveDataOp, PauseOp, NextOp, LoadOp, StoreOp),
         *(BlockedOp, SignpostOp, PrintOp),
     ],

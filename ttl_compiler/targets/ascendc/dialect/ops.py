@@ -5,6 +5,7 @@ from xdsl.irdl import (
     IRDLOperation,
     ParsePropInAttrDict,
     base,
+    eq,
     irdl_op_definition,
     operand_def,
     opt_operand_def,
@@ -163,7 +164,7 @@ class BlockIndexOp(IRDLOperation):
 
 @irdl_op_definition
 class ViewOp(IRDLOperation):
-    """A tensor from its element `start` on."""
+    """A tensor from its element `start` on, perhaps as elements of another type."""
 
     name = "ascendc.view"
     tensor = operand_def(_TENSOR)
@@ -185,14 +186,25 @@ class SetValueOp(IRDLOperation):
 
 
 @irdl_op_definition
+class SetFloatOp(IRDLOperation):
+    """Writes one float, which must be a number of the tensor's type."""
+
+    name = "ascendc.set_float"
+    tensor = operand_def(_LOCAL)
+    index = operand_def(IndexType)
+    value = operand_def(f32)
+    assembly_format = "$tensor `[` $index `]` `,` $value attr-dict `:` type($tensor)"
+
+
+@irdl_op_definition
 class GetValueOp(IRDLOperation):
-    """Reads one element of a tensor as an `f32`, on the scalar pipe."""
+    """Reads one element of a tensor as an `f32` or an `index`, on the scalar pipe."""
 
     name = "ascendc.get_value"
     tensor = operand_def(base(LocalType) | base(SlotType))
     index = operand_def(IndexType)
-    result = result_def(f32)
-    assembly_format = "$tensor `[` $index `]` attr-dict `:` type($tensor)"
+    result = result_def(base(IndexType) | eq(f32))
+    assembly_format = "$tensor `[` $index `]` attr-dict `:` type($tensor) `->` type($result)"
 
 
 @irdl_op_definition

@@ -62,7 +62,12 @@ FUNCTIONS = {
 }
 
 _TENSOR = (LocalType, SlotType)
-_KINDS = {**dict.fromkeys("dst", _TENSOR), "x": AnyFloat, "v": (*_TENSOR, AnyFloat), "n": IndexType}
+_KINDS = {
+    **dict.fromkeys("dst", _TENSOR),
+    "x": AnyFloat | IndexType,
+    "v": (*_TENSOR, AnyFloat),
+    "n": IndexType,
+}
 
 
 @irdl_op_definition

@@ -120,7 +120,9 @@ class Statements(Printer):
         elif isinstance(op, ascendc.VectorOp):
             self._vector(op)
         elif isinstance(op, ascendc.ViewOp):
-            self.bind(op.result, f"{self[op.tensor]}[{self[op.start]}]")
+            element = element_of(op.result.type)
+            recast = f".ReinterpretCast<{element}>()" * (element != element_of(op.tensor.type))
+            self.bind(op.result, f"{self[op.tensor]}[{self[op.start]}]{recast}")
         elif isinstance(op, ascendc.CopyOp):
             self.line(f"DataCopy({self[op.target]}, {self[op.source]}, {self[op.count]});")
         elif isinstance(op, ascendc.CopyRowsOp):
@@ -129,6 +131,9 @@ class Statements(Printer):
             self.declare(op.result, "GetBlockIdx()", "core")
         elif isinstance(op, ascendc.SetValueOp):
             self.line(f"{self[op.tensor]}.SetValue({self[op.index]}, {self.typed(op.value, 'uint32_t')});")
+        elif isinstance(op, ascendc.SetFloatOp):
+            value = _FROM_FLOAT.get(element_of(op.tensor.type), "{}").format(self[op.value])
+            self.line(f"{self[op.tensor]}.SetValue({self[op.index]}, {value});")
         elif isinstance(op, ascendc.GetValueOp):
             value = f"{self[op.tensor]}.GetValue({self[op.index]})"
             self.declare(op.result, _TO_FLOAT.get(element_of(op.tensor.type), "{}").format(value), "element")
@@ -227,7 +232,9 @@ class Statements(Printer):
         arguments = [
             str(self[value])
             if isinstance(value.type, ascendc.TensorType) or role == "n"
-            else _FROM_FLOAT.get(element, "{}").format(self[value])
+            else _FROM_FLOAT.get(
+                element, "{}" if value.type == f32 else f"static_cast<{element}>({{}})"
+            ).format(self[value])
             for role, value in zip(op.roles, op.arguments, strict=True)
         ]
         if op.mode is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
@@ -49,7 +49,7 @@ class Arithmetic:
     def _write(self, steps: Steps) -> None:
         for step in steps:
             if isinstance(step, Call):
-                operands = [self._operand(operand) for operand in step.operands]
+                operands = [self._operand(operand) for operand in _typed(step)]
                 mode = None if step.mode is None else StringAttr(step.mode)
                 self._build.make(ascendc.VectorOp, *operands, function=StringAttr(step.function), mode=mode)
             else:
@@ -77,7 +77,7 @@ class Arithmetic:
     def _operand(self, operand: View | Scalar | Index) -> Int:
         if isinstance(operand, View):
             base = self._area(operand.base) if isinstance(operand.base, Area) else self._lowered[operand.base]
-            return view(self._build, base, self._operand(operand.start))
+            return view(self._build, base, self._operand(operand.start), operand.dtype)
         if isinstance(operand, Scalar):
             if isinstance(operand.value, SSAValue):
                 return self._lowered[operand.value]
@@ -89,3 +89,13 @@ class Arithmetic:
         if isinstance(operand, Loop):
             return self._counters[operand]
         return operand if isinstance(operand, int) else self._lowered[operand]
+
+
+def _typed(call: Call) -> Iterator[View | Scalar | Index]:
+    """Its operands, with the scalars of integer arithmetic as integers."""
+    is_integer = isinstance(target := call.operands[0], View) and target.dtype == "i32"
+    for operand in call.operands:
+        if is_integer and isinstance(operand, Scalar) and isinstance(operand.value, float):
+            yield (int(operand.value) + 2**31) % 2**32 - 2**31
+        else:
+            yield operand

@@ -95,7 +95,7 @@ class Storage:
     @property
     def type(self) -> Attribute:
         kind = ascendc.SlotType if self.member and not self.is_queue else ascendc.LocalType
-        return kind(ttl.FLOAT_TYPES[ttl.dtype_of(self.bind.cb)])
+        return kind(ascendc.ELEMENTS[ttl.dtype_of(self.bind.cb)])
 
     def acquire(self, build: FoldingBuilder, side: ttl.Side) -> SSAValue:
         if self.member:

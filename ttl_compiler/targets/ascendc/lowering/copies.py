@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
 from ttl_compiler.diagnostics import error
-from ttl_compiler.formats import FORMATS
+from ttl_compiler.formats import FORMATS, INTEGERS, DType
 from ttl_compiler.ir.folding import FoldingBuilder, Int
 from ttl_compiler.ir.scalars import constant
 from ttl_compiler.targets.ascendc import dialect as ascendc
@@ -20,13 +20,13 @@ from ttl_compiler.tensors import TILE_SIDE, TensorSpec
 _MOST_ROWS = 4095
 
 
-def view(build: FoldingBuilder, tensor: SSAValue, start: Int) -> SSAValue:
-    start = build.operand(start)
-    assert isinstance(tensor.type, ascendc.TensorType)
-    kind = (
-        ascendc.LocalType(tensor.type.element) if isinstance(tensor.type, ascendc.SlotType) else tensor.type
-    )
-    return tensor if constant(start) == 0 else build.pure(ascendc.ViewOp, tensor, start, result=kind)
+def view(build: FoldingBuilder, tensor: SSAValue, start: Int, dtype: DType | None = None) -> SSAValue:
+    start, old = build.operand(start), tensor.type
+    assert isinstance(old, ascendc.TensorType)
+    kind = ascendc.GlobalType if isinstance(old, ascendc.GlobalType) else ascendc.LocalType
+    if constant(start) == 0 and dtype in (None, old.dtype):
+        return tensor
+    return build.pure(ascendc.ViewOp, tensor, start, result=kind(ascendc.ELEMENTS[dtype or old.dtype]))
 
 
 def sync(build: FoldingBuilder, event: str) -> None:
@@ -34,7 +34,11 @@ def sync(build: FoldingBuilder, event: str) -> None:
 
 
 def clear(build: FoldingBuilder, block: SSAValue, length: int) -> None:
-    zero = build.number(0.0, ascendc.ELEMENTS["f32"])
+    """The vector unit has no fill for single bytes."""
+    assert isinstance(block.type, ascendc.TensorType)
+    zero = build.number(0) if block.type.dtype in INTEGERS else build.number(0.0, ascendc.ELEMENTS["f32"])
+    if block.type.dtype == "u8":
+        block, length = view(build, block, 0, "u16"), length // 2
     build.make(ascendc.VectorOp, block, zero, length, function=StringAttr("Duplicate"))
 
 

@@ -7,24 +7,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import StringAttr, TensorType, f32, f64, i1
+from xdsl.dialects.builtin import StringAttr, TensorType, f64, i1
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
-from ttl_compiler.dialects.ttl.types import element_shape
 from ttl_compiler.ir.folding import INDEX, FoldingBuilder, erase_unused
 from ttl_compiler.ir.scalars import SCALAR_OPS, constant, is_scalar
 from ttl_compiler.passes.rewrites.traps import check, trap_if
-from ttl_compiler.passes.ttl_stage_prints import staged_buffer
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.lowering.arithmetic import Arithmetic
 from ttl_compiler.targets.ascendc.lowering.buffers import Storage, integer, unit
 from ttl_compiler.targets.ascendc.lowering.copies import Transfer, clear, copy_block, sync, view
+from ttl_compiler.targets.ascendc.lowering.elements import lower_element, print_tile
 from ttl_compiler.targets.ascendc.planning.placement import needs_zeros
 from ttl_compiler.targets.ascendc.planning.scratch import Scratch
-from ttl_compiler.tensors import TILE_SIDE
 
 _NO_CODE = (ttl.ArithmeticOp, ttl.StoreOp, ttl.BindOp, ttl.TransferWaitOp, ttl.TensorSliceOp, ttl.FlatSliceOp)
 
@@ -66,7 +64,7 @@ class _Lowering:
 
     def run(self) -> None:
         for value in self.function.args:
-            element = ttl.FLOAT_TYPES[ttl.dtype_of(value)]
+            element = ascendc.ELEMENTS[ttl.dtype_of(value)]
             type = ascendc.GlobalType(element) if isinstance(value.type, TensorType) else element
             member = self.kernel.arguments[value].member
             self.new[value] = self.build.pure(ascendc.ParameterOp, result=type, member=member)
@@ -122,7 +120,10 @@ class _Lowering:
         elif isinstance(op, ttl.PrintfOp):
             build.add(ascendc.PrintOp(op.fmt.data, [self.new[value] for value in op.arguments]))
         elif isinstance(op, ttl.PrintTileOp):
-            self._print_tile(op)
+            print_tile(build, op, self.new[op.block])
+        elif isinstance(op, ttl.ElementOp):
+            results = lower_element(build, op, self.new, checks=bool(self.kernel.unproven))
+            self.new.update(zip(op.results, results, strict=True))
         elif isinstance(op, ascendc.MoveDataOp):
             build.make(ascendc.MoveDataOp)
         elif not isinstance(op, _NO_CODE):
@@ -184,20 +185,6 @@ class _Lowering:
         if is_early:
             sync(build, "MTE3_MTE2")
             sync(build, "MTE3_V")
-
-    def _print_tile(self, op: ttl.PrintTileOp) -> None:
-        build, width = self.build, element_shape(op.block)[-1]
-        staged_buffer(op)
-        for pipe in ("V", "MTE2"):
-            sync(build, f"{pipe}_S")
-        with build.loop(0, TILE_SIDE * width, width, "row") as row:
-            for columns, end in (((0, TILE_SIDE - 1), " "), ((TILE_SIDE - 1, TILE_SIDE), "\n")):
-                with build.loop(*columns, 1, "column") as column:
-                    at = build.calculate(row, "+", column)
-                    element = build.make(ascendc.GetValueOp, self.new[op.block], at, result=f32)
-                    build.add(ascendc.PrintOp("{}" + end, element.results))
-        for pipe in ("V", "MTE2"):
-            sync(build, f"S_{pipe}")
 
     def _check_bounds(self, starts: Sequence[SSAValue], part: ttl.TensorSliceOp) -> None:
         build = self.build

@@ -83,7 +83,7 @@ def _order(body: Block, *, is_entry: bool = False) -> None:
         elif isinstance(op, ascendc.CopyOp | ascendc.CopyRowsOp):
             pipe = "MTE3_" if isinstance(op.target.type, ascendc.GlobalType) else "MTE2_"
             flags = {flag for flag in flags if not flag.startswith(pipe)}
-        elif isinstance(op, ascendc.GetValueOp | ascendc.SetValueOp):
+        elif isinstance(op, ascendc.GetValueOp | ascendc.SetValueOp | ascendc.SetFloatOp):
             flags = {flag for flag in flags if not flag.startswith("S_")}
         elif op.regions or isinstance(op, ascendc.MoveDataOp | ascendc.PauseOp):
             flags.clear()

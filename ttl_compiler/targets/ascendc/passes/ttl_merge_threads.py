@@ -11,7 +11,7 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.naming import tensor_names
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.dialects import ttl
-from ttl_compiler.dialects.ttl.types import type_of
+from ttl_compiler.dialects.ttl.types import ELEMENT_TYPES, type_of
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.folding import FoldingBuilder, erase_unused
 from ttl_compiler.ir.threads import make_thread, thread_functions
@@ -59,7 +59,7 @@ class MergeThreads(Pass):
 def _declare_arguments(program: Program) -> None:
     build = FoldingBuilder.before(program.threads[0].func)
     for name, spec in zip(tensor_names(program), program.tensors, strict=True):
-        shape, element = DenseArrayBase.from_list(i64, type_of(spec).get_shape()), ttl.FLOAT_TYPES[spec.dtype]
+        shape, element = DenseArrayBase.from_list(i64, type_of(spec).get_shape()), ELEMENT_TYPES[spec.dtype]
         access = StringAttr(spec.access or "none")
         build.make(ascendc.ArgumentOp, member=StringAttr(name), shape=shape, element=element, access=access)
 

@@ -150,6 +150,8 @@ SUPPORT: dict[str, str] = {
     "ttl.matmul": "Broadcast, Mul, Add, on the vector unit",
     "ttl.store": "the last call of the expression",
     "ttl.copy": "DataCopy, DataCopyPad",
+    "ttl.raw_element_read": "GetValue",
+    "ttl.raw_element_write": "SetValue",
     "ttl.cb_reserve": "AllocTensor",
     "ttl.cb_push": "EnQue",
     "ttl.cb_wait": "DeQue",

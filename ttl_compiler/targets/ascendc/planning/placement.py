@@ -23,6 +23,7 @@ from ttl_compiler.analysis.blocks import BlockName
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.types import element_shape
+from ttl_compiler.formats import DType
 from ttl_compiler.ir.scf import bodies
 from ttl_compiler.ir.threads import is_compute
 from ttl_compiler.targets.ascendc import dialect as ascendc
@@ -66,6 +67,11 @@ def matrix_shape(value: SSAValue) -> tuple[int, int, int]:
     if not isinstance(ttl.tensor_type(value).element_type, ttl.TileType):
         return 1, 1, math.prod(shape)
     return math.prod(shape[:-2]), shape[-2], shape[-1]
+
+
+def computed_as(value: SSAValue) -> DType:
+    """The vector unit has no unsigned arithmetic, and the signed one gives the same bits."""
+    return "i32" if (dtype := ttl.dtype_of(value)) == "u32" else dtype
 
 
 def inputs(op: ttl.ArithmeticOp) -> list[tuple[SSAValue, bool]]:
@@ -152,7 +158,7 @@ class Placement:
 
     def view_of(self, value: SSAValue) -> View:
         """Where a block or a kept value lies."""
-        return self.homes[value].view if value in self.homes else View(value, ttl.dtype_of(value))
+        return self.homes[value].view if value in self.homes else View(value, computed_as(value))
 
     def shape(self, value: SSAValue) -> tuple[int, int, int]:
         """The part of `matrix_shape` that is computed, at the tile length that was asked for."""
@@ -203,8 +209,8 @@ class Placement:
         return last, repeats
 
     def _new_home(self, value: SSAValue, role: str) -> Area:
-        dtype = ttl.dtype_of(value)
-        if dtype == "f32" or (isinstance(value.owner, Operation) and is_only_stored(value)):
+        dtype = computed_as(value)
+        if dtype in ("f32", "i32") or (isinstance(value.owner, Operation) and is_only_stored(value)):
             is_narrow = True
         elif value not in self._inexact:
             is_narrow = Savings.NARROW in self._savings or isinstance(value.owner, _ARE_COPIES)

@@ -18,7 +18,7 @@ from xdsl.ir import SSAValue
 from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.structured import StructuredOp
-from ttl_compiler.formats import FORMATS
+from ttl_compiler.formats import FORMATS, DType
 from ttl_compiler.integers import round_up, row_major
 from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES
 from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Loop, Scalar, Steps, View, term
@@ -72,7 +72,7 @@ def expand(
     entries, rows, columns = placement.shape(_walked(evaluation))
     loop = Loop("row", 0, entries * rows, height)
     once = loop.stop == height
-    strip = _Strip(placement, tables, loop.body, 0 if once else loop, height, live)
+    strip = _Strip(placement, tables, loop.body, 0 if once else loop, height, live, evaluation.target.dtype)
     steps: Steps = loop.body if once else [loop]
     last = evaluation.ops[-1] if evaluation.ops else None
     if isinstance(last, ttl.ReduceOp) and sums_rows(last):
@@ -167,8 +167,9 @@ class _Strip:
         row: Index,
         height: int,
         live: SSAValue | None,
+        stored: DType,
     ) -> None:
-        self.row = row
+        self.row, self._dtype = row, "i32" if stored == "i32" else "f32"
         self._placement, self._tables, self._steps = placement, tables, steps
         self._height, self._live = height, live
         self._values: dict[tuple[SSAValue, Part], View | Scalar] = {}
@@ -177,7 +178,7 @@ class _Strip:
 
     def lanes(self, columns: int) -> Lanes:
         length = self._height * columns
-        return self._lanes.setdefault(columns, Lanes(self._steps, length, self._live or length))
+        return self._lanes.setdefault(columns, Lanes(self._steps, length, self._live or length, self._dtype))
 
     def compute(
         self, ops: list[ttl.ArithmeticOp], wanted: SSAValue, *, is_stored_in_half: bool = False

@@ -1,7 +1,7 @@
 """Prints a thread of the `ttkernel` dialect as a tt-metal kernel."""
 
 from collections.abc import Iterable
-from importlib import resources
+from pathlib import Path
 from string import Template
 
 from xdsl.dialects import arith, func
@@ -110,7 +110,7 @@ def _pipe_helpers(arguments: int, semaphores: int) -> str:
     address, own = "get_semaphore(number)", ttkernel.PROGRAM_SEMAPHORES
     if semaphores > own:
         address = f"number < {own} ? {address} : get_common_arg_val<uint32_t>({arguments} + number - {own})"
-    text = resources.files(__package__).joinpath("pipes.inc").read_text()
+    text = Path(__file__).with_name("pipes.inc").read_text()
     return Template(text).substitute(semaphore=address)
 
 

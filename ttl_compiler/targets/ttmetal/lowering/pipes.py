@@ -31,7 +31,7 @@ class Pipes:
         pipe = kernel.value(
             ttkernel.PipeOp(name, made.result.type, posts, arrival, multicast=channel.is_multicast)
         )
-        kernel.call(*(("pipe_post", pipe, address) if op.fills else ("pipe_send", pipe, address, size)))
+        kernel.call("pipe_post" if op.fills else "pipe_send", pipe, address, *([] if op.fills else [size]))
         self._barriers.add("noc_async_atomic_barrier" if op.fills else "noc_async_write_barrier")
         return arrival
 

@@ -7,6 +7,7 @@ from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
+from ttl_compiler.formats import INTEGERS
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.scf import always_runs, drop_results, terminator
 from ttl_compiler.ir.threads import compute_thread
@@ -98,11 +99,11 @@ def _carry(loop: scf.ForOp, index: int, scratch: Scratch) -> SSAValue:
 
 
 def _sum(loop: scf.ForOp, index: int) -> Operation | None:
-    """The addition, where all that the loop does with this value is to add to it."""
+    """The addition, where all that the loop does with this value is to add to it, as the packer can."""
     old, new = loop.body.block.args[index + 1], terminator(loop.body.block).operands[index]
     addition = old.get_user_of_unique_use()
     if addition is new.owner and isinstance(addition, ttl.BINARY["add"]) and new.has_one_use():
-        return addition
+        return None if ttl.dtype_of(new) in INTEGERS else addition
     return None
 
 

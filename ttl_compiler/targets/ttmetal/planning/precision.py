@@ -34,8 +34,10 @@ FPU = 9.0
 """Its registers hold 10 bits of mantissa, and it multiplies and adds with about as many."""
 _F32 = 23.0
 
-STORES = {name: min(float(FORMATS[name].fraction_bits or 0), 21) for name in FORMATS}
-STORES |= dict.fromkeys(BLOCK_FLOATS, STORES["bf16"])
+STORES = {
+    name: min(float(FORMATS["bf16" if name in BLOCK_FLOATS else name].fraction_bits or 0), 21)
+    for name in FORMATS
+}
 _STEP = 0.25
 
 _MOVES = frozenset({"snapshot", "typecast", "transpose", "rearrange", "broadcast", "reduce_max", "select"})
