@@ -12,12 +12,15 @@ KERNELS = (
     *("bench/fma", "bench/matmul", "bench/softmax", "bench/stream"),
     *("math/rms_norm", "math/layer_norm", "math/swiglu", "math/matmul_bias_relu", "sync/uneven_grid"),
 )
+SPANNING = ("bench/thin_linear", "pipes/bench_matmul_multicast")
+"""These are left out of the mean."""
 F32_KERNELS = ("math/gelu_f32", "faults/angle_to_row_maximum", "faults/tanh_near_zero")
 COUNTS = {
     "cb_calls": "Buffer calls",
     "noc_barriers": "Barriers",
     "inits": "Inits",
     "dst_sections": "DST sections",
+    "dram_bytes": "DRAM bytes",
 }
 ADD_LENGTH = 1 << 24
 
@@ -34,17 +37,13 @@ def stats_of(folder: Path, *options: str) -> Stats:
 
 
 def report(setup: Setup) -> Iterator[str]:
-    runs = {case: _runs(setup, case) for case in KERNELS}
+    runs = {case: _runs(setup, case) for case in (*KERNELS, *SPANNING)}
     names = list(runs[KERNELS[0]])
-    rows = [[case, *(f"{run['model_cycles']:,}" for run in found.values())] for case, found in runs.items()]
-    gains = [
-        [found[name]["model_cycles"] / found["ours"]["model_cycles"] for found in runs.values()]
-        for name in names[:-1]
-    ]
-    rows.append(["Geometric mean", *[""] * len(names)])
-    for column in gains:
-        for row, gain in zip(rows, [*column, statistics.geometric_mean(column)], strict=True):
-            row.append(f"{gain:.3f}x")
+    cycles = {case: [run["model_cycles"] for run in found.values()] for case, found in runs.items()}
+    gains = {case: [other / row[-1] for other in row[:-1]] for case, row in cycles.items()}
+    rows = [[case, *(f"{n:,}" for n in cycles[case]), *(f"{n:.3f}x" for n in gains[case])] for case in runs]
+    means = map(statistics.geometric_mean, zip(*(gains[case] for case in KERNELS), strict=True))
+    rows.insert(len(KERNELS), ["Geometric mean of these", *[""] * len(names), *(f"{n:.3f}x" for n in means)])
     yield "Modelled cycles on Tensix. Every result matched the interpreter's."
     yield table(["Case", *names, *(f"{name} / ours" for name in names[:-1])], rows)
     yield from _cost_of_accuracy(setup, {case: found["ours"] for case, found in runs.items()})

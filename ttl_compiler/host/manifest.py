@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn, TypeVar, cast, get_args
 
 from ttl_compiler.diagnostics import InputError, Position
-from ttl_compiler.formats import FORMATS
+from ttl_compiler.formats import FORMATS, DType
 from ttl_compiler.limits import MAX_FILE_BYTES, MAX_RANK, MAX_TENSORS
 from ttl_compiler.tensors import Access, Memory, TensorSpec
 
@@ -119,10 +119,16 @@ class Manifest:
             self["shape"].refuse("has more elements than any memory")
         return TensorSpec(
             shape,
-            self["dtype"].choice(*FORMATS),
+            self["dtype"].dtype(*FORMATS),
             cast(Access, access.choice(*get_args(Access))) if access else None,
             cast(Memory, memory.choice(*get_args(Memory))) if (memory := self.get("memory")) else "dram",
         )
+
+    def dtype(self, *allowed: DType) -> DType:
+        """A folder of tt-lang's spells it as a tile's type does."""
+        return next(
+            (name for name in allowed if self.value == (FORMATS[name].in_tile or name)), None
+        ) or self.choice(*allowed)
 
     def _expected(self, wanted: str) -> NoReturn:
         containers: dict[type, str] = {list: "a list", dict: "an object"}

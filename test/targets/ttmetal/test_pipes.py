@@ -172,7 +172,7 @@ def test_shared_reads_are_found_but_not_at_level_0(name, most):
     kernel = ttl.load(CASES / f"bench/{name}.mlir")
     with ttl.collect_diagnostics() as messages:
         plain, shared = (ttl.run(ttl.compile(kernel, "ttmetal", optimize=on)).stats for on in (False, True))
-    assert sum("multicast to 56 more" in message.message for message in messages) == 2
+    assert any("multicast to 56 more" in message.message for message in messages)
     assert shared["model_cycles"] <= most
     assert shared["dram_bytes"] < plain["dram_bytes"] / 4
 

@@ -127,11 +127,11 @@ class CreatePipeOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> CreatePipeOp:
-        op, given = cls(parse_pipe(parser)), parser.parse_optional_attr_dict()
+        start, op, given = parser.pos, cls(parse_pipe(parser)), parser.parse_optional_attr_dict()
         for key, value in given.items():
             (op.properties if key in ("pipeNetName", "isCollective") else op.attributes)[key] = value
         if (written := _parse_type(parser)) != op.result.type:
-            parser.raise_error(f"the type is {written}, but the op says {op.pipe}")
+            parser.raise_error(f"the type is {written}, but the op says {op.pipe}", start)
         return op
 
     def print(self, printer: Printer) -> None:
@@ -146,7 +146,7 @@ class CreatePipeOp(IRDLOperation):
 
 @irdl_op_definition
 class YieldOp(IRDLOperation):
-    """Ends the region of one of the three ops above, in the generic form.
+    """Ends the region of a guard or a scope, in the generic form.
 
     ttl.yield
     """

@@ -237,7 +237,7 @@ def _buffers(field: Manifest, chip: TensixChip) -> tuple[Buffer, ...]:
         if index in buffers:
             entry.refuse(f"declares buffer {index} again")
         text = name.text()[:80] if name else ""
-        buffers[index] = Buffer(text, index, entry["tiles"].integer(1), entry["dtype"].choice(*_MODELLED))
+        buffers[index] = Buffer(text, index, entry["tiles"].integer(1), entry["dtype"].dtype(*_MODELLED))
     if (total := _l1_bytes(buffers.values())) > _RELEASED_L1_BYTES:
         field.refuse(f"take {total} bytes of L1, but {chip.name} has {chip.buffer_bytes} for them")
     return tuple(buffers.values())

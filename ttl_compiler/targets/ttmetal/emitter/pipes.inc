@@ -22,10 +22,13 @@ inline uint64_t on_core(uint32_t x, uint32_t y, uint32_t address) {
 }
 
 inline uint64_t on_destinations(const Pipe& pipe, uint32_t address) {
-    const uint32_t x0 = worker_logical_col_to_virtual_col[pipe.left], y0 = worker_logical_row_to_virtual_row[pipe.top];
-    const uint32_t x1 = worker_logical_col_to_virtual_col[pipe.right], y1 = worker_logical_row_to_virtual_row[pipe.bottom];
+    const uint32_t x0 = worker_logical_col_to_virtual_col[pipe.left];
+    const uint32_t y0 = worker_logical_row_to_virtual_row[pipe.top];
+    const uint32_t x1 = worker_logical_col_to_virtual_col[pipe.right];
+    const uint32_t y1 = worker_logical_row_to_virtual_row[pipe.bottom];
     // NoC 1 flows the other way.
-    return noc_index == 0 ? get_noc_multicast_addr(x0, y0, x1, y1, address) : get_noc_multicast_addr(x1, y1, x0, y0, address);
+    return noc_index == 0 ? get_noc_multicast_addr(x0, y0, x1, y1, address)
+                          : get_noc_multicast_addr(x1, y1, x0, y0, address);
 }
 
 inline uint32_t take_turn(uint32_t& counter, uint32_t turns) {
@@ -36,7 +39,8 @@ inline uint32_t take_turn(uint32_t& counter, uint32_t turns) {
 
 [[gnu::noinline]] inline void pipe_post(const Pipe& pipe, uint32_t address) {
     const uint32_t columns = pipe.right - pipe.left + 1;
-    const uint32_t place = (get_absolute_logical_y() - pipe.top) * columns + get_absolute_logical_x() - pipe.left;
+    const uint32_t place =
+        (get_absolute_logical_y() - pipe.top) * columns + get_absolute_logical_x() - pipe.left;
     noc_semaphore_set(semaphore_pointer(pipe.arrival), 0);
     noc_semaphore_inc(on_core(pipe.x, pipe.y, semaphore(pipe.posts + (pipe.is_multicast ? 0 : place))),
                       kOnePost + (pipe.is_multicast && place > 0 ? 0 : address / 16));

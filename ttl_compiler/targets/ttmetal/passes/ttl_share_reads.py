@@ -20,7 +20,7 @@ from ttl_compiler.ir.names import tensor_name
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal.limits import chip_for
-from ttl_compiler.targets.ttmetal.planning.shared_reads import (
+from ttl_compiler.targets.ttmetal.shared_reads import (
     SharedRead,
     first_wait,
     plan_shared_reads,

@@ -41,7 +41,8 @@ TTL_COLD_CODE std::string awaited(const Core& core, const Kernel::Wait& wait) {
 
 void report(const Core& core) {
     Cycles end = 0;
-    for (const Kernel& each : core.kernels) end = std::max({end, each.clock, each.math_clock, each.pack_clock});
+    for (const Kernel& each : core.kernels)
+        end = std::max({end, each.clock, each.math_clock, each.pack_clock});
     max_stat("model_cycles", end);
     add_stat("cb_calls", core.counts.cb_calls);
     add_stat("noc_barriers", core.counts.noc_barriers);

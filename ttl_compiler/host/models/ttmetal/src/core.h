@@ -62,8 +62,8 @@ struct Program {
     bool wide_dst, full_sync;
     uint32_t fidelity_phases;  // From 1 for LoFi to 4 for HiFi4.
     std::vector<Tensor> tensors;
-    size_t output_pages;  // Of the tensors that may be written.
-    std::byte* written;  // A flag for each tensor.
+    size_t output_pages;               // Of the tensors that may be written.
+    std::byte* written;                // A flag for each tensor.
     std::vector<uint32_t> semaphores;  // The first value of each.
     uint32_t scratch_bytes;
     std::vector<BufferSpec> buffers;
@@ -96,7 +96,7 @@ struct Buffer : BufferSpec {
 
     std::unique_ptr<Line[]> memory;
     std::vector<Traffic> traffic;
-    std::vector<Release> handed_over;  // The last push or pop of each page.
+    std::vector<Release> handed_over;            // The last push or pop of each page.
     std::vector<Cycles> reserved_at, landed_at;  // For each page, if other cores may write to it.
     End producer, consumer;
     uint32_t filled = 0;
@@ -105,7 +105,9 @@ struct Buffer : BufferSpec {
     std::byte* page(uint32_t slot) { return memory[0].bytes + size_t{slot} * page_bytes; }
     uint32_t address(uint32_t slot) const { return (id << kBufferShift) + kBufferStart + slot * page_bytes; }
     uint32_t available(bool to_producer) const { return to_producer ? capacity - filled : filled; }
-    bool holds(const End& end, uint32_t slot) const { return (slot + capacity - end.slot) % capacity < end.held; }
+    bool holds(const End& end, uint32_t slot) const {
+        return (slot + capacity - end.slot) % capacity < end.held;
+    }
     const char* name() const { return label.c_str(); }
 };
 
@@ -156,7 +158,8 @@ struct Noc {
 
     Transfers reads, writes, atomics;
     size_t flushed = 0;
-    // The blocks that it has written to other cores since its last flag to them, and the write that is linked.
+    // The blocks that it has written to other cores since its last flag to them, and the write that is
+    // linked.
     struct Unannounced {
         Delivery delivery;
         Site site;

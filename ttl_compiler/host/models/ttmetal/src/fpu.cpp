@@ -12,7 +12,9 @@ namespace {
 using namespace ckernel;
 
 // The unpacker truncates f32 to TF32 beside a 32-bit DST, and else to bf16.
-int source_mantissa(Format format) { return engine().wide && (format == Format::kF32 || format == Format::kDirectF32) ? 10 : 7; }
+int source_mantissa(Format format) {
+    return engine().wide && (format == Format::kF32 || format == Format::kDirectF32) ? 10 : 7;
+}
 
 // DST moves to either source register in the format of SrcA.
 int moved_mantissa() { return source_mantissa(engine().state.formats[static_cast<int>(Port::kSrcA)]); }
@@ -237,7 +239,8 @@ void reduce(FpuMode mode, uint32_t cb, uint32_t scaler_cb, uint32_t tile, uint32
         "in another layout",
         index);
     fold(mode.dim, is_max, in, factor, slot);
-    charge(bytes / cost::kDualUnpackRate, is_max ? cost::kReduceMax : engine().phases * cost::kReduceSum, site);
+    charge(bytes / cost::kDualUnpackRate, is_max ? cost::kReduceMax : engine().phases * cost::kReduceSum,
+           site);
 }
 
 void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t first,

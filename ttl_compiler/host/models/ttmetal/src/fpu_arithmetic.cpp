@@ -119,7 +119,8 @@ constexpr uint32_t kFactorReach = 32, kSumReach = 76;
 
 template <typename Run>
 void with_accumulator(bool is_moderate, Run run) {
-    if (is_moderate) return engine().wide ? run(Accumulator<float, true>{}) : run(Accumulator<float, false>{});
+    if (is_moderate)
+        return engine().wide ? run(Accumulator<float, true>{}) : run(Accumulator<float, false>{});
     engine().wide ? run(Accumulator<double, true>{}) : run(Accumulator<double, false>{});
 }
 

@@ -24,7 +24,9 @@ Cycles length(uint32_t bytes, double rate) { return std::ceil(bytes / rate); }
 class Grid {
 public:
     explicit Grid(const Program& program)
-        : program_(program), chip_(program.chip), cores_(program.grid_x * program.grid_y),
+        : program_(program),
+          chip_(program.chip),
+          cores_(program.grid_x * program.grid_y),
           finished_(cores_.size()) {}
 
     bool step(unsigned number) {
@@ -44,7 +46,8 @@ public:
             }
         }
         for (round.clear(); round.empty() && !turns_.empty();) {
-            for (const Cycles end = turns_.top().time + kWindow; !turns_.empty() && turns_.top().time <= end;) {
+            for (const Cycles end = turns_.top().time + kWindow;
+                 !turns_.empty() && turns_.top().time <= end;) {
                 serve_next(round);
             }
             std::sort(round.begin(), round.end());
@@ -52,7 +55,8 @@ public:
             const auto is_blocked = [&](unsigned number) { return !cores_[number]->can_run(); };
             round.erase(std::remove_if(round.begin(), round.end(), is_blocked), round.end());
         }
-        show_progress("output tiles written", std::min(written_, program_.output_pages), program_.output_pages);
+        show_progress("output tiles written", std::min(written_, program_.output_pages),
+                      program_.output_pages);
         if (TTL_PREDICT_FALSE(round.empty())) return answer_polls(round);
         idle_rounds_ = 0;
     }
@@ -102,11 +106,14 @@ private:
             const Cycles end = dram_.occupy(std::ceil(start * chip_.rates.dram), transfer.bytes);
             start = (end - transfer.bytes) / chip_.rates.dram;
         }
-        const double rate = !in_dram ? chip_.rates.l1_tensor : is_read ? chip_.rates.dram_read : chip_.rates.dram_write;
+        const double rate = !in_dram  ? chip_.rates.l1_tensor
+                            : is_read ? chip_.rates.dram_read
+                                      : chip_.rates.dram_write;
         const Cycles busy = length(transfer.bytes, rate);
         transfer.sent = is_read ? core.inbound[turn.noc].occupy(start, busy) : start + busy;
         // A page in L1 is taken to lie half way round the torus.
-        const Cycles latency = in_dram ? cost::kDramLatency : 2 * write_latency((chip_.torus[0] + chip_.torus[1]) / 2);
+        const Cycles latency =
+            in_dram ? cost::kDramLatency : 2 * write_latency((chip_.torus[0] + chip_.torus[1]) / 2);
         transfer.done = transfer.sent + (is_read ? 0 : latency);
         written_ += !is_read;
     }
@@ -114,7 +121,9 @@ private:
     void serve_cores(Transfer& transfer, Core& core, const Turn& turn, std::vector<unsigned>& touched) {
         const auto& [to, cast, effect, address, value, handover] = transfer.delivery;
         const auto& rates = chip_.rates;
-        const double rate = !cast.is_multicast ? rates.core_write : cast.is_linked ? rates.linked_multicast : rates.multicast;
+        const double rate = !cast.is_multicast ? rates.core_write
+                            : cast.is_linked   ? rates.linked_multicast
+                                               : rates.multicast;
         transfer.sent = turn.time + length(transfer.bytes, rate);
         const size_t first = touched.size();
         unsigned farthest = 0;
@@ -131,7 +140,8 @@ private:
         arrival = std::max(arrival, transfer.sent + latency);
         for (size_t i = first; i < touched.size() && transfer.bytes > 4; ++i) {
             const Cycles busy = length(transfer.bytes, rates.core_write);
-            arrival = std::max(arrival, cores_[touched[i]]->inbound[turn.noc].occupy(turn.time + latency, busy));
+            arrival =
+                std::max(arrival, cores_[touched[i]]->inbound[turn.noc].occupy(turn.time + latency, busy));
         }
         running = {transfer.kernel->file, core.label.c_str()};
         for (size_t i = first; i < touched.size(); ++i) deliver(transfer, core, *cores_[touched[i]], arrival);
@@ -157,7 +167,8 @@ private:
         }
         idle_rounds_ = calls == std::exchange(calls_when_idle_, calls) ? idle_rounds_ + 1 : 1;
         const auto stuck = std::find(finished_.begin(), finished_.end(), false);
-        if (TTL_PREDICT_FALSE(stuck != finished_.end() && (round.empty() || idle_rounds_ > kMostIdleRounds))) {
+        if (TTL_PREDICT_FALSE(stuck != finished_.end() &&
+                              (round.empty() || idle_rounds_ > kMostIdleRounds))) {
             cores_[stuck - finished_.begin()]->report_deadlock(cores_);
         }
     }

@@ -134,7 +134,9 @@ Range local_range(uint64_t address, uint32_t bytes, Site site) {
                 "a transfer reaches slot %u of %s, past the ring's end at %u: addresses never wrap", last,
                 cb.name(), cb.capacity);
     for (uint32_t slot = first; slot <= last; ++slot) {
-        const auto has = [&](const End& end) { return end.owner == this_core->kernel && cb.holds(end, slot); };
+        const auto has = [&](const End& end) {
+            return end.owner == this_core->kernel && cb.holds(end, slot);
+        };
         TTL_REQUIRE(has(cb.producer) || has(cb.consumer), site,
                     "a transfer touches slot %u of %s, which this kernel has neither reserved nor waited for",
                     slot, cb.name());
@@ -153,7 +155,8 @@ void start_transfer(Transfer transfer, bool is_read, uint8_t id, Noc::Transfers&
     if (TTL_PREDICT_FALSE(noc.link && !(transfer.delivery.cast.is_multicast &&
                                         transfer.delivery.to == noc.link->delivery.to))) {
         note(noc.link->site, "the linked transfer starts here");
-        fault(transfer.site, "a linked transfer is followed by one to another destination: the NoC would stall");
+        fault(transfer.site,
+              "a linked transfer is followed by one to another destination: the NoC would stall");
     }
     const auto &from = transfer.from, &to = transfer.to;
     bool busy = false;
@@ -176,7 +179,8 @@ void start_transfer(Transfer transfer, bool is_read, uint8_t id, Noc::Transfers&
         transfer.done = transfer.sent + (is_read ? 0 : latency);
     }
     unfinished.push_back(transfer);
-    if (transfer.path != Transfer::kWithinCore) core.streams[id][!is_read].waiting.push_back(&unfinished.back());
+    if (transfer.path != Transfer::kWithinCore)
+        core.streams[id][!is_read].waiting.push_back(&unfinished.back());
 }
 
 uint64_t open_tensor(uint32_t base_address, uint32_t page_bytes, Site site) {

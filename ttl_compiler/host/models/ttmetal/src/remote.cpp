@@ -12,13 +12,16 @@ constexpr int kCornerShift = 32, kCoordinateBits = 7;
 constexpr uint64_t kMulticastAddress = kCoreAddress >> 1;
 
 uint32_t coordinate(uint64_t address, int which) {
-    return (address >> (kCornerShift + which * kCoordinateBits) & ((1 << kCoordinateBits) - 1)) - kFirstVirtual;
+    return (address >> (kCornerShift + which * kCoordinateBits) & ((1 << kCoordinateBits) - 1)) -
+           kFirstVirtual;
 }
 
 Rectangle destinations(uint64_t address, Cast cast, uint8_t noc, Site site) {
     TTL_REQUIRE(address & kCoreAddress && cast.is_multicast == ((address & kMulticastAddress) != 0), site,
-                "this needs an address from %s", cast.is_multicast ? "get_noc_multicast_addr" : "get_noc_addr(x, y, ...)");
-    Rectangle to{coordinate(address, 0), coordinate(address, 1), coordinate(address, 2), coordinate(address, 3)};
+                "this needs an address from %s",
+                cast.is_multicast ? "get_noc_multicast_addr" : "get_noc_addr(x, y, ...)");
+    Rectangle to{coordinate(address, 0), coordinate(address, 1), coordinate(address, 2),
+                 coordinate(address, 3)};
     if (noc == 1) to = {to.right, to.bottom, to.left, to.top};
     TTL_REQUIRE(to.left <= to.right && to.top <= to.bottom, site,
                 "the corners of this multicast are swapped: on NoC %u the %s comes first", noc,
@@ -28,9 +31,10 @@ Rectangle destinations(uint64_t address, Cast cast, uint8_t noc, Site site) {
     TTL_REQUIRE(!cast.is_multicast || to.size() > has_sender, site,
                 "the only destination of this multicast is its sender: use a unicast");
     const uint32_t answers = to.size() - (has_sender && cast.is_multicast && !cast.includes_sender);
-    TTL_REQUIRE(cast.count == answers, site,
-                "this multicast counts %u destinations, but %u will answer: its barrier would hang or end early",
-                cast.count, answers);
+    TTL_REQUIRE(
+        cast.count == answers, site,
+        "this multicast counts %u destinations, but %u will answer: its barrier would hang or end early",
+        cast.count, answers);
     return to;
 }
 
@@ -52,11 +56,14 @@ swimlane::Handover announce(const Delivery& flag, uint8_t id, Site site) {
                                     flag.cast.is_multicast == block->delivery.cast.is_multicast;
             if (TTL_PREDICT_FALSE(!is_ordered && !block->has_arrived)) {
                 note(block->site, "the block is written here");
-                fault(site, "this flag could pass the block before it: noc_async_write_barrier must come between them");
+                fault(site,
+                      "this flag could pass the block before it: noc_async_write_barrier must come between "
+                      "them");
             }
             found = block->delivery.handover;
             // tt-lang announces a loopback in two steps: to the others, and then to the sender.
-            if (block->delivery.cast.includes_sender && flag.cast.is_multicast && !flag.cast.includes_sender) {
+            if (block->delivery.cast.includes_sender && flag.cast.is_multicast &&
+                !flag.cast.includes_sender) {
                 block->delivery.to = {this_core->x, this_core->y, this_core->x, this_core->y};
                 block++->delivery.cast.includes_sender = false;
             } else {
@@ -72,14 +79,16 @@ void start(Transfer transfer, uint64_t address, Cast cast, Effect effect, uint32
     const Site site = transfer.site;
     Noc& noc = noc_of(id, site);
     Delivery& delivery = transfer.delivery;
-    delivery = {destinations(address, cast, id, site), cast, effect, static_cast<uint32_t>(address), value, 0};
+    delivery = {destinations(address, cast, id, site), cast,  effect,
+                static_cast<uint32_t>(address),        value, 0};
     const bool is_flag = word_at(*this_core, delivery.address);
     TTL_REQUIRE(is_flag ? transfer.bytes == 4 : transfer.from.pages > 0, site,
                 "a block must go to a buffer, and one word to a semaphore or a scratch word");
     kernel.clock += is_flag ? cost::kRemoteSemaphore : cost::kIssue;
     if (is_flag) delivery.handover = announce(delivery, id, site);
     if (recorder && !delivery.handover) {
-        const swimlane::Event event{is_flag ? Act::kSignal : Act::kSend, is_flag ? "a flag" : "a send", site, transfer.buffer};
+        const swimlane::Event event{is_flag ? Act::kSignal : Act::kSend, is_flag ? "a flag" : "a send", site,
+                                    transfer.buffer};
         delivery.handover = recorder->release(kernel.lane, event, kernel.clock);
     }
     transfer.path = Transfer::kCores;
@@ -91,7 +100,9 @@ void start(Transfer transfer, uint64_t address, Cast cast, Effect effect, uint32
 // Takes in the earliest change to `word`, if that has arrived by `time`.
 bool take_update(uint32_t* word, Cycles time, Site site) {
     std::vector<Update>& updates = this_core->updates;
-    const auto earlier = [&](auto& a, auto& b) { return a.word == word && (b.word != word || a.time < b.time); };
+    const auto earlier = [&](auto& a, auto& b) {
+        return a.word == word && (b.word != word || a.time < b.time);
+    };
     const auto update = std::min_element(updates.begin(), updates.end(), earlier);
     if (update == updates.end() || update->word != word || update->time > time) return false;
     Kernel& kernel = *this_core->kernel;
@@ -170,8 +181,10 @@ void write_to_cores(uint32_t from, uint64_t to, uint32_t bytes, Cast cast, uint8
 }
 
 void change_word(uint64_t to, Effect effect, uint32_t value, Cast cast, uint8_t noc, Site site) {
-    if (TTL_PREDICT_FALSE(cast.is_multicast && destinations(to, cast, noc, site).has(this_core->x, this_core->y))) {
-        warning(site, "the sender lies in the rectangle of noc_semaphore_inc_multicast, which tt-metal forbids");
+    if (TTL_PREDICT_FALSE(cast.is_multicast &&
+                          destinations(to, cast, noc, site).has(this_core->x, this_core->y))) {
+        warning(site,
+                "the sender lies in the rectangle of noc_semaphore_inc_multicast, which tt-metal forbids");
     }
     start({{}, {}, 4, -1, site}, to, cast, effect, value, noc);
 }
@@ -189,9 +202,10 @@ void deliver(const Transfer& transfer, const Core& from, Core& to, Cycles arriva
                 "this writes %u bytes at %#x of %s, which are not all in one buffer", transfer.bytes, address,
                 to.label.c_str());
     for (uint32_t slot = offset / cb.page_bytes; slot <= (end - 1) / cb.page_bytes; ++slot) {
-        TTL_REQUIRE(cb.holds(cb.producer, slot) && (cb.reserved_at.empty() || cb.reserved_at[slot] <= transfer.ready),
-                    transfer.site, "this writes slot %u of %s on %s, which has no open reserve of it", slot,
-                    cb.name(), to.label.c_str());
+        TTL_REQUIRE(
+            cb.holds(cb.producer, slot) && (cb.reserved_at.empty() || cb.reserved_at[slot] <= transfer.ready),
+            transfer.site, "this writes slot %u of %s on %s, which has no open reserve of it", slot,
+            cb.name(), to.label.c_str());
         if (!cb.landed_at.empty()) cb.landed_at[slot] = arrival;
     }
     std::memmove(cb.page(0) + offset, transfer.from.data, transfer.bytes);

@@ -78,20 +78,24 @@ const Slot& sfpu_operand(const char* op, uint32_t index, Site site) {
 void sfpu(const SfpuOp& op, const char* init, const SfpuOperands& operands, Site site) {
     Slot& out = math_slot(operands.out, site);
     TTL_REQUIRE(std::strcmp(init, engine().state.sfpu_init) == 0, site,
-                "stale init: the SFPU op %s needs %s, but follows %s", op.name, init, engine().state.sfpu_init);
+                "stale init: the SFPU op %s needs %s, but follows %s", op.name, init,
+                engine().state.sfpu_init);
     const float* in[3] = {out.tile.values, out.tile.values, out.tile.values};
     std::optional<ckernel::ReduceDim> reduced;
     for (uint32_t i = 0; i < op.operands; ++i) {
         const Slot& slot = sfpu_operand(op.name, operands.in[i], site);
-        TTL_REQUIRE(slot.is_integer == op.on_integers, site, "the SFPU op %s is not for the %s in DST slot %u",
-                    op.name, slot.is_integer ? "integers" : "floats", operands.in[i]);
+        TTL_REQUIRE(slot.is_integer == op.on_integers, site,
+                    "the SFPU op %s is not for the %s in DST slot %u", op.name,
+                    slot.is_integer ? "integers" : "floats", operands.in[i]);
         in[i] = slot.tile.values;
         if (slot.reduced) reduced = slot.reduced;
     }
     TTL_REQUIRE(engine().wide || op.narrow, site, "the SFPU op %s needs a 32-bit DST", op.name);
     Tile result;
     (engine().wide ? op.wide : op.narrow)(in, float_of(operands.scalar_bits), result.values);
-    store(out, [&, wide = engine().wide](uint32_t i) { return op.on_integers ? result[i] : stored(result[i], wide); });
+    store(out, [&, wide = engine().wide](uint32_t i) {
+        return op.on_integers ? result[i] : stored(result[i], wide);
+    });
     out.is_integer = op.on_integers;
     out.reduced = reduced;
     this_core->kernel->math_clock += op.cycles[this_core->program.chip.column];

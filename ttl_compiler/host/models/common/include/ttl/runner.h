@@ -43,8 +43,8 @@ void* find_symbol(const char* library, const char* name);
 void run_cores(unsigned count, const std::function<void(unsigned core)>& run_core);
 
 // Runs cores that depend on each other's progress, in rounds. `plan` runs alone, and gives the cores of the
-// next round in rising order, or none at the end. `step` runs a core as far as it can, and says whether it has
-// finished. A core stays on one worker.
+// next round in rising order, or none at the end. `step` runs a core as far as it can, and says whether it
+// has finished. A core stays on one worker.
 void run_in_rounds(unsigned count, const std::function<void(std::vector<unsigned>& cores)>& plan,
                    const std::function<bool(unsigned core)>& step);
 

@@ -12,7 +12,14 @@
 #define TTL_SITE ::ttl::Site site = ::ttl::Site::here()
 
 // The tile formats that the model has, with their real values.
-enum class DataFormat : uint8_t { Float32 = 0, Float16_b = 5, Bfp8_b = 6, Bfp4_b = 7, Int32 = 8, UInt32 = 24 };
+enum class DataFormat : uint8_t {
+    Float32 = 0,
+    Float16_b = 5,
+    Bfp8_b = 6,
+    Bfp4_b = 7,
+    Int32 = 8,
+    UInt32 = 24
+};
 
 namespace ckernel {
 enum class EltwiseBinaryType { ELWMUL, ELWADD, ELWSUB };

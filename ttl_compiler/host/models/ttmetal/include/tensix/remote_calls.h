@@ -29,7 +29,8 @@ To l1_cast(From&& from, TTL_SITE) {
 #define reinterpret_cast ::ttl::tensix::l1_cast
 #pragma GCC diagnostic pop
 
-constexpr ttl::tensix::VirtualCoordinates worker_logical_col_to_virtual_col, worker_logical_row_to_virtual_row;
+constexpr ttl::tensix::VirtualCoordinates worker_logical_col_to_virtual_col,
+    worker_logical_row_to_virtual_row;
 
 // A loop that polls a word calls this. From its second call on, it waits for that word to change.
 inline void invalidate_l1_cache() { ttl::tensix::look_again(); }
@@ -40,8 +41,8 @@ inline uint64_t get_noc_addr(uint32_t x, uint32_t y, uint32_t l1_address, uint8_
     return ttl::tensix::core_address({x, y, x, y}, false, l1_address, site);
 }
 
-inline uint64_t get_noc_multicast_addr(uint32_t x0, uint32_t y0, uint32_t x1, uint32_t y1, uint32_t l1_address,
-                                       uint8_t = 0, TTL_SITE) {
+inline uint64_t get_noc_multicast_addr(uint32_t x0, uint32_t y0, uint32_t x1, uint32_t y1,
+                                       uint32_t l1_address, uint8_t = 0, TTL_SITE) {
     return ttl::tensix::core_address({x0, y0, x1, y1}, true, l1_address, site);
 }
 

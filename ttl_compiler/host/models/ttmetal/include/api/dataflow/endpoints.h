@@ -30,6 +30,7 @@ struct noc_traits_t<MulticastEndpoint> {
         uint32_t addr = 0;
     };
     static uint64_t address(dst_args_mcast_type at, ttl::Site site) {
-        return get_noc_multicast_addr(at.noc_x_start, at.noc_y_start, at.noc_x_end, at.noc_y_end, at.addr, 0, site);
+        return get_noc_multicast_addr(at.noc_x_start, at.noc_y_start, at.noc_x_end, at.noc_y_end, at.addr, 0,
+                                      site);
     }
 };

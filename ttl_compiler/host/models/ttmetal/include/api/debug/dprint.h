@@ -17,9 +17,11 @@ struct TileSlice {
 #ifdef COMPILE_FOR_TRISC
     TileSlice(uint8_t cb, int tile, const SliceRange& range, bool ends_rows = true, bool = true, TTL_SITE)
 #else
-    TileSlice(uint8_t cb, int tile, const SliceRange& range, bool, bool, bool ends_rows = true, bool = true, TTL_SITE)
+    TileSlice(uint8_t cb, int tile, const SliceRange& range, bool, bool, bool ends_rows = true, bool = true,
+              TTL_SITE)
 #endif
-        : cb(cb), tile(tile), range(range), ends_rows(ends_rows), site(site) {}
+        : cb(cb), tile(tile), range(range), ends_rows(ends_rows), site(site) {
+    }
 
     uint8_t cb;
     int tile;

@@ -56,8 +56,6 @@ def plan_shared_reads(program: Program, chip: TensixChip) -> list[SharedRead]:
     copies = {copy for found in copies_by_tensor(program).values() for copy in found}
     protocol = Protocol(program, copies=copies, timed=True)
     traffic = _Traffic(protocol, chip)
-    if traffic.dram([]) < _LEAST_GAIN * traffic.slowest_thread([], is_batched=True):
-        return []
     chosen: list[SharedRead] = []
     sent: Counter[Core] = Counter()
     for (tensor, buffer), own in sorted(reads.items(), key=lambda item: -traffic.total(item[1])):
@@ -73,7 +71,8 @@ def plan_shared_reads(program: Program, chip: TensixChip) -> list[SharedRead]:
     compute = sum(estimator.load(thread, {}).work for thread in program.threads if thread.is_compute)
 
     def cycles(shared: Sequence[SharedRead]) -> float:
-        return max(compute, traffic.dram(shared), traffic.slowest_thread(shared, is_batched=not shared))
+        """Cores that go in step queue at DRAM together, and then leave it idle while they multicast."""
+        return max(compute, traffic.dram(shared) + (traffic.slowest_thread(shared) if shared else 0))
 
     for read in reversed(chosen):
         if cycles(rest := [other for other in chosen if other is not read]) < cycles(chosen):
@@ -213,8 +212,8 @@ class _Traffic:
         )
         return (self.total([*self._in_dram]) - sum(saved)) / self._chip.rates.dram
 
-    def slowest_thread(self, shared: Sequence[SharedRead], *, is_batched: bool) -> float:
-        """Batches hide latencies. A loop with a pipe has none, and goes at the pace of its sources."""
+    def slowest_thread(self, shared: Sequence[SharedRead]) -> float:
+        """A loop with a pipe is not batched, so it pays every latency, at the pace of its sources."""
         rates, longest = self._chip.rates, 0.0
         handshake = (
             2 * COSTS["WriteLatency"] + sum(self._chip.torus) * self._chip.hop_latency + 8 * COSTS["Issue"]
@@ -234,7 +233,7 @@ class _Traffic:
                 each = self._size[copy] / rates.dram_read
                 if copy in sources:
                     each += self._size[copy] / rates.linked_multicast + COSTS["DramLatency"] + handshake
-                elif not (is_batched or step or copy.is_write):
+                elif not (step or copy.is_write):
                     each += COSTS["DramLatency"]
                 step[sources.get(copy, core)] += count * each
             for thread in {name for name, _ in steps}:
