@@ -142,3 +142,25 @@ def test_a_damaged_program_json(tmp_path, change, message):
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
     with pytest.raises(ttl.InputError, match=message):
         ttl.run(tmp_path)
+
+
+def test_the_workspace_follows_the_tensors_and_starts_as_poison(tmp_path):
+    source = """#include "kernel_operator.h"
+        using namespace AscendC;
+        extern "C" __global__ __vector__ void entry(GM_ADDR y, GM_ADDR workspace) {
+            TPipe pipe;
+            TBuf<TPosition::VECIN> buffer;
+            pipe.InitBuffer(buffer, 32);
+            GlobalTensor<float> from, to;
+            from.SetGlobalBuffer(reinterpret_cast<__gm__ float*>(workspace));
+            from.SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE);
+            to.SetGlobalBuffer(reinterpret_cast<__gm__ float*>(y));
+            DataCopy(buffer.Get<float>(), from, 8);
+            PipeBarrier<PIPE_ALL>();
+            DataCopy(to, buffer.Get<float>(), 8);
+        }"""
+    tensors = [([8], "f32", "write")]
+    result = ttl.run(write_folder(tmp_path, source, tensors, block_dim=1, workspace=32), [np.zeros(8)])
+    assert np.isnan(result.outputs["arg0"]).all()
+    with pytest.raises(ttl.RunError, match=r"which has 28 \[gm-bounds\]"):
+        ttl.run(write_folder(tmp_path, source, tensors, block_dim=1, workspace=28), [np.zeros(8)])

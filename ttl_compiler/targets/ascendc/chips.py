@@ -18,6 +18,10 @@ class AscendChip(Chip):
     architecture: str = "dav-2201"
 
     @property
+    def cube_cores(self) -> int:
+        return self.vector_cores // 2
+
+    @property
     def full_grid(self) -> tuple[int, int]:
         return 8, self.vector_cores // 8
 

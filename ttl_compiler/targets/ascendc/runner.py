@@ -18,6 +18,7 @@ from ttl_compiler.targets.ascendc.scalar_check import check_dump, dump_flags
 from ttl_compiler.tensors import TensorSpec
 
 _MAX_BLOCK_DIM = 65535
+_MAX_WORKSPACE = 1 << 32
 _PIPES = (("scalar", "S", False), ("compute", "V", False), ("reader", "MTE2", True), ("writer", "MTE3", True))
 _EXPORT = 'extern "C" [[gnu::visibility("default")]]'
 
@@ -29,6 +30,7 @@ class AscendProgram(HostProgram):
     tiling_file: str | None
     source: str
     """C++ that includes the kernel and exports the two functions that models/ascendc/src/launch.cpp calls."""
+    workspace: int
 
     def run(self, arrays: Sequence[Array], profiling: Profiling | None) -> Outcome:
         inspect = partial(check_dump, self.folder, self.tiling_file)
@@ -41,8 +43,10 @@ class AscendProgram(HostProgram):
         ]
         length = next((array.size for spec, array in pairs if spec.shape), 0)
         writable = [int(bool(spec.shape) and spec.access not in ("read", "none")) for spec in self.tensors]
+        # The model has the workspace as one more tensor, which starts as poison.
+        regions.append(np.full(self.workspace, 0xFF, np.uint8))
         chip = (self.chip.vector_cores, self.chip.megahertz, self.chip.ub_bytes)
-        arguments = [library, self.file, *chip, length, *writable]
+        arguments = [library, self.file, *chip, length, *writable, 1]
         after, stats, recording = launch(runner, arguments, regions, self.folder, profiling)
         written = {i: decode(after[i], spec.dtype) for i, spec in enumerate(self.tensors) if writable[i]}
         return Outcome(written, stats, recording)
@@ -58,7 +62,7 @@ def load(manifest: Manifest) -> AscendProgram:
     kernels = manifest["kernels"].items(1)
     if not kernels:
         manifest["kernels"].refuse("is empty")
-    chip, tiling, host_tiling = map(manifest.get, ("chip", "tiling", "host_tiling"))
+    chip, tiling, host_tiling, workspace = map(manifest.get, ("chip", "tiling", "host_tiling", "workspace"))
     return AscendProgram(
         manifest.folder,
         "ascendc",
@@ -67,6 +71,7 @@ def load(manifest: Manifest) -> AscendProgram:
         kernels[0]["file"].file(),
         host_tiling["file"].file() if host_tiling else None,
         _source(manifest, kernels[0], tensors),
+        workspace.integer(0, _MAX_WORKSPACE) if workspace else 0,
         length=tiling["totalLength"].integer() if tiling and _has_open_shape(tensors) else None,
     )
 
@@ -78,6 +83,8 @@ def _has_open_shape(tensors: Sequence[TensorSpec]) -> bool:
 def _source(manifest: Manifest, kernel: Manifest, tensors: Sequence[TensorSpec]) -> str:
     indices = [index.integer(0, len(tensors) - 1) for index in kernel["tensors"].items(MAX_TENSORS)]
     arguments = [f"addresses[{i}]" if tensors[i].shape else f"*scalars[{i}]" for i in indices]
+    if manifest.get("workspace"):
+        arguments.append(f"addresses[{len(tensors)}]")
     lines = ["#include <cstdint>"]
     if tiling := manifest.get("host_tiling"):
         arguments.append("ttl_host_tiling")

@@ -26,6 +26,7 @@ struct Global {
     int tensor = -1;
     int64_t begin = 0;
     int64_t end = 0;
+    bool bypasses_l2 = false;
 };
 
 Global bind_global(const void* address, uint64_t bytes);
@@ -78,6 +79,11 @@ public:
     void SetGlobalBuffer(T* buffer) { view_ = ttl::ascend::bind_global(buffer, UINT64_MAX); }
     void SetGlobalBuffer(T* buffer, uint64_t count) {
         view_ = ttl::ascend::bind_global(buffer, count * sizeof(T));
+    }
+
+    template <CacheRwMode rwMode = CacheRwMode::RW>
+    void SetL2CacheHint(CacheMode mode) {
+        view_.bypasses_l2 = mode == CacheMode::CACHE_MODE_DISABLE;
     }
 
     GlobalTensor operator[](uint64_t offset) const {

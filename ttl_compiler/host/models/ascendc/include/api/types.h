@@ -84,6 +84,9 @@ enum class HardEvent : uint8_t {
     MTE3_MTE2,
 };
 
+enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
+enum class CacheRwMode { READ = 1, WRITE, RW };
+
 enum class RoundMode : uint8_t {
     CAST_NONE,
     CAST_RINT,
