@@ -29,14 +29,7 @@ ERRORS = [
     (case, target) for case in ALL if "ERROR" in case.facts for target in TARGETS if case.is_for(target)
 ]
 NAMES = [*REFUSED, *(case.name for case in VALID if case.path.suffix == ".mlir")]
-# Three blocks of 64 KiB are more than an AICore has.
-OVER_UB = ["bench/softmax", "math/f32_4x4_blocks"]
-RUNS = [
-    (case, target)
-    for target in TARGETS
-    for case in VALID
-    if case.is_for(target) and (target != "ascendc" or case.name not in OVER_UB)
-]
+RUNS = [(case, target) for target in TARGETS for case in VALID if case.is_for(target)]
 
 
 def name_of(value):
@@ -77,13 +70,6 @@ def test_what_a_target_cannot_do_is_refused(case, target, tmp_path):
 @pytest.mark.parametrize("name", REFUSED)
 def test_broken_programs_are_refused(name, target):
     assert re.search(REFUSED[name], refusal(CASES / f"{name}.mlir", target))
-
-
-@pytest.mark.parametrize("name", OVER_UB)
-def test_blocks_that_outgrow_the_ub_are_refused_with_their_sizes(name):
-    message = refusal(CASES / f"{name}.mlir", "ascendc")
-    assert re.search(r"needs \d+ bytes of UB, and Ascend910B1 has 188160", message)
-    assert message.count("1 slot of 65536") == 3
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -5,7 +5,7 @@ import pytest
 
 import ttl_compiler as ttl
 from support.builder import Kernel
-from support.running import module_of, refusal
+from support.running import module_of
 from ttl_compiler.arrays import round_to
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -120,7 +120,9 @@ def test_a_sum_with_no_room_is_rounded_only_if_it_is_short():
     with ttl.collect_diagnostics() as messages:
         ttl.compile(module_of(crowded("add", 2)), "ascendc")
     assert ["kept in bf16" in message.message for message in messages] == [True]
-    assert "bytes of UB" in refusal(crowded("add", 600), "ascendc")
+    with ttl.collect_diagnostics() as messages:
+        ttl.compile(module_of(crowded("add", 600)), "ascendc")
+    assert ["keeps in a workspace" in message.message for message in messages] == [True]
 
 
 def test_infinity_and_nan_are_made_from_bits_and_the_pipe_is_no_member():

@@ -5,7 +5,7 @@ import pytest
 
 import ttl_compiler as ttl
 from support.builder import Kernel
-from support.running import check, module_of, refusal
+from support.running import check, module_of
 from ttl_compiler.dialects import ttl as dialect
 from ttl_compiler.targets.ascendc.planning.formulas import SUPPORT
 
@@ -154,11 +154,9 @@ def test_a_value_shared_by_two_stores_is_recomputed_when_it_cannot_be_kept():
     check(k, "ascendc", tolerance=1e-5)
 
 
-def test_what_cannot_fit_is_refused_with_a_table():
-    text = refusal(mapped(lambda c, a: c.transpose(c.unary("exp", a)), (4, 4), count=2), "ascendc")
-    assert "bytes of UB, and Ascend910B1 has 188160" in text
-    assert "65536 bytes: buffer 1, 1 slot of 65536" in text
-    assert "bytes: scratch for intermediate values" in text
+def test_a_value_with_no_room_is_kept_in_the_workspace():
+    messages = check(mapped(lambda c, a: c.transpose(c.unary("exp", a)), (4, 4)), "ascendc", tolerance=1e-5)
+    assert sum("no room for this value" in message.message for message in messages) == 1
 
 
 def test_a_loop_counter_becomes_a_float():

@@ -135,7 +135,7 @@ def test_a_depth_that_the_program_needs_is_not_lowered():
     k.feed(x, blocks=2)
     k.drain(out, blocks=1)
     c.store(c.binary("mul", c.wait(x), c.wait(x)), c.reserve(out))
-    assert "131072 bytes: buffer 0" in refusal(k, "ascendc")
+    assert any("keeps in a workspace" in message.message for message in check(k, "ascendc"))
 
 
 @pytest.mark.parametrize("computes", [True, False])

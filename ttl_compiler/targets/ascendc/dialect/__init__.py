@@ -12,7 +12,7 @@ from ttl_compiler.targets.ascendc.dialect.vector import *
 DIALECT = Dialect(
     "ascendc",
     [
-        *(ArgumentOp, QueueOp, BufferOp, PoolOp, VariableOp, TaskOp),
+        *(ArgumentOp, QueueOp, BufferOp, WorkspaceOp, PoolOp, VariableOp, TaskOp),
         *(ParameterOp, SpanOp, BlockIndexOp, GetOp, ViewOp),
         *(AllocOp, EnqueOp, DequeOp, FreeOp, DrainOp),
         *(CopyOp, CopyRowsOp, VectorOp, SetValueOp, SetFloatOp, GetValueOp, SyncOp, BarrierOp),

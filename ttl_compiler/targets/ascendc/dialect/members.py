@@ -6,6 +6,7 @@ from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerAttr, StringAttr, 
 from xdsl.irdl import (
     IRDLOperation,
     ParsePropInAttrDict,
+    base,
     irdl_op_definition,
     opt_prop_def,
     prop_def,
@@ -18,7 +19,7 @@ from xdsl.utils.exceptions import VerifyException
 from ttl_compiler.dialects.ttl import dtype_of
 from ttl_compiler.dialects.ttl.types import open_shape
 from ttl_compiler.formats import FORMATS
-from ttl_compiler.targets.ascendc.dialect.types import LocalType, SlotType
+from ttl_compiler.targets.ascendc.dialect.types import GlobalType, LocalType, SlotType
 from ttl_compiler.tensors import Access, TensorSpec
 
 Route: TypeAlias = Literal["in", "out", "through", "local"]
@@ -26,6 +27,8 @@ Route: TypeAlias = Literal["in", "out", "through", "local"]
 
 ROUTE = "ascendc.route"
 """The attribute that gives a `ttl.bind_cb` its `Route` once the threads are merged."""
+IN_WORKSPACE = "ascendc.in_workspace"
+"""The unit attribute of a `ttl.bind_cb` whose slots lie in the GM workspace, each as it would in UB."""
 CHIP = "ascendc.chip"
 """The attribute of a lowered module that names its chip."""
 TASK = "ascendc.task"
@@ -46,6 +49,8 @@ class MemberOp(IRDLOperation):
 class ArgumentOp(MemberOp):
     """A tensor or scalar of the kernel. They stand in the order of their global indices.
 
+    One that is `uncached` bypasses the L2 cache.
+
     ascendc.argument "x" {shape = array<i64: 50, 70>, element = bf16, access = "read"}
     """
 
@@ -53,6 +58,7 @@ class ArgumentOp(MemberOp):
     shape = prop_def(DenseArrayBase[I64])
     element = prop_def()
     access = prop_def(StringAttr)
+    uncached = opt_prop_def(UnitAttr)
 
     @property
     def spec(self) -> TensorSpec:
@@ -97,8 +103,21 @@ class BufferOp(MemberOp):
 
 
 @irdl_op_definition
+class WorkspaceOp(MemberOp):
+    """The `bytes` of GM that each block of the launch has to itself. The entry takes them after its tensors.
+
+    ascendc.workspace "workspace" {bytes = 65536}
+    """
+
+    name = "ascendc.workspace"
+    bytes = prop_def(IntegerAttr)
+
+
+@irdl_op_definition
 class PoolOp(MemberOp):
-    """Slots in a `TBuf`, from a byte `offset`, with the calls of a counted queue. It orders no pipes.
+    """Slots in a `TBuf` or the workspace, from a byte `offset`, with the calls of a counted queue.
+
+    It orders no pipes.
 
     ascendc.pool "pool" {buffer = "locals", offset = 0, tensor = !ascendc.slot<f32>, length = 64, slots = 2}
     """
@@ -106,7 +125,7 @@ class PoolOp(MemberOp):
     name = "ascendc.pool"
     buffer = prop_def(StringAttr)
     offset = prop_def(IntegerAttr)
-    tensor = prop_def(SlotType)
+    tensor = prop_def(base(SlotType) | base(GlobalType))
     length = prop_def(IntegerAttr)
     slots = prop_def(IntegerAttr)
 

@@ -60,7 +60,7 @@ class SpanOp(IRDLOperation):
 
 @irdl_op_definition
 class GetOp(FromMemberOp):
-    """`length` elements of a `TBuf`, from a byte `offset`."""
+    """`length` elements of a `TBuf` or the workspace, from a byte `offset`."""
 
     name = "ascendc.get"
     offset = prop_def(IntegerAttr)

@@ -35,17 +35,22 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
         "tensors": [spec.to_json() for spec in tensors],
         "kernels": [{"file": "kernel.cpp", "entry": _entry(flat), "tensors": parameters}],
     }
+    each = _workspace_bytes(module)
+    if each:
+        program["workspace"] = cores * each
     if flat is None:
         program["block_dim"] = cores
     else:
         rule = {"cores": cores, "align": flat.align.data, "tile_length": flat.tile_length.data}
         headers = {"kernel_body.h": made["kernel_body.h"], **tiling.files(**rule)}
-        made |= headers | operator.files(flat.kernel_name.data, tensors, chip.name, headers)
+        made |= headers | operator.files(flat.kernel_name.data, tensors, chip.name, headers, each)
         program["host_tiling"] = tiling.HOST_TILING
         if flat.total_length is not None:
             program["tiling"] = compute_tiling(flat.total_length, **rule).to_json()
     made |= line_table(module, {name: listing for name, listing in sources.items() if listing.origins})
-    made |= direct_launch.files(_entry(flat), tensors, parameters, None if flat else cores, chip.name)
+    made |= direct_launch.files(
+        _entry(flat), tensors, parameters, None if flat else cores, chip.name, cores * each
+    )
     return made, program
 
 
@@ -57,9 +62,15 @@ def summary(module: ModuleOp) -> str:
     if flat is None:
         has_tasks = any(isinstance(op, ascendc.TaskOp) for op in module.ops)
         schedule = "copies scheduled at run time" if has_tasks else "threads fused into one order"
-        return f"{plural(cores, 'core')}, {schedule}\nUB: {used} of {size} bytes"
+        far = f"\nworkspace: {each} bytes of GM a core" if (each := _workspace_bytes(module)) else ""
+        return f"{plural(cores, 'core')}, {schedule}\nUB: {used} of {size} bytes{far}"
     rule = {"cores": cores, "align": flat.align.data, "tile_length": flat.tile_length.data}
     return tiling.table(flat.total_length, **rule, ub_used=used, ub_size=size)
+
+
+def _workspace_bytes(module: ModuleOp) -> int:
+    """Of one block of the launch."""
+    return sum(op.bytes.value.data for op in module.ops if isinstance(op, ascendc.WorkspaceOp))
 
 
 def _sources(module: ModuleOp, kernel: KernelClass) -> dict[str, Listing]:

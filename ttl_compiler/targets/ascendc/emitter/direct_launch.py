@@ -121,11 +121,12 @@ def files(
     parameters: Sequence[int],
     block_dim: int | None,
     chip: str | None = None,
+    workspace: int = 0,
 ) -> dict[str, str]:
     """launch.asc and CMakeLists.txt for the function `entry` of kernel.cpp.
 
-    `parameters` lists the tensors that it takes. With no `block_dim`, tiling.h gives the number of
-    blocks and a last argument.
+    `parameters` lists the tensors that it takes, and a `workspace` of so many bytes follows them. With no
+    `block_dim`, tiling.h gives the number of blocks and a last argument.
     """
     used = {index: tensors[index] for index in sorted(parameters)}
     known = [size for spec in used.values() if spec.shape and (size := _elements(spec)) is not None]
@@ -133,6 +134,9 @@ def files(
     arguments = [f"arg{index}.Address()" if tensors[index].shape else f"arg{index}" for index in parameters]
 
     run = [line for index, spec in used.items() for line in _declare(index, spec)]
+    if workspace:
+        run.append(f"DeviceTensor workspace({workspace}ULL);")
+        arguments.append("workspace.Address()")
     if block_dim is None:
         length = "length" if at_launch else max(known, default=0)
         run += [

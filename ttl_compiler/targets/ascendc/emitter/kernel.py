@@ -65,6 +65,8 @@ class KernelClass:
         self.parameters = [
             names.fresh(op.symbol if op.spec.shape else f"{op.symbol}_value") for op in self.arguments
         ]
+        self.workspace = next((op for op in self._ops if isinstance(op, ascendc.WorkspaceOp)), None)
+        self.parameters += [names.fresh(self.workspace.symbol)] if self.workspace else []
         ops = {op.symbol: op for op in self._ops if not isinstance(op, ascendc.ArgumentOp | ascendc.TaskOp)}
         self._members = Members(
             ops,
@@ -74,7 +76,8 @@ class KernelClass:
         self._out = Statements(Block(), self._members)
 
     def signature(self) -> list[str]:
-        kinds = ("GM_ADDR" if op.spec.shape else "float" for op in self.arguments)
+        kinds = ["GM_ADDR" if op.spec.shape else "float" for op in self.arguments]
+        kinds += ["GM_ADDR"] if self.workspace else []
         return [f"{kind} {name}" for kind, name in zip(kinds, self.parameters, strict=True)]
 
     def listing(self) -> Listing:
@@ -98,6 +101,8 @@ class KernelClass:
         support = (["counted_queue.inc"] if is_counted else []) + (
             ["pool.inc"] if self._uses(ascendc.PoolOp) else []
         )
+        support += ["workspace.inc"] if self.workspace else []
+        support += ["workspace_pool.inc"] if any(map(_is_workspace_pool, self._ops)) else []
         calls = {op.function.data for op in self._module.walk() if isinstance(op, ascendc.VectorOp)}
         support += ["reduce_angle.inc"] if "ReduceAngle" in calls else []
         classes = "".join(Path(__file__).with_name(name).read_text() + "\n" for name in support)
@@ -129,7 +134,7 @@ class KernelClass:
         with out.scope(
             f"{_INLINE} Kernel({', '.join(parameters)}){' : tiling(given)' if self._is_flat else ''}"
         ):
-            for op, parameter in zip(self.arguments, self.parameters, strict=True):
+            for op, parameter in zip(self.arguments, self.parameters, strict=False):
                 if not op.spec.shape:
                     out.line(f"{names[op]} = {parameter};")
                     continue
@@ -138,6 +143,12 @@ class KernelClass:
                 )
                 pointer = f"reinterpret_cast<__gm__ {FORMATS[op.spec.dtype].ascend}*>({parameter})"
                 out.line(f"{names[op]}.SetGlobalBuffer({pointer}, {count});")
+                if op.uncached is not None:
+                    out.line(f"{names[op]}.SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE);")
+            if own := self.workspace:
+                out.line(
+                    f"{names[own]}.start = {self.parameters[-1]} + GetBlockIdx() * {own.bytes.value.data};"
+                )
             for op in self._ops:
                 if isinstance(op, ascendc.QueueOp):
                     size = f"{op.length.value.data} * sizeof({element_of(op.tensor)})"
@@ -198,7 +209,13 @@ def _runner(step: str) -> str:
 def _suffix(op: ascendc.MemberOp) -> str:
     if isinstance(op, ascendc.ArgumentOp):
         return "_gm" if op.spec.shape else ""
+    if isinstance(op, ascendc.WorkspaceOp):
+        return "_gm"
     return "_step" if isinstance(op, ascendc.TaskOp) else ""
+
+
+def _is_workspace_pool(op: ascendc.MemberOp) -> bool:
+    return isinstance(op, ascendc.PoolOp) and isinstance(op.tensor, ascendc.GlobalType)
 
 
 def _member_type(op: ascendc.MemberOp) -> str:
@@ -210,7 +227,10 @@ def _member_type(op: ascendc.MemberOp) -> str:
     if isinstance(op, ascendc.BufferOp):
         return f"TBuf<TPosition::{op.position.data}>"
     if isinstance(op, ascendc.PoolOp):
-        return f"Pool<{element_of(op.tensor)}, {op.slots.value.data}, {op.length.value.data}>"
+        kind = "WorkspacePool" if _is_workspace_pool(op) else "Pool"
+        return f"{kind}<{element_of(op.tensor)}, {op.slots.value.data}, {op.length.value.data}>"
+    if isinstance(op, ascendc.WorkspaceOp):
+        return "Workspace"
     if not isinstance(op, ascendc.VariableOp):
         return "uint32_t"
     if isinstance(op.type, ascendc.TensorType):

@@ -84,7 +84,7 @@ $shape_checks\
 $read_attributes\
   // A launch needs one block at least. For an empty tensor that block returns at once.
   context->SetBlockDim(tiling->split.blockDim == 0 ? 1 : static_cast<uint32_t>(tiling->split.blockDim));
-  workspace[0] = 0;
+  workspace[0] = $workspace;
   return ge::GRAPH_SUCCESS;
 }
 }  // namespace optiling
@@ -116,10 +116,13 @@ OP_ADD($camel);
 """)
 
 
-def files(name: str, tensors: Sequence[TensorSpec], chip: str, headers: Mapping[str, str]) -> dict[str, str]:
+def files(
+    name: str, tensors: Sequence[TensorSpec], chip: str, headers: Mapping[str, str], workspace: int = 0
+) -> dict[str, str]:
     """The operator/ folder for the function `name`, with its own copies of the three shared `headers`.
 
-    An operator takes its shape from its first input, so a function of scalars alone gets none.
+    An operator takes its shape from its first input, so a function of scalars alone gets none. Each block of
+    the launch needs `workspace` bytes.
     """
     scalars = [index for index, spec in enumerate(tensors) if not spec.shape]
     inputs = [index for index, spec in enumerate(tensors) if spec.shape and spec.access != "write"]
@@ -134,7 +137,9 @@ def files(name: str, tensors: Sequence[TensorSpec], chip: str, headers: Mapping[
         "unit": ascend_chip(chip).unit,
         "fields": _lines(f"float arg{index};" for index in scalars),
         "addresses": "".join(f"GM_ADDR arg{index}, " for index in inputs + results),
-        "arguments": "".join(f"data.arg{i}, " if i in scalars else f"arg{i}, " for i in range(len(tensors))),
+        "arguments": "".join(f"data.arg{i}, " if i in scalars else f"arg{i}, " for i in range(len(tensors)))
+        + ("workspace, " if workspace else ""),
+        "workspace": f"tiling->split.blockDim * {workspace}" if workspace else "0",
         "shape_checks": _lines(
             f"if ({mismatch}) return ge::GRAPH_FAILED;" for mismatch in _mismatches(tensors, len(inputs))
         ),

@@ -38,7 +38,7 @@ def tensor_class(type: Attribute) -> str:
 
 
 def part_of(buffer: str, type: Attribute, offset: int) -> str:
-    """A tensor that starts `offset` bytes into a `TBuf`."""
+    """A tensor that starts `offset` bytes into a `TBuf` or the workspace."""
     assert isinstance(type, ascendc.TensorType)
     start = f"[{offset // FORMATS[type.dtype].bytes}]" if offset else ""
     return f"{buffer}.Get<{element_of(type)}>(){start}"

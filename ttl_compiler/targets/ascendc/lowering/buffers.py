@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
@@ -27,6 +27,7 @@ from ttl_compiler.targets.ascendc.planning.ub import slot_bytes
 from ttl_compiler.targets.ascendc.planning.windows import Windows, find_windows
 from ttl_compiler.targets.cpp.text import identifier
 
+WORKSPACE = "workspace"
 _HOLDERS: dict[Route, tuple[str, str]] = {
     "in": ("incoming", "VECIN"),
     "through": ("incoming", "VECIN"),
@@ -63,7 +64,16 @@ class Storage:
     is_counted: bool = False
     """Whether a task asks it how full it is."""
     offset: int = 0
-    """In the `TBuf` of its route, unless it is a queue."""
+    """In its holder, unless it is a queue."""
+
+    @property
+    def in_workspace(self) -> bool:
+        """Its blocks are then global tensors, and whoever touches one orders the pipes."""
+        return ascendc.IN_WORKSPACE in self.bind.attributes
+
+    @property
+    def holder(self) -> str:
+        return WORKSPACE if self.in_workspace else _HOLDERS[self.route][0]
 
     @property
     def blocks_per_slot(self) -> int:
@@ -95,7 +105,9 @@ class Storage:
     @property
     def type(self) -> Attribute:
         kind = ascendc.SlotType if self.member and not self.is_queue else ascendc.LocalType
-        return kind(ascendc.ELEMENTS[ttl.dtype_of(self.bind.cb)])
+        return (ascendc.GlobalType if self.in_workspace else kind)(
+            ascendc.ELEMENTS[ttl.dtype_of(self.bind.cb)]
+        )
 
     def acquire(self, build: FoldingBuilder, side: ttl.Side) -> SSAValue:
         if self.member:
@@ -103,10 +115,8 @@ class Storage:
             op = build.make(kind, result=self.type, member=self.member)
         else:
             place = {"offset": integer(self.offset), "length": integer(self.length)}
-            op = build.make(
-                ascendc.GetOp, result=self.type, member=StringAttr(_HOLDERS[self.route][0]), **place
-            )
-        if not self.is_queue and self.route in _PIPES:
+            op = build.make(ascendc.GetOp, result=self.type, member=StringAttr(self.holder), **place)
+        if not self.is_queue and not self.in_workspace and self.route in _PIPES:
             pipes = _PIPES[self.route][:: -1 if side == "producer" else 1]
             build.make(ascendc.SyncOp, event=StringAttr("_".join(pipes)))
         is_copied = self.route in ("through", "in" if side == "producer" else "out")
@@ -131,19 +141,20 @@ def plan_storage(
     names |= {index: identifier(name) for index, bind in binds.items() if (name := given_name(bind))}
     chosen = distinct([names.get(i) or own_name(binds[i].cb) or f"buffer{i}" for i in indices], indices)
     windows = find_windows(*lives.values()) if len(lives) == 1 else {}
+    far = {index for index, bind in binds.items() if ascendc.IN_WORKSPACE in bind.attributes}
     storage = {
-        i: Storage(binds[i], name, _route(binds[i]), windows.get(i))
+        i: Storage(binds[i], name, _route(binds[i]), None if i in far else windows.get(i))
         for i, name in zip(indices, chosen, strict=True)
     }
     unordered = {index for function, life in lives.items() for index in pushed_out_of_order(function, life)}
-    slots = {index: place.slots for index, place in storage.items() if index not in unordered}
-    queues = fitting_queues(slots, {index: place.route for index, place in storage.items()}, ids)
+    slots = {index: place.slots for index, place in storage.items() if index not in unordered | far}
+    queues = fitting_queues(slots, {i: place.route for i, place in storage.items() if i not in far}, ids)
     tops: Counter[str] = Counter()
     for index, place in storage.items():
         place.is_queue, place.is_counted = index in queues, len(lives) > 1 and place.route != "local"
         if not place.is_queue:
-            place.offset = tops[holder := _HOLDERS[place.route][0]]
-            tops[holder] += place.bytes
+            place.offset = tops[place.holder]
+            tops[place.holder] += place.bytes
     return storage
 
 
@@ -157,9 +168,9 @@ def _route(bind: ttl.BindOp) -> Route:
 def declare_storage(build: FoldingBuilder, storage: Mapping[int, Storage], life: Lifetimes) -> None:
     """Adds the members. `life` is that of the kernel's own function."""
     depths = _most_enqueued(life.uses.func.body.block, life, Counter())
-    pooled: Sequence[Storage] = [place for place in storage.values() if not place.is_queue]
+    pooled = [place for place in storage.values() if not place.is_queue and not place.in_workspace]
     for holder, position in dict.fromkeys(_HOLDERS[place.route] for place in pooled):
-        size = sum(place.bytes for place in pooled if _HOLDERS[place.route][0] == holder)
+        size = sum(place.bytes for place in pooled if place.holder == holder)
         declare_buffer(build, holder, position, size)
     for index, place in storage.items():
         if place.member is None:
@@ -181,7 +192,7 @@ def declare_storage(build: FoldingBuilder, storage: Mapping[int, Storage], life:
                 counted=unit(place.is_counted),
             )
         else:
-            make(ascendc.PoolOp, buffer=StringAttr(_HOLDERS[place.route][0]), offset=integer(place.offset))
+            make(ascendc.PoolOp, buffer=StringAttr(place.holder), offset=integer(place.offset))
 
 
 def declare_buffer(build: FoldingBuilder, name: str, position: str, size: int) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import StringAttr
@@ -42,6 +42,36 @@ def clear(build: FoldingBuilder, block: SSAValue, length: int) -> None:
     build.make(ascendc.VectorOp, block, zero, length, function=StringAttr("Duplicate"))
 
 
+def move_window(
+    build: FoldingBuilder,
+    near: SSAValue,
+    far: SSAValue,
+    rows: int,
+    columns: int,
+    pitch: int,
+    *,
+    is_write: bool,
+) -> None:
+    """Between rows that are `pitch` elements apart in GM, and one after the other in UB."""
+    assert isinstance(far.type, ascendc.GlobalType)
+    size, ends = FORMATS[far.type.dtype].bytes, (far, near) if is_write else (near, far)
+    if (rows == 1 or columns == pitch) and columns * size % ascendc.DATA_BLOCK_BYTES == 0:
+        build.make(ascendc.CopyOp, *ends, rows * columns)
+    else:
+        gaps = (0, (pitch - columns) * size)[:: 1 if is_write else -1]
+        build.make(ascendc.CopyRowsOp, *ends, rows, columns * size, *gaps)
+
+
+@contextmanager
+def alone(build: FoldingBuilder) -> Generator[None]:
+    """Every pipe finishes its work before what the `with` block builds, and again after it."""
+    for event in ("MTE2_V", "MTE3_V", "V_MTE2", "V_MTE3"):
+        sync(build, event)
+    yield
+    for event in ("MTE2_V", "MTE3_V", "V_MTE2", "V_MTE3"):
+        sync(build, event)
+
+
 def copy_block(build: FoldingBuilder, source: SSAValue, target: SSAValue, length: int) -> None:
     """Within UB. That is the vector pipe's work, and both copy pipes may use either block before or after."""
     for event in ("MTE2_V", "MTE3_V"):
@@ -63,7 +93,7 @@ class Transfer:
     block: SSAValue
     is_write: bool
 
-    def flat(self, offset: SSAValue, count: SSAValue) -> None:
+    def flat(self, offset: Int, count: SSAValue) -> None:
         size = self.build.calculate(count, "*", self._size, "bytes")
         self._rows(view(self.build, self.tensor, offset), self.block, 1, size, 0, 0)
 

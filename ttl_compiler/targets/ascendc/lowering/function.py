@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import StringAttr, TensorType, f64, i1
@@ -18,6 +19,7 @@ from ttl_compiler.ir.scalars import SCALAR_OPS, constant, is_scalar
 from ttl_compiler.passes.rewrites.traps import check, trap_if
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.lowering.arithmetic import Arithmetic
+from ttl_compiler.targets.ascendc.lowering.bounce import Bounce, is_far
 from ttl_compiler.targets.ascendc.lowering.buffers import Storage, integer, unit
 from ttl_compiler.targets.ascendc.lowering.copies import Transfer, clear, copy_block, sync, view
 from ttl_compiler.targets.ascendc.lowering.elements import lower_element, print_tile
@@ -39,6 +41,12 @@ class Kernel:
     scratch: Scratch
     unproven: frozenset[str]
     optimize: bool
+    bounce_bytes: int
+
+    @property
+    def spill_offset(self) -> int:
+        """Kept values follow the buffers in the workspace."""
+        return max((p.offset + p.bytes for p in self.storage.values() if p.in_workspace), default=0)
 
 
 def lower_function(function: func.FuncOp, life: Lifetimes, kernel: Kernel) -> func.FuncOp:
@@ -60,7 +68,8 @@ class _Lowering:
         self.is_task = ascendc.TASK in function.attributes
         self.build = FoldingBuilder.at_end(body, function)
         self.new: dict[SSAValue, SSAValue] = {}
-        self.arithmetic = Arithmetic(self.build, self.new)
+        self.arithmetic = Arithmetic(self.build, self.new, kernel.spill_offset)
+        self.bounce = Bounce(self.build, kernel.bounce_bytes)
 
     def run(self) -> None:
         for value in self.function.args:
@@ -120,9 +129,9 @@ class _Lowering:
         elif isinstance(op, ttl.PrintfOp):
             build.add(ascendc.PrintOp(op.fmt.data, [self.new[value] for value in op.arguments]))
         elif isinstance(op, ttl.PrintTileOp):
-            print_tile(build, op, self.new[op.block])
+            print_tile(self.bounce, op, self.new[op.block])
         elif isinstance(op, ttl.ElementOp):
-            results = lower_element(build, op, self.new, checks=bool(self.kernel.unproven))
+            results = lower_element(self.bounce, op, self.new, checks=bool(self.kernel.unproven))
             self.new.update(zip(op.results, results, strict=True))
         elif isinstance(op, ascendc.MoveDataOp):
             build.make(ascendc.MoveDataOp)
@@ -142,7 +151,8 @@ class _Lowering:
             self.new[first] = place.acquire(self.build, op.side)
         self.new[op.block] = view(self.build, self.new[first], part * place.block_length)
         if isinstance(op, ttl.ReserveOp) and place.route in ("out", "local") and needs_zeros(op):
-            clear(self.build, self.new[op.block], place.block_length)
+            fill = self.bounce.clear if place.in_workspace else partial(clear, self.build)
+            fill(self.new[op.block], place.block_length)
 
     def _release(self, op: ttl.ReleaseOp) -> None:
         self.build.source = op
@@ -157,12 +167,9 @@ class _Lowering:
         """A queue orders one fill and any number of drains of a block. Anything more needs a flag."""
         build, part, block = self.build, op.slice, self.life.uses.used_by(op)[0]
         if part is None:
-            copy_block(
-                build,
-                self.new[op.source],
-                self.new[op.target],
-                self.kernel.storage[block.buffer].block_length,
-            )
+            ends = self.new[op.source], self.new[op.target]
+            copy = self.bounce.copy if any(map(is_far, ends)) else partial(copy_block, build)
+            copy(*ends, self.kernel.storage[block.buffer].block_length)
             return
         argument = self.kernel.arguments[part.tensor]
         is_early = op.is_write and block.side == "producer"
@@ -173,7 +180,8 @@ class _Lowering:
             build.make(ascendc.BarrierOp, pipe=StringAttr("MTE3" if op.is_write else "MTE2"))
         transfer = Transfer(build, self.new[part.tensor], argument.spec, self.new[block.value], op.is_write)
         if isinstance(part, ttl.FlatSliceOp):
-            transfer.flat(self.new[part.offset], self.new[part.count])
+            flat = self.bounce.flat if is_far(transfer.block) else Transfer.flat
+            flat(transfer, self.new[part.offset], self.new[part.count])
         else:
             starts = [self.new[index] for index in part.indices]
             if "slices" in self.kernel.unproven:
@@ -181,7 +189,10 @@ class _Lowering:
             busy = (["MTE2"] if is_refill else []) + (
                 ["MTE3"] if self.kernel.storage[block.buffer].route == "through" else []
             )
-            transfer.tiles(starts, part.extent, busy, merge=self.kernel.optimize)
+            if is_far(transfer.block):
+                self.bounce.tiles(transfer, starts, part.extent, merge=self.kernel.optimize)
+            else:
+                transfer.tiles(starts, part.extent, busy, merge=self.kernel.optimize)
         if is_early:
             sync(build, "MTE3_MTE2")
             sync(build, "MTE3_V")

@@ -23,7 +23,7 @@ _OPERATORS: dict[str, Callable[[int, int], int]] = {
 
 @dataclass(eq=False)
 class Area:
-    """A piece of the scratch buffer. `scratch.py` fills in where it lies."""
+    """A piece of the scratch buffer, or of the workspace. `scratch.py` fills in where it lies."""
 
     name: str
     dtype: DType
@@ -31,6 +31,7 @@ class Area:
     offset: int = 0
     replaces: Area | None = None
     """The area that this one overwrites in place."""
+    in_workspace: bool = False
 
     @property
     def bytes(self) -> int:
@@ -49,7 +50,7 @@ class Loop:
     start: int
     stop: int
     step: int = 1
-    body: list[Call | Loop] = field(default_factory=list["Call | Loop"])
+    body: Steps = field(default_factory=list["Step"])
 
 
 class Term(NamedTuple):
@@ -93,4 +94,30 @@ class Call(NamedTuple):
     mode: str | None = None
 
 
-Steps: TypeAlias = list[Call | Loop]
+class Move(NamedTuple):
+    """Copies a window of a matrix in the workspace, whose rows are `pitch` apart, to or from UB."""
+
+    near: View
+    far: View
+    rows: int
+    columns: int
+    pitch: int
+    is_write: bool = False
+
+
+class Flag(NamedTuple):
+    """The second pipe of an event such as `V_MTE2` waits for the first."""
+
+    event: str
+
+
+Step: TypeAlias = Call | Loop | Move | Flag
+Steps: TypeAlias = list[Step]
+
+
+def areas_of(step: Step) -> list[Area]:
+    """Those that it names, each once. A loop names what its body does."""
+    if isinstance(step, Loop):
+        return list(dict.fromkeys(area for inner in step.body for area in areas_of(inner)))
+    views = (each for each in (step.operands if isinstance(step, Call) else step) if isinstance(each, View))
+    return list(dict.fromkeys(view.base for view in views if isinstance(view.base, Area)))

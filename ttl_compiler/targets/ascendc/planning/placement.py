@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from functools import cache, cached_property
@@ -45,6 +45,8 @@ class Savings(Flag):
     """A kept value has its own 16-bit type wherever that loses nothing, at the cost of casts."""
     ROUND = auto()
     """A kept bf16 value is rounded to bf16, where nothing magnifies that."""
+    CUT = auto()
+    """A strip may be part of its rows, and a kept value may lie in the workspace."""
 
 
 @dataclass(eq=False)
@@ -131,10 +133,16 @@ class Placement:
     """The evaluations of one function, in order, and the areas that hold its kept values."""
 
     def __init__(
-        self, life: Lifetimes, savings: Savings, tile_length: int | None, *, fast_math: bool
+        self,
+        life: Lifetimes,
+        savings: Savings,
+        tile_length: int | None,
+        in_workspace: Collection[int],
+        *,
+        fast_math: bool,
     ) -> None:
         function = life.uses.func
-        self.fast_math = fast_math
+        self.fast_math, self.may_cut, self._in_workspace = fast_math, Savings.CUT in savings, in_workspace
         self.homes: dict[SSAValue, Area] = {}
         self.rounded: list[SSAValue] = []
         """The values that lose bits in their homes."""
@@ -159,6 +167,12 @@ class Placement:
     def view_of(self, value: SSAValue) -> View:
         """Where a block or a kept value lies."""
         return self.homes[value].view if value in self.homes else View(value, computed_as(value))
+
+    def is_far(self, view: View) -> bool:
+        """Whether it lies in the workspace."""
+        if isinstance(view.base, Area):
+            return view.base.in_workspace
+        return (block := self._life.block_of(view.base)) is not None and block.buffer in self._in_workspace
 
     def shape(self, value: SSAValue) -> tuple[int, int, int]:
         """The part of `matrix_shape` that is computed, at the tile length that was asked for."""
@@ -197,6 +211,11 @@ class Placement:
                     first, last = spans.get(base, (here, here))
                     spans[base] = first, max(last, self._reach(evaluation.anchor, first)[0])
         return spans
+
+    def _inputs(self, op: ttl.ArithmeticOp) -> list[tuple[SSAValue, bool]]:
+        """Part of a row of a product needs the whole row of its left side."""
+        is_cut = self.may_cut and isinstance(op, ttl.MatmulOp)
+        return [(value, whole or is_cut) for value, whole in inputs(op)]
 
     def _is_value(self, value: SSAValue) -> bool:
         return isinstance(value.type, TensorType) and self._life.block_of(value) is None
@@ -250,13 +269,14 @@ class Placement:
             if isinstance(op, ttl.ArithmeticOp):
                 now = self._start[op]
                 until = min((valid_until(value, now) for value, _ in inputs(op)), default=math.inf)
-                if sums_rows(op) or any(self._needs_kept(op, use.operation, until) for use in op.result.uses):
+                is_total = sums_rows(op) or (self.may_cut and isinstance(op, ttl.ReduceOp))
+                if is_total or any(self._needs_kept(op, use.operation, until) for use in op.result.uses):
                     self._keep(op)
                 else:
                     expiry[op.result] = until
 
     def _needs_kept(self, op: ttl.ArithmeticOp, user: Operation, until: float) -> bool:
-        if isinstance(user, ttl.ArithmeticOp) and (op.result, True) in inputs(user):
+        if isinstance(user, ttl.ArithmeticOp) and (op.result, True) in self._inputs(user):
             return True
         if isinstance(op, _FREE_TO_REPEAT):
             return False
@@ -335,7 +355,7 @@ class Placement:
                 evaluation.leaves[needed] = whole or evaluation.leaves.get(needed, False)
             elif op not in seen:
                 seen.add(op)
-                work += inputs(op)
+                work += self._inputs(op)
         evaluation.ops = sorted(seen, key=self._start.__getitem__)
         self.evaluations.append(evaluation)
         return evaluation

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
@@ -11,10 +11,11 @@ from xdsl.ir import Operation, SSAValue
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.targets.ascendc.dialect import FUNCTIONS
-from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Loop, Steps, View
+from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Loop, Move, Step, Steps, View, areas_of
 from ttl_compiler.targets.ascendc.planning.lanes import Temporary
 from ttl_compiler.targets.ascendc.planning.placement import Placement, Savings
-from ttl_compiler.targets.ascendc.planning.strips import Tables, expand, strip_heights
+from ttl_compiler.targets.ascendc.planning.staging import Stage
+from ttl_compiler.targets.ascendc.planning.strips import Tables, expand, strip_shapes
 
 
 @dataclass(frozen=True)
@@ -32,21 +33,25 @@ class Scratch:
     """Where the most is in use."""
     rounded: list[SSAValue]
     """The kept values that there is no room for in f32."""
+    spilled: list[SSAValue]
+    """The kept values that lie in the workspace."""
+    workspace_bytes: int
+    """What they take there."""
+    is_cut: bool
+    """Whether no plan with whole rows and every kept value in UB would fit."""
 
 
 _LOSSLESS = Savings.NARROW | Savings.RECOMPUTE
-_SAVINGS = (
-    Savings.NONE,
-    Savings.NARROW,
-    _LOSSLESS,
-    Savings.NARROW | Savings.ROUND,
-    _LOSSLESS | Savings.ROUND,
-)
+_KEPT_SHARE = 0.6
+"""Of scratch, the most that kept values take where they may lie in the workspace instead."""
+_EXACT = Savings.NONE, Savings.NARROW, _LOSSLESS
+_ROUNDING = Savings.NARROW | Savings.ROUND, _LOSSLESS | Savings.ROUND
 
 
 def plan_scratch(
     life: Lifetimes,
     budget: int,
+    in_workspace: Collection[int] = (),
     *,
     most_rows: int | None = None,
     live: SSAValue | None = None,
@@ -55,20 +60,26 @@ def plan_scratch(
 ) -> Scratch:
     """The tallest strips that fit in `budget` bytes, or the smallest plan there is if none does.
 
+    The buffers `in_workspace` are staged. A kernel that has any rounds nothing to save room.
     Of a flat kernel's blocks `live` elements matter, and `tile_length` stands in for their length.
     """
-    plans: list[Scratch] = []
-    for savings in _SAVINGS:
-        placement = Placement(life, savings, tile_length, fast_math=fast_math)
-        plan = _plan(placement, budget, most_rows, live)
-        if plan.bytes > budget and plan.tables:
-            plan = _plan(
-                placement, budget - sum(table.bytes for table in plan.tables.values()), most_rows, live
-            )
-        if plan.bytes <= budget or not placement.homes:
+
+    def attempt(savings: Savings) -> tuple[Scratch, Placement]:
+        placement = Placement(life, savings, tile_length, in_workspace, fast_math=fast_math)
+        plan, for_tables = _plan(placement, budget, most_rows, live), 0
+        while plan.bytes > budget and (taken := sum(t.bytes for t in plan.tables.values())) > for_tables:
+            # Narrower strips have shorter tables.
+            for_tables = min(taken, for_tables + max(budget // 8, 1024)) if placement.may_cut else taken
+            plan = _plan(placement, budget - for_tables, most_rows, live)
+        return plan, placement
+
+    for savings in (*_EXACT, *(() if in_workspace else _ROUNDING)):
+        plan, placement = attempt(savings)
+        if plan.bytes <= budget:
             return plan
-        plans.append(plan)
-    return min(plans, key=lambda plan: plan.bytes)
+        if not placement.homes:
+            break
+    return attempt(_LOSSLESS | Savings.CUT)[0]
 
 
 def _plan(placement: Placement, budget: int, most_rows: int | None, live: SSAValue | None) -> Scratch:
@@ -76,25 +87,42 @@ def _plan(placement: Placement, budget: int, most_rows: int | None, live: SSAVal
     tables, spans = Tables(), placement.spans()
     coming = deque(sorted(spans, key=spans.__getitem__))
     kept: list[Area] = []
+    far: list[Area] = []
     peak, busiest = 0, None
     for evaluation in placement.evaluations:
         now = placement.position(evaluation.anchor)
-        kept = [area for area in kept if spans[area][1] >= now]
+        kept, far = ([area for area in areas if spans[area][1] >= now] for areas in (kept, far))
         while coming and spans[coming[0]][0] <= now:
-            _place(coming.popleft(), kept)
-        heights = strip_heights(evaluation, placement)
-        heights = [height for height in heights[:-1] if height <= (most_rows or height)] + heights[-1:]
-        for height in heights:
-            calls = expand(evaluation, placement, tables, height, live)
+            _place(area := coming.popleft(), kept)
+            area.in_workspace = placement.may_cut and _top([area]) > budget * _KEPT_SHARE
+            if area.in_workspace:
+                _place(kept.pop(), far)
+        shapes = strip_shapes(evaluation, placement, most_rows)
+        for shape in shapes:
+            lengths = {stride: table.length for stride, table in tables.by_stride.items()}
+            calls = expand(evaluation, placement, tables, shape, live)
             top = _place_temporaries(calls, kept)
-            if top <= budget or height == heights[-1]:
+            if top > budget and shape is not shapes[-1]:
+                tables.restore(lengths)
+            else:
                 steps[evaluation.anchor].append(calls)
                 peak, busiest = (top, evaluation.anchor) if top > peak else (peak, busiest)
                 break
     for table in tables.by_stride.values():
         table.offset, peak = peak, peak + table.bytes
     rounded = [*{placement.homes[v]: v for v in placement.rounded if v in placement.homes}.values()]
-    return Scratch(dict(steps), placement.delays(), tables.by_stride, peak, busiest, rounded)
+    spilled = {area: value for value, area in reversed(placement.homes.items()) if area.in_workspace}
+    return Scratch(
+        dict(steps),
+        placement.delays(),
+        tables.by_stride,
+        peak,
+        busiest,
+        rounded,
+        list(reversed(spilled.values())),
+        _top(spilled),
+        placement.may_cut,
+    )
 
 
 def _place(area: Area, taken: list[Area]) -> None:
@@ -110,14 +138,13 @@ def _top(areas: Iterable[Area]) -> int:
     return max((area.offset + area.bytes for area in areas), default=0)
 
 
-def _temporaries(call: Call) -> list[Temporary]:
-    views = (operand for operand in call.operands if isinstance(operand, View))
-    return list(dict.fromkeys(view.base for view in views if isinstance(view.base, Temporary)))
+def _temporaries(step: Step) -> list[Temporary]:
+    return [area for area in areas_of(step) if isinstance(area, Temporary)]
 
 
 def _place_temporaries(steps: Steps, kept: list[Area]) -> int:
     """Gives each temporary its offset, and returns the top of all that is in use."""
-    events: list[Call | None] = []
+    events: list[Step | None] = []
     spans: dict[Area, list[int]] = {}
     _trace(steps, events, spans)
     starting: dict[int, list[Area]] = defaultdict(list)
@@ -125,10 +152,13 @@ def _place_temporaries(steps: Steps, kept: list[Area]) -> int:
     for area, (first, last) in spans.items():
         starting[first].append(area)
         ending[last].append(area)
-    taken, top = list(kept), _top(kept)
+    taken = list(kept)
+    for stage in (e.near.base for e in events if isinstance(e, Move) and isinstance(e.near.base, Stage)):
+        _place(stage, taken)
+    top = _top(taken)
     for now, call in enumerate(events):
         for area in starting[now]:
-            dying = _overwritable(call, area, ending[now]) if call else None
+            dying = _overwritable(call, area, ending[now]) if isinstance(call, Call) else None
             if dying is None:
                 _place(area, taken)
             else:
@@ -140,7 +170,7 @@ def _place_temporaries(steps: Steps, kept: list[Area]) -> int:
     return top
 
 
-def _trace(steps: Steps, events: list[Call | None], spans: dict[Area, list[int]]) -> None:
+def _trace(steps: Steps, events: list[Step | None], spans: dict[Area, list[int]]) -> None:
     """Lists the calls, with None for the end of a loop, and the first and last that need each temporary."""
     for step in steps:
         now = len(events)

@@ -2,15 +2,16 @@
 
 A block lies row-major in UB, so a strip is one run of elements and takes one call per op. Where only
 column 0 of a value matters, as between a row reduction and its broadcast, only that column is computed.
+Where whole rows are too long, a strip is cut along its columns too.
 """
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from itertools import product
+from typing import Literal, NamedTuple, TypeAlias
 
 from xdsl.dialects import arith
 from xdsl.ir import SSAValue
@@ -32,14 +33,16 @@ from ttl_compiler.targets.ascendc.planning.placement import (
     sums_rows,
 )
 from ttl_compiler.targets.ascendc.planning.precision import EXACT_KINDS
+from ttl_compiler.targets.ascendc.planning.staging import Body, Staging, Window
 from ttl_compiler.tensors import TILE_SIDE
 
 Part: TypeAlias = Literal["rows", "column"]
 
 _FLOATS_PER_DATA_BLOCK = DATA_BLOCK_BYTES // 4
 _MOST_REPEATS = 255
-_MOST_ROWS = 4096
-"""More than UB holds."""
+_MOST_ROWS = 4094
+_MOST_COLUMNS = 65536
+"""Either is more than UB holds."""
 _FOLDS = {"sum": ("Add", 0.0), "max": ("Max", -math.inf)}
 
 
@@ -54,59 +57,98 @@ class Tables:
         table.length = max(table.length, length)
         return table.view
 
+    def restore(self, lengths: dict[int, int]) -> None:
+        """Forgets what a strip that was not chosen has asked for."""
+        self.by_stride = {stride: self.by_stride[stride] for stride in lengths}
+        for stride, length in lengths.items():
+            self.by_stride[stride].length = length
 
-def strip_heights(evaluation: Evaluation, placement: Placement) -> list[int]:
-    """The numbers of rows that a strip may have, most first. Even ones make whole repeats."""
-    entries, rows, _ = placement.shape(_walked(evaluation))
+
+def strip_shapes(
+    evaluation: Evaluation, placement: Placement, most_rows: int | None
+) -> list[tuple[int, int]]:
+    """The rows and columns that a strip may have, largest first. An even height makes whole repeats."""
+    entries, rows, columns = placement.shape(_walked(evaluation, placement))
     structured = [op for op in evaluation.ops if isinstance(op, StructuredOp)]
     total, most = (rows, _MOST_REPEATS) if structured else (entries * rows, _MOST_ROWS)
     if any(isinstance(op, ttl.RearrangeOp) for op in structured):
         total = math.gcd(total, TILE_SIDE)
-    return [height for height in range(min(total, most) // 2 * 2, 0, -2) if total % height == 0] or [1]
+    heights = [h for h in range(min(total, most, most_rows or most) // 2 * 2, 0, -2) if total % h == 0] or [1]
+    parts = range(TILE_SIDE, min(columns, _MOST_COLUMNS), TILE_SIDE) if placement.may_cut else ()
+    widths = [columns, *(width for width in parts if columns % width == 0)]
+    return sorted(product(heights, widths), key=lambda shape: (-math.prod(shape), shape))
 
 
 def expand(
-    evaluation: Evaluation, placement: Placement, tables: Tables, height: int, live: SSAValue | None
+    evaluation: Evaluation,
+    placement: Placement,
+    tables: Tables,
+    shape: tuple[int, int],
+    live: SSAValue | None,
 ) -> Steps:
     """The calls for `evaluation`. In a flat kernel, `live` is how many elements of a block matter."""
-    entries, rows, columns = placement.shape(_walked(evaluation))
-    loop = Loop("row", 0, entries * rows, height)
-    once = loop.stop == height
-    strip = _Strip(placement, tables, loop.body, 0 if once else loop, height, live, evaluation.target.dtype)
-    steps: Steps = loop.body if once else [loop]
+    whole, (height, width) = Body([]), shape
+    entries, rows, columns = placement.shape(_walked(evaluation, placement))
+    staging, target = Staging(placement.is_far), evaluation.target
     last = evaluation.ops[-1] if evaluation.ops else None
+
+    def strip_at(body: Body, row: Index, column: Index) -> _Strip:
+        counted = live if width == columns else None
+        area = _Extent(row, height, column, width, columns)
+        return _Strip(placement, tables, staging, body, area, counted, target.dtype)
+
     if isinstance(last, ttl.ReduceOp) and sums_rows(last):
-        strip.compute(evaluation.ops[:-1], last.input)
         function, neutral = _FOLDS[last.kind]
-        total = temporary(f"column_{last.kind}", "f32", columns)
-        folded = _fold(loop.body, function, strip.floats(last.input), height, columns, keep=True)
-        loop.body.append(Call(function, (total, total, folded, columns)))
-        start = Call("Duplicate", (total, Scalar(neutral), columns))
-        return [
-            start,
-            *steps,
-            *_finish_reduction(last, total, evaluation.target, *placement.shape(last.result)[1:]),
-        ]
-    is_half = evaluation.target.dtype == "f16" and not evaluation.accumulate
-    strip.compute(evaluation.ops, evaluation.value, is_stored_in_half=is_half)
-    lanes, target = strip.lanes(columns), evaluation.target.at(strip.row, columns)
-    result = strip.get(evaluation.value)
-    lanes.write(target, lanes.add(target, result) if evaluation.accumulate else result)
-    return steps
+        total = temporary(f"column_{last.kind}", "f32", width)
+        outer, column = (whole, 0) if 1 in last.axes else whole.loop("part", columns, width)
+        outer.steps.append(Call("Duplicate", (total, Scalar(neutral), width)))
+        inner, row = outer.loop("row", rows, height)
+        inner, part = inner.loop("part", columns, width) if 1 in last.axes else (inner, column)
+        strip = strip_at(inner, row, part)
+        strip.compute(evaluation.ops[:-1], last.input)
+        folded = _fold(inner.steps, function, strip.floats(last.input), height, width, keep=True)
+        inner.steps.append(Call(function, (total, total, folded, width)))
+        _, tall, pitch = placement.shape(last.result)
+        wide = min(width, pitch)
+        with staging.write(outer, Window(target.at(column), tall, wide, pitch)) as near:
+            outer.steps.append(Call("Duplicate", (near, Scalar(0.0), tall * wide)))
+            if 1 in last.axes:
+                total = _reduce_rows(outer.steps, last.kind, total, 1, width, TILE_SIDE)
+            Lanes(outer.steps, wide, wide).write(near, total)
+    elif isinstance(last, ttl.ReduceOp) and placement.may_cut:
+        (function, neutral), length = _FOLDS[last.kind], height * TILE_SIDE
+        total = temporary(f"row_{last.kind}", "f32", length)
+        outer, row = whole.loop("row", rows, height)
+        outer.steps.append(Call("Duplicate", (total, Scalar(neutral), length)))
+        inner, column = outer.loop("part", columns, width)
+        strip = strip_at(inner, row, column)
+        strip.compute(evaluation.ops[:-1], last.input)
+        folded = _reduce_rows(inner.steps, last.kind, strip.floats(last.input), height, width, TILE_SIDE)
+        inner.steps.append(Call(function, (total, total, folded, length)))
+        with staging.write(outer, Window(target.at(row, TILE_SIDE), height, TILE_SIDE, TILE_SIDE)) as near:
+            Lanes(outer.steps, length, length).write(near, total)
+    else:
+        body, row = whole.loop("row", entries * rows, height)
+        body, column = body.loop("part", columns, width)
+        strip, window = (
+            strip_at(body, row, column),
+            Window(target.at(row, columns).at(column), *shape, columns),
+        )
+        is_half = target.dtype == "f16" and not evaluation.accumulate
+        strip.compute(evaluation.ops, evaluation.value, is_stored_in_half=is_half)
+        lanes, result = strip.lanes(width), strip.get(evaluation.value)
+        if evaluation.accumulate:
+            result = lanes.add(staging.read(body, window), result)
+        with staging.write(body, window) as near:
+            lanes.write(near, result)
+    return staging.fenced(whole.steps)
 
 
-def _walked(evaluation: Evaluation) -> SSAValue:
-    """The value whose rows the strips go through."""
+def _walked(evaluation: Evaluation, placement: Placement) -> SSAValue:
+    """The value that the strips go through."""
     last = evaluation.ops[-1] if evaluation.ops else None
-    return last.operands[0] if last and sums_rows(last) else evaluation.value
-
-
-def _finish_reduction(op: ttl.ReduceOp, total: View, target: View, rows: int, columns: int) -> Steps:
-    steps: Steps = [Call("Duplicate", (target, Scalar(0.0), rows * columns))]
-    if 1 in op.axes:
-        total = _reduce_rows(steps, op.kind, total, 1, matrix_shape(op.input)[2], TILE_SIDE)
-    Lanes(steps, columns, columns).write(target, total)
-    return steps
+    is_total = isinstance(last, ttl.ReduceOp) and (sums_rows(last) or placement.may_cut)
+    return last.operands[0] if last and is_total else evaluation.value
 
 
 def _fold(steps: Steps, function: str, source: View, rows: int, columns: int, *, keep: bool) -> View:
@@ -156,22 +198,33 @@ def _spread(steps: Steps, target: View, source: View, shape: tuple[int, int], gi
     steps.append(Call("Broadcast", (target, source, *shape, *given, work)))
 
 
+class _Extent(NamedTuple):
+    """Where a strip lies in a value of so many `columns`. It has whole rows of any other value."""
+
+    row: Index
+    height: int
+    column: Index
+    width: int
+    columns: int
+
+
 class _Strip:
-    """The values of `height` rows, from `row` on."""
+    """The values within one `_Extent`."""
 
     def __init__(
         self,
         placement: Placement,
         tables: Tables,
-        steps: Steps,
-        row: Index,
-        height: int,
+        staging: Staging,
+        body: Body,
+        extent: _Extent,
         live: SSAValue | None,
         stored: DType,
     ) -> None:
-        self.row, self._dtype = row, "i32" if stored == "i32" else "f32"
-        self._placement, self._tables, self._steps = placement, tables, steps
-        self._height, self._live = height, live
+        self._row, self._dtype = extent.row, "i32" if stored == "i32" else "f32"
+        self._placement, self._tables, self._staging = placement, tables, staging
+        self._body, self._steps = body, body.steps
+        self._extent, self._height, self._live = extent, extent.height, live
         self._values: dict[tuple[SSAValue, Part], View | Scalar] = {}
         self._lanes: dict[int, Lanes] = {}
         self._half_result: SSAValue | None = None
@@ -201,16 +254,29 @@ class _Strip:
     def get(self, value: SSAValue, part: Part = "rows") -> View | Scalar:
         if (value, part) not in self._values:
             if part == "rows":
-                return self._placement.view_of(value).at(self.row, self._placement.shape(value)[2])
-            rows = self.get(value)
-            self._values[value, part] = self._column(rows) if isinstance(rows, View) else rows
+                found = self._staging.read(self._body, self._window(value, self._row, self._height))
+            elif isinstance(found := self.get(value), View):
+                found = self._column(found)
+            self._values[value, part] = found
         return self._values[value, part]
 
     def floats(self, value: SSAValue) -> View:
-        return self.lanes(matrix_shape(value)[2]).tensor(self.get(value))
+        return self.lanes(self._span(value)[1]).tensor(self.get(value))
+
+    def _span(self, value: SSAValue) -> tuple[Index, int]:
+        """The first of the strip's columns in `value`, and their number."""
+        extent, columns = self._extent, self._placement.shape(value)[2]
+        return (extent.column, extent.width) if columns == extent.columns else (0, columns)
+
+    def _window(
+        self, value: SSAValue, row: Index, rows: int, span: tuple[Index, int] | None = None
+    ) -> Window:
+        """Of a block or a kept value."""
+        (column, width), pitch = span or self._span(value), self._placement.shape(value)[2]
+        return Window(self._placement.view_of(value).at(row, pitch).at(column), rows, width, pitch)
 
     def _compute(self, op: ttl.ArithmeticOp, part: Part) -> View | Scalar:
-        columns = self._placement.shape(op.result)[2]
+        column, columns = self._span(op.result)
         if isinstance(op, ttl.ReduceOp):
             shape = self._height, matrix_shape(op.input)[2]
             return _reduce_rows(
@@ -223,8 +289,8 @@ class _Strip:
         if isinstance(op, ttl.RearrangeOp):
             return self._rearranged(op)
         if isinstance(op, ttl.TransposeOp):
-            source = self._placement.view_of(op.input)
-            return self._transposed(self._steps, source, matrix_shape(op.input), self.row, self._height)
+            source = self._window(op.input, column, columns, (self._row, self._height))
+            return self._transposed(self._body, source)
         operands = [self.get(value, part) for value, _ in inputs(op)]
         lanes = self.lanes(columns if part == "rows" else 1)
         if not isinstance(op, ttl.ElementwiseOp) or isinstance(op, ttl.SnapshotOp):
@@ -245,42 +311,42 @@ class _Strip:
         self._gather(self._steps, column, rows, self._height, TILE_SIDE)
         return column
 
-    def _transposed(self, steps: Steps, source: View, shape: Sequence[int], first: Index, count: int) -> View:
-        """`count` columns of a matrix as rows."""
-        rows, columns = shape[-2:]
-        result, loop = temporary("transposed", source.dtype, count * rows), Loop("column", 0, count)
-        self._gather(loop.body, result.at(loop, rows), source.at(term(first, "+", loop)), rows, columns)
-        steps.append(loop)
+    def _transposed(self, body: Body, window: Window) -> View:
+        source, rows, columns, pitch = self._staging.near(body, window)
+        result, loop = temporary("transposed", source.dtype, columns * rows), Loop("column", 0, columns)
+        self._gather(loop.body, result.at(loop, rows), source.at(loop), rows, pitch)
+        body.steps.append(loop)
         return result
 
     def _rearranged(self, op: ttl.RearrangeOp) -> View:
         """The strip lies in one row of tiles, and is copied a row of a tile at a time."""
-        source, (*shape, across) = self._placement.view_of(op.input), ttl.shape_of(op.result)
+        (column, width), shape = self._span(op.result), ttl.shape_of(op.result)[:-1]
         *strides, step = op.strides.get_values()
-        result = temporary("rearranged", source.dtype, self._height * across * TILE_SIDE)
-        tiles, rows = Loop("tile", 0, across), Loop("i", 0, self._height)
-        tile = term(term(tiles, "*", step), "+", op.first.value.data)
+        tiles, rows = Loop("tile", 0, width // TILE_SIDE), Loop("i", 0, self._height)
+        tile = term(term(term(term(column, "/", TILE_SIDE), "+", tiles), "*", step), "+", op.first.value.data)
         for size, stride, inner in zip(shape, strides, row_major(shape), strict=True):
-            tile = term(tile, "+", term(term(term(self.row, "/", inner * TILE_SIDE), "%", size), "*", stride))
+            tile = term(
+                tile, "+", term(term(term(self._row, "/", inner * TILE_SIDE), "%", size), "*", stride)
+            )
         given = ttl.shape_of(op.input)[-1]
-        row = term(
-            term(term(tile, "/", given), "*", TILE_SIDE), "+", term(term(self.row, "%", TILE_SIDE), "+", rows)
-        )
-        start = source.at(row, given * TILE_SIDE).at(term(tile, "%", given), TILE_SIDE)
-        rows.body.append(
-            Call("DataCopy", (result.at(rows, across * TILE_SIDE).at(tiles, TILE_SIDE), start, TILE_SIDE))
-        )
+        row = term(term(term(tile, "/", given), "*", TILE_SIDE), "+", term(self._row, "%", TILE_SIDE))
+        span = term(term(tile, "%", given), "*", TILE_SIDE), TILE_SIDE
+        window = self._staging.near(self._body.within(tiles), self._window(op.input, row, self._height, span))
+        result = temporary("rearranged", window.start.dtype, self._height * width)
+        source = window.start.at(rows, window.pitch)
+        rows.body.append(Call("DataCopy", (result.at(rows, width).at(tiles, TILE_SIDE), source, TILE_SIDE)))
         tiles.body.append(rows)
         self._steps.append(tiles)
         return result
 
     def _broadcast(self, op: ttl.BroadcastOp) -> View:
-        rank, columns = len(ttl.shape_of(op.result)), matrix_shape(op.result)[2]
+        rank, columns = len(ttl.shape_of(op.result)), self._span(op.result)[1]
         down, across, height = rank - 2 in op.axes, rank - 1 in op.axes, self._height
         if op.axes == (rank - 1,):
             source = self.get(op.input, "column")
         else:
-            source = self._placement.view_of(op.input).at(self._source_row(op), matrix_shape(op.input)[2])
+            window = self._window(op.input, self._source_row(op), 1 if down else height)
+            source = self._staging.read(self._body, window)
             if not down and not across:
                 return source
             source = source if down else self._column(source)
@@ -301,26 +367,38 @@ class _Strip:
         row: Index = 0
         for axis, size in enumerate(made):
             if axis not in op.axes:
-                along = term(term(self.row, "/", math.prod(made[axis + 1 :])), "%", size)
+                along = term(term(self._row, "/", math.prod(made[axis + 1 :])), "%", size)
                 row = term(row, "+", term(along, "*", math.prod(given[axis + 1 :])))
         return row
 
     def _matmul(self, op: ttl.MatmulOp) -> View:
         """Each row of the result adds up `depth` rows of the right operand at a time, scaled by its own."""
-        inner, columns = matrix_shape(op.lhs)[2], matrix_shape(op.result)[2]
-        depth = max(_FLOATS_PER_DATA_BLOCK, math.gcd(self._height, TILE_SIDE))
-        left, result = self.floats(op.lhs), temporary("matmul", "f32", self._height * columns)
+        inner, (column, columns) = matrix_shape(op.lhs)[2], self._span(op.result)
+        is_cut, (entries, tall, _) = self._placement.may_cut, matrix_shape(op.rhs)
+        # Part of a row has to be a whole data block, in 16 bits too.
+        depth = max(_FLOATS_PER_DATA_BLOCK * (1 + is_cut), math.gcd(self._height, TILE_SIDE))
+        result = temporary("matmul", "f32", self._height * columns)
         chunks, rows = Loop("k", 0, inner, depth), Loop("i", 0, self._height)
-        right, shape = self._placement.view_of(op.rhs), matrix_shape(op.rhs)
-        if shape[0] > 1:
-            right = right.at(term(self.row, "/", matrix_shape(op.result)[1]), inner * columns)
-        if op.transpose_rhs is None:
-            right = right.at(chunks, columns)
+        chunk = self._body.within(chunks)
+
+        def floats(view: View, length: int) -> View:
+            return Lanes(chunks.body, length, length).tensor(view)
+
+        if is_cut:
+            left = self._staging.read(chunk, self._window(op.lhs, self._row, self._height, (chunks, depth)))
+            left = floats(left, self._height * depth).at(rows, depth)
         else:
-            right = self._transposed(chunks.body, right, shape, chunks, depth)
-        right = Lanes(chunks.body, depth * columns, depth * columns).tensor(right)
+            left = self.floats(op.lhs).at(rows, inner).at(chunks)
+        top = term(term(self._row, "/", matrix_shape(op.result)[1]), "*", tall) if entries > 1 else 0
+        if op.transpose_rhs is None:
+            right = self._staging.read(chunk, self._window(op.rhs, term(top, "+", chunks), depth))
+        else:
+            right = self._transposed(
+                chunk, self._window(op.rhs, term(top, "+", column), columns, (chunks, depth))
+            )
+        right = floats(right, depth * columns)
         products, row = temporary("products", "f32", depth * columns), result.at(rows, columns)
-        _spread(rows.body, products, left.at(rows, inner).at(chunks), (depth, columns), (depth, 1))
+        _spread(rows.body, products, left, (depth, columns), (depth, 1))
         rows.body.append(Call("Mul", (products, products, right, depth * columns)))
         rows.body.append(
             Call("Add", (row, row, _fold(rows.body, "Add", products, depth, columns, keep=False), columns))

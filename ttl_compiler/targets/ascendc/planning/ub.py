@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -14,14 +15,22 @@ from ttl_compiler.formats import FORMATS
 from ttl_compiler.integers import ceil_div, round_up
 from ttl_compiler.ir.scf import loops_around
 from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES, Route
-from ttl_compiler.targets.ascendc.planning.queues import fitting_queues, route_of, usable_ids
+from ttl_compiler.targets.ascendc.planning.queues import EVENT_IDS, fitting_queues, route_of, usable_ids
 from ttl_compiler.targets.ascendc.planning.scratch import plan_scratch
+from ttl_compiler.targets.ascendc.planning.workspace import (
+    bounce_bytes,
+    bounced_buffers,
+    choose_moved,
+    marked_buffers,
+)
 
 _FAIR_STRIP = 8
 """Buffers get no depth to spare until strips have this many rows."""
 _IN_FLIGHT_BYTES = 16384
 """What a core moves in the latency of one copy. A stream of smaller blocks needs more than two slots."""
 _DEEPEST = 4
+_STAGING_SHARE = 4
+"""A kernel that has to use the workspace leaves one part in so many of UB to its strips."""
 
 
 def slot_bytes(buffer: ttl.BufferType) -> int:
@@ -44,40 +53,52 @@ def flat_bytes(module: ModuleOp, tile_length: int, *, fast_math: bool = False) -
     return buffers + sum(plan.bytes for plan in plans)
 
 
-def choose_depths(
+def fit_buffers(
     program: Program,
     ub_bytes: int,
     is_safe: Callable[[Mapping[int, int]], bool],
     *,
     overlap: bool,
     fast_math: bool = False,
-) -> dict[int, int]:
-    """A `block_count` for each buffer in use. `is_safe` says whether lower depths are free of deadlock.
+) -> tuple[dict[int, int], set[int]]:
+    """A `block_count` for each buffer in use, and those that move to the workspace.
 
-    Unless the declared depths fit UB and the queues' event ids, each is lowered as far as is safe. For the
-    sake of `overlap` they then rise a step at a time while there is room.
+    Unless the declared depths fit UB and the queues' event ids, each is lowered as far as `is_safe` finds no
+    deadlock. If that is not enough, buffers move. For the sake of `overlap` the depths of the others then
+    rise a step at a time while there is room.
     """
-    buffers = {
-        index: buffer for index, buffer in program.buffers.items() if buffer.producer or buffer.consumer
-    }
+    marked = marked_buffers(program.module)
+    buffers = {i: b for i, b in program.buffers.items() if (b.producer or b.consumer) and i not in marked}
     declared = {index: buffer.type.block_count for index, buffer in buffers.items()}
     routes: dict[int, Route] = {index: route_of(buffer) for index, buffer in buffers.items()}
     sizes = {index: slot_bytes(buffer.type) for index, buffer in buffers.items()}
     lives = {thread.func: Lifetimes.of(thread.func) for thread in program.threads}
     ids = usable_ids(lives.values(), program.tensors, is_flat=program.flat is not None)
-    computes = [thread.func for thread in program.threads if thread.is_compute]
-    scratch = sum(
-        plan_scratch(lives[f], sys.maxsize, most_rows=_FAIR_STRIP, fast_math=fast_math).bytes
-        for f in computes
-    )
-    copied = {index for index in buffers if routes[index] != "local"}
+    ids = EVENT_IDS - 1 if marked else ids
+    computes = [lives[thread.func] for thread in program.threads if thread.is_compute]
+    bounced = cache(lambda: bounced_buffers(lives.values()))
+
+    def bounce(far: set[int]) -> int:
+        return bounce_bytes(ub_bytes) if far and far & bounced() else 0
+
+    def fair_scratch(far: set[int]) -> int:
+        plans = (
+            plan_scratch(c, sys.maxsize, far, most_rows=_FAIR_STRIP, fast_math=fast_math) for c in computes
+        )
+        return sum(plan.bytes for plan in plans)
+
+    def taken(depths: Mapping[int, int]) -> int:
+        return sum(depths[index] * sizes[index] for index in routes)
 
     def fits(depths: Mapping[int, int], queues: set[int]) -> bool:
-        used = scratch + sum(depth * sizes[index] for index, depth in depths.items())
-        return used <= ub_bytes and queues <= fitting_queues(depths, routes, ids)
+        return spare + taken(depths) <= ub_bytes and queues <= fitting_queues(near(depths), routes, ids)
 
-    depths = dict(declared)
-    if not (overlap and fits(declared, copied)):
+    def near(depths: Mapping[int, int]) -> dict[int, int]:
+        return {index: depths[index] for index in routes}
+
+    spare = fair_scratch(marked) + bounce(marked)
+    depths, moved = dict(declared), set[int]()
+    if not (overlap and fits(declared, {index for index in buffers if routes[index] != "local"})):
         for index in sorted(buffers, key=lambda i: -sizes[i]):
             unsafe, trial = 0, 1
             while unsafe + 1 < depths[index]:
@@ -86,11 +107,21 @@ def choose_depths(
                 else:
                     unsafe = trial
                 trial = min(2 * trial, (unsafe + depths[index]) // 2)
-    queues = fitting_queues(depths, routes, ids)
+    room = ub_bytes - taken(depths) - bounce(marked)
+    if spare + taken(depths) > ub_bytes and (
+        room < 0 or any(plan_scratch(c, room, marked, fast_math=fast_math).is_cut for c in computes)
+    ):
+        # Of equal buffers, one that no copy touches is the cheapest to move.
+        whole = {i: depths[i] * sizes[i] for i in sorted(buffers, key=lambda i: routes[i] != "local")}
+        limit = ub_bytes - (ub_bytes // _STAGING_SHARE if computes else 0) - sum(whole.values())
+        moved = choose_moved(whole, lambda far: bounce(far | marked) - sum(whole[i] for i in far) <= limit)
+        routes = {index: route for index, route in routes.items() if index not in moved}
+        spare, ids = fair_scratch(moved | marked) + bounce(moved | marked), EVENT_IDS - 1
+    queues = fitting_queues(near(depths), routes, ids)
     growing = sorted(sorted(queues), key=sizes.__getitem__) if overlap else []
     wanted = declared | {
         index: max(declared[index], min(_DEEPEST, ceil_div(_IN_FLIGHT_BYTES, sizes[index])))
-        for index in _streams(program, lives.values())
+        for index in _streams(program, lives.values()) - marked
     }
     while growing:
         for index in list(growing):
@@ -98,7 +129,7 @@ def choose_depths(
                 depths[index] += 1
             else:
                 growing.remove(index)
-    return depths
+    return depths, moved
 
 
 def _streams(program: Program, lives: Iterable[Lifetimes]) -> set[int]:

@@ -155,6 +155,10 @@ Global bind_global(const void* pointer, uint64_t bytes) {
             begin + static_cast<int64_t>(std::min<uint64_t>(bytes, kTensorSpacing))};
 }
 
+const void* address_of(Global view) {
+    return reinterpret_cast<const void*>(kTensorSpacing * (view.tensor + 1) + view.begin);
+}
+
 const void* scalar_read(Global view, uint32_t bytes, Site site) {
     const Call call("GetValue", site);
     call.require(

@@ -30,6 +30,7 @@ struct Global {
 };
 
 Global bind_global(const void* address, uint64_t bytes);
+const void* address_of(Global);
 const void* scalar_read(Global, uint32_t bytes, Site);
 void* scalar_access(Local, uint32_t bytes, bool writes, Site);
 Local part_of(Local, uint64_t offset, uint64_t bytes, const char* call, Site);
@@ -85,6 +86,8 @@ public:
     void SetL2CacheHint(CacheMode mode) {
         view_.bypasses_l2 = mode == CacheMode::CACHE_MODE_DISABLE;
     }
+
+    const T* GetPhyAddr() const { return static_cast<const T*>(ttl::ascend::address_of(view_)); }
 
     GlobalTensor operator[](uint64_t offset) const {
         GlobalTensor moved = *this;
