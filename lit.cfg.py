@@ -18,6 +18,6 @@ config.substitutions.append(("FileCheck", "filecheck"))
 config.substitutions.append(("%cases", os.path.join(config.test_source_root, "test", "cases")))
 config.environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
 config.environment["TTL_TRACEBACK"] = "1"
-for name in ("HOME", "XDG_CACHE_HOME", "CXX"):
+for name in ("HOME", "XDG_CACHE_HOME", "CXX", "PYTHONPATH"):
     if name in os.environ:
         config.environment[name] = os.environ[name]

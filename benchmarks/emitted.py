@@ -23,6 +23,8 @@ COUNTS = {
     "dram_bytes": "DRAM bytes",
 }
 ADD_LENGTH = 1 << 24
+AICORE_LIMITS = {"bench/matmul": 10_923, "bench/stream": 196_608, "bench/softmax": 32_768}
+"""The cycles that the cube unit, or else the tensors' bytes, alone would take on the case's cores."""
 
 # host/models/ascendc/src/costs.h, and the clock of the default chip.
 CORE_BYTES_A_CYCLE, CHIP_BYTES_A_CYCLE = 32, 1.6e12 / 1.85e9
@@ -57,6 +59,10 @@ def report(setup: Setup) -> Iterator[str]:
     )
     if not setup.peer:
         yield NO_PEER
+    yield "Modelled cycles on AICore. Every result matched the interpreter's."
+    yield table(
+        ["Case", "-O0", "ours", "Limit", "ours / limit"], (_aicore(setup, case) for case in AICORE_LIMITS)
+    )
     yield f"AICore add of {ADD_LENGTH:,} elements, against the time that its bytes alone take in the model."
     yield table(
         ["Code", "Modelled cycles", "Memory bound", "Cycles / bound"],
@@ -91,6 +97,12 @@ def _peer_folder(setup: Setup, case: str, folder: Path) -> Path:
         raise BenchError(f"the peer's command wrote no folder for {case}")
     shutil.copy(CASES / f"{case}.mlir", folder / "source.mlir")
     return folder
+
+
+def _aicore(setup: Setup, case: str) -> list[str]:
+    folders = (compile_case(case, "ascendc", setup.scratch / "aicore" / case / o, o) for o in ("-O0", "-O1"))
+    plain, best = (stats_of(folder, "--check")["model_cycles"] for folder in folders)
+    return [case, f"{plain:,}", f"{best:,}", f"{AICORE_LIMITS[case]:,}", f"{best / AICORE_LIMITS[case]:.2f}"]
 
 
 def _aicore_add(setup: Setup, *options: str) -> list[str]:

@@ -203,3 +203,21 @@ def traced_once(accesses: Sequence[Access], x: Counter, y: Counter) -> bool:
         if touched.bit_count() != moved:
             return False
     return True
+
+
+class Touched(NamedTuple):
+    moved: int
+    different: int
+
+
+def tiles_touched(accesses: Sequence[tuple[Access, int]]) -> Touched | None:
+    """Of one tensor, over the whole grid. Each access comes with the number of cores that make it."""
+    moved = touched = 0
+    for access, cores in accesses:
+        if not access.is_known or not isinstance(view := access.copy.slice, ttl.TensorSliceOp):
+            return None
+        footprint = Footprint.of(access, ())
+        if footprint.bounds[0] < 0 or footprint.bounds[1] >= _MOST_TILES:
+            return None
+        moved, touched = moved + cores * access.times * math.prod(view.extent), touched | footprint.bits()
+    return Touched(moved, touched.bit_count())

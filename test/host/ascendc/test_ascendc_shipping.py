@@ -8,12 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from xdsl.dialects.builtin import UnitAttr
 
 import ttl_compiler as ttl
 from host.ascendc.snippets import write_folder
 from support.running import CASES
 from ttl_compiler.arrays import decode, encode
+from ttl_compiler.targets.ascendc.dialect import IN_WORKSPACE
 from ttl_compiler.targets.ascendc.emitter import operator
+from ttl_compiler.targets.ascendc.passes.ttl_fit_ub import FitUB
 from ttl_compiler.tensors import TensorSpec
 
 MOCKS = Path(__file__).parent / "cann"
@@ -96,14 +99,28 @@ def test_direct_launch_of_an_elementwise_function(tmp_path, capfd):
         assert message in capfd.readouterr().err
 
 
-def test_direct_launch_of_a_dataflow_kernel(tmp_path):
+def test_direct_launch_of_a_dataflow_kernel(tmp_path, home):
     module = ttl.load(CASES / "sync" / "uneven_grid.mlir")
     shipped = Shipped(tmp_path, module).drive_launcher()
     shipped.check(0, list(ttl.run(module).inputs.values()))
     assert not (tmp_path / "operator").exists()
 
 
-def test_registered_operator(tmp_path):
+@pytest.fixture(params=["UB", "workspace"])
+def home(request, monkeypatch):
+    """Where the buffers are."""
+    fit = FitUB.run
+
+    def run(self, module):
+        for op in module.walk():
+            if op.name == "ttl.bind_cb" and request.param == "workspace":
+                op.attributes[IN_WORKSPACE] = UnitAttr()
+        fit(self, module)
+
+    monkeypatch.setattr(FitUB, "run", run)
+
+
+def test_registered_operator(tmp_path, home):
     shipped = Shipped(tmp_path, ttl.parse(SCALE))
     for name, copy in [
         ("kernel_body.h", "op_kernel"),

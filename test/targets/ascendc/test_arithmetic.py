@@ -88,7 +88,8 @@ def test_a_long_chain_reuses_its_scratch():
             a = c.unary("abs", a) if n % 2 else c.scale(a, -1.001)
         return a
 
-    assert "UB: 36864 of" in ttl.compile(module_of(mapped(build)), "ascendc").summary
+    # The two blocks become one of 8 KiB: two slots each way, and one temporary.
+    assert "UB: 40960 of" in ttl.compile(module_of(mapped(build)), "ascendc").summary
     check(mapped(build), "ascendc", tolerance=1e-4)
 
 

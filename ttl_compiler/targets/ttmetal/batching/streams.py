@@ -11,12 +11,12 @@ from typing import TypeAlias
 
 from xdsl.ir import Block, SSAValue
 
+from ttl_compiler.analysis.nests import Nest, nests_around
 from ttl_compiler.analysis.program import Program, Thread
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import SCRATCH
 from ttl_compiler.dialects.ttl.movement import couples_cores
 from ttl_compiler.ir.scf import bodies, loops_around
-from ttl_compiler.targets.ttmetal.batching.nests import Nest, nests_around
 
 Stages: TypeAlias = tuple[int, ...]
 """Batch sizes. Each stage makes as many whole batches as it can of the iterations that are left.

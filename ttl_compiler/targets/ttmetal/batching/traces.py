@@ -10,12 +10,12 @@ from typing import NamedTuple, TypeAlias
 from xdsl.ir import Operation
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
+from ttl_compiler.analysis.nests import Core
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
 from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace, UnprovenError
 from ttl_compiler.analysis.protocol.simulation import System
 from ttl_compiler.dialects import ttl
-from ttl_compiler.targets.ttmetal.batching.nests import Core
 from ttl_compiler.targets.ttmetal.batching.streams import Stages, Stream, batches, shared_buffers
 from ttl_compiler.targets.ttmetal.planning.batches import batch_calls
 

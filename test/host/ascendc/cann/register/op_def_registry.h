@@ -114,7 +114,7 @@ bool execute(const ops::OpDef& op, void (*kernel)(Addresses...), gert::Context c
     context.outputs.resize(op.outputs.size());
     context.output_types.resize(op.outputs.size());
     if (op.infer_shape(&context) || op.infer_type(&context) || op.tile(&context)) return false;
-    if (context.workspace != 0 || context.attributes.size() != op.attributes.size()) std::abort();
+    if (context.attributes.size() != op.attributes.size()) std::abort();
 
     std::vector<uint8_t*> addresses;
     const auto add = [&](const gert::Shape& shape, ge::DataType type) {
@@ -131,7 +131,7 @@ bool execute(const ops::OpDef& op, void (*kernel)(Addresses...), gert::Context c
         if (context.output_types[slot] != op.outputs[slot].type) std::abort();
         add(context.outputs[slot], context.output_types[slot]);
     }
-    addresses.insert(addresses.end(), {nullptr, context.tiling});
+    addresses.insert(addresses.end(), {context.workspace ? allocate(context.workspace) : nullptr, context.tiling});
     launch(context.blocks, [&] { call(kernel, addresses, std::index_sequence_for<Addresses...>()); });
     for (size_t slot = 0; slot < op.outputs.size(); ++slot) {
         const auto& tensor = tensor_at(addresses[op.inputs.size() + slot]);
