@@ -43,7 +43,7 @@ def causes(run: Run) -> list[Cause]:
 def _name(lane: Lane, in_flight: bool) -> str:
     if in_flight or lane.copies:
         return f"the {lane.thread}'s transfers"
-    return "compute" if lane.thread == "compute" else f"issuing calls on {lane.name}"
+    return lane.thread if lane.thread.endswith("compute") else f"issuing calls on {lane.name}"
 
 
 def _host_times(run: Run) -> Counter[tuple[int, bool]]:

@@ -126,7 +126,7 @@ def _bottleneck(run: Run) -> Iterator[str]:
     if not (found := causes(run)):
         return
     first, *others = found
-    unit = f" (mostly {first.lane.unit})" if first.name == "compute" and first.lane.unit else ""
+    unit = f" (mostly {first.lane.unit})" if first.name.endswith("compute") and first.lane.unit else ""
     if run.wall_clock:
         yield f"Most host time: {first.name}, {first.share:.0%}. This says nothing about a device."
         return

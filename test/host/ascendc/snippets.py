@@ -1,10 +1,13 @@
 """Many small kernels in one build. A scalar argument chooses which one runs."""
 
 import json
+import math
 import textwrap
 
 import numpy as np
+import pytest
 
+from ttl_compiler.diagnostics import RunError
 from ttl_compiler.driver.folder import load_folder
 
 WORDS = 4096
@@ -81,14 +84,14 @@ def write_folder(folder, source, tensors, **fields):
 
 
 class Snippets:
-    """Each body runs as a member of Piped, or of Bare if its name starts with `bare`."""
+    """Each body is a member of `base`, a name and its source, or of Bare if its name starts with `bare`."""
 
-    def __init__(self, folder, bodies):
+    def __init__(self, folder, bodies, base=("Piped", ""), words=WORDS):
         self.folder, self.names, self.first_lines = folder, list(bodies), {}
-        self.source = _PRELUDE
+        self.source, self.words = _PRELUDE + base[1], words
         for number, (name, body) in enumerate(bodies.items()):
-            base = "Bare" if name.startswith("bare") else "Piped"
-            self.source += f"struct S{number} : {base} {{ void Run(GM_ADDR px, GM_ADDR py) {{\n"
+            parent = "Bare" if name.startswith("bare") else base[0]
+            self.source += f"struct S{number} : {parent} {{ void Run(GM_ADDR px, GM_ADDR py) {{\n"
             self.first_lines[name] = self.source.count("\n")
             self.source += textwrap.dedent(body).strip() + "\n} };\n"
         starts = ", ".join(f"Start<S{number}>" for number in range(len(bodies)))
@@ -105,13 +108,33 @@ class Snippets:
         lines = lines[: lines.index("} };")]
         return self.first_lines[name] + 1 + next((i for i, line in enumerate(lines) if marker in line), 0)
 
-    def outcome(self, name, x=(), y=(), blocks=1, chip="Ascend910B1"):
+    def outcome(self, name, x=(), y=(), blocks=1, x_shape=None, profiling=None, **fields):
         """Runs with the bytes of the arrays `x` and `y` at the start of the two tensors."""
-        tensors = [([WORDS], "f32", "read"), ([WORDS], "f32", "readwrite"), ([], "f32", "read")]
-        write_folder(self.folder, self.source, tensors, block_dim=blocks, chip=chip)
-        raw = [np.asarray(values).tobytes().ljust(4 * WORDS, b"\0") for values in (x, y)]
-        arrays = [*(np.frombuffer(data, np.float32) for data in raw), np.float32(self.names.index(name))]
-        return load_folder(self.folder).run(list(map(np.asarray, arrays)), None)
+        shapes = (x_shape or [self.words], [self.words])
+        tensors = [(shapes[0], "f32", "read"), (shapes[1], "f32", "readwrite"), ([], "f32", "read")]
+        write_folder(self.folder, self.source, tensors, block_dim=blocks, **fields)
+        arrays = [
+            np.frombuffer(
+                np.asarray(values).tobytes().ljust(4 * math.prod(shape), b"\0"), np.float32
+            ).reshape(shape)
+            for values, shape in zip((x, y), shapes, strict=True)
+        ]
+        return load_folder(self.folder).run(
+            [*arrays, np.array(self.names.index(name), np.float32)], profiling
+        )
+
+    def expect_fault(self, name, rule, text, body, **launch):
+        """`// !` marks the faulting line of `body`, and `// ^` the note's."""
+        with pytest.raises(RunError) as raised:
+            self.outcome(name, **launch)
+        (fault,) = raised.value.diagnostics
+        assert fault.message.endswith(f"[{rule}]")
+        assert text in fault.message
+        assert fault.position.file == str(self.folder / "kernel.cpp")
+        assert fault.position.line == self.line(name, "// !")
+        if "// ^" in body:
+            assert [note.position.line for note in fault.notes] == [self.line(name, "// ^")]
+        return fault
 
     def run(self, name, x=(), y=(), dtype=np.float32):
         """y after the run, read as `dtype`."""

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from host.ascendc.snippets import Snippets
+from host.ascendc.test_ascendc_cube import BROKEN as BROKEN_ON_CUBES
 from support.running import ROOT
 from ttl_compiler.diagnostics import RunError
 
@@ -320,17 +321,7 @@ def snippets(tmp_path_factory):
 
 @pytest.mark.parametrize("name", BROKEN)
 def test_a_broken_rule_is_a_located_fault(snippets, name):
-    rule, text, body = BROKEN[name]
-    with pytest.raises(RunError) as raised:
-        snippets.run(name)
-    (fault,) = raised.value.diagnostics
-    assert fault.message.startswith("kernel.cpp on core 0: ")
-    assert fault.message.endswith(f"[{rule}]")
-    assert text in fault.message
-    assert fault.position.file == str(snippets.folder / "kernel.cpp")
-    assert fault.position.line == snippets.line(name, "// !")
-    if "// ^" in body:
-        assert [note.position.line for note in fault.notes] == [snippets.line(name, "// ^")]
+    assert snippets.expect_fault(name, *BROKEN[name]).message.startswith("kernel.cpp on core 0: ")
 
 
 @pytest.mark.parametrize("name", LEGAL)
@@ -360,4 +351,4 @@ def test_the_manual_lists_exactly_these_rules():
     manual = (ROOT / "docs/reference/ascend-model.md").read_text()
     table = manual[manual.index("| Rule |") :].split("\n\n")[0]
     listed = {rule for row in table.splitlines() for rule in re.findall(r"`(.+?)`", row.split("|")[1])}
-    assert listed == {rule for rule, _, _ in BROKEN.values()} | {"launch", "scalar"}
+    assert listed == {rule for rule, _, _ in (BROKEN | BROKEN_ON_CUBES).values()} | {"scalar"}

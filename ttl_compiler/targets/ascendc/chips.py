@@ -15,6 +15,7 @@ class AscendChip(Chip):
     megahertz: int
     ub_bytes: int = 188_160
     """192 KiB less the 8 KiB of API scratch and 256 B kept for mixed kernels."""
+    l2_bytes: int = 192 << 20
     architecture: str = "dav-2201"
 
     @property
@@ -34,7 +35,7 @@ ASCEND_CHIPS = (
     AscendChip("Ascend910B1", "ascend910b", 48, 1850),
     AscendChip("Ascend910B2", "ascend910b", 48, 1800),
     AscendChip("Ascend910B3", "ascend910b", 40, 1800),
-    AscendChip("Ascend910B4", "ascend910b", 40, 1500),
+    AscendChip("Ascend910B4", "ascend910b", 40, 1500, l2_bytes=96 << 20),
     # The family by its own name: what every member of it offers.
     AscendChip("Ascend910_93", "ascend910_93", 40, 1500),
     AscendChip("Ascend910_9391", "ascend910_93", 48, 1850),

@@ -19,7 +19,26 @@ from ttl_compiler.tensors import TensorSpec
 
 _MAX_BLOCK_DIM = 65535
 _MAX_WORKSPACE = 1 << 32
-_PIPES = (("scalar", "S", False), ("compute", "V", False), ("reader", "MTE2", True), ("writer", "MTE3", True))
+_VECTOR_PIPES = (
+    ("scalar", "S", False),
+    ("compute", "V", False),
+    ("reader", "MTE2", True),
+    ("writer", "MTE3", True),
+)
+_CUBE_PIPES = (
+    ("scalar", "S", False),
+    ("reader", "MTE2", True),
+    ("loader", "MTE1", True),
+    ("compute", "M", False),
+    ("writer", "FIX", True),
+)
+KERNEL_TYPES = {
+    "vector": {"": _VECTOR_PIPES},
+    "cube": {"": _CUBE_PIPES},
+    "mix_1_1": {"AIC ": _CUBE_PIPES, "AIV ": _VECTOR_PIPES},
+    "mix_1_2": {"AIC ": _CUBE_PIPES, "AIV0 ": _VECTOR_PIPES, "AIV1 ": _VECTOR_PIPES},
+}
+"""The cores that run one block, by what their lanes' names start with in a profile."""
 _EXPORT = 'extern "C" [[gnu::visibility("default")]]'
 
 
@@ -31,6 +50,7 @@ class AscendProgram(HostProgram):
     source: str
     """C++ that includes the kernel and exports the two functions that models/ascendc/src/launch.cpp calls."""
     workspace: int
+    kernel_type: str
 
     def run(self, arrays: Sequence[Array], profiling: Profiling | None) -> Outcome:
         inspect = partial(check_dump, self.folder, self.tiling_file)
@@ -45,15 +65,23 @@ class AscendProgram(HostProgram):
         writable = [int(bool(spec.shape) and spec.access not in ("read", "none")) for spec in self.tensors]
         # The model has the workspace as one more tensor, which starts as poison.
         regions.append(np.full(self.workspace, 0xFF, np.uint8))
-        chip = (self.chip.vector_cores, self.chip.megahertz, self.chip.ub_bytes)
-        arguments = [library, self.file, *chip, length, *writable, 1]
+        rows = [array.shape[-1] if array.ndim > 1 else 0 for array in arrays]
+        facts = [fact for pair in zip([*writable, 1], [*rows, 0], strict=True) for fact in pair]
+        chip, kind = self.chip, list(KERNEL_TYPES).index(self.kernel_type)
+        sizes = (chip.vector_cores, chip.cube_cores, chip.megahertz, chip.ub_bytes, chip.l2_bytes)
+        arguments = [library, self.file, *sizes, kind, length, *facts]
         after, stats, recording = launch(runner, arguments, regions, self.folder, profiling)
         written = {i: decode(after[i], spec.dtype) for i, spec in enumerate(self.tensors) if writable[i]}
         return Outcome(written, stats, recording)
 
     def layout(self, wall_clock: bool) -> Layout:
-        lanes = [Lane(self.file, "kernel")] if wall_clock else [Lane(self.file, *pipe) for pipe in _PIPES]
-        return Layout(self.chip.name, [f"core {core}" for core in range(self.chip.vector_cores)], lanes, {})
+        lanes = [
+            Lane(self.file, f"{core}kernel") if wall_clock else Lane(self.file, core + thread, unit, copies)
+            for core, pipes in KERNEL_TYPES[self.kernel_type].items()
+            for thread, unit, copies in pipes
+        ]
+        count = self.chip.vector_cores if self.kernel_type == "vector" else self.chip.cube_cores
+        return Layout(self.chip.name, [f"core {core}" for core in range(count)], lanes, {})
 
 
 def load(manifest: Manifest) -> AscendProgram:
@@ -72,6 +100,7 @@ def load(manifest: Manifest) -> AscendProgram:
         host_tiling["file"].file() if host_tiling else None,
         _source(manifest, kernels[0], tensors),
         workspace.integer(0, _MAX_WORKSPACE) if workspace else 0,
+        kind.choice(*KERNEL_TYPES) if (kind := manifest.get("kernel_type")) else "vector",
         length=tiling["totalLength"].integer() if tiling and _has_open_shape(tensors) else None,
     )
 

@@ -6,12 +6,14 @@
 #include <memory>
 
 #pragma GCC visibility push(default)
-#include "../src/core.h"  // From the model's include folder.
+#include "../src/group.h"  // From the model's include folder.
 #pragma GCC visibility pop
 
 namespace mock {
 
-inline ttl::ascend::Chip chip{{}, 0, 188160, 32};
+inline ttl::ascend::Chip chip{"kernel.cpp", 40, 20, 1800, 188160, 192 << 20};
+// What the device would learn from the kernel's binary. A driver sets it before a launch of another type.
+inline KernelMetaType kernel_type = KERNEL_TYPE_AIV_ONLY;
 
 inline uint8_t* allocate(size_t bytes) {
     chip.tensors.push_back(
@@ -26,12 +28,14 @@ inline const ttl::ascend::Tensor& tensor_at(const void* address) {
 template <typename Kernel>
 void launch(uint32_t blocks, Kernel kernel) {
     if (blocks < 1 || blocks > 65535) std::abort();
-    chip.blocks = blocks;
+    prepare(chip, kernel_type, blocks);
     ttl::ascend::Core* const outer = ttl::ascend::this_core;
     for (uint32_t block = 0; block < blocks; ++block) {
-        const auto core = std::make_unique<ttl::ascend::Core>(chip, block);
-        ttl::ascend::this_core = core.get();
-        kernel();
+        for (ttl::ascend::Group group(chip, block, kernel); !group.step();) {
+            std::vector<ttl::ascend::Miss*> misses;
+            group.list_misses(misses);
+            chip.l2.admit(misses);
+        }
     }
     ttl::ascend::this_core = outer;
 }

@@ -1,8 +1,9 @@
-// Ascend C for the vector cores of architecture 2201 (Atlas A2 and A3), on the host model.
+// Ascend C for architecture 2201 (Atlas A2 and A3), on the host model.
 // Each call has the vendor's signature, plus a last default argument that records where it was made.
 #pragma once
 
 #include "api/copies.h"
+#include "api/cube.h"
 #include "api/elementwise.h"
 #include "api/layout.h"
 #include "api/library.h"
@@ -13,9 +14,14 @@
 #define __aicore__
 #define __global__
 #define __vector__
+#define __cube__
+#define __mix__(cubes, vectors)
 #define __gm__
 #define GM_ADDR __gm__ uint8_t*
-#define KERNEL_TASK_TYPE_DEFAULT(kind) static_assert((kind) == KERNEL_TYPE_AIV_ONLY)
+#define KERNEL_TASK_TYPE_DEFAULT(kind) ::ttl::ascend::require_kernel_type(kind)
+// The device's compiler builds a kernel once for each kind of core. Here one build serves both.
+#define ASCEND_IS_AIC (::ttl::ascend::is_cube_core())
+#define ASCEND_IS_AIV (!::ttl::ascend::is_cube_core())
 #define likely(x) TTL_PREDICT_TRUE(x)
 #define unlikely(x) TTL_PREDICT_FALSE(x)
 

@@ -33,6 +33,14 @@ void Call::refuse_span(const Span& span, uint32_t alignment) const {
            alignment);
 }
 
+void Call::refuse_memory(const char* role, Local view, std::initializer_list<Hardware> memories) const {
+    require(view.buffer != nullptr, "unbound", role, " has no buffer yet");
+    std::string allowed;
+    for (Hardware each : memories) allowed += join(allowed.empty() ? "" : " or ", memory(each).name);
+    refuse("position", role, " lies in the ", memory(view.buffer->memory).name, ", but must lie in the ",
+           allowed);
+}
+
 void Call::refuse_hazard(const char* role, pipe_t pipe, bool writes, const Conflict& earlier) const {
     const std::string remedy = pipe == earlier.pipe
                                    ? join("PipeBarrier<PIPE_", kPipeNames[pipe], ">")
@@ -46,7 +54,9 @@ void Call::refuse_hazard(const char* role, pipe_t pipe, bool writes, const Confl
 
 uint64_t VectorCall::use_scratch(const AscendC::LocalTensor<uint8_t>* tmp, uint64_t least, uint64_t wanted,
                                  std::initializer_list<Span> operands) const {
-    const uint64_t available = tmp != nullptr ? tmp->GetSize() : core.chip.ub_bytes - core.ub_used;
+    const uint64_t available = tmp != nullptr      ? tmp->GetSize()
+                               : core.addressed[0] ? 0
+                                                   : core.chip.ub_bytes - core.used[0];
     require(available >= least, "scratch", "it needs ", least, " bytes of scratch space, but ",
             tmp != nullptr ? "tmp has " : "the UB that no buffer takes has ", available);
     const uint64_t used = std::min(available, std::max(least, wanted));

@@ -11,6 +11,12 @@ namespace ttl::ascend {
 // All ones is a NaN in each floating type.
 inline void poison(void* data, size_t bytes) { std::memset(data, 0xFF, bytes); }
 
+// Repeats the element at `value`, or poison if there is none.
+inline void fill(uint8_t* begin, const uint8_t* end, const void* value, uint32_t element) {
+    if (value == nullptr) return poison(begin, end - begin);
+    for (; begin < end; begin += element) std::memcpy(begin, value, element);
+}
+
 constexpr uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
 
 constexpr uint32_t size_of(Type type) {
@@ -33,7 +39,7 @@ std::string join(const Pieces&... pieces) {
     return text;
 }
 
-// A part of the UB that a call uses, under the name of its parameter.
+// A part of a core's memory that a call uses, under the name of its parameter.
 struct Span {
     const char* role;
     Local view;
@@ -87,6 +93,25 @@ public:
                 least, " to ", most);
     }
 
+    void require_cube(bool wanted) const {
+        require(
+            core.is_cube == wanted, "core-kind",
+            wanted ? "a vector core has no L1, L0 or cube unit" : "a cube core has no UB and no vector unit");
+    }
+
+    void require_pipe(pipe_t pipe) const {
+        require(core.timeline.has(pipe), "core-kind", core.is_cube ? "a cube" : "a vector",
+                " core has no pipe ", kPipeNames[pipe]);
+    }
+
+    // The one of these memories that the tensor lies in.
+    Hardware require_in(const char* role, Local view, std::initializer_list<Hardware> memories) const {
+        for (Hardware allowed : memories) {
+            if (view.buffer != nullptr && view.buffer->memory == allowed) return allowed;
+        }
+        refuse_memory(role, view, memories);
+    }
+
     void require_apart(const Span& a, const Span& b) const {
         require(!a.overlaps(b), "overlap", a.role, " and ", b.role, " overlap");
     }
@@ -103,21 +128,35 @@ public:
                               view.begin + span.bytes > view.end || (view.begin & (alignment - 1)) != 0)) {
             refuse_span(span, alignment);
         }
-        return core.ub + view.begin;
+        return core.local + view.begin;
     }
 
     // `locate`, for an access by a pipe that has already been charged for this call.
-    template <UbHazards::Kind kind>
-    uint8_t* access(const Span& span, uint32_t alignment = kBlock) const {
+    template <Hazards::Kind kind>
+    uint8_t* access(const Span& span, uint32_t alignment = kBlock, unsigned ordered = 0) const {
+        if (kind <= Hazards::CopyOut) require_in(span.role, span.view, {Hardware::UB});
         uint8_t* data = locate(span, alignment);
         Buffer& buffer = *span.view.buffer;
         const uint32_t begin = span.view.begin, end = begin + static_cast<uint32_t>(span.bytes);
-        if (const auto conflict = core.ub_hazards.access<kind>(core.order, buffer.newest, begin, end, site)) {
-            refuse_hazard(span.role, UbHazards::kPipeOf[kind], UbHazards::writes(kind), *conflict);
+        if (const auto conflict =
+                core.hazards.access<kind>(core.order, buffer.newest, begin, end, site, ordered)) {
+            refuse_hazard(span.role, Hazards::kPipeOf[kind], Hazards::writes(kind), *conflict);
         }
-        const Buffer::Access access{core.timeline.done(UbHazards::kPipeOf[kind]), UbHazards::kPipeOf[kind]};
+        const Buffer::Access access{core.timeline.done(Hazards::kPipeOf[kind]), Hazards::kPipeOf[kind]};
         if (access.done > buffer.used.done) buffer.used = access;
-        if (UbHazards::writes(kind)) buffer.written = access;
+        if (Hazards::writes(kind)) buffer.written = access;
+        return data;
+    }
+
+    // The same for rows that each start a block, and have `gap` bytes between their blocks.
+    template <Hazards::Kind kind>
+    uint8_t* access_rows(Local view, uint64_t length, uint64_t gap, uint32_t rows) const {
+        const char* role = Hazards::writes(kind) ? "dst" : "src";
+        const uint64_t pitch = round_up(length, kBlock) + gap;
+        const Span all{role, view, (rows - 1) * pitch + length};
+        if (gap == 0) return access<kind>(all);
+        uint8_t* data = locate(all);
+        for (uint32_t row = 0; row < rows; ++row) access<kind>({role, view.at(row * pitch), length});
         return data;
     }
 
@@ -131,6 +170,8 @@ public:
 
 private:
     [[noreturn]] TTL_COLD_CODE void refuse_span(const Span&, uint32_t alignment) const;
+    [[noreturn]] TTL_COLD_CODE void refuse_memory(const char* role, Local,
+                                                  std::initializer_list<Hardware>) const;
 
     const char* name_;
 };
@@ -138,22 +179,22 @@ private:
 // A call on the vector pipe.
 class VectorCall : public Call {
 public:
-    using Call::Call;
+    VectorCall(const char* name, Site where) : Call(name, where) { require_cube(false); }
 
     // Comes before the call's reads and writes.
     void charge(uint64_t cycles) const {
         ++core.counts.vector_calls;
-        core.timeline.vector(cycles, site);
+        core.timeline.work(PIPE_V, cost::kVectorStart + cycles, site);
     }
 
     template <typename T = uint8_t>
     const T* read(const Span& span) const {
-        return reinterpret_cast<const T*>(access<UbHazards::VectorRead>(span));
+        return reinterpret_cast<const T*>(access<Hazards::VectorRead>(span));
     }
 
     template <typename T = uint8_t>
     T* write(const Span& span, uint32_t alignment = kBlock) const {
-        return reinterpret_cast<T*>(access<UbHazards::VectorWrite>(span, alignment));
+        return reinterpret_cast<T*>(access<Hazards::VectorWrite>(span, alignment));
     }
 
     // Spoils the first `wanted` bytes of `tmp`, or of the UB that no buffer has if there is none, and

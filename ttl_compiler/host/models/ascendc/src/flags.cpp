@@ -17,6 +17,8 @@ int free_id(const Call& call, HardEvent event) {
 }
 
 void set(const Call& call, HardEvent event, int id, const Event& shown) {
+    call.require_pipe(source(event));
+    call.require_pipe(target(event));
     Flag& flag = flag_of(call.core, event, id);
     if (TTL_PREDICT_FALSE(flag.is_set)) {
         call.fail("flag-set-twice",
@@ -54,7 +56,7 @@ void require_own_id(const Call& call, HardEvent event, int id) {
                  " did not come from FetchEventID or AllocEventID for this event");
 }
 
-bool is_copy_pipe(pipe_t pipe) { return pipe == PIPE_MTE2 || pipe == PIPE_MTE3; }
+bool is_copy_pipe(pipe_t pipe) { return pipe == PIPE_MTE2 || pipe == PIPE_MTE3 || pipe == PIPE_FIX; }
 
 }  // namespace
 
@@ -74,9 +76,10 @@ void require_flags_clear(const Core& core) {
     for (const auto& event : core.flags) {
         for (const Flag& flag : event) {
             const bool queued = flag.owner == Flag::Owner::Queue;
+            if (TTL_PREDICT_TRUE(!flag.is_set)) continue;
             Call(queued ? "EnQue" : "SetFlag", flag.site)
-                .require(!flag.is_set, "flag-left-set", "the kernel ends without the matching ",
-                         queued ? "DeQue" : "WaitFlag");
+                .refuse("flag-left-set", "the kernel ends without the matching ",
+                        queued ? "DeQue" : "WaitFlag");
         }
     }
 }
@@ -120,8 +123,8 @@ void wait_flag(HardEvent event, int id, Site site) {
 void drain(const Call& call, pipe_t pipe) {
     Core& core = call.core;
     const pipe_t waiter = pipe == PIPE_ALL ? PIPE_S : pipe;
-    for (pipe_t drained : {PIPE_V, PIPE_MTE2, PIPE_MTE3}) {
-        if (pipe != drained && pipe != PIPE_ALL) continue;
+    for (pipe_t drained : {PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_MTE1, PIPE_M, PIPE_FIX}) {
+        if ((pipe != drained && pipe != PIPE_ALL) || !core.timeline.has(drained)) continue;
         core.order.wait(waiter, core.order.signal(drained));
         Event event = call.event(waiter == drained ? Act::kTransfer : Act::kJoin);
         event.other = drained;
@@ -133,7 +136,7 @@ void pipe_barrier(pipe_t pipe, Site site) {
     Core& core = *this_core;
     core.timeline.scalar(cost::kIssue);
     if (pipe == PIPE_V) return;  // Vector calls are ordered already, and priced so.
-    ++core.counts.copy_waits;
+    core.counts.copy_waits += pipe == PIPE_ALL || is_copy_pipe(pipe);
     drain(Call("PipeBarrier", site), pipe);
 }
 

@@ -8,12 +8,10 @@
 #include <optional>
 #include <vector>
 
+#include "memories.h"
 #include "order.h"
 
 namespace ttl::ascend {
-
-inline constexpr uint32_t kBlock = 32;
-inline constexpr uint32_t kUbBytes = 192 * 1024;
 
 struct Conflict {
     pipe_t pipe;
@@ -21,43 +19,68 @@ struct Conflict {
     Site site;
 };
 
-// The latest access of each kind to each 32-byte block of the UB. Blocks lose nothing against bytes:
-// of two pipes that share a block, one is a copy, and a copy touches its blocks from their first byte.
-class UbHazards {
+// The latest access of each kind to each 32-byte block of a core's memories. Blocks lose nothing against
+// bytes: of two pipes that share a block, one is a copy, and a copy touches its blocks from their first byte.
+class Hazards {
 public:
-    enum Kind { VectorRead, VectorWrite, CopyIn, CopyOut, kKinds };
+    // Each line has the kinds that can meet in one memory.
+    // clang-format off
+    enum Kind {
+        VectorRead, VectorWrite, CopyIn, CopyOut,
+        Product, SmallProduct, ResultRead, FlaggedRead,
+        L1Write, L1Read,
+        L0Write, L0Read,
+    };
+    static constexpr pipe_t kPipeOf[] = {
+        PIPE_V, PIPE_V, PIPE_MTE2, PIPE_MTE3,
+        PIPE_M, PIPE_M, PIPE_FIX, PIPE_FIX,
+        PIPE_MTE2, PIPE_MTE1,
+        PIPE_MTE1, PIPE_M,
+    };
+    // clang-format on
+    static constexpr int kSlots = 4;
     // The newest epoch of each kind in one buffer, which settles most checks.
-    using Summary = std::array<uint32_t, kKinds>;
+    using Summary = std::array<uint32_t, kSlots>;
 
-    static constexpr pipe_t kPipeOf[kKinds] = {PIPE_V, PIPE_V, PIPE_MTE2, PIPE_MTE3};
-    static constexpr bool writes(int kind) { return kind == VectorWrite || kind == CopyIn; }
-
-    void forget(uint32_t begin, uint32_t end) {
-        for (auto& stamps : stamps_) std::fill(stamps + begin / kBlock, stamps + end / kBlock, Stamp{});
+    static constexpr bool writes(int kind) {
+        return kind == VectorWrite || kind == CopyIn || kind == Product || kind == SmallProduct ||
+               kind == L1Write || kind == L0Write;
     }
 
-    // Records an access to bytes [begin, end), unless an unordered one conflicts with it.
+    // The accesses of the kinds from `first` to `last`, or else of all.
+    template <Kind first = VectorRead, Kind last = CopyOut>
+    void forget(uint32_t begin, uint32_t end) {
+        for (int slot = first % kSlots; slot <= last % kSlots; ++slot) {
+            std::fill(stamps_[slot] + begin / kBlock, stamps_[slot] + end / kBlock, Stamp{});
+        }
+    }
+
+    // Records an access to bytes [begin, end), unless an unordered one conflicts with it. `ordered` has a bit
+    // for each kind that is known to be out of its way.
     template <Kind kind>
     std::optional<Conflict> access(const Order& order, Summary& summary, uint32_t begin, uint32_t end,
-                                   Site site) {
+                                   Site site, unsigned ordered) {
         constexpr pipe_t pipe = kPipeOf[kind];
+        constexpr int rivals = kind < L1Write ? 4 : 2, first_rival = kind / rivals * rivals;
+        // The device's compiler orders vector calls among themselves (--cce-auto-sync, on by default).
+        if (pipe == PIPE_V) ordered |= 1 << VectorRead | 1 << VectorWrite;
+        if (pipe == PIPE_M) ordered |= 1 << Product;
         const uint32_t first = begin / kBlock, last = (end + kBlock - 1) / kBlock;
-        for (int earlier = 0; earlier < kKinds; ++earlier) {
-            // The device's compiler orders vector calls among themselves (--cce-auto-sync, on by default).
-            if (!(writes(kind) || writes(earlier)) || (pipe == PIPE_V && kPipeOf[earlier] == PIPE_V))
-                continue;
+        for (int earlier = first_rival; earlier < first_rival + rivals; ++earlier) {
+            if (!(writes(kind) || writes(earlier)) || (ordered >> earlier & 1)) continue;
             const uint32_t known = order.known(pipe, kPipeOf[earlier]);
-            if (summary[earlier] <= known) continue;
+            if (summary[earlier % kSlots] <= known) continue;
             for (uint32_t block = first; block < last; ++block) {
-                const Stamp stamp = stamps_[earlier][block];
+                const Stamp stamp = stamps_[earlier % kSlots][block];
                 if (TTL_PREDICT_FALSE(stamp.epoch > known)) {
                     return Conflict{kPipeOf[earlier], writes(earlier), {files_[stamp.file], stamp.line}};
                 }
             }
         }
-        summary[kind] = order.epoch(pipe);
-        const Stamp stamp = {summary[kind], site.line, file_number(site.file)};
-        std::fill(stamps_[kind] + first, stamps_[kind] + last, stamp);
+        constexpr int slot = kind % kSlots;
+        summary[slot] = order.epoch(pipe);
+        const Stamp stamp = {summary[slot], site.line, file_number(site.file)};
+        std::fill(stamps_[slot] + first, stamps_[slot] + last, stamp);
         return std::nullopt;
     }
 
@@ -76,7 +99,7 @@ private:
     }
 
     std::vector<const char*> files_;
-    Stamp stamps_[kKinds][kUbBytes / kBlock];
+    Stamp stamps_[kSlots][kLocalBytes / kBlock];
 };
 
 // `count` rows of `length` bytes, whose starts are `pitch` apart.
@@ -103,20 +126,27 @@ struct Strided {
 // One core's copies from and to one tensor that it may write, oldest first.
 class GmHazards {
 public:
-    // Records a read by MTE2 or a write by MTE3, unless an unordered copy conflicts with it.
-    std::optional<Conflict> access(const Order& order, pipe_t pipe, const Strided& bytes, Site site) {
-        const uint32_t written =
-            std::min(order.known(PIPE_MTE2, PIPE_MTE3), order.known(PIPE_MTE3, PIPE_MTE3));
-        retire(writes_, written);
-        retire(reads_, order.known(PIPE_MTE3, PIPE_MTE2));
-        if (const Copy* copy = unordered(writes_, order.known(pipe, PIPE_MTE3), bytes)) {
-            return Conflict{PIPE_MTE3, true, copy->site};
+    // MTE2 reads, and `writer` writes.
+    GmHazards(int member, pipe_t writer) : member_(member), writer_(writer) {}
+
+    // A copy that conflicts with one by `pipe` of the core that has `order`, which may be another core.
+    std::optional<Conflict> find(const Order& order, pipe_t pipe, const Strided& bytes) const {
+        if (const Copy* copy = unordered(writes_, order.known(pipe, writer_, member_), bytes)) {
+            return Conflict{writer_, true, copy->site};
         }
-        if (const Copy* copy = pipe == PIPE_MTE3 ? unordered(reads_, 0, bytes) : nullptr) {
-            return Conflict{PIPE_MTE2, false, copy->site};
-        }
-        (pipe == PIPE_MTE3 ? writes_ : reads_).push_back({bytes, order.epoch(pipe), site});
-        return std::nullopt;
+        if (pipe == PIPE_MTE2) return std::nullopt;
+        const Copy* copy = unordered(reads_, order.known(pipe, PIPE_MTE2, member_), bytes);
+        return copy ? std::optional(Conflict{PIPE_MTE2, false, copy->site}) : std::nullopt;
+    }
+
+    void record(const Order& order, pipe_t pipe, const Strided& bytes, Site site) {
+        (pipe == writer_ ? writes_ : reads_).push_back({bytes, order.epoch(pipe), site});
+    }
+
+    // Drops the copies that no later one of this core can conflict with.
+    void retire(const Order& order) {
+        retire(writes_, std::min(order.known(PIPE_MTE2, writer_), order.known(writer_, writer_)));
+        retire(reads_, order.known(writer_, PIPE_MTE2));
     }
 
 private:
@@ -137,6 +167,8 @@ private:
         return nullptr;
     }
 
+    int member_;
+    pipe_t writer_;
     std::deque<Copy> reads_;
     std::deque<Copy> writes_;
 };

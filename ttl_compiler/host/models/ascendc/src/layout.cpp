@@ -106,7 +106,7 @@ void gather(Type type, Local dst, Local src, Local offsets, uint32_t base, uint3
     call.require(bits % size == 0, "alignment",
                  "the base and the offsets count bytes, and must be multiples of ", size);
     const Span gathered{"src", src.at(uint64_t{base} + least), most - least + size};
-    call.access<UbHazards::VectorRead>(gathered, size);
+    call.access<Hazards::VectorRead>(gathered, size);
     call.require_apart(result, gathered);
     call.require_apart(result, table);
     by_size(type, [&](auto element) {

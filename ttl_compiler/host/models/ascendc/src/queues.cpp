@@ -7,6 +7,9 @@ namespace ttl::ascend {
 namespace {
 
 constexpr size_t kMaxBuffers = 64;
+constexpr uint32_t kReservedL1Bytes = 256;
+// On a cube core, a TPipe keeps the first ids of M_MTE1 for the vendor's Matmul API.
+constexpr int kReservedIds = 3;
 
 using State = Buffer::State;
 
@@ -15,19 +18,28 @@ Buffer& add_buffer(const Call& call, TPosition position, uint32_t bytes, Queue* 
     call.require(bytes > 0, "buffer-size", "a buffer cannot have 0 bytes");
     call.require(core.buffers.size() < kMaxBuffers || core.buffers.end()[-kMaxBuffers].state == State::Gone,
                  "buffer-count", "a kernel may have ", kMaxBuffers, " buffers in all");
-    const uint64_t end = core.ub_used + round_up(bytes, kBlock);
-    call.require(end <= core.chip.ub_bytes, "ub-overflow", "the buffers so far take ", end,
-                 " bytes, but the usable UB has ", core.chip.ub_bytes);
+    const Hardware place = memory_at(position);
+    const Memory& space = memory(place);
+    call.require(!core.addressed[static_cast<int>(place)], "one-pipe",
+                 "tensors with addresses of their own use the ", space.name);
+    uint32_t& used = core.used[static_cast<int>(place)];
+    const uint64_t end = used + round_up(bytes, space.alignment);
+    const uint32_t usable = place == Hardware::UB
+                                ? core.chip.ub_bytes
+                                : space.bytes - (place == Hardware::L1 ? kReservedL1Bytes : 0);
+    call.require(end <= usable, "ub-overflow", "the buffers so far take ", end, " bytes, but the usable ",
+                 space.name, " has ", usable);
     const State state = queue != nullptr ? State::Free : State::Held;
-    core.buffers.push_back({core.ub_used, static_cast<uint32_t>(end), position, queue, state, call.site});
+    core.buffers.push_back({space.begin + used, static_cast<uint32_t>(space.begin + end), position, place,
+                            queue, state, call.site});
     Buffer& buffer = core.buffers.back();
-    core.ub_used = buffer.end;
-    core.ub_hazards.forget(buffer.begin, buffer.end);
+    used = end;
+    core.hazards.forget(buffer.begin, buffer.end);
     return buffer;
 }
 
 Local fresh_view(Core& core, Buffer& buffer) {
-    poison(core.ub + buffer.begin, buffer.end - buffer.begin);
+    poison(core.local + buffer.begin, buffer.end - buffer.begin);
     return {&buffer, buffer.begin, buffer.end};
 }
 
@@ -41,6 +53,7 @@ void begin_init(const Call& call, const Buffer* earlier) {
 Queue& begin_queue_call(const Call& call, Queue* queue) {
     call.require(queue != nullptr && queue->buffers[0]->state != State::Gone, "unbound",
                  "the queue has had no InitBuffer from the living TPipe");
+    call.require_cube(queue->buffers[0]->memory != Hardware::UB);
     ++call.core.counts.queue_calls;
     call.core.timeline.scalar(cost::kQueueCall);
     return *queue;
@@ -71,10 +84,11 @@ void claim_event_ids(const Call& call, Queue& queue) {
     for (const Queue& other : call.core.queues) {
         if (other.in_use && other.freed == queue.freed) buffers += other.buffers.size();
     }
-    if (TTL_PREDICT_FALSE(buffers > kEventIds)) {
+    const size_t ids = kEventIds - (queue.freed == HardEvent::M_MTE1 ? kReservedIds : 0);
+    if (TTL_PREDICT_FALSE(buffers > ids)) {
         call.fail("position-budget",
                   join("the queues of this position have ", buffers, " buffers together, but the event ",
-                       event_name(queue.freed), " has ids for ", kEventIds),
+                       event_name(queue.freed), " has ids for ", ids),
                   queue.declared, "this queue's buffers");
     }
 }
@@ -88,7 +102,31 @@ void return_event_ids(const Call& call, Queue& queue) {
     queue.in_use = false;
 }
 
+void reserve_event_ids(Core& core, Flag::Owner owner) {
+    for (int id = 0; id < kReservedIds; ++id)
+        core.flags[static_cast<int>(HardEvent::M_MTE1)][id].owner = owner;
+}
+
 }  // namespace
+
+Local bind_local(TPosition position, uint32_t address, uint64_t bytes, Site site) {
+    const Call call("LocalTensor", site);
+    call.require(position != TPosition::GM, "position", "a LocalTensor cannot lie in GM");
+    const Hardware place = memory_at(position);
+    const Memory& space = memory(place);
+    call.require(call.core.used[static_cast<int>(place)] == 0, "one-pipe", "a TPipe has buffers in the ",
+                 space.name);
+    call.require(address + bytes <= space.bytes, "ub-overflow", "it ends at byte ", address + bytes,
+                 ", but the ", space.name, " has ", space.bytes);
+    std::optional<Buffer>& all = call.core.addressed[static_cast<int>(place)];
+    if (!all) {
+        // It stands for every position in that memory, so it takes one that copies may use.
+        all = {space.begin, space.begin + space.bytes, TPosition::VECIN, place, nullptr, State::Held, site};
+        call.core.hazards.forget(all->begin, all->end);
+        fresh_view(call.core, *all);
+    }
+    return {&*all, space.begin + address, static_cast<uint32_t>(space.begin + address + bytes)};
+}
 
 Queue* init_queue(const Queue* earlier, TPosition position, HardEvent freed, int depth, int buffers,
                   uint32_t bytes, Site site) {
@@ -187,6 +225,7 @@ TPipe::TPipe(ttl::Site site) {
     const Call call("TPipe", site);
     call.require(call.core.pipe == nullptr, "one-pipe", "another TPipe is alive");
     call.core.pipe = this;
+    reserve_event_ids(call.core, Flag::Owner::Queue);
 }
 
 TPipe::~TPipe() {
@@ -194,7 +233,8 @@ TPipe::~TPipe() {
     for (Queue& queue : call.core.queues) return_event_ids(call, queue);
     for (Buffer& buffer : call.core.buffers) buffer.state = State::Gone;
     drain(call, PIPE_ALL);
-    call.core.ub_used = 0;
+    reserve_event_ids(call.core, Flag::Owner::None);
+    call.core.used = {};
     call.core.pipe = nullptr;
 }
 

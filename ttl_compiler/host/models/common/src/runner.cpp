@@ -148,7 +148,7 @@ void on_workers(unsigned count, const std::function<void(unsigned)>& each) {
 
 unsigned workers_for(unsigned count) {
     const unsigned workers = std::clamp(count, 1u, worker_limit);
-    return profile.level == swimlane::kOff ? workers : std::min(workers, swimlane::kMaxThreads);
+    return profile.level == swimlane::kOff ? workers : std::min(workers, swimlane::kMaxCores / profile.lanes);
 }
 
 // Each worker gets its scheduler, if the run is profiled.
@@ -254,6 +254,8 @@ void run_in_rounds(unsigned count, const std::function<void(std::vector<unsigned
         rounds.end();
     });
 }
+
+void use_lanes(unsigned count) { profile.lanes = count; }
 
 void show_progress(const char* what, size_t done, size_t all) {
     thread_local auto reported = Clock::now();

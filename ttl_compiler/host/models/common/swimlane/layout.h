@@ -112,6 +112,8 @@ struct alignas(64) BasicRootHeader {
 
 // A "core" of the protocol is one lane: a thread or pipe of the modelled core that a scheduler is running.
 constexpr uint32_t kMaxThreads = 64, kLanesPerThread = 5, kMaxCores = kMaxThreads * kLanesPerThread;
+// A launch may ask for more lanes on fewer threads.
+constexpr uint32_t kMaxLanesPerThread = 13;
 using RootHeader = BasicRootHeader<kMaxThreads, kMaxCores>;
 
 #define TTL_PIN_SIZE(Type, size, alignment) static_assert(sizeof(Type) == size && alignof(Type) == alignment)

@@ -51,9 +51,10 @@ Scheduler::Lane::Lane(Collector& collector, unsigned thread, unsigned index)
 
 Scheduler::Scheduler(Session& session, unsigned thread)
     : session_(session), wall_clock_(session.settings_.wall_clock) {
-    lanes_.reserve(kLanesPerThread);
-    for (unsigned lane = 0; lane < kLanesPerThread; ++lane) {
-        lanes_.emplace_back(session.collector_, thread, thread * kLanesPerThread + lane);
+    const unsigned lanes = session.settings_.lanes;
+    lanes_.reserve(lanes);
+    for (unsigned lane = 0; lane < lanes; ++lane) {
+        lanes_.emplace_back(session.collector_, thread, thread * lanes + lane);
     }
     if (session.settings_.level >= kPhases) phases_.emplace(session.collector_, thread, thread);
 }
@@ -181,7 +182,7 @@ Session::Session(const Settings& settings, unsigned threads)
     : settings_(settings),
       start_time_(wall_time()),
       collector_(
-          {settings.level, threads, threads * kLanesPerThread, settings.blocking, settings.record_limit},
+          {settings.level, threads, threads * settings.lanes, settings.blocking, settings.record_limit},
           [this](Kind kind, uint32_t pool, const void* records, size_t bytes) {
               write_chunk(kind, pool, records, bytes);
           }) {
@@ -217,7 +218,7 @@ void Session::finish() {
     collector_.pause();
     collector_.collect();
     write_chunk(kEventsChunk, 0, event_table_.data(), event_table_.size());
-    std::vector<uint64_t> account = {kLanesPerThread, refusals_, failed_rotations_};
+    std::vector<uint64_t> account = {settings_.lanes, refusals_, failed_rotations_};
     for (const Kind kind : {kAicpuTask, kSchedPhase, kOrchPhase, kAicoreTask}) {
         const Tally tally = collector_.reconcile(kind);
         account.insert(account.end(), {tally.total, tally.collected, tally.dropped, tally.unflushed});

@@ -16,6 +16,7 @@ struct Settings {
     bool wall_clock, blocking;
     uint64_t record_limit;
     int descriptor;
+    unsigned lanes = kLanesPerThread;
 };
 
 class Session;
@@ -59,7 +60,7 @@ private:
     };
     struct Core {
         uint64_t number;
-        Track tracks[kLanesPerThread];
+        Track tracks[kMaxLanesPerThread];
         Handover handovers = 0;
         uint32_t kernels = 0;
     };

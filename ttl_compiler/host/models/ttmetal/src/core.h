@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "costs.h"
-#include "fiber.h"
+#include "ttl/fiber.h"
 #include "tensix/calls.h"
 #include "ttl/recorder.h"
 

@@ -1,4 +1,4 @@
-// Copies between global memory and the unified buffer, and within the unified buffer.
+// Copies that keep the order of the elements: from and to global memory, and within a core.
 #pragma once
 
 #include "tensors.h"
@@ -75,7 +75,8 @@ struct Padding {
 
 void copy(Local dst, Global src, Rows, uint32_t element, Site);
 void copy(Global dst, Local src, Rows, uint32_t element, Site);
-void copy(Local dst, Local src, Rows, Site);
+// To the bias table, the device takes a length that was given in blocks as one in pairs of blocks.
+void copy(Type to, Type from, Local dst, Local src, Rows, bool in_blocks, Site);
 void copy_padded(Local dst, Global src, const AscendC::DataCopyExtParams&, Padding, uint32_t element, Site);
 void copy_padded(Global dst, Local src, const AscendC::DataCopyExtParams&, uint32_t element, Site);
 
@@ -95,7 +96,8 @@ void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, uint32_t co
 
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, TTL_CALLER) {
-    copy(dst, src, ttl::ascend::Rows::whole_blocks(count * uint64_t{sizeof(T)}), site);
+    copy(ttl::ascend::kType<T>, ttl::ascend::kType<T>, dst, src,
+         ttl::ascend::Rows::whole_blocks(count * uint64_t{sizeof(T)}), false, site);
 }
 
 template <typename T>
@@ -110,7 +112,14 @@ void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataC
 
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& rows, TTL_CALLER) {
-    copy(dst, src, ttl::ascend::Rows::of(rows), site);
+    copy(ttl::ascend::kType<T>, ttl::ascend::kType<T>, dst, src, ttl::ascend::Rows::of(rows), true, site);
+}
+
+// For the bias table only.
+inline void DataCopy(const LocalTensor<float>& dst, const LocalTensor<half>& src, const DataCopyParams& rows,
+                     TTL_CALLER) {
+    copy(ttl::ascend::Type::Float, ttl::ascend::Type::Half, dst, src, ttl::ascend::Rows::of(rows), true,
+         site);
 }
 
 template <typename T>

@@ -1,4 +1,4 @@
-// TPipe, which hands out UB space and event ids, and the queues and scratch buffers that it fills.
+// TPipe, which hands out buffers and event ids, and the queues and scratch buffers that it fills.
 #pragma once
 
 #include "tensors.h"
@@ -22,23 +22,38 @@ int fetch_event_id(HardEvent, Site);
 int alloc_event_id(HardEvent, Site);
 void release_event_id(HardEvent, int id, Site);
 
+// Where the data of a TQue at `position` comes from, and where it goes.
+constexpr TPosition queue_source(TPosition position) {
+    if (position == TPosition::VECIN || memory_at(position) == AscendC::Hardware::L1) return TPosition::GM;
+    if (position == TPosition::A2) return TPosition::A1;
+    if (position == TPosition::B2) return TPosition::B1;
+    return position == TPosition::C2 ? TPosition::C1 : position;
+}
+constexpr TPosition queue_target(TPosition position) {
+    return position == TPosition::VECOUT || position == TPosition::CO1 ? TPosition::GM : position;
+}
+
 // The events that order the two ends of a queue.
 template <TPosition src, TPosition dst>
 struct Route {
-    static constexpr bool kIn = src == TPosition::GM && dst == TPosition::VECIN;
-    static constexpr bool kOut = src == TPosition::VECOUT && dst == TPosition::GM;
     static constexpr bool kThrough = src == TPosition::VECIN && dst == TPosition::VECOUT;
-    static_assert(kIn || kOut || kThrough,
+    static constexpr TPosition kPosition = kThrough || dst == TPosition::GM ? src : dst;
+    static_assert(kThrough ||
+                      (src != dst && src == queue_source(kPosition) && dst == queue_target(kPosition)),
                   "there is no vector-to-vector queue: use TQue<VECIN>, TQue<VECOUT>, TQueBind<VECIN, "
                   "VECOUT> or a TBuf");
 
-    static constexpr HardEvent kReady = kIn    ? HardEvent::MTE2_V
-                                        : kOut ? HardEvent::V_MTE3
-                                               : HardEvent::MTE2_MTE3;
-    static constexpr HardEvent kFreed = kIn    ? HardEvent::V_MTE2
-                                        : kOut ? HardEvent::MTE3_V
-                                               : HardEvent::MTE3_MTE2;
-    static constexpr TPosition kPosition = kOut ? TPosition::VECOUT : TPosition::VECIN;
+    static constexpr pipe_t kWriter = kThrough || src == TPosition::GM ? PIPE_MTE2
+                                      : src == TPosition::VECOUT       ? PIPE_V
+                                      : src == TPosition::CO1          ? PIPE_M
+                                                                       : PIPE_MTE1;
+    static constexpr pipe_t kReader = kThrough || kWriter == PIPE_V ? PIPE_MTE3
+                                      : dst == TPosition::VECIN     ? PIPE_V
+                                      : kWriter == PIPE_MTE2        ? PIPE_MTE1
+                                      : kWriter == PIPE_MTE1        ? PIPE_M
+                                                                    : PIPE_FIX;
+    static constexpr auto kReady = static_cast<HardEvent>(kWriter * PIPE_ALL + kReader);
+    static constexpr auto kFreed = static_cast<HardEvent>(kReader * PIPE_ALL + kWriter);
 };
 
 }  // namespace ttl::ascend
@@ -94,12 +109,13 @@ private:
 };
 
 template <TPosition position, int32_t depth>
-class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
-                             position == TPosition::VECOUT ? TPosition::GM : position, depth> {};
+class TQue
+    : public TQueBind<ttl::ascend::queue_source(position), ttl::ascend::queue_target(position), depth> {};
 
 template <TPosition position = TPosition::VECCALC>
 class TBuf {
-    static_assert(position != TPosition::GM, "a TBuf lies in the unified buffer");
+    static_assert(position != TPosition::GM,
+                  "a TBuf lies in the unified buffer or another memory of the core");
 
 public:
     template <typename T>

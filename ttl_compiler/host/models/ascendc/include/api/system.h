@@ -1,4 +1,4 @@
-// Flags and barriers between the pipes of a core, and what a core knows of its launch.
+// Flags and barriers between pipes and between cores, and what a core knows of its launch.
 #pragma once
 
 #include "ttl/print.h"
@@ -9,6 +9,10 @@ namespace ttl::ascend {
 void set_flag(AscendC::HardEvent, int id, Site);
 void wait_flag(AscendC::HardEvent, int id, Site);
 void pipe_barrier(pipe_t, Site);
+void set_cross_core_flag(int mode, pipe_t, int id, Site);
+void wait_cross_core_flag(int id, Site);
+bool is_cube_core();
+void require_kernel_type(KernelMetaType, Site site = Site::here());
 void signpost(const char* name, bool begins, Site site = Site::here());
 
 // Prints up to the next conversion, and gives what follows it.
@@ -52,8 +56,24 @@ void PipeBarrier(TTL_CALLER) {
     ttl::ascend::pipe_barrier(pipe, site);
 }
 
+template <uint8_t mode, pipe_t pipe>
+void CrossCoreSetFlag(uint16_t id, TTL_CALLER) {
+    static_assert(mode == 1 || mode == 2, "only modes 1 and 2, within one AI Core, are modelled");
+    static_assert(pipe != PIPE_S && pipe != PIPE_ALL,
+                  "a cross-core flag follows one pipe, and not the scalar one");
+    ttl::ascend::set_cross_core_flag(mode, pipe, id, site);
+}
+
+template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
+void CrossCoreWaitFlag(uint16_t id, TTL_CALLER) {
+    ttl::ascend::wait_cross_core_flag(id, site);
+}
+
 int64_t GetBlockIdx();
 int64_t GetBlockNum();
+int64_t GetSubBlockIdx();
+int64_t GetSubBlockNum();
+inline int64_t GetTaskRatio() { return GetSubBlockNum(); }
 void InitSocState();
 [[noreturn]] TTL_COLD_CODE void Trap(TTL_CALLER);
 

@@ -1,4 +1,4 @@
-// Views of the unified buffer (UB) and of global memory (GM).
+// Views of a core's own memories, such as the unified buffer (UB), and of global memory (GM).
 #pragma once
 
 #include "types.h"
@@ -7,7 +7,8 @@ namespace ttl::ascend {
 
 struct Buffer;
 
-// Bytes [begin, end) of the UB. `begin` may have been moved past `end`: that is a fault only on use.
+// Bytes [begin, end) of a core's memories. `begin` may have been moved past `end`: that is a fault only on
+// use.
 struct Local {
     Buffer* buffer = nullptr;
     uint32_t begin = 0;
@@ -26,10 +27,11 @@ struct Global {
     int tensor = -1;
     int64_t begin = 0;
     int64_t end = 0;
-    bool bypasses_l2 = false;
+    uint8_t bypasses_l2 = 0;  // A CacheRwMode.
 };
 
-Global bind_global(const void* address, uint64_t bytes);
+Global bind_global(const void* address, uint64_t bytes, uint8_t bypasses_l2);
+Local bind_local(AscendC::TPosition, uint32_t address, uint64_t bytes, Site);
 const void* address_of(Global);
 const void* scalar_read(Global, uint32_t bytes, Site);
 void* scalar_access(Local, uint32_t bytes, bool writes, Site);
@@ -44,6 +46,8 @@ class LocalTensor {
 public:
     LocalTensor() = default;
     explicit LocalTensor(ttl::ascend::Local view) : view_(view) {}
+    LocalTensor(TPosition position, uint32_t byteAddress, uint32_t count, TTL_CALLER)
+        : view_(ttl::ascend::bind_local(position, byteAddress, count * uint64_t{sizeof(T)}, site)) {}
     operator ttl::ascend::Local() const { return view_; }
 
     LocalTensor operator[](uint32_t offset) const {
@@ -72,19 +76,56 @@ private:
     ttl::ascend::Local view_;
 };
 
+// Hands out one memory from its start, for a kernel with no TPipe.
+template <Hardware memory = Hardware::UB>
+class LocalMemAllocator {
+public:
+    uint32_t GetCurAddr() const { return next_; }
+
+    template <TPosition position, typename T>
+    LocalTensor<T> Alloc(uint32_t count, TTL_CALLER) {
+        static_assert(ttl::ascend::memory_at(position) == memory, "the position lies in another memory");
+        const uint32_t address = next_;
+        next_ += count * sizeof(T);
+        return LocalTensor<T>(position, address, count, site);
+    }
+
+    template <TPosition position, typename T, uint32_t count>
+    LocalTensor<T> Alloc(TTL_CALLER) {
+        return Alloc<position, T>(count, site);
+    }
+
+    template <typename T>
+    LocalTensor<T> Alloc(uint32_t count, TTL_CALLER) {
+        return Alloc<kPositions[static_cast<int>(memory)], T>(count, site);
+    }
+
+    template <typename T, uint32_t count>
+    LocalTensor<T> Alloc(TTL_CALLER) {
+        return Alloc<T>(count, site);
+    }
+
+private:
+    static constexpr TPosition kPositions[] = {TPosition::VECCALC, TPosition::A1,  TPosition::A2,
+                                               TPosition::B2,      TPosition::CO1, TPosition::C2};
+    uint32_t next_ = 0;
+};
+
 template <typename T>
 class GlobalTensor {
 public:
     operator ttl::ascend::Global() const { return view_; }
 
-    void SetGlobalBuffer(T* buffer) { view_ = ttl::ascend::bind_global(buffer, UINT64_MAX); }
+    void SetGlobalBuffer(T* buffer) {
+        view_ = ttl::ascend::bind_global(buffer, UINT64_MAX, view_.bypasses_l2);
+    }
     void SetGlobalBuffer(T* buffer, uint64_t count) {
-        view_ = ttl::ascend::bind_global(buffer, count * sizeof(T));
+        view_ = ttl::ascend::bind_global(buffer, count * sizeof(T), view_.bypasses_l2);
     }
 
     template <CacheRwMode rwMode = CacheRwMode::RW>
     void SetL2CacheHint(CacheMode mode) {
-        view_.bypasses_l2 = mode == CacheMode::CACHE_MODE_DISABLE;
+        view_.bypasses_l2 = mode == CacheMode::CACHE_MODE_DISABLE ? static_cast<uint8_t>(rwMode) : 0;
     }
 
     const T* GetPhyAddr() const { return static_cast<const T*>(ttl::ascend::address_of(view_)); }

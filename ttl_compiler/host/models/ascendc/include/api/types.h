@@ -42,8 +42,14 @@ struct bfloat16_t {
     uint16_t bits;
 };
 
-enum KernelMetaType { KERNEL_TYPE_AIV_ONLY };
-enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_ALL };
+// In the order of `KERNEL_TYPES` in targets/ascendc/runner.py.
+enum KernelMetaType {
+    KERNEL_TYPE_AIV_ONLY,
+    KERNEL_TYPE_AIC_ONLY,
+    KERNEL_TYPE_MIX_AIC_1_1,
+    KERNEL_TYPE_MIX_AIC_1_2
+};
+enum pipe_t { PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_MTE1, PIPE_M, PIPE_FIX, PIPE_ALL };
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
 namespace AscendC {
@@ -64,25 +70,24 @@ U GetScalarBitcodeValue(T bits) {
     return value;
 }
 
-enum class TPosition : uint8_t { GM, VECIN, VECOUT, VECCALC };
+enum class TPosition : uint8_t { GM, VECIN, VECOUT, VECCALC, A1, B1, C1, A2, B2, C2, CO1 };
+enum class Hardware : uint8_t { UB, L1, L0A, L0B, L0C, BIAS };
 using QuePosition = TPosition;
 using TEventID = int8_t;
 
-// The value is 4 * source pipe + destination pipe.
+#define TTL_EVENT(from, to) from##_##to = PIPE_##from * PIPE_ALL + PIPE_##to
+// clang-format off
 enum class HardEvent : uint8_t {
-    S_V = 1,
-    S_MTE2,
-    S_MTE3,
-    V_S = 4,
-    V_MTE2 = 6,
-    V_MTE3,
-    MTE2_S = 8,
-    MTE2_V,
-    MTE2_MTE3 = 11,
-    MTE3_S = 12,
-    MTE3_V,
-    MTE3_MTE2,
+    TTL_EVENT(S, V), TTL_EVENT(S, MTE2), TTL_EVENT(S, MTE3), TTL_EVENT(V, S),
+    TTL_EVENT(V, MTE2), TTL_EVENT(V, MTE3), TTL_EVENT(MTE2, S), TTL_EVENT(MTE2, V),
+    TTL_EVENT(MTE2, MTE3), TTL_EVENT(MTE3, S), TTL_EVENT(MTE3, V), TTL_EVENT(MTE3, MTE2),
+    TTL_EVENT(MTE2, MTE1), TTL_EVENT(MTE2, M), TTL_EVENT(MTE2, FIX), TTL_EVENT(MTE1, MTE2),
+    TTL_EVENT(MTE1, M), TTL_EVENT(MTE1, FIX), TTL_EVENT(M, S), TTL_EVENT(M, MTE2),
+    TTL_EVENT(M, MTE1), TTL_EVENT(M, FIX), TTL_EVENT(FIX, S), TTL_EVENT(FIX, MTE2),
+    TTL_EVENT(FIX, MTE1), TTL_EVENT(FIX, M), TTL_EVENT(FIX, FIX),
 };
+// clang-format on
+#undef TTL_EVENT
 
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
 enum class CacheRwMode { READ = 1, WRITE, RW };
@@ -123,6 +128,15 @@ template <>
 inline constexpr Type kType<int16_t> = Type::Int16;
 template <>
 inline constexpr Type kType<uint16_t> = Type::Uint16;
+
+constexpr AscendC::Hardware memory_at(AscendC::TPosition position) {
+    using AscendC::Hardware, AscendC::TPosition;
+    if (position <= TPosition::VECCALC) return Hardware::UB;
+    if (position <= TPosition::C1) return Hardware::L1;
+    if (position == TPosition::A2) return Hardware::L0A;
+    if (position == TPosition::B2) return Hardware::L0B;
+    return position == TPosition::C2 ? Hardware::BIAS : Hardware::L0C;
+}
 
 // For a static_assert that fails only where its template is used.
 template <typename...>

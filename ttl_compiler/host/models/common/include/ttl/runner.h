@@ -48,6 +48,9 @@ void run_cores(unsigned count, const std::function<void(unsigned core)>& run_cor
 void run_in_rounds(unsigned count, const std::function<void(std::vector<unsigned>& cores)>& plan,
                    const std::function<bool(unsigned core)>& step);
 
+// Gives each core that many lanes in a profile, up to 13, in place of 5. Comes before the cores run.
+void use_lanes(unsigned count);
+
 // Tells the user "`done` of `all` `what`", not more often than a person can read it.
 void show_progress(const char* what, size_t done, size_t all);
 

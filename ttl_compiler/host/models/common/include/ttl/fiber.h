@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-namespace ttl::tensix {
+namespace ttl {
 
 class Fiber {
 public:
@@ -23,4 +23,4 @@ private:
     void* resumer_stack_ = nullptr;
 };
 
-}  // namespace ttl::tensix
+}  // namespace ttl

@@ -1,5 +1,5 @@
 // swapcontext makes a system call on every switch, and macOS has deprecated it.
-#include "fiber.h"
+#include "ttl/fiber.h"
 
 #include <sys/mman.h>
 
@@ -67,10 +67,10 @@ asm(TTL_SWITCH_LABEL R"(
     ret
 )");
 #else
-#error "the tt-metal host model needs x86-64 or arm64; --target interp runs anywhere"
+#error "the host models need x86-64 or arm64; --target interp runs anywhere"
 #endif
 
-namespace ttl::tensix {
+namespace ttl {
 
 constexpr size_t kStackBytes = 8 << 20, kGuardBytes = 1 << 20;
 
@@ -93,4 +93,4 @@ void Fiber::reset(void (*entry)()) {
 void Fiber::resume() { ttl_switch_stack(&resumer_stack_, own_stack_); }
 void Fiber::suspend() { ttl_switch_stack(&own_stack_, resumer_stack_); }
 
-}  // namespace ttl::tensix
+}  // namespace ttl
