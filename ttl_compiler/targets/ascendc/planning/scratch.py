@@ -64,13 +64,13 @@ def plan_scratch(
     Of a flat kernel's blocks `live` elements matter, and `tile_length` stands in for their length.
     """
 
-    def attempt(savings: Savings) -> tuple[Scratch, Placement]:
+    def attempt(savings: Savings, share: float = 1) -> tuple[Scratch, Placement]:
         placement = Placement(life, savings, tile_length, in_workspace, fast_math=fast_math)
-        plan, for_tables = _plan(placement, budget, most_rows, live), 0
+        plan, for_tables = _plan(placement, budget, share, most_rows, live), 0
         while plan.bytes > budget and (taken := sum(t.bytes for t in plan.tables.values())) > for_tables:
             # Narrower strips have shorter tables.
             for_tables = min(taken, for_tables + max(budget // 8, 1024)) if placement.may_cut else taken
-            plan = _plan(placement, budget - for_tables, most_rows, live)
+            plan = _plan(placement, budget - for_tables, share, most_rows, live)
         return plan, placement
 
     for savings in (*_EXACT, *(() if in_workspace else _ROUNDING)):
@@ -79,10 +79,14 @@ def plan_scratch(
             return plan
         if not placement.homes:
             break
-    return attempt(_LOSSLESS | Savings.CUT)[0]
+    plan, placement = attempt(_LOSSLESS | Savings.CUT, _KEPT_SHARE)
+    return plan if plan.bytes <= budget or not placement.homes else attempt(_LOSSLESS | Savings.CUT, 0)[0]
 
 
-def _plan(placement: Placement, budget: int, most_rows: int | None, live: SSAValue | None) -> Scratch:
+def _plan(
+    placement: Placement, budget: int, share: float, most_rows: int | None, live: SSAValue | None
+) -> Scratch:
+    """Where strips may be cut, kept values take at most a `share` of the budget."""
     steps: dict[Operation, list[Steps]] = defaultdict(list)
     tables, spans = Tables(), placement.spans()
     coming = deque(sorted(spans, key=spans.__getitem__))
@@ -94,7 +98,7 @@ def _plan(placement: Placement, budget: int, most_rows: int | None, live: SSAVal
         kept, far = ([area for area in areas if spans[area][1] >= now] for areas in (kept, far))
         while coming and spans[coming[0]][0] <= now:
             _place(area := coming.popleft(), kept)
-            area.in_workspace = placement.may_cut and _top([area]) > budget * _KEPT_SHARE
+            area.in_workspace = placement.may_cut and _top([area]) > budget * share
             if area.in_workspace:
                 _place(kept.pop(), far)
         shapes = strip_shapes(evaluation, placement, most_rows)

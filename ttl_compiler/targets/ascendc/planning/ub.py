@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
 from xdsl.dialects.builtin import ModuleOp
@@ -16,7 +16,7 @@ from ttl_compiler.integers import ceil_div, round_up
 from ttl_compiler.ir.scf import loops_around
 from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES, Route
 from ttl_compiler.targets.ascendc.planning.queues import EVENT_IDS, fitting_queues, route_of, usable_ids
-from ttl_compiler.targets.ascendc.planning.scratch import plan_scratch
+from ttl_compiler.targets.ascendc.planning.scratch import Scratch, plan_scratch
 from ttl_compiler.targets.ascendc.planning.workspace import (
     bounce_bytes,
     bounced_buffers,
@@ -29,8 +29,8 @@ _FAIR_STRIP = 8
 _IN_FLIGHT_BYTES = 16384
 """What a core moves in the latency of one copy. A stream of smaller blocks needs more than two slots."""
 _DEEPEST = 4
-_STAGING_SHARE = 4
-"""A kernel that has to use the workspace leaves one part in so many of UB to its strips."""
+_STAGING_SHARES = 0.25, 0.5, 1
+"""A kernel that has to use the workspace leaves its strips the first of these parts of UB that will do."""
 
 
 def slot_bytes(buffer: ttl.BufferType) -> int:
@@ -107,14 +107,20 @@ def fit_buffers(
                 else:
                     unsafe = trial
                 trial = min(2 * trial, (unsafe + depths[index]) // 2)
-    room = ub_bytes - taken(depths) - bounce(marked)
-    if spare + taken(depths) > ub_bytes and (
-        room < 0 or any(plan_scratch(c, room, marked, fast_math=fast_math).is_cut for c in computes)
-    ):
-        # Of equal buffers, one that no copy touches is the cheapest to move.
-        whole = {i: depths[i] * sizes[i] for i in sorted(buffers, key=lambda i: routes[i] != "local")}
-        limit = ub_bytes - (ub_bytes // _STAGING_SHARE if computes else 0) - sum(whole.values())
-        moved = choose_moved(whole, lambda far: bounce(far | marked) - sum(whole[i] for i in far) <= limit)
+    # Of equal buffers, one that no copy touches is the cheapest to move.
+    whole = {i: depths[i] * sizes[i] for i in sorted(buffers, key=lambda i: routes[i] != "local")}
+
+    def room(gone: set[int]) -> int:
+        return ub_bytes - bounce(gone | marked) - sum(size for i, size in whole.items() if i not in gone)
+
+    def plans(gone: set[int]) -> Iterator[Scratch]:
+        return (plan_scratch(c, room(gone), gone | marked, fast_math=fast_math) for c in computes)
+
+    if spare + taken(depths) > ub_bytes and (room(moved) < 0 or any(plan.is_cut for plan in plans(moved))):
+        for share in _STAGING_SHARES:
+            moved = choose_moved(whole, room, share * ub_bytes if computes else 0)
+            if all(plan.bytes <= room(moved) for plan in plans(moved)):
+                break
         routes = {index: route for index, route in routes.items() if index not in moved}
         spare, ids = fair_scratch(moved | marked) + bounce(moved | marked), EVENT_IDS - 1
     queues = fitting_queues(near(depths), routes, ids)

@@ -38,12 +38,12 @@ def bounce_bytes(ub_bytes: int) -> int:
     return pair * max(1, min(_MOST_BOUNCE_TILES, ub_bytes // 5 // pair))
 
 
-def choose_moved(sizes: Mapping[int, int], fits: Callable[[set[int]], bool]) -> set[int]:
-    """Few bytes out of `sizes` whose leaving UB `fits`. Of equal buffers, the earlier ones leave first."""
+def choose_moved(sizes: Mapping[int, int], room: Callable[[set[int]], int], wanted: float) -> set[int]:
+    """Few bytes out of `sizes` whose moving leaves the `wanted` room. Of equal buffers, the earlier move."""
     moved: set[int] = set()
     rest = sorted(sizes, key=sizes.__getitem__)
-    while rest and not fits(moved):
-        enough = (index for index in rest if fits(moved | {index}))
+    while rest and room(moved) < wanted:
+        enough = (index for index in rest if room(moved | {index}) >= wanted)
         moved.add(chosen := next(enough, max(rest, key=sizes.__getitem__)))
         rest.remove(chosen)
     return moved
