@@ -45,7 +45,7 @@ INTEGERS = tuple(name for name, row in FORMATS.items() if not row.fraction_bits)
 FLOATS = tuple(name for name in FORMATS if name not in (*BLOCK_FLOATS, *INTEGERS))
 """What a scalar, and a tensor or a block with no tiles, may hold."""
 TILED = tuple(name for name, row in FORMATS.items() if row.data_format)
-"""What a tile may hold."""
+"""What a tile may hold on Tensix."""
 SHARED_EXPONENT = 16
 """How many elements of a block float have one exponent."""
 

@@ -1,7 +1,7 @@
 """Each message of the parser, the verifiers and the reader of a module's declarations, at its line."""
 
 import pytest
-from xdsl.dialects.builtin import bf16, f16
+from xdsl.dialects.builtin import bf16, f64
 from xdsl.utils.exceptions import VerifyException
 
 import ttl_compiler as ttl
@@ -73,8 +73,8 @@ def test_a_fault_in_the_first_token():
 
 
 def test_a_tile_type_that_is_built_in_python():
-    with pytest.raises(VerifyException, match="tiles of 32x32 f16 are not supported"):
-        TileType(f16)
+    with pytest.raises(VerifyException, match="tiles of 32x32 f64 are not supported"):
+        TileType(f64)
     with pytest.raises(VerifyException, match="tiles of 16x32 bf16 are not supported"):
         TileType(bf16, (16, 32))
     assert TileType(bf16).shape == (32, 32)

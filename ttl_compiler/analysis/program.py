@@ -24,9 +24,10 @@ from xdsl.utils.hints import isa
 from ttl_compiler.analysis.integers import check_integers
 from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import EXTERNAL
 from ttl_compiler.dialects.ttl.pipes import Pipe
 from ttl_compiler.dialects.ttl.types import open_shape
-from ttl_compiler.formats import FLOATS, FORMATS, TILED, Format, listed
+from ttl_compiler.formats import FLOATS, FORMATS, Format, listed
 from ttl_compiler.integers import ceil_div
 from ttl_compiler.ir.names import buffer_name, tensor_name
 from ttl_compiler.ir.pipes import check_corners
@@ -101,6 +102,11 @@ class Program:
         return Program._read(module, _threads(module), is_checked=True)
 
     @staticmethod
+    def unchecked(module: ModuleOp) -> Program:
+        """Takes the threads whatever their ops."""
+        return Program._read(module, _threads(module), is_checked=False)
+
+    @staticmethod
     def of_merged(module: ModuleOp) -> Program:
         """Takes each function that `ttl-merge-threads` has left for a thread, whatever its ops."""
         functions = (op for op in module.ops if isinstance(op, func.FuncOp))
@@ -145,7 +151,7 @@ def unproven(module: ModuleOp) -> frozenset[str]:
 
 def _threads(module: ModuleOp) -> tuple[Thread, ...]:
     threads: list[Thread] = []
-    for op, kind in thread_kinds(module.ops).items():
+    for op, kind in thread_kinds(op for op in module.ops if EXTERNAL not in op.attributes).items():
         if len(op.body.blocks) > 1 or op.function_type.outputs.data:
             raise error(op, "a thread has one block and no results")
         tensors = tensor_indices(op)
@@ -305,11 +311,11 @@ def _tiles(program: Program, spec: TensorSpec) -> int:
 
 def check_formats(module: ModuleOp, has: Callable[[Format], object], target: str) -> None:
     """Raises CompileError at the first buffer or value of a type that a target lacks."""
-    if all(has(FORMATS[name]) for name in (FLOATS if flat_of(module) else TILED)):
+    if all(has(FORMATS[name]) for name in (FLOATS if flat_of(module) else FORMATS)):
         return
     for op in module.walk():
         if isinstance(op, ttl.BindOp | ttl.ArithmeticOp) and not has(FORMATS[ttl.dtype_of(op.results[0])]):
             others = listed(
-                tuple(name for name in (FLOATS if flat_of(module) else TILED) if has(FORMATS[name])), "or"
+                tuple(name for name in (FLOATS if flat_of(module) else FORMATS) if has(FORMATS[name])), "or"
             )
             raise error(op, f"{ttl.dtype_of(op.results[0])} is not supported for {target}: use {others}")

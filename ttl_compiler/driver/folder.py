@@ -41,7 +41,7 @@ def described(
 
 def _fits_format_1(fields: Mapping[str, Any]) -> bool:
     entries = (*fields["tensors"], *fields.get("buffers", ()))
-    return not fields.keys() & {"semaphores", "workspace"} and all(
+    return not fields.keys() & {"semaphores", "workspace", "kernel_type"} and all(
         each["dtype"] in FLOATS and "memory" not in each for each in entries
     )
 

@@ -1,5 +1,7 @@
 """Erases what cannot reach an effect: pure ops, results of loops and branches, and those left empty."""
 
+from types import UnionType
+
 from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import Pure
@@ -9,7 +11,8 @@ from ttl_compiler.ir.scalars import SCALAR_OPS
 from ttl_compiler.ir.scf import drop_results, flows, reachable
 
 
-def erase_dead_code(function: Operation) -> None:
+def erase_dead_code(function: Operation, pure: type | UnionType = scf.YieldOp) -> None:
+    """The `pure` kinds of op count as having no effect too."""
     ops = list(function.regions[0].walk())
     needs: list[tuple[Operation | SSAValue, Operation | SSAValue]] = []
     for op in ops:
@@ -20,7 +23,7 @@ def erase_dead_code(function: Operation) -> None:
             needs += ((op, other) for other in (*read, op.parent_op() or function))
         if isinstance(op, scf.ForOp):
             needs += zip(op.body.block.args[1:], op.results, strict=True)
-    live = reachable([op for op in ops if _has_effect(op)], needs)
+    live = reachable([op for op in ops if _has_effect(op) and not isinstance(op, pure)], needs)
     drop_results([result for op in ops if op.regions for result in op.results if result not in live])
     for op in reversed(ops):
         if op not in live and not isinstance(op, scf.YieldOp) and op.parent:

@@ -13,7 +13,7 @@ from ttl_compiler.ir.threads import compute_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import ONE_NAME, THREADS
 from ttl_compiler.passes.rewrites.releases import explicit_lifetimes
-from ttl_compiler.passes.rewrites.store_forwarding import is_carried, stored_contents, stores_into
+from ttl_compiler.passes.rewrites.store_forwarding import is_carried, store_at_push, stores_into
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,4 @@ def _sum_as_values(life: Lifetimes) -> None:
             if is_carried(block):
                 text = f"not supported: a sum in a carried block of {ttl.dtype_of(block.value)}"
                 raise error(stores[0], text)
-            contents = stored_contents(block)
-            for push in (op for op, ended in life.explicit.items() if block in ended):
-                total = contents.before(push)
-                Builder.before(push, stores[-1]).add(ttl.StoreOp(total, block.value))
-            for store in stores:
-                Rewriter.erase_op(store)
+            store_at_push(life, block)

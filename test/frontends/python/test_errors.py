@@ -81,7 +81,7 @@ COMPUTE = [
     (FILL + "ttl.math.reduce_sum(a, dims=[1], shape=(1, 2))  # here", r"gives \(1, 1\)"),
     (FILL + "ttl.block.broadcast(a, dims=[1], shape=(1, 4))  # here", "does not become"),
     (FILL + "ttl.block.squeeze(a, dims=[1])  # here", "cannot be squeezed"),
-    (FILL + "ttl.math.typecast(a, 'float16')  # here", "f16, which is not supported"),
+    (FILL + "ttl.math.typecast(a, 'int64')  # here", "int64, which is not supported"),
     ("ttl.block.transpose(ttl.block.fill(1, shape=(2, 1, 1)))  # here", "needs one matrix"),
     ("ttl.block.fill(1, shape=(0, 1))  # here", "each size must be at least 1"),
     ("o = made.reserve()\nttl.print_block(o)  # here", "ttl has no 'print_block'"),

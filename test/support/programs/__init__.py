@@ -11,6 +11,7 @@ from support.programs.held import held_blocks
 from support.programs.in_place import in_place
 from support.programs.neighbours import neighbours
 from support.programs.pipes import pipes
+from support.programs.products import products
 from support.programs.threads import threads
 
 FAMILIES = {
@@ -20,6 +21,7 @@ FAMILIES = {
     "threads": threads,
     "pipes": pipes,
     "neighbours": neighbours,
+    "products": products,
 }
 
 

@@ -128,7 +128,7 @@ def test_flash_attention(rows, width, optimize):
     _, total, weighted = loop.results
     c.store(c.binary("div", weighted, c.broadcast(total, [1], wide)), c.reserve(out))
     messages = check(k, "ascendc", optimize=optimize)
-    assert sum("matmul runs on the vector unit" in message.message for message in messages) == 1
+    assert not any("vector unit" in message.message for message in messages)
 
 
 def test_a_carried_sum_of_large_blocks_is_updated_in_place():

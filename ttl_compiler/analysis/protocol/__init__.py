@@ -10,10 +10,11 @@ from ttl_compiler.analysis.footprints import traced_once
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol.cores import Cores, trace_cores
-from ttl_compiler.analysis.protocol.events import Trace, UnprovenError, events_of
+from ttl_compiler.analysis.protocol.events import Trace, UnprovenError, events_of, filtered
 from ttl_compiler.analysis.protocol.simulation import Outcome, System, simulate
 from ttl_compiler.analysis.protocol.tracer import Tracer
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import EXTERNAL
 from ttl_compiler.dialects.ttl.pipes import Core
 
 
@@ -57,11 +58,21 @@ class Protocol:
             raise faults[0]
 
     def systems(self, traces_of: Callable[[Cores], tuple[Trace, ...]] = lambda c: c.traces) -> list[System]:
-        """One core of each kind that uses no pipe, and then all that do, together."""
+        """One core of each kind that uses no pipe, and then all that do, together.
+
+        A call on a buffer whose other end is no thread is taken not to block.
+        """
+        external = {
+            index for index, buffer in self.program.buffers.items() if EXTERNAL in buffer.bind.attributes
+        }
         alone: dict[tuple[Trace, ...], System] = {}
         joined: dict[Core, tuple[Trace, ...]] = {}
         for cores in self.grid:
             traces = traces_of(cores)
+            if external:
+                traces = tuple(
+                    filtered(trace, lambda event: event.buffer not in external) for trace in traces
+                )
             if self.program.pipes and any(event.pipe for trace in traces for event in events_of(trace)):
                 joined |= dict.fromkeys(cores.members, traces)
             else:

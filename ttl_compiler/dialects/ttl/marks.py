@@ -17,3 +17,6 @@ FLUSH = "ttl.flush"
 
 SCRATCH = "ttl.scratch"
 """On a `ttl.bind_cb`: the buffer holds an intermediate, and may share its room with others."""
+
+EXTERNAL = "ttl.external"
+"""On a `ttl.bind_cb`: its other end is no thread, but the op of the module that has this mark too."""

@@ -15,7 +15,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from ttl_compiler.formats import FLOATS, FORMATS, TILED, DType, listed
+from ttl_compiler.formats import FLOATS, FORMATS, DType, listed
 from ttl_compiler.limits import MAX_BLOCK_COUNT, MAX_RANK
 from ttl_compiler.tensors import TILE_SIDE, Memory, Shape, TensorSpec, tile_bytes
 
@@ -41,7 +41,7 @@ class PackedType(Data[DType], TypeAttribute):
 
 
 ELEMENT_TYPES = {name: FLOAT_TYPES.get(name) or PackedType(name) for name in FORMATS}
-_IN_TILE = {FORMATS[name].in_tile or name: name for name in TILED}
+_IN_TILE = {FORMATS[name].in_tile or name: name for name in FORMATS}
 _size = lru_cache(maxsize=256)(IntAttr[int])
 
 

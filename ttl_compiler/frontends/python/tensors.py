@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.types import ELEMENT_TYPES
-from ttl_compiler.formats import FORMATS, TILED, DType, listed
+from ttl_compiler.formats import FORMATS, DType, listed
 from ttl_compiler.frontends.python.building import builder
 from ttl_compiler.frontends.python.scalars import Dynamic, Integer, compare, index, known, require
 from ttl_compiler.integers import ceil_div
@@ -32,8 +32,10 @@ def format_of(dtype: Any) -> DType:
 
 
 def tile_type(dtype: DType, what: str) -> ttl.TileType:
-    if dtype not in TILED:
-        raise TypeError(f"{what} is {dtype}, which is not supported: a tile holds {listed(TILED, 'or')}")
+    if dtype not in FORMATS:
+        raise TypeError(
+            f"{what} is {dtype}, which is not supported: a tile holds {listed(tuple(FORMATS), 'or')}"
+        )
     return ttl.TileType(ELEMENT_TYPES[dtype])
 
 

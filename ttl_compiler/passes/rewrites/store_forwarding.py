@@ -1,8 +1,10 @@
 """The contents of a reserved block as SSA values, worked out from the stores into it."""
 
 from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.blocks import BlockName
+from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.ssa import Variable
@@ -37,3 +39,13 @@ def stored_contents(block: BlockName) -> Variable:
 
     contents = Variable(block.value.type, [block.acquire, *stores_into(block)], assigned)
     return contents
+
+
+def store_at_push(life: Lifetimes, block: BlockName) -> None:
+    """Replaces the stores into an uncarried block by one of their sum."""
+    stores, contents = stores_into(block), stored_contents(block)
+    for push in (op for op, ended in life.explicit.items() if block in ended):
+        total = contents.before(push)
+        Builder.before(push, stores[-1]).add(ttl.StoreOp(total, block.value))
+    for store in stores:
+        Rewriter.erase_op(store)

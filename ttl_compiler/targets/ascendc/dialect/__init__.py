@@ -4,6 +4,7 @@
 
 from xdsl.ir import Dialect
 
+from ttl_compiler.targets.ascendc.dialect.cube import *
 from ttl_compiler.targets.ascendc.dialect.members import *
 from ttl_compiler.targets.ascendc.dialect.ops import *
 from ttl_compiler.targets.ascendc.dialect.types import *
@@ -18,6 +19,7 @@ DIALECT = Dialect(
         *(CopyOp, CopyRowsOp, VectorOp, SetValueOp, SetFloatOp, GetValueOp, SyncOp, BarrierOp),
         *(MoveDataOp, PauseOp, NextOp, LoadOp, StoreOp),
         *(BlockedOp, SignpostOp, PrintOp),
+        *CUBE_OPS,
     ],
-    [GlobalType, LocalType, SlotType],
+    [GlobalType, LocalType, SlotType, MatrixType, SumType],
 )

@@ -10,7 +10,7 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.threads import flat_of, launch_grid
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.chips import AscendChip, ascend_chip
-from ttl_compiler.targets.ascendc.emitter import direct_launch, operator, tiling
+from ttl_compiler.targets.ascendc.emitter import cube, direct_launch, operator, tiling
 from ttl_compiler.targets.ascendc.emitter.kernel import NAMESPACE, KernelClass
 from ttl_compiler.targets.cpp.lines import Listing, line_table
 from ttl_compiler.targets.cpp.text import identifier
@@ -28,7 +28,7 @@ def source(module: ModuleOp) -> str:
 def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
     kernel, flat, chip = KernelClass(module), flat_of(module), _chip(module)
     sources, tensors = _sources(module, kernel), [argument.spec for argument in kernel.arguments]
-    parameters, cores = list(range(len(tensors))), math.prod(launch_grid(module))
+    parameters, cores = list(range(len(tensors))), _blocks(module)
     made = {name: listing.text for name, listing in sources.items()}
     program: dict[str, object] = {
         "chip": chip.name,
@@ -36,6 +36,8 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
         "kernels": [{"file": "kernel.cpp", "entry": _entry(flat), "tensors": parameters}],
     }
     each = _workspace_bytes(module)
+    if kernel.cube:
+        program["kernel_type"] = "mix_1_1" if kernel.has_class else "cube"
     if each:
         program["workspace"] = cores * each
     if flat is None:
@@ -63,14 +65,60 @@ def summary(module: ModuleOp) -> str:
         has_tasks = any(isinstance(op, ascendc.TaskOp) for op in module.ops)
         schedule = "copies scheduled at run time" if has_tasks else "threads fused into one order"
         far = f"\nworkspace: {each} bytes of GM a core" if (each := _workspace_bytes(module)) else ""
-        return f"{plural(cores, 'core')}, {schedule}\nUB: {used} of {size} bytes{far}"
+        vector = f"{schedule}\nUB: {used} of {size} bytes{far}"
+        if (op := ascendc.cube_of(module)) is None:
+            return f"{plural(cores, 'core')}, {vector}"
+        head = f"{plural(cores, 'core')} on {plural(_blocks(module), 'cube core')}"
+        return head if op.mixed is None else f"{head} and as many vector cores, {vector}"
     rule = {"cores": cores, "align": flat.align.data, "tile_length": flat.tile_length.data}
     return tiling.table(flat.total_length, **rule, ub_used=used, ub_size=size)
 
 
 def _workspace_bytes(module: ModuleOp) -> int:
     """Of one block of the launch."""
-    return sum(op.bytes.value.data for op in module.ops if isinstance(op, ascendc.WorkspaceOp))
+    own = sum(op.bytes.value.data for op in module.ops if isinstance(op, ascendc.WorkspaceOp))
+    return own + sum(cube.ring_bytes(op) for op in module.ops if isinstance(op, ascendc.CubeOp))
+
+
+def _blocks(module: ModuleOp) -> int:
+    """A launch has no more blocks than the chip has cube cores, if it uses those."""
+    cores = math.prod(launch_grid(module))
+    return min(cores, _chip(module).cube_cores) if ascendc.cube_of(module) else cores
+
+
+def _cube_entry(module: ModuleOp, kernel: KernelClass, op: ascendc.CubeOp) -> str:
+    """The rings follow the parts of the workspace that the vector cores have to themselves."""
+    tensors, context = kernel.parameters[: len(kernel.arguments)], [*kernel.context]
+    cores = math.prod(launch_grid(module))
+    places = f"for (uint32_t place = GetBlockIdx(); place < {cores}; place += GetBlockNum())"
+    multiply = [
+        "InitSocState();",
+        "Cube cube;",
+        "cube.Start();",
+        f"{places} RunCube({', '.join(['cube', *context, *tensors])});",
+    ]
+    lines, signature = [f"using namespace {NAMESPACE};"], kernel.signature()
+    if size := cube.ring_bytes(op):
+        workspace = kernel.parameters[-1] if kernel.workspace else "workspace_rings"
+        signature += [] if kernel.workspace else [f"GM_ADDR {workspace}"]
+        start = (
+            f"{workspace} + {_blocks(module) * (_workspace_bytes(module) - size)} + GetBlockIdx() * {size}"
+        )
+        results = ascendc.RINGS["operands"] * op.slot_bytes["operands"]
+        lines += [
+            f"GM_ADDR cube_slots = {start};",
+            f"Rings rings{{{{cube_slots}}, {{cube_slots + {results}}}}};",
+        ]
+    multiply += ["rings.results.Finish();"] * bool(size) + ["cube.Finish();"]
+    if op.mixed is None:
+        return _function('extern "C" __global__ __cube__ void ttl_kernel', signature, [*lines, *multiply])
+    rest = [*_scope(places, _run([*context, *kernel.parameters])), *["rings.operands.Finish();"] * bool(size)]
+    lines += [*_scope("if ASCEND_IS_AIC", multiply), *_scope("if ASCEND_IS_AIV", rest)]
+    return _function('extern "C" __global__ __mix__(1, 1) void ttl_kernel', signature, lines)
+
+
+def _scope(head: str, statements: list[str]) -> list[str]:
+    return [f"{head} {{", *(f"    {line}" for line in statements), "}"]
 
 
 def _sources(module: ModuleOp, kernel: KernelClass) -> dict[str, Listing]:
@@ -78,7 +126,11 @@ def _sources(module: ModuleOp, kernel: KernelClass) -> dict[str, Listing]:
     flat, names, signature = flat_of(module), kernel.parameters, kernel.signature()
     entry = f'extern "C" __global__ __vector__ void {_entry(flat)}'
     if flat is None:
-        run = _function(entry, signature, _run(names))
+        run = (
+            _cube_entry(module, kernel, kernel.cube)
+            if kernel.cube
+            else _function(entry, signature, _run(names))
+        )
         return {"kernel.cpp": kernel.listing().between(f"{_BANNER}{_INCLUDE}\n", f"\n{run}")}
     names = [*names, "tiling"]
     body = _function(
@@ -98,7 +150,7 @@ def _run(arguments: list[str]) -> list[str]:
 
 
 def _function(head: str, parameters: list[str], statements: list[str]) -> str:
-    return f"{head}({', '.join(parameters)}) {{\n" + "".join(f"    {line}\n" for line in statements) + "}\n"
+    return "\n".join(_scope(f"{head}({', '.join(parameters)})", statements)) + "\n"
 
 
 def _chip(module: ModuleOp) -> AscendChip:

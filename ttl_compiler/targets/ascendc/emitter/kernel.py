@@ -15,6 +15,7 @@ from ttl_compiler.formats import FORMATS
 from ttl_compiler.ir.scalars import width
 from ttl_compiler.ir.threads import flat_of
 from ttl_compiler.targets.ascendc import dialect as ascendc
+from ttl_compiler.targets.ascendc.emitter import cube
 from ttl_compiler.targets.ascendc.emitter.statements import (
     LOCAL_NAMES,
     Members,
@@ -56,7 +57,11 @@ class KernelClass:
                 module, "this is not a lowered kernel: run convert-ttl-to-ascendc and ascendc-split-tasks"
             )
         self._module, self._main = module, functions[0]
-        self._is_flat = flat_of(module) is not None
+        self._is_flat, self.cube = flat_of(module) is not None, ascendc.cube_of(module)
+        self.has_class = not self.cube or self.cube.mixed is not None
+        self.context = {"place": "const uint32_t"} if self.cube else {}
+        """With a cube, a core takes several places of the grid in turn, and gets these before its tensors."""
+        self.context |= {"rings": "Rings&"} if self.cube and cube.ring_bytes(self.cube) else {}
         self._ops = [op for op in module.ops if isinstance(op, ascendc.MemberOp)]
         self._tasks = [op for op in self._ops if isinstance(op, ascendc.TaskOp)]
         self.arguments = [op for op in self._ops if isinstance(op, ascendc.ArgumentOp)]
@@ -72,6 +77,7 @@ class KernelClass:
             ops,
             {symbol: self._names[op] for symbol, op in ops.items()},
             {op.symbol: self._names[op] for op in self.arguments},
+            "place" if self.cube else Members.core,
         )
         self._out = Statements(Block(), self._members)
 
@@ -81,6 +87,25 @@ class KernelClass:
         return [f"{kind} {name}" for kind, name in zip(kinds, self.parameters, strict=True)]
 
     def listing(self) -> Listing:
+        if self.cube:
+            self._cube_function(self.cube)
+        if self.has_class:
+            self._class()
+        return self._framed()
+
+    def _cube_function(self, op: ascendc.CubeOp) -> None:
+        tensors = self.parameters[: len(self.arguments)]
+        parameters = ["Cube& cube", *map(self._declared, self.context), *self.signature()[: len(tensors)]]
+        with self._out.scope(f"{_INLINE} void RunCube({', '.join(parameters)})"):
+            printer = cube.CubeStatements(op, self._members, tensors)
+            printer.print_ops(op.body.ops)
+            self._out.include(printer)
+        self._out.blank()
+
+    def _declared(self, name: str) -> str:
+        return f"{self.context[name]} {name}"
+
+    def _class(self) -> None:
         out = self._out
         with out.scope("class Kernel"):
             out.line("public:", outdent=True)
@@ -97,6 +122,9 @@ class KernelClass:
             for task in self._tasks:
                 self._task(task)
             self._declarations()
+
+    def _framed(self) -> Listing:
+        out = self._out
         is_counted = any(isinstance(op, ascendc.QueueOp) and op.counted is not None for op in self._ops)
         support = (["counted_queue.inc"] if is_counted else []) + (
             ["pool.inc"] if self._uses(ascendc.PoolOp) else []
@@ -106,12 +134,13 @@ class KernelClass:
         calls = {op.function.data for op in self._module.walk() if isinstance(op, ascendc.VectorOp)}
         support += ["reduce_angle.inc"] if "ReduceAngle" in calls else []
         classes = "".join(Path(__file__).with_name(name).read_text() + "\n" for name in support)
+        classes += cube.support(self.cube) if self.cube else ""
         head = (
             _NO_SIGNPOSTS if self._uses(ascendc.SignpostOp) else ""
         ) + f"namespace {NAMESPACE} {{\n\nusing namespace AscendC;\n\n"
         stops = cold.helpers(self._module, f"__attribute__((noinline)) {_INLINE}", out.trap)
         text, origins = out.listing()
-        definition = Listing(f"{text.rstrip()};\n", origins)
+        definition = Listing(text.rstrip() + ";" * self.has_class + "\n", origins)
         return definition.between(
             f"{head}{out.helpers()}{stops}{classes}", f"\n}}  // namespace {NAMESPACE}\n"
         )
@@ -128,12 +157,12 @@ class KernelClass:
         out, names = self._out, self._names
         parameters = [
             "TPipe& pipe",
+            *map(self._declared, self.context),
             *self.signature(),
             *(["const TilingData& given"] if self._is_flat else []),
         ]
-        with out.scope(
-            f"{_INLINE} Kernel({', '.join(parameters)}){' : tiling(given)' if self._is_flat else ''}"
-        ):
+        given = ["tiling(given)"] if self._is_flat else [f"{name}({name})" for name in self.context]
+        with out.scope(f"{_INLINE} Kernel({', '.join(parameters)}){' : ' * bool(given)}{', '.join(given)}"):
             for op, parameter in zip(self.arguments, self.parameters, strict=False):
                 if not op.spec.shape:
                     out.line(f"{names[op]} = {parameter};")
@@ -195,6 +224,8 @@ class KernelClass:
         out.blank()
 
     def _declarations(self) -> None:
+        for name in self.context:
+            self._out.line(f"{self._declared(name)};")
         if self._is_flat:
             self._out.line("const TilingData tiling;")
         for op in self._ops:

@@ -22,10 +22,30 @@ from ttl_compiler.targets.cpp.printer import Printer
 from ttl_compiler.targets.cpp.scalars import scalar_expression
 from ttl_compiler.targets.cpp.text import comment, string_literal
 
-_CLASSES = {ascendc.GlobalType: "GlobalTensor", ascendc.LocalType: "LocalTensor", ascendc.SlotType: "Slot"}
+_CLASSES = {
+    ascendc.GlobalType: "GlobalTensor",
+    ascendc.LocalType: "LocalTensor",
+    ascendc.SlotType: "Slot",
+    ascendc.MatrixType: "Matrix",
+}
 _FROM_FLOAT = {"bfloat16_t": "ToBfloat16({})", "half": "static_cast<half>({})"}
 _TO_FLOAT = {"bfloat16_t": "ToFloat({})", "half": "static_cast<float>({})"}
-LOCAL_NAMES = ("pipe", "tiling", "moved", "half", "to", "from", "given", "kernel", "unlikely")
+LOCAL_NAMES = (
+    "pipe",
+    "tiling",
+    "moved",
+    "half",
+    "to",
+    "from",
+    "given",
+    "kernel",
+    "unlikely",
+    "cube",
+    "rings",
+    "place",
+    "workspace_rings",
+    "cube_slots",
+)
 
 
 def element_of(type: Attribute) -> str:
@@ -60,6 +80,8 @@ class Members:
     names: Mapping[str, str]
     arguments: Mapping[str, str]
     """Kept apart, because the program names them."""
+    core: str = "GetBlockIdx()"
+    """Which of the grid's cores this is."""
 
     def name(self, op: ascendc.MemberUseOp) -> str:
         names = self.arguments if isinstance(op, ascendc.ParameterOp) else self.names
@@ -128,7 +150,7 @@ class Statements(Printer):
         elif isinstance(op, ascendc.CopyRowsOp):
             self._copy_rows(op)
         elif isinstance(op, ascendc.BlockIndexOp):
-            self.declare(op.result, "GetBlockIdx()", "core")
+            self.declare(op.result, self._members.core, "core")
         elif isinstance(op, ascendc.SetValueOp):
             self.line(f"{self[op.tensor]}.SetValue({self[op.index]}, {self.typed(op.value, 'uint32_t')});")
         elif isinstance(op, ascendc.SetFloatOp):
@@ -147,6 +169,12 @@ class Statements(Printer):
             self.line(
                 f"TTL_SIGNPOST_{'BEGIN' if op.is_end is None else 'END'}({string_literal(op.label.data)});"
             )
+        elif isinstance(op, ascendc.TakeSlotOp):
+            call = f"{'Wait' if op.fills is None else 'Reserve'}<{element_of(op.slot.type)}>"
+            self.declare(op.slot, f"rings.{op.ring.data}.{call}()", "slot")
+        elif isinstance(op, ascendc.GiveSlotOp):
+            push = f"Push<PIPE_{'FIX' if op.ring.data == 'results' else 'MTE3'}>"
+            self.line(f"rings.{op.ring.data}.{'Pop' if op.fills is None else push}();")
         elif isinstance(op, ascendc.MoveDataOp):
             self.line("MoveData();")
             self.blank()

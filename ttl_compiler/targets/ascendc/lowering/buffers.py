@@ -16,6 +16,7 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.naming import distinct, moved_tensors, own_name
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import EXTERNAL
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.ir.folding import FoldingBuilder
 from ttl_compiler.ir.names import given_name
@@ -129,6 +130,27 @@ class Storage:
             build.make(ascendc.EnqueOp if side == "producer" else ascendc.FreeOp, block, member=self.member)
 
 
+class HandOver(Storage):
+    """A buffer whose other end is the cube core. Its slots are those of a ring that such buffers share."""
+
+    @property
+    def bytes(self) -> int:
+        return 0
+
+    @property
+    def member(self) -> None:
+        return None
+
+    def acquire(self, build: FoldingBuilder, side: ttl.Side) -> SSAValue:
+        ring = self.bind.attributes[EXTERNAL]
+        return build.make(
+            ascendc.TakeSlotOp, result=self.type, ring=ring, fills=unit(side == "producer")
+        ).results[0]
+
+    def release(self, build: FoldingBuilder, side: ttl.Side, block: SSAValue) -> None:
+        build.make(ascendc.GiveSlotOp, ring=self.bind.attributes[EXTERNAL], fills=unit(side == "producer"))
+
+
 def plan_storage(
     lives: Mapping[func.FuncOp, Lifetimes], tensor_names: Mapping[SSAValue, str], ids: int
 ) -> dict[int, Storage]:
@@ -143,7 +165,9 @@ def plan_storage(
     windows = find_windows(*lives.values()) if len(lives) == 1 else {}
     far = {index for index, bind in binds.items() if ascendc.IN_WORKSPACE in bind.attributes}
     storage = {
-        i: Storage(binds[i], name, _route(binds[i]), None if i in far else windows.get(i))
+        i: (HandOver if EXTERNAL in binds[i].attributes else Storage)(
+            binds[i], name, _route(binds[i]), None if i in far else windows.get(i)
+        )
         for i, name in zip(indices, chosen, strict=True)
     }
     unordered = {index for function, life in lives.items() for index in pushed_out_of_order(function, life)}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import bf16, f32
+from xdsl.dialects.builtin import bf16, f16, f32
 from xdsl.ir import Attribute, SSAValue
 
 from ttl_compiler.dialects import ttl
@@ -45,7 +45,11 @@ def _element(
         sync(build, f"{pipe}_S")
     if not isinstance(op, ttl.ElementWriteOp):
         value = build.make(ascendc.GetValueOp, block, at, result=f32).results[0]
-        return [value if is_wide else build.value(arith.TruncFOp(value, bf16))]
+        return [
+            value
+            if is_wide
+            else build.value(arith.TruncFOp(value, f16 if ttl.dtype_of(op.block) == "f16" else bf16))
+        ]
     value = new[op.value] if is_wide else build.value(arith.ExtFOp(new[op.value], f32))
     build.make(ascendc.SetFloatOp, block, at, value)
     for pipe in pipes:

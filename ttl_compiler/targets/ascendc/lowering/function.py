@@ -117,7 +117,7 @@ class _Lowering:
         elif isinstance(op, scf.IfOp):
             self._branch(op)
         elif isinstance(op, ttl.CoreXOp | ttl.CoreYOp):
-            self.new[op.result] = self._coordinate(is_row=isinstance(op, ttl.CoreYOp))
+            self.new[op.result] = coordinate(build, op, self.kernel.grid)
         elif isinstance(op, ttl.CoreSpanOp):
             self.new[op.start], self.new[op.length] = build.unique(
                 ascendc.SpanOp(result_types=[INDEX, INDEX])
@@ -204,21 +204,6 @@ class _Lowering:
             if constant(outside := build.less(room, 0)) != 0:
                 trap_if(build, outside, "slice out of bounds", part)
 
-    def _core_index(self) -> SSAValue:
-        index = self.build.pure(
-            ascendc.BlockIndexOp, result=INDEX, blocks=integer(math.prod(self.kernel.grid))
-        )
-        index.name_hint = "core"
-        return index
-
-    def _coordinate(self, *, is_row: bool) -> SSAValue:
-        if self.kernel.grid[is_row] == 1:
-            return self.build.number(0)
-        if self.kernel.grid[not is_row] == 1:
-            return self._core_index()
-        symbol, name = ("/", "core_y") if is_row else ("%", "core_x")
-        return self.build.calculate(self._core_index(), symbol, self.kernel.grid[0], name)
-
     def _stays(self, value: SSAValue) -> bool:
         """Computed values live in scratch instead, and transfers are ordered by their queues."""
         return is_scalar(value.type) or self.life.block_of(value) is not None
@@ -260,6 +245,17 @@ class _Lowering:
             self.new[before] = after
             block = self.life.block_of(before)
             after.name_hint = f"{self.kernel.storage[block.buffer].name}_held" if block else before.name_hint
+
+
+def coordinate(build: FoldingBuilder, op: ttl.CoreXOp | ttl.CoreYOp, grid: tuple[int, int]) -> SSAValue:
+    is_row = isinstance(op, ttl.CoreYOp)
+    if grid[is_row] == 1:
+        return build.number(0)
+    core = build.pure(ascendc.BlockIndexOp, result=INDEX, blocks=integer(math.prod(grid)))
+    core.name_hint = "core"
+    if grid[not is_row] == 1:
+        return core
+    return build.calculate(core, "/" if is_row else "%", grid[0], "core_y" if is_row else "core_x")
 
 
 def _is_only_fill(copy: ttl.CopyOp, block: SSAValue) -> bool:

@@ -27,6 +27,7 @@ from ttl_compiler.ir.scf import constant_trips, yielded
 
 _MOST_COPIES = 8
 """How many times over a data-movement thread's code may be repeated."""
+_MOST_PEELS = 256
 
 
 class MismatchError(Exception):
@@ -68,9 +69,15 @@ def fuse(
     shared: set[int],
     body: Block,
     tensors: Mapping[int, SSAValue],
+    *,
+    peels: bool = False,
 ) -> None:
-    """Fills `body`. Only the `shared` buffers can make a thread wait. Raises MismatchError."""
+    """Fills `body`. Only the `shared` buffers can make a thread wait. Raises MismatchError.
+
+    If it `peels`, a data-movement loop is cut to match what the compute thread does before and after its own.
+    """
     fusion = _Fusion(program, lives, shared, body)
+    fusion.peels_left = _MOST_PEELS * peels
     cursors = [_Cursor(thread) for thread in program.threads]
     for cursor in cursors:
         fusion.assign(cursor.thread.func.args, [tensors[index] for index in cursor.thread.tensors])
@@ -106,6 +113,16 @@ def _inner_loop(loop: scf.ForOp) -> scf.ForOp | None:
     return None
 
 
+def _blocks_per_trip(loop: Operation, buffer: int) -> int:
+    """Those that it acquires whatever the data and the core."""
+    return sum(
+        (constant_trips(op) or 0) * _blocks_per_trip(op, buffer)
+        if isinstance(op, scf.ForOp)
+        else isinstance(op, ttl.AcquireOp) and op.buffer == buffer
+        for op in loop.regions[0].ops
+    )
+
+
 class _Fusion:
     def __init__(
         self, program: Program, lives: Mapping[func.FuncOp, Lifetimes], shared: set[int], body: Block
@@ -116,6 +133,7 @@ class _Fusion:
         self.filled = dict.fromkeys(shared, 0)
         self.in_use = dict.fromkeys(shared, 0)
         self.on_cores = CoreConstants(program.grid).of
+        self.peels_left = 0
         self.buffers_in = cache(self._buffers_in)
 
     def assign(self, names: Sequence[SSAValue], values: Sequence[SSAValue]) -> None:
@@ -192,6 +210,9 @@ class _Fusion:
 
     def _unblock(self, cursors: list[_Cursor]) -> None:
         """Joins the loops or branches that the threads stand at, or else unrolls a short loop."""
+        if self.peels_left and any(self._cut(cursor, cursors) for cursor in cursors):
+            self.peels_left -= 1
+            return
         waiting = [cursor for cursor in cursors if isinstance(cursor.head, _Trips | scf.IfOp)]
         for leader in sorted(waiting, key=lambda cursor: not cursor.thread.is_compute):
             group = self._group(leader, cursors)
@@ -217,6 +238,23 @@ class _Fusion:
                 self._unroll(cursor, loop)
                 return
         raise MismatchError
+
+    def _cut(self, mover: _Cursor, cursors: list[_Cursor]) -> bool:
+        """Cuts off the trips of a data-movement loop that the compute thread's next step needs."""
+        loop, lead = mover.head, next((cursor.head for cursor in cursors if cursor.thread.is_compute), None)
+        if mover.thread.is_compute or not isinstance(loop, _Trips) or not (count := self._count(loop)):
+            return False
+        buffers, needed = self.buffers_in(loop.nest[0]), 0
+        has_blocks = any(self.filled[i] and self.program.buffers[i].consumer is mover.thread for i in buffers)
+        if has_blocks or (isinstance(lead, ttl.AcquireOp) and lead.buffer in buffers):
+            needed = 1
+        elif isinstance(lead, _Trips) and (common := buffers & self.buffers_in(lead.nest[0])):
+            wanted, each = (_blocks_per_trip(trips.nest[-1], min(common)) for trips in (lead, loop))
+            needed = (self._count(lead) or 0) * wanted // each if each and wanted % each == 0 else 0
+        if 0 < needed < count:
+            rest = replace(loop, first=self.build.calculate(loop.first, "+", needed), count=count - needed)
+            mover.items[-1:] = rest, replace(loop, count=needed)
+        return 0 < needed < count
 
     def _group(self, leader: _Cursor, cursors: list[_Cursor]) -> list[_Cursor]:
         """`leader`, and the threads at the other end of the buffers that its loop or branch uses."""

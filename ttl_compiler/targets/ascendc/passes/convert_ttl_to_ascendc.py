@@ -106,8 +106,6 @@ class ConvertToAscendC(Pass):
             self.optimize,
             bounce,
         )
-        if matmul := next((inner for inner in mains[0].walk() if isinstance(inner, ttl.MatmulOp)), None):
-            remark(matmul, "matmul runs on the vector unit: the cube unit is not used")
         if self.fast_math:
             for inner in mains[0].walk():
                 if isinstance(inner, ttl.ElementwiseOp) and inner.kind in ("sin", "cos", "tan"):
@@ -121,7 +119,7 @@ class ConvertToAscendC(Pass):
         # No copy from or to GM may touch VECCALC.
         for name, size in ((SCRATCH, scratch.bytes), (BOUNCE, bounce)):
             if size:
-                declare_buffer(build, name, "VECIN" if workspace else "VECCALC", size)
+                declare_buffer(build, name, "VECIN" if workspace or far else "VECCALC", size)
         for old, new in zip(functions, lowered, strict=True):
             Rewriter.replace_op(old, new)
         module.attributes[ascendc.CHIP] = StringAttr(chip.name)

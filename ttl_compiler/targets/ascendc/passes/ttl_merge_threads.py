@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseArrayBase, ModuleOp, StringAttr, UnitAttr, i64
@@ -57,7 +57,12 @@ class MergeThreads(Pass):
 
 
 def _declare_arguments(program: Program) -> None:
-    build = FoldingBuilder.before(program.threads[0].func)
+    build, tensors = FoldingBuilder.before(program.threads[0].func), [*program.tensors]
+    for op in program.module.walk():
+        if isinstance(op, ascendc.CubeTensorOp):
+            index = op.index.value.data
+            tensors[index] = replace(tensors[index], access="read" if op.written is None else "write")
+    program = replace(program, tensors=tuple(tensors))
     for name, spec in zip(tensor_names(program), program.tensors, strict=True):
         shape, element = DenseArrayBase.from_list(i64, type_of(spec).get_shape()), ELEMENT_TYPES[spec.dtype]
         access = StringAttr(spec.access or "none")

@@ -147,7 +147,7 @@ SUPPORT: dict[str, str] = {
     "ttl.transpose": "Gather",
     "ttl.block.broadcast": "Broadcast",
     "ttl.reduce": "WholeReduceSum, WholeReduceMax, Add, Max",
-    "ttl.matmul": "Broadcast, Mul, Add, on the vector unit",
+    "ttl.matmul": "Mmad on the cube; if very small, Broadcast, Mul and Add",
     "ttl.store": "the last call of the expression",
     "ttl.copy": "DataCopy, DataCopyPad",
     "ttl.raw_element_read": "GetValue",

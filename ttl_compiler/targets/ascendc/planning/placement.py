@@ -22,6 +22,7 @@ from xdsl.traits import IsTerminator
 from ttl_compiler.analysis.blocks import BlockName
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import EXTERNAL
 from ttl_compiler.dialects.ttl.types import element_shape
 from ttl_compiler.formats import DType
 from ttl_compiler.ir.scf import bodies
@@ -98,7 +99,13 @@ def pop_deadlines(function: func.FuncOp, ops: Sequence[Operation]) -> dict[ttl.P
     deadlines: dict[ttl.PopOp, Operation] = {}
     pending: dict[int, list[ttl.PopOp]] = {}
     for op in ops:
-        if isinstance(op, ttl.PopOp):
+        if isinstance(op, ttl.AcquireOp) and _is_handed_over(op):
+            # The cube's results share one ring, whose slots go back in order and must not all be held.
+            for buffer, pops in [*pending.items()]:
+                is_next = isinstance(op, ttl.WaitOp) and buffer != op.buffer
+                if _is_handed_over(pops[0]) and (is_next or len(pops) >= ascendc.RINGS["results"]):
+                    deadlines |= dict.fromkeys(pending.pop(buffer), op)
+        elif isinstance(op, ttl.PopOp):
             pending.setdefault(op.buffer, []).append(op)
         elif isinstance(op, ttl.ReserveOp) and not is_thread:
             deadlines |= dict.fromkeys(pending.pop(op.buffer, ()), op)
@@ -111,6 +118,10 @@ def pop_deadlines(function: func.FuncOp, ops: Sequence[Operation]) -> dict[ttl.P
             deadlines |= {pop: op for pops in pending.values() for pop in pops}
             pending.clear()
     return deadlines
+
+
+def _is_handed_over(op: ttl.SyncOp) -> bool:
+    return isinstance(bind := op.cb.owner, ttl.BindOp) and EXTERNAL in bind.attributes
 
 
 def _heads(ops: Sequence[Operation]) -> set[SSAValue]:

@@ -1,0 +1,223 @@
+"""Turns the marks of an `Order` into the cube's ops. A sum too large for L0C is made a part at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import Rewriter
+
+from ttl_compiler.analysis.program import Program
+from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import element_shape
+from ttl_compiler.formats import DType
+from ttl_compiler.integers import row_major
+from ttl_compiler.ir.builder import Builder
+from ttl_compiler.ir.dead_code import erase_dead_code
+from ttl_compiler.ir.folding import FoldingBuilder, Int
+from ttl_compiler.ir.scalars import SCALAR_OPS
+from ttl_compiler.targets.ascendc import dialect as ascendc
+from ttl_compiler.targets.ascendc.cube.order import Mark, Order
+from ttl_compiler.targets.ascendc.cube.planning import Plan
+from ttl_compiler.targets.ascendc.cube.sums import Operand, Sum, Term
+from ttl_compiler.targets.ascendc.lowering.buffers import integer, unit
+from ttl_compiler.targets.ascendc.lowering.copies import view
+from ttl_compiler.targets.ascendc.lowering.function import coordinate
+from ttl_compiler.tensors import TILE_SIDE
+
+_BIAS_DEPTH = 16
+
+
+class _Place(NamedTuple):
+    """A block in GM: the `extent` from `corner` on, of a dense tensor of `shape`. All count elements."""
+
+    tensor: SSAValue
+    shape: Sequence[int]
+    corner: Sequence[Int]
+    extent: Sequence[int]
+
+
+class _Part(NamedTuple):
+    entry: Int = 0
+    row: Int = 0
+    column: Int = 0
+
+
+def lower_order(program: Program, plan: Plan, order: Order, rewritten: set[int]) -> Block:
+    """The `rewritten` tensors are those that a core may write twice in one place."""
+    lowering = _Lowering(program, plan, order, rewritten)
+    marks = [op for op in order.function.walk() if isinstance(op, Mark)]
+    begins = {mark.sum.data: mark for mark in marks if mark.role.data == "begin"}
+    for end in (mark for mark in marks if mark.role.data == "end"):
+        lowering.sum(begins[end.sum.data], end)
+    top = FoldingBuilder.before(
+        Builder.at_start(order.function.body.block, marks[0]).add(Mark.of("begin", -1))
+    )
+    for op in list(order.function.walk()):
+        if isinstance(op, ttl.CoreXOp | ttl.CoreYOp):
+            Rewriter.replace_op(op, [], [coordinate(top, op, program.grid)])
+    for op in [op for op in order.function.walk() if isinstance(op, Mark)]:
+        Rewriter.erase_op(op, safe_erase=False)
+    erase_dead_code(order.function)
+    body = Block()
+    for op in list(order.function.body.ops)[:-1]:
+        op.detach()
+        body.add_op(op)
+    return body
+
+
+class _Lowering:
+    def __init__(self, program: Program, plan: Plan, order: Order, rewritten: set[int]) -> None:
+        self._program, self._plan, self._rewritten = program, plan, rewritten
+        self._indices: Mapping[SSAValue, int] = dict(zip(order.function.args, order.tensors, strict=True))
+        self._has_held = any(each.is_held for each in plan.sums)
+
+    def sum(self, begin: Mark, end: Mark) -> None:
+        each, span = self._plan.sums[end.sum.data], list[Operation]()
+        while (op := (span[-1] if span else begin).next_op) and op is not end:
+            span.append(op)
+        marks = [op for outer in span for op in outer.walk() if isinstance(op, Mark) and op.sum == end.sum]
+        (self._held if each.is_held else self._in_parts)(each, begin, span, marks, end)
+
+    def _held(self, each: Sum, begin: Mark, span: list[Operation], marks: list[Mark], end: Mark) -> None:
+        shape = element_shape(each.root)[-2:]
+        total = FoldingBuilder.before(begin).make(
+            ascendc.BeginSumOp, *shape, result=ascendc.SumType(), half=integer(0)
+        )
+        for mark in marks:
+            build, term = FoldingBuilder.before(mark), each.terms[mark.term.data]
+            slots = self._take_operands(build, term)
+            self._mmad(build, total.results[0], term, mark, slots, _Part())
+            _give(build, "operands", len(slots))
+        build = FoldingBuilder.before(end)
+        self._target(build, each, end)(total.results[0], _Part())
+        _give(build, "results", not end.blocks)
+
+    def _in_parts(self, each: Sum, begin: Mark, span: list[Operation], marks: list[Mark], end: Mark) -> None:
+        """Each part repeats the loops round the terms. Only a lone product can have operands in slots."""
+        build, (*entries, rows, columns) = FoldingBuilder.before(end), element_shape(each.root)
+        slots = {mark: self._take_operands(build, each.terms[mark.term.data]) for mark in marks}
+        store = self._target(build, each, end)
+        with ExitStack() as loops:
+            axes = (
+                (math.prod(entries), 1, "entry"),
+                (rows, ascendc.PART, "row"),
+                (columns, ascendc.PART, "column"),
+            )
+            part = _Part(
+                *(loops.enter_context(build.loop(0, *axis)) if axis[0] > axis[1] else 0 for axis in axes)
+            )
+            shape = (
+                build.calculate(ascendc.PART, "min", build.calculate(size, "-", at))
+                for size, at in ((rows, part.row), (columns, part.column))
+            )
+            half = integer(1) if self._has_held else None
+            total = build.make(ascendc.BeginSumOp, *shape, result=ascendc.SumType(), half=half).results[0]
+            values: dict[SSAValue, SSAValue] = {}
+            for op in filter(_is_repeatable, span):
+                for old, new in zip(op.walk(), list(build.add(op.clone(values)).walk()), strict=True):
+                    if isinstance(new, Mark) and isinstance(old, Mark) and old in slots:
+                        self._mmad(
+                            FoldingBuilder.before(new),
+                            total,
+                            each.terms[new.term.data],
+                            new,
+                            slots[old],
+                            part,
+                        )
+                    elif not _is_repeatable(new):
+                        Rewriter.erase_op(new, safe_erase=False)
+            store(total, part)
+        _give(build, "operands", sum(map(len, slots.values())))
+        _give(build, "results", not end.blocks)
+
+    def _take_operands(self, build: FoldingBuilder, term: Term) -> list[_Place]:
+        handed = (operand.value for operand in term.operands if operand.buffer not in self._plan.inputs)
+        return [_take(build, "operands", value, ttl.dtype_of(value)) for value in handed]
+
+    def _mmad(
+        self, build: FoldingBuilder, total: SSAValue, term: Term, mark: Mark, slots: list[_Place], part: _Part
+    ) -> None:
+        direct, handed = iter(mark.blocks), iter(slots)
+
+        def matrix(operand: Operand, row: Int, column: Int, rows: int | None = None) -> SSAValue:
+            place = self._slice(build, next(direct)) if operand.buffer in self._plan.inputs else next(handed)
+            at = (column, row) if operand.is_transposed else (row, column)
+            return _matrix(build, place, _Part(part.entry, *at), operand.is_transposed, rows)
+
+        if term.lhs:
+            depth = element_shape(term.lhs.value)[-2 if term.lhs.is_transposed else -1]
+            lhs, rhs = matrix(term.lhs, part.row, 0), matrix(term.rhs, 0, part.column)
+        else:
+            depth, rhs = _BIAS_DEPTH, matrix(term.rhs, 0, part.column, 1)
+            lhs = build.pure(ascendc.MatrixOp, 0, 0, result=rhs.type, pitch=integer(0))
+        build.make(ascendc.MmadOp, total, lhs, rhs, depth=integer(depth))
+
+    def _target(self, build: FoldingBuilder, each: Sum, end: Mark) -> Callable[[SSAValue, _Part], object]:
+        ending = self._plan.endings.get(each)
+        place = self._slice(build, end.blocks[0]) if ending else _take(build, "results", each.root, "f32")
+        tensor = place.tensor.owner
+        is_ordered = isinstance(tensor, ascendc.CubeTensorOp) and tensor.index.value.data in self._rewritten
+        flags = {"relu": unit(ending is not None and ending.has_relu), "ordered": unit(is_ordered)}
+        return lambda total, part: build.make(
+            ascendc.FixpipeOp, total, _matrix(build, place, part), result=None, **flags
+        )
+
+    def _slice(self, build: FoldingBuilder, value: SSAValue) -> _Place:
+        part = value.owner
+        assert isinstance(part, ttl.TensorSliceOp)
+        spec = self._program.tensors[index := self._indices[part.tensor]]
+        kind, written = ascendc.GlobalType(ascendc.ELEMENTS[spec.dtype]), unit(spec.access != "read")
+        tensor = build.make(ascendc.CubeTensorOp, result=kind, index=integer(index), written=written)
+        units = [1] * (len(part.extent) - 2) + [TILE_SIDE] * 2
+        corner = [build.calculate(start, "*", size) for start, size in zip(part.indices, units, strict=True)]
+        extent = [tiles * size for tiles, size in zip(part.extent, units, strict=True)]
+        return _Place(tensor.results[0], [size or 0 for size in spec.shape], corner, extent)
+
+
+def _is_repeatable(op: Operation) -> bool:
+    kinds = Mark | scf.YieldOp | ttl.TensorSliceOp | ttl.CoreXOp | ttl.CoreYOp
+    return op.name in SCALAR_OPS or bool(op.regions) or isinstance(op, kinds)
+
+
+def _take(build: FoldingBuilder, ring: str, like: SSAValue, dtype: DType) -> _Place:
+    kind, shape = ascendc.GlobalType(ascendc.ELEMENTS[dtype]), element_shape(like)
+    slot = build.make(ascendc.TakeSlotOp, result=kind, ring=StringAttr(ring), fills=unit(ring == "results"))
+    return _Place(slot.results[0], shape, [0] * len(shape), shape)
+
+
+def _give(build: FoldingBuilder, ring: str, slots: int) -> None:
+    for _ in range(slots):
+        build.make(ascendc.GiveSlotOp, ring=StringAttr(ring), fills=unit(ring == "results"))
+
+
+def _matrix(
+    build: FoldingBuilder, place: _Place, part: _Part, is_transposed: bool = False, rows: int | None = None
+) -> SSAValue:
+    """What the tensor has of one matrix of a block, from a part's corner on."""
+    calculate, entries = build.calculate, place.extent[:-2]
+    steps = [
+        calculate(calculate(part.entry, "/", inner), "%", size)
+        for size, inner in zip(entries, row_major(entries), strict=True)
+    ]
+    corner = [
+        calculate(start, "+", step) for start, step in zip(place.corner, (*steps, *part[1:]), strict=True)
+    ]
+    offset: Int = 0
+    for start, stride in zip(corner, row_major(place.shape), strict=True):
+        offset = calculate(offset, "+", calculate(start, "*", stride))
+    sizes: list[Int] = [
+        calculate(wanted, "min", calculate(size, "-", start)) if size % TILE_SIDE else wanted
+        for wanted, size, start in zip(place.extent[-2:], place.shape[-2:], corner[-2:], strict=True)
+    ]
+    assert isinstance(place.tensor.type, ascendc.GlobalType)
+    kind, start = ascendc.MatrixType(place.tensor.type.element), view(build, place.tensor, offset)
+    properties = {"pitch": integer(place.shape[-1]), "transposed": unit(is_transposed)}
+    return build.make(ascendc.MatrixOp, rows or sizes[0], sizes[1], start, result=kind, **properties).results[
+        0
+    ]

@@ -1,0 +1,136 @@
+template <typename T>
+__aicore__ inline GlobalTensor<T> At(GM_ADDR address) {
+    GlobalTensor<T> tensor;
+    tensor.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(address));
+    return tensor;
+}
+
+// Rows of a dense tensor. What lies beyond `rows` and `columns` reads as `fill`, and is not written.
+template <typename T>
+struct Matrix {
+    GlobalTensor<T> data;
+    uint32_t pitch, rows, columns, fill;
+};
+
+// Up to 128 by 128 floats in one half of L0C.
+struct Sum {
+    uint32_t half, m, n;
+    bool is_empty;
+};
+
+// Operands pass through six slots of L1 and two of L0A and L0B, 256 bytes of depth at a time. A slot's number is
+// the id of its flags. Every size is a multiple of 16, so no fractal is ragged.
+class Cube {
+public:
+    __aicore__ inline void Start() {
+        for (uint32_t slot = 0; slot < kL1Slots; ++slot) SetFlag<HardEvent::MTE1_MTE2>(slot);
+        for (uint32_t half = 0; half < 2; ++half) {
+            SetFlag<HardEvent::M_MTE1>(half);
+            SetFlag<HardEvent::FIX_M>(half);
+        }
+    }
+
+    __aicore__ inline void Finish() {
+        for (uint32_t slot = 0; slot < kL1Slots; ++slot) WaitFlag<HardEvent::MTE1_MTE2>(slot);
+        for (uint32_t half = 0; half < 2; ++half) {
+            WaitFlag<HardEvent::M_MTE1>(half);
+            WaitFlag<HardEvent::FIX_M>(half);
+        }
+        PipeBarrier<PIPE_ALL>();
+    }
+
+    __aicore__ inline Sum Begin(uint32_t m, uint32_t n) { return Begin(m, n, l0c ^= 1); }
+    __aicore__ inline Sum Begin(uint32_t m, uint32_t n, uint32_t half) {
+        WaitFlag<HardEvent::FIX_M>(half);
+        return {half, m, n, true};
+    }
+
+    // sum += a * b. An operand that is transposed lies in GM as depth by m, or as n by depth.
+    template <bool TransposeA, bool TransposeB, typename T>
+    __aicore__ inline void Multiply(Sum& sum, const Matrix<T>& a, const Matrix<T>& b, uint32_t depth) {
+        constexpr uint32_t kStep = 256 / sizeof(T), kElements = kOperandBytes / sizeof(T);
+        for (uint32_t first = 0; first < depth; first += kStep) {
+            const uint32_t k = depth - first < kStep ? depth - first : kStep;
+            const LocalTensor<T> a1(TPosition::A1, 2 * l1 * kOperandBytes, kElements);
+            const LocalTensor<T> b1(TPosition::B1, (2 * l1 + 1) * kOperandBytes, kElements);
+            WaitFlag<HardEvent::MTE1_MTE2>(l1);
+            TransposeA ? Load(a1, a, first, 0, k, sum.m) : Load(a1, a, 0, first, sum.m, k);
+            TransposeB ? Load(b1, b, 0, first, sum.n, k) : Load(b1, b, first, 0, k, sum.n);
+            SetFlag<HardEvent::MTE2_MTE1>(l1);
+
+            const LocalTensor<T> a2(TPosition::A2, l0 * kOperandBytes, kElements);
+            const LocalTensor<T> b2(TPosition::B2, l0 * kOperandBytes, kElements);
+            WaitFlag<HardEvent::MTE2_MTE1>(l1);
+            WaitFlag<HardEvent::M_MTE1>(l0);
+            LoadData(a2, a1, TransposeA ? Window<T>(k, sum.m, true) : Window<T>(sum.m, k, false));
+            if (TransposeB) {
+                // NZ of the transpose is the ZN that L0B wants.
+                const auto fractals = static_cast<uint8_t>(sum.n * k * sizeof(T) / 512);
+                LoadData(b2, b1, LoadData2DParams{0, fractals, 1, 0, 0, false, 0});
+            } else {
+                LoadData(b2, b1, Window<T>(k, sum.n, false));
+            }
+            SetFlag<HardEvent::MTE1_MTE2>(l1);
+            SetFlag<HardEvent::MTE1_M>(l0);
+
+            WaitFlag<HardEvent::MTE1_M>(l0);
+            if (!sum.is_empty && (sum.m / 16) * (sum.n / 16) < 10) PipeBarrier<PIPE_M>();
+            Mmad(Floats(sum), a2, b2, MmadParams{Short(sum.m), Short(sum.n), Short(k), 0, false, sum.is_empty});
+            SetFlag<HardEvent::M_MTE1>(l0);
+            sum.is_empty = false;
+            l1 = l1 + 1 == kL1Slots ? 0 : l1 + 1;
+            l0 ^= 1;
+        }
+    }
+
+    template <QuantMode_t Conversion, typename T>
+    __aicore__ inline void Store(Sum& sum, const Matrix<T>& c, bool relu) {
+        if (sum.is_empty) Multiply<false, false>(sum, Matrix<T>{}, Matrix<T>{}, 16);
+        SetFlag<HardEvent::M_FIX>(sum.half);
+        WaitFlag<HardEvent::M_FIX>(sum.half);
+        const uint16_t m = Short(c.rows < sum.m ? c.rows : sum.m), n = Short(c.columns < sum.n ? c.columns : sum.n);
+        Fixpipe(c.data, Floats(sum), FixpipeParamsV220{n, m, Short(sum.m), c.pitch, relu, Conversion, 0, 1, 0, 0, 0});
+        SetFlag<HardEvent::FIX_M>(sum.half);
+    }
+
+private:
+    static constexpr uint32_t kL1Slots = 6, kOperandBytes = 32768, kSumBytes = 65536;
+
+    __aicore__ static inline uint16_t Short(uint32_t value) { return static_cast<uint16_t>(value); }
+
+    __aicore__ static inline LocalTensor<float> Floats(const Sum& sum) {
+        return LocalTensor<float>(TPosition::CO1, sum.half * kSumBytes, kSumBytes / sizeof(float));
+    }
+
+    // `height` by `width` elements from (row, column) on, as NZ.
+    template <typename T>
+    __aicore__ static inline void Load(const LocalTensor<T>& to, const Matrix<T>& from, uint32_t row,
+                                       uint32_t column, uint32_t height, uint32_t width) {
+        const uint32_t rows = from.rows - row < height ? from.rows - row : height;
+        const uint32_t columns = from.columns - column < width ? from.columns - column : width;
+        if (rows < height || columns < width) {
+            const uint16_t blocks = Short(height * width * sizeof(T) / 32);
+            Fill(to.template ReinterpretCast<uint32_t>(), InitConstValueParams<uint32_t>{1, blocks, 0, from.fill});
+            PipeBarrier<PIPE_MTE2>();
+        }
+        // The distance between the rows of one copy has 16 bits.
+        const uint32_t step = from.pitch <= 65535 ? rows : 1;
+        for (uint32_t i = 0; i < rows; i += step) {
+            const uint16_t pitch = Short(step > 1 ? from.pitch : columns);
+            DataCopy(to[i * 32 / sizeof(T)], from.data[uint64_t{row + i} * from.pitch + column],
+                     Nd2NzParams{1, Short(step), Short(columns), 0, pitch, Short(height), 1, 0});
+        }
+    }
+
+    template <typename T>
+    __aicore__ static inline LoadData3DParamsV2<T> Window(uint32_t rows, uint32_t columns, bool transposes) {
+        LoadData3DParamsV2<T> window;
+        window.l1H = 1;
+        window.l1W = window.mExtension = Short(rows);
+        window.channelSize = window.kExtension = Short(columns);
+        window.enTranspose = transposes;
+        return window;
+    }
+
+    uint32_t l1 = 0, l0 = 0, l0c = 0;
+};
