@@ -319,3 +319,9 @@ def check_formats(module: ModuleOp, has: Callable[[Format], object], target: str
                 tuple(name for name in (FLOATS if flat_of(module) else FORMATS) if has(FORMATS[name])), "or"
             )
             raise error(op, f"{ttl.dtype_of(op.results[0])} is not supported for {target}: use {others}")
+
+
+def check_whole(module: ModuleOp) -> None:
+    """For what runs threads alone."""
+    if rest := next((op for op in module.ops if EXTERNAL in op.attributes), None):
+        raise error(rest, "this kernel has been split for another target: give the IR from before that pass")

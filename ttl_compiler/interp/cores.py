@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ttl_compiler.analysis.program import Program
+from ttl_compiler.analysis.program import Program, check_whole
 from ttl_compiler.analysis.tiling import compute_tiling
 from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import RunError, note
@@ -24,6 +24,7 @@ def run_kernel(module: ModuleOp, arrays: Sequence[Array], write: Callable[[str],
     if any(isinstance(op, ttl.CreatePipeOp) or needs_expanding(op) for op in module.walk()):
         expand_pipes(module := module.clone())
         wait_for([op for op in module.walk() if isinstance(op, ttl.CopyOp) and op.pipe])
+    check_whole(module)
     program = Program.of(module)
     threads = [(thread, Names(thread)) for thread in program.threads]
     memory, budget, pipes = Memory(program, arrays), Budget(program), Pipes() if program.pipes else None

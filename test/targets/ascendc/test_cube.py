@@ -8,7 +8,7 @@ import pytest
 import ttl_compiler as ttl
 from support import snippets
 from support.commands import python_module
-from support.running import CASES
+from support.running import CASES, assert_same, check, refusal
 
 READER = "for k in range({}): ttl.copy(source[{}], given.reserve()).wait()"
 WRITER = "ttl.copy(made.wait(), out[{}]).wait()"
@@ -121,3 +121,83 @@ def test_f16_tiles_are_refused_for_tensix(tmp_path):
     text = snippets.source(reader=READER.format(1, "0, 0"), writer="given.wait().pop()")
     done = snippets.run(tmp_path, text, "--target=ttmetal", tensors=["32x32xf16"] * 2)
     assert "f16 is not supported for ttmetal" in done.err
+
+
+ODD = {
+    "a carried operand": """
+        last, s = given.wait(), ttl.block.fill(0.0, shape=(2, 2), dtype=out.dtype)
+        for _ in range(3):
+            a = given.wait()
+            s = s + last @ a
+            last.pop()
+            last = a
+        made.reserve().store(s)
+    """,
+    "operands out of order": """
+        a, b, c, d = (given.wait() for _ in "abcd")
+        made.reserve().store(d @ a + c @ b)
+    """,
+    "a first step of its own": """
+        s = ttl.block.fill(1.0, shape=(2, 2), dtype=out.dtype)
+        for k in range(4):
+            a = given.wait()
+            s = a @ a if k == x else s + a @ a
+        made.reserve().store(s)
+    """,
+    "a power": """
+        s = +given.wait()
+        for _ in range(3):
+            s = ttl.math.sign(s @ given.wait())
+            print(s)
+        made.reserve().store(s)
+    """,
+    "steps that differ between cores": """
+        with made.reserve() as s:
+            for k in range(4):
+                a = given.wait()
+                if k <= x:
+                    s += a @ ttl.transpose(a)
+    """,
+}
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_any_order_of_blocks_gives_the_interpreters_result(name):
+    reader = READER.format(4, "0:2, 2 * k : 2 * k + 2")
+    text = snippets.source(
+        reader=reader, compute=ODD[name], writer=WRITER.format("0:2, 2 * x : 2 * x + 2"), shape=(2, 2)
+    )
+    kernel = python_module(text.replace("block_count=3", "block_count=4"), "50x250xf32", "50x192xf32")
+    check(kernel, "ascendc", {"arg0": np.random.default_rng(0).integers(-1, 2, (50, 250)) * 1.0}, tolerance=0)
+
+
+@pytest.mark.parametrize("checks", [False, True])
+def test_a_reader_that_looks_at_elements_keeps_its_blocks(checks):
+    reader = f"""
+        with given.reserve() as a:
+            ttl.copy(source[0:2, 0:2], a).wait()
+            place = 2 if ttl.raw_element_read(a, 0, 0) > 0 else 0
+            if place: ttl.raw_element_write(a, 1, 1, 2.0)
+        ttl.copy(source[0:2, {"place : place + 2" if checks else "2:4"}], given.reserve()).wait()
+    """
+    text = snippets.source(
+        reader=reader,
+        compute=PAIR.format("a @ b"),
+        writer=WRITER.format("0:2, 0:2"),
+        shape=(2, 2),
+        grid=(1, 1),
+    )
+    kernel, inputs = python_module(text, "64x128xf32", "64x64xf32"), {"arg0": np.ones((64, 128))}
+    with ttl.collect_diagnostics():
+        got = ttl.run(ttl.compile(kernel, "ascendc", checks=checks), inputs).outputs["arg1"]
+    assert (got[:3, 0] == [64, 65, 64]).all()
+
+
+def test_ir_that_was_printed_after_the_split_compiles_for_aicore_alone():
+    kernel = ttl.load(CASES / "math/attention.mlir")
+    split = ttl.parse(ttl.to_text(ttl.run_passes(kernel.clone(), "ttl-auto-sync", "ttl-split-cube")))
+    reference = ttl.run(kernel)
+    assert_same(ttl.run(ttl.compile(split, "ascendc"), reference.inputs), reference, 5e-2)
+    assert "split for another target" in refusal(split, "ttmetal")
+    with pytest.raises(ttl.Error, match="split for another target"):
+        ttl.run(split)

@@ -4,7 +4,7 @@ import math
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
-from ttl_compiler.analysis.program import Program, check_formats
+from ttl_compiler.analysis.program import Program, check_formats, check_whole
 from ttl_compiler.analysis.tiling import MAX_LENGTH
 from ttl_compiler.diagnostics import error, note, warn
 from ttl_compiler.dialects import ttl
@@ -54,6 +54,7 @@ def _chip(module: ModuleOp, name: str | None) -> TensixChip:
 
 
 def check(program: Program, chip: str | None) -> None:
+    check_whole(program.module)
     module, chosen = program.module, chip_for(program.module, chip)
     if TARGET_ARCH in module.attributes and _chip(module, chip) != _named_chip(module):
         warn(

@@ -64,6 +64,8 @@ def cube_order(program: Program, plan: Plan) -> Order:
     _mark(plan, image)
     for thread in program.threads:
         _strip(image[thread.func], direct)
+    for thread in (image[thread.func] for thread in program.threads if thread.is_compute):
+        _pop_at_once(thread)
     threads = (stripped := Program.unchecked(module)).threads
     types = {thread.tensor_of(value): value.type for thread in threads for value in thread.func.args}
     body = Block(arg_types=[*types.values()])
@@ -123,6 +125,16 @@ def _strip(thread: Operation, direct: set[int]) -> None:
         if op.parent and not stays(op):
             op.parent.erase_op(op, safe_erase=False)
     erase_dead_code(thread)
+
+
+def _pop_at_once(compute: Operation) -> None:
+    """Only the slice of a block is needed, and that outlives it."""
+    for op in [op for op in compute.walk() if isinstance(op, ttl.WaitOp | ttl.PopOp)]:
+        if isinstance(op, ttl.WaitOp):
+            op.set_counts(None)
+            Builder.after(op.block.get_user_of_unique_use() or op).add(ttl.PopOp(op.cb))
+        else:
+            Rewriter.erase_op(op)
 
 
 def _name_slices(body: Block) -> None:
