@@ -86,4 +86,38 @@ struct Cube : Bare {
         if (!flagged) Sync<E::M_FIX>();
         Fixpipe(As<T>(py), c, FixpipeParamsV220(n, m, 16 * mf, n + 3, relu, quant, 0, 1, 0, 0, 3 * flagged));
     }
+
+    // Two tiles of 128 x 256 with a K of 1024, tiled as in the vendor's measurement: B is stored as N x K, L1
+    // gets 512 of K from A and 256 from B at a time, an Mmad takes 64, and every buffer but C has a twin.
+    void Measured(GM_ADDR px, GM_ADDR py) {
+        for (int id : {0, 1, 2, 3}) SetFlag<E::MTE1_MTE2>(id);
+        for (int id : {0, 1}) SetFlag<E::M_MTE1>(id);
+        for (int step = 0; step < 32; ++step) {
+            const int ia = step / 8 % 2, ib = 2 + step / 4 % 2, i0 = step % 2, k = step % 16 * 64;
+            const auto fetch = [&](int id, int first, uint16_t rows, uint16_t depth) {
+                if (k % depth != 0) return;
+                WaitFlag<E::MTE1_MTE2>(id);
+                DataCopy(l[id * 65536], As<half>(px)[first * 1024 + k],
+                         Nd2NzParams{1, rows, depth, 0, 1024, rows, 1, 0});
+                SetFlag<E::MTE2_MTE1>(id), WaitFlag<E::MTE2_MTE1>(id);
+            };
+            fetch(ia, 256 + step / 16 * 128, 128, 512), fetch(ib, 0, 256, 256);
+            WaitFlag<E::M_MTE1>(i0);
+            LoadData(a[i0 * 16384], l[ia * 65536 + k % 512 * 128], Window<half>(128, 64));
+            for (int i = 0; i < 4; ++i) {
+                LoadData(b[i0 * 16384 + i * 4096], l[ib * 65536 + (k % 256 + 16 * i) * 256],
+                         {0, 16, 1, 0, 0, false, 0});
+            }
+            if (step % 8 == 7) SetFlag<E::MTE1_MTE2>(ia);
+            if (step % 4 == 3) SetFlag<E::MTE1_MTE2>(ib);
+            Sync<E::MTE1_M>();
+            Mmad(c, a[i0 * 16384], b[i0 * 16384], MmadParams(128, 256, 64, k == 960 ? 3 : 2, false, k == 0));
+            SetFlag<E::M_MTE1>(i0);
+            if (k == 960)
+                Fixpipe(As<half>(py)[step / 16 * 32768], c,
+                        {256, 128, 128, 256, false, F322F16, 0, 1, 0, 0, 3});
+        }
+        for (int id : {0, 1, 2, 3}) WaitFlag<E::MTE1_MTE2>(id);
+        for (int id : {0, 1}) WaitFlag<E::M_MTE1>(id);
+    }
 };

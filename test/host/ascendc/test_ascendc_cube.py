@@ -1,6 +1,7 @@
 """Cube cores and mixed kernels. `// !` marks a faulting line and `// ^` its note's."""
 
 import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,13 @@ import pytest
 
 from host.ascendc.snippets import Snippets
 from ttl_compiler.arrays import encode, round_to
+from ttl_compiler.diagnostics import RunError
+from ttl_compiler.driver.folder import load_folder
+from ttl_compiler.host.recording import Profiling
+from ttl_compiler.profile import report, timeline
+from ttl_compiler.profile.run import Run
+from ttl_compiler.targets.ascendc import runner
+from ttl_compiler.targets.ascendc.chips import ascend_chip
 
 WORDS = 32768
 STORE = "Fixpipe(y, c, {32, 32, 32, 32, false})"
@@ -107,6 +115,7 @@ BROKEN = {
         TPipe pipe; TQue<P::A2, 1> q; pipe.InitBuffer(q, 6, 512); q.AllocTensor<half>();"""),
     "bare_l1_reserve": ("ub-overflow", "usable L1 has 524032", """
         TPipe p; TBuf<P::A1> t; p.InitBuffer(t, 524033);"""),
+    "bare_destroyed_pipe": ("one-pipe", "no TPipe", "TPipe p; TBuf<> t; p.Destroy(); p.InitBuffer(t, 32);"),
     "another_kernel_type": ("launch", "kernel_type", "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);"),
     "flag_in_a_cube_kernel": ("core-kind", "mixed kernel only", "CrossCoreSetFlag<2, PIPE_FIX>(0);"),
     "mixed_flag_on_a_missing_pipe": ("core-kind", "no pipe MTE3", "CrossCoreSetFlag<2, PIPE_MTE3>(0);"),
@@ -139,6 +148,30 @@ LEGAL = {
     "f32": "Product<float>(px, py, NoQuant);",
     "f16": "Product<half>(px, py, F322F16);",
     "bf16": "Product<bfloat16_t>(px, py, F322BF16);",
+    "measured": "Measured(px, py);",
+    "squares": """
+        DataCopy(fl, x, Nd2NzParams{1, 16, 16, 0, 16, 16, 1, 0}), Sync<E::MTE2_MTE1>();
+        const auto fb = b.ReinterpretCast<float>();
+        for (auto to : {fa, fb}) LoadDataWithTranspose(to, fl, {0, 1, 0, 0, 0});
+        Sync<E::MTE1_M>(), Mmad(c, fa, fb, {16, 16, 16, 0, false, true}), Sync<E::M_FIX>();
+        Fixpipe(y, c, {16, 16, 16, 16, false});""",
+    "bare_aiv_allocator": """
+        InitSocState();
+        LocalMemAllocator<Hardware::UB> allocator;
+        const auto first = allocator.Alloc<float, 512>(), second = allocator.Alloc<float>(512);
+        Duplicate(first, 32.0f, 512), Duplicate(second, allocator.GetCurAddr() == 4096 ? 32.0f : 0.0f, 512);
+        PipeBarrier<PIPE_ALL>(), DataCopy(y[block_idx], LocalTensor<float>(P::VECOUT, 0, 1024), 1024);""",
+    "read": "DataCopy(fl, x, 4096);",
+    "read_off_a_line": "DataCopy(fl, x[8], 4096);",
+    "read_twice": "DataCopy(fl, x, 4096), DataCopy(fl[4096], x, 4096);",
+    "read_twice_past_l2": """
+        x.SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE);
+        DataCopy(fl, x, 4096), DataCopy(fl[4096], x, 4096);""",
+    "read_again_later": "for (int i : {0, 1, 0}) DataCopy(fl, x[i * 4096], 4096), PipeBarrier<PIPE_MTE2>();",
+    "loads": "LoadData(a, l, Window<half>(128, 128)), LoadData(b, l, Window<half>(128, 128));",
+    "half_mmad": "Ones(), Mmad(c, a, b, {120, 128, 64, 0, false, true});",
+    "float_mmad": "Ones(), Mmad(c, fa, b.ReinterpretCast<float>(), {120, 128, 64, 0, false, true});",
+    "mixed_flag": "if ASCEND_IS_AIC { CrossCoreSetFlag<2, PIPE_FIX>(0); } else { CrossCoreWaitFlag(0); }",
     "large_sum": f"""
         Ones();
         for (bool first : {{true, false}}) Mmad(c, a, b, {{32, 80, 16, 0, false, first}});
@@ -219,7 +252,15 @@ def test_a_broken_rule_is_a_located_fault(snippets, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["large_sum", "half_bias", "unit_flags_in_turn", "bare_queues", "mixed_vector_cores_meet"]
+    "name",
+    [
+        "large_sum",
+        "half_bias",
+        "unit_flags_in_turn",
+        "bare_queues",
+        "bare_aiv_allocator",
+        "mixed_vector_cores_meet",
+    ],
 )
 def test_a_legal_neighbour_gives_its_result(snippets, name):
     y = snippets.outcome(name, kernel_type=kernel_type(name)).written[1]
@@ -250,3 +291,75 @@ def test_a_ring_through_gm(snippets, kind):
     first, second = (snippets.outcome("bare_mixed_ring", blocks=3, kernel_type=kind) for _ in range(2))
     np.testing.assert_array_equal(first.written[1][:3073], [40 * 16] * 3072 + [0])
     assert first.stats["model_cycles"] == second.stats["model_cycles"]
+
+
+def test_squares_of_floats_are_transposed(snippets):
+    x = np.random.default_rng(0).integers(-8, 9, (16, 16)).astype(np.float32)
+    y = snippets.outcome("squares", x, kernel_type="cube").written[1]
+    np.testing.assert_array_equal(y[:256].reshape(16, 16), x.T @ x)
+
+
+def test_a_mixed_launch_must_fit_the_chip(snippets):
+    with pytest.raises(RunError, match=r"at most 20 blocks, not 21 \[launch\]"):
+        snippets.outcome("mixed_flag", blocks=21, kernel_type="mix_1_1", chip="Ascend910B4")
+
+
+ONES = 4 + 30 + 2048  # Filling L1 takes longest.
+
+
+@pytest.mark.parametrize(
+    ("name", "cycles"),
+    [
+        ("read", 30 + 400 + 500),
+        ("read_off_a_line", 30 + 571 + 500),
+        ("read_twice", 30 + 400 + 145 + 500),
+        ("read_twice_past_l2", 30 + 2 * 400 + 500),
+        ("loads", 4 + 30 + 128 + 30 + 256),
+        ("half_mmad", ONES + 4 + 16 + 256),
+        ("float_mmad", ONES + 4 + 16 + 1024),
+        ("mixed_flag", 4 + 500),
+    ],
+)
+def test_prices(snippets, name, cycles):
+    assert snippets.outcome(name, kernel_type=kernel_type(name)).stats["model_cycles"] == cycles
+
+
+def test_cores_share_a_miss_and_later_blocks_hit(snippets):
+    # Each of 20 cores pays for 819 bytes at 41 a cycle and for the rest at 113. The 21st block only hits.
+    stats = snippets.outcome("read", blocks=21, kernel_type="cube", chip="Ascend910B4").stats
+    assert stats["model_cycles"] == (30 + 158 + 500) + (30 + 145 + 500)
+    assert stats["l2_miss_bytes"] == 20 * 819
+
+
+@pytest.mark.parametrize(("l2_bytes", "misses"), [(32768, 2), (16384, 3)])
+def test_l2_keeps_what_fits(snippets, monkeypatch, l2_bytes, misses):
+    monkeypatch.setattr(runner, "ascend_chip", lambda name: replace(ascend_chip(name), l2_bytes=l2_bytes))
+    assert snippets.outcome("read_again_later", kernel_type="cube").stats["l2_miss_bytes"] == misses * 16384
+
+
+def profile(snippets, name, x=(), wall_clock=False, **launch):
+    outcome = snippets.outcome(name, x, profiling=Profiling(wall_clock=wall_clock), **launch)
+    run = Run.of(load_folder(snippets.folder), outcome.recording)
+    busy = np.bincount(run.lane, run.end - run.start)
+    return outcome, run, {lane.name: time for lane, time in zip(run.layout.lanes, busy, strict=False)}
+
+
+def test_busy_times_are_near_the_vendors_measurement(snippets):
+    x = np.random.default_rng(0).integers(-1, 2, (512, 1024)).astype(np.float16)
+    outcome, _, busy = profile(snippets, "measured", x, x_shape=[512, 512], kernel_type="cube")
+    want = np.float32(x[256:]) @ np.float32(x[:256]).T
+    np.testing.assert_array_equal(outcome.written[1].view(np.float16), want.ravel())
+    assert busy["compute M"] / outcome.stats["mmads"] == pytest.approx(522, rel=0.15)
+    assert busy["loader MTE1"] / outcome.stats["mmads"] == pytest.approx(430, rel=0.15)
+
+
+def test_a_profile_has_the_lanes_of_all_three_cores(snippets):
+    launch = {"blocks": 3, "kernel_type": "mix_1_2"}
+    outcome, run, busy = profile(snippets, "bare_mixed_ring", **launch)
+    assert len(busy) == 13
+    assert busy["AIV0 compute V"] == busy["AIV1 compute V"] == 3 * 40 * (16 + 8)
+    assert run.resume.max() == outcome.stats["model_cycles"]
+    waits = [row for row in range(len(run.call)) if run.call_of(row).title == "CrossCoreWaitFlag"]
+    assert {"AIC writer FIX", "AIV0 reader MTE2"} <= {run.awaited(row) for row in waits}
+    assert "AIV1 reader MTE2" in timeline.text(run)
+    assert "AIV1 kernel" in report.text(profile(snippets, "bare_mixed_ring", wall_clock=True, **launch)[1])

@@ -92,6 +92,11 @@ def build_error(folder, statement):
         ("TBuf<TPosition::GM> buffer;", "unified buffer"),
         ("q.FreeTensor(q.DeQue<float>());", "FreeTensor|lvalue"),
         ("PipeBarrier<PIPE_S>();", "no barrier"),
+        ("CrossCoreSetFlag<0, PIPE_V>(0);", "modes 1 and 2"),
+        ("CrossCoreSetFlag<2, PIPE_ALL>(0);", "one pipe"),
+        ("Nd2NzParams rows{1, 2, 8, 0, 65536, 16, 1, 0};", "narrow"),
+        ("Fixpipe(GlobalTensor<half>(), h, {});", "holds float"),
+        ("LocalMemAllocator<>().Alloc<TPosition::A1, half>(8);", "another memory"),
         ("Neg(f, f, 8);", "use Muls"),
         ("Subs(f, f, 1.0f, 8);", "use Adds"),
         ("Divs(f, f, 1.0f, 8);", "use Div"),
@@ -131,6 +136,8 @@ def test_scalar_conversions_that_the_device_lacks(tmp_path, statement, message):
         ({"kernels": []}, "kernels is empty"),
         ({"block_dim": 0}, "block_dim is 0"),
         ({"block_dim": None}, "has no 'block_dim'"),
+        ({"kernel_type": "mixed"}, "kernel_type is"),
+        ({"workspace": -1}, "workspace is -1"),
         ({"chip": "wormhole"}, "chip is"),
         ({"kernels": [{"file": "kernel.cpp", "entry": "f();g", "tensors": []}]}, "a C\\+\\+ name"),
         ({"kernels": [{"file": "kernel.cpp", "entry": "f", "tensors": [1]}]}, r"tensors\[0\] is 1"),
@@ -162,5 +169,5 @@ def test_the_workspace_follows_the_tensors_and_starts_as_poison(tmp_path):
     tensors = [([8], "f32", "write")]
     result = ttl.run(write_folder(tmp_path, source, tensors, block_dim=1, workspace=32), [np.zeros(8)])
     assert np.isnan(result.outputs["arg0"]).all()
-    with pytest.raises(ttl.RunError, match=r"which has 28 \[gm-bounds\]"):
+    with pytest.raises(ttl.RunError, match=r"of the workspace, which has 28 \[gm-bounds\]"):
         ttl.run(write_folder(tmp_path, source, tensors, block_dim=1, workspace=28), [np.zeros(8)])

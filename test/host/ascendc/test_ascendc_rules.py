@@ -209,6 +209,10 @@ MEMORY = {
 }  # fmt: skip
 
 OPERANDS = {
+    "mask_of_65_floats": ("parameter", "mask is 65", "Abs(c, a, 65, 1, {});"),
+    "mask_of_two_words": ("parameter", "second word", "uint64_t m[] = {1, 1}; Abs(c, a, m, 1, {});"),
+    "repeat_reads_a_result": ("overlap", "earlier one wrote", "Abs(a[64], a, 64, 2, {});"),
+    "repeats_past_the_end": ("ub-bounds", "src covers", "Abs(c, a, 1, 65, {});"),
     "bf16_add": ("type", "bfloat16_t", "Add(bc, ba, bb, 16);"),
     "bf16_exp": ("type", "bfloat16_t", "Exp(bc, ba, 16);"),
     "bf16_tanh": ("type", "bfloat16_t", "Tanh(bc, ba, tmp, 16);"),

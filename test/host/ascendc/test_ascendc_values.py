@@ -36,6 +36,10 @@ BODIES = {
     "Reciprocal": f"Reciprocal(c, a, {N});",
     "integers": "auto i = a.ReinterpretCast<int32_t>(), k = c.ReinterpretCast<int32_t>();"
     "Muls(k, i, -4, 9); Adds(k, k, 16777217, 9); Max(k, k, i, 9);",
+    "masks": "uint64_t odd[] = {0xAAAAAAAAAAAAAAAA, 0}; Duplicate(c, 7.0f, 512);"
+    "Sub(c, a, b, 20, 2, {1, 2, 1, 8, 16, 0}); Abs(c[128], a, odd, 2, {});"
+    "LeakyRelu(c[256], a, 0.5f, 64, 1, {}); Duplicate(c[320], 1.0f, 9, 1, 2, 8);"
+    "Add(c[448], a, c[448], 64, 3, {1, 1, 1, 0, 8, 0});",
     "widen_half": f"Cast(c, ha, RoundMode::CAST_NONE, {N});",
     "widen_bf16": f"Cast(c, ba, RoundMode::CAST_NONE, {N});",
     "scalars": "Duplicate(bc, ToBfloat16(1.01171875f), 3); c.SetValue(8, ToFloat(bc.GetValue(2)));"
@@ -288,3 +292,13 @@ def test_transpose_and_gather(run):
     order = np.arange(1024, dtype=np.uint32).reshape(32, 32).T.ravel()
     equal(run("gather", counting(1026), order * 4)[:1024], order + 2)
     equal(run("gather_bf16", halves, order * 2, np.float16)[:1024], order)
+
+
+def test_masks_and_strides(run):
+    a, b, want = noise(0), noise(1), np.full((8, 64), 7, np.float32)
+    want[:2, :20] = a[:256].reshape(2, 8, 2, 8)[:, :, 0].reshape(2, 64)[:, :20] - b[:20]
+    want[2:4, 1::2] = np.abs(a[1:128:2]).reshape(2, 32)
+    want[4] = np.maximum(a, a / 2)[:64]
+    want[5, [*range(8), 16]] = 1
+    want[7] = want[7] + a[:64] + a[64:128] + a[128:192]
+    np.testing.assert_array_equal(run("masks", a, b)[:512], want.ravel())

@@ -11,6 +11,7 @@
 #include "api/reductions.h"
 #include "api/system.h"
 
+#define __NPU_ARCH__ 2201
 #define __aicore__
 #define __global__
 #define __vector__

@@ -10,7 +10,7 @@ namespace {
 using AscendC::CMPMODE;
 using AscendC::SELMODE;
 
-constexpr uint32_t kRepeatBytes = 256;
+constexpr uint32_t kRepeatBytes = 256, kRepeatBlocks = kRepeatBytes / kBlock;
 
 uint64_t bytes_of(const Call& call, Type type, int32_t count) {
     call.require(count >= 0, "parameter", "the count is ", count);
@@ -76,20 +76,77 @@ void select_all(void* dst, const uint8_t* mask, size_t period, const void* a, co
     }
 }
 
-}  // namespace
+// The blocks of one repeat that a mask reaches, and in each a bit for every element that takes part.
+std::array<uint32_t, kRepeatBlocks> lanes_of(const Call& call, Mask mask, uint32_t size) {
+    const uint32_t per_block = kBlock / size;
+    if (mask.bits == nullptr) call.require_range("mask", mask.count, 0, kRepeatBytes / size);
+    call.require(mask.bits == nullptr || size == 2 || mask.bits[1] == 0, "parameter",
+                 "a repeat has 64 elements of this type, so the mask's second word must be 0");
+    std::array<uint32_t, kRepeatBlocks> lanes = {};
+    for (uint32_t i = 0; i < kRepeatBytes / size; ++i) {
+        lanes[i / per_block] |= (mask.bits ? mask.bits[i / 64] >> i % 64 & 1 : i < mask.count)
+                                << i % per_block;
+    }
+    return lanes;
+}
 
-void binary(Binary operation, Type type, Local dst, Local a, const Operand& b, int32_t count,
-            const char* name, Site site) {
-    const VectorCall call(name, site);
-    if (operation == Binary::Div) call.require_floating(type);
-    call.require_type(type, {Type::Float, Type::Half, Type::Int32, Type::Int16});
-    const Span result{"dst", dst, bytes_of(call, type, count)};
-    call.charge(operation == Binary::Div ? slow_pass(count) : cost::vector_pass(result.bytes));
-    const bool scalar = b.scalar != nullptr;
-    const void* x = read_beside(call, {"src0", a, result.bytes}, result);
-    const void* y = scalar ? b.scalar : read_beside(call, {"src1", b.tensor, result.bytes}, result);
-    void* z = call.write(result);
+using Compute = std::function<void(void* dst, const void* a, const void* b, size_t count)>;
 
+// Each repeat gathers its sources, computes on all elements, and stores those of the mask.
+void run_masked(const VectorCall& call, uint32_t size, const Masked& masked, const Span* operands,
+                int sources, const Compute& compute) {
+    const auto lanes = lanes_of(call, masked.mask, size);
+    for (int i = 0; i <= sources; ++i) call.locate(operands[i]);
+    alignas(64) uint8_t staged[3][kRepeatBytes] = {};
+    std::vector<bool> written(kUbBytes / kBlock);
+    for (uint64_t repeat = 0; repeat < masked.repeats; ++repeat) {
+        const auto part = [&](int i, uint64_t block) {
+            const uint64_t offset = repeat * masked.repeat_strides[i] + block * masked.block_strides[i];
+            return Span{operands[i].role, operands[i].view.at(offset * kBlock),
+                        (32u - __builtin_clz(lanes[block])) * size};
+        };
+        for (int i = 1; i <= sources; ++i) {
+            // The vendor allows a sum that stays in place: src1 on dst, with a repeat stride of 0.
+            const bool may_follow = i == 2 && masked.repeat_strides[0] * masked.repeat_strides[2] == 0;
+            for (uint32_t block = 0; block < kRepeatBlocks; ++block) {
+                if (lanes[block] == 0) continue;
+                const Span source = part(i, block);
+                std::memcpy(staged[i] + block * kBlock, call.read(source), source.bytes);
+                call.require(may_follow || !written[source.view.begin / kBlock], "overlap",
+                             "a repeat reads what an earlier one wrote");
+            }
+        }
+        compute(staged[0], staged[1], staged[2], kRepeatBytes / size);
+        for (uint32_t block = 0; block < kRepeatBlocks; ++block) {
+            if (lanes[block] == 0) continue;
+            const Span result = part(0, block);
+            uint8_t* to = call.write(result);
+            written[result.view.begin / kBlock] = true;
+            for (uint32_t at = 0; at < result.bytes; at += size) {
+                if (lanes[block] >> at / size & 1)
+                    std::memcpy(to + at, staged[0] + block * kBlock + at, size);
+            }
+        }
+    }
+}
+
+// `operands` are dst and then that many `sources`, whose lengths the extent gives.
+template <typename Function>
+void run(const VectorCall& call, Type type, Extent extent, bool slow, std::array<Span, 3> operands,
+         int sources, Function compute) {
+    const uint32_t size = size_of(type);
+    const uint64_t bytes =
+        extent.masked ? extent.masked->repeats * kRepeatBytes : bytes_of(call, type, extent.count);
+    call.charge(slow ? slow_pass(bytes / size) : cost::vector_pass(bytes));
+    if (extent.masked) return run_masked(call, size, *extent.masked, operands.data(), sources, compute);
+    for (Span& operand : operands) operand.bytes = bytes;
+    const void* a = sources > 0 ? read_beside(call, operands[1], operands[0]) : nullptr;
+    const void* b = sources > 1 ? read_beside(call, operands[2], operands[0]) : nullptr;
+    compute(call.write(operands[0]), a, b, extent.count);
+}
+
+void compute_binary(Binary operation, Type type, void* z, const void* x, const void* y, bool scalar,
+                    size_t count) {
     const auto apply = [&](auto function) {
         if (type == Type::Int32) return zip_integers<int32_t>(z, x, y, scalar, count, function);
         if (type == Type::Int16) return zip_integers<int16_t>(z, x, y, scalar, count, function);
@@ -104,25 +161,45 @@ void binary(Binary operation, Type type, Local dst, Local a, const Operand& b, i
         case Binary::Div: return zip(type, z, x, y, count, std::divides());
         case Binary::Max: return apply([](auto left, auto right) { return maximum(left, right); });
         case Binary::Min: return apply([](auto left, auto right) { return minimum(left, right); });
+        case Binary::LeakyRelu:
+            return zip(type, z, x, x, count, [slope = load(type, y)](float value, float) {
+                return value < 0 ? value * slope : value;
+            });
     }
 }
 
-void unary(Unary operation, Type type, Local dst, Local src, int32_t count, const char* name, Site site) {
+}  // namespace
+
+void binary(Binary operation, Type type, Local dst, Local a, const Operand& b, Extent extent,
+            const char* name, Site site) {
     const VectorCall call(name, site);
-    call.require_floating(type);
-    const Span result{"dst", dst, bytes_of(call, type, count)};
-    const bool slow = operation == Unary::Exp || operation == Unary::Ln || operation == Unary::Sqrt;
-    call.charge(slow ? slow_pass(count) : cost::vector_pass(result.bytes));
-    const void* from = read_beside(call, {"src", src, result.bytes}, result);
-    map(type, call.write(result), from, count, kUnary[static_cast<int>(operation)]);
+    if (operation == Binary::Div || operation == Binary::LeakyRelu) call.require_floating(type);
+    call.require_type(type, {Type::Float, Type::Half, Type::Int32, Type::Int16});
+    const bool scalar = b.scalar != nullptr;
+    run(call, type, extent, operation == Binary::Div,
+        {{{"dst", dst, 0}, {"src0", a, 0}, {"src1", b.tensor, 0}}}, scalar ? 1 : 2,
+        [&](void* z, const void* x, const void* y, size_t count) {
+            compute_binary(operation, type, z, x, scalar ? b.scalar : y, scalar, count);
+        });
 }
 
-void duplicate(Type type, Local dst, const void* scalar, int32_t count, Site site) {
+void unary(Unary operation, Type type, Local dst, Local src, Extent extent, const char* name, Site site) {
+    const VectorCall call(name, site);
+    call.require_floating(type);
+    const bool slow = operation == Unary::Exp || operation == Unary::Ln || operation == Unary::Sqrt;
+    run(call, type, extent, slow, {{{"dst", dst, 0}, {"src", src, 0}}}, 1,
+        [&](void* to, const void* from, const void*, size_t count) {
+            map(type, to, from, count, kUnary[static_cast<int>(operation)]);
+        });
+}
+
+void duplicate(Type type, Local dst, const void* scalar, Extent extent, Site site) {
     const VectorCall call("Duplicate", site);
     call.require_movable(type);
-    const Span result{"dst", dst, bytes_of(call, type, count)};
-    call.charge(cost::vector_pass(result.bytes));
-    (size_of(type) == 4 ? fill<uint32_t> : fill<uint16_t>)(call.write(result), scalar, count);
+    run(call, type, extent, false, {{{"dst", dst, 0}}}, 0,
+        [&](void* to, const void*, const void*, size_t count) {
+            (size_of(type) == 4 ? fill<uint32_t> : fill<uint16_t>)(to, scalar, count);
+        });
 }
 
 void compare(CMPMODE mode, Type type, Local dst, Local a, const Operand& b, uint32_t count, Site site) {

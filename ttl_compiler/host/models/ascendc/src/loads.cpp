@@ -6,12 +6,11 @@
 namespace ttl::ascend {
 namespace {
 
-// Checks the two places of a LoadData, and charges for its fractals. True if they go to L0A.
-bool begin_load(const CubeCall& call, Local dst, Local src, uint64_t fractals) {
+// Checks the two places of a LoadData, and charges for its fractals.
+void begin_load(const CubeCall& call, Local dst, Local src, uint64_t fractals) {
     const bool is_left = call.require_in("dst", dst, {Hardware::L0A, Hardware::L0B}) == Hardware::L0A;
     call.require_in("src", src, {Hardware::L1});
     call.core.timeline.work(PIPE_MTE1, cost::load(fractals * kFractal, is_left), call.site);
-    return is_left;
 }
 
 // Makes `columns` lines of a block each, from as many elements of each line of the source as a block holds.
@@ -125,6 +124,29 @@ void load_fractals(Type type, Local dst, Local src, const AscendC::LoadData2DPar
             std::memcpy(to, from, kFractal);
         }
         *call.runs(result) = t > 0 && p.dstGap == 0 ? p.repeatTimes : 0;
+    }
+}
+
+void load_squares(Type type, Local dst, Local src, const AscendC::LoadData2dTransposeParams& p, Site site) {
+    const CubeCall call("LoadDataWithTranspose", site);
+    call.require_movable(type);
+    if (p.repeatTimes == 0) return;
+    // A square of floats is two fractals side by side, before and after.
+    const uint32_t parts = size_of(type) / 2, c0 = kLines / parts;
+    begin_load(call, dst, src, p.repeatTimes * parts);
+    for (uint64_t t = 0; t < p.repeatTimes; ++t) {
+        const Local square = src.at((p.startIndex + t * p.srcStride) * parts * kFractal);
+        const uint8_t* from = call.access<Hazards::L1Read>({"src", square, parts * kFractal});
+        for (uint32_t part = 0; part < parts; ++part) {
+            const Local result = dst.at((t * (1 + p.dstGap) + part * (1 + p.dstFracGap)) * kFractal);
+            uint8_t* to = call.access<Hazards::L0Write>({"dst", result, kFractal}, kFractal);
+            for (uint32_t side = 0; side < parts; ++side) {
+                (parts == 1 ? transpose<uint16_t>
+                            : transpose<uint32_t>)(to + side * c0 * kBlock,
+                                                   from + side * kFractal + part * c0 * kBlock, c0, c0);
+            }
+            *call.runs(result) = 0;
+        }
     }
 }
 

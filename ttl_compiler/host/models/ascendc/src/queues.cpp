@@ -44,6 +44,7 @@ Local fresh_view(Core& core, Buffer& buffer) {
 }
 
 void begin_init(const Call& call, const Buffer* earlier) {
+    call.require(call.core.pipe != nullptr, "one-pipe", "no TPipe is alive");
     call.require(earlier == nullptr || earlier->state == State::Gone, "init-twice",
                  "it has its buffers already");
     ++call.core.counts.inits;
@@ -228,8 +229,11 @@ TPipe::TPipe(ttl::Site site) {
     reserve_event_ids(call.core, Flag::Owner::Queue);
 }
 
-TPipe::~TPipe() {
+TPipe::~TPipe() { Destroy(); }
+
+void TPipe::Destroy() {
     const Call call("~TPipe", {});
+    if (call.core.pipe != this) return;
     for (Queue& queue : call.core.queues) return_event_ids(call, queue);
     for (Buffer& buffer : call.core.buffers) buffer.state = State::Gone;
     drain(call, PIPE_ALL);

@@ -55,6 +55,17 @@ struct LoadData2DParams {
 };
 using LoadData2dParams = LoadData2DParams;
 
+// The source's fields count squares of 16 x 16 elements, and the gaps fractals.
+struct LoadData2dTransposeParams {
+    LoadData2dTransposeParams() {}
+    LoadData2dTransposeParams(uint16_t start, uint8_t repeats, uint16_t stride, uint16_t gap,
+                              uint16_t fractalGap)
+        : startIndex(start), srcStride(stride), dstGap(gap), dstFracGap(fractalGap), repeatTimes(repeats) {}
+
+    uint16_t startIndex = 0, srcStride = 0, dstGap = 0, dstFracGap = 0;
+    uint8_t repeatTimes = 0;
+};
+
 struct MmadParams {
     MmadParams() {}
     MmadParams(uint16_t rows, uint16_t columns, uint16_t depth, uint8_t flag, bool fromBias, bool fromZero)
@@ -116,6 +127,7 @@ struct Window {
 void copy_to_nz(Type, Local dst, Global src, const AscendC::Nd2NzParams&, Site);
 void fill_blocks(Type, Local dst, uint32_t repeats, uint32_t blocks, uint32_t gap, const void* value, Site);
 void load_fractals(Type, Local dst, Local src, const AscendC::LoadData2DParams&, Site);
+void load_squares(Type, Local dst, Local src, const AscendC::LoadData2dTransposeParams&, Site);
 void load_window(Type, Local dst, Local src, const Window&, Site);
 void mmad(Type, Local c, Local a, Local b, const Local* bias, const AscendC::MmadParams&, Site);
 void fixpipe(Type, Global dst, Local src, const AscendC::FixpipeParamsV220&, Site);
@@ -151,6 +163,12 @@ template <typename T>
 void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData3DParamsV2<T>& params,
               TTL_CALLER) {
     load_window(ttl::ascend::kType<T>, dst, src, params, site);
+}
+
+template <typename T>
+void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                           const LoadData2dTransposeParams& params, TTL_CALLER) {
+    load_squares(ttl::ascend::kType<T>, dst, src, params, site);
 }
 
 template <typename T>

@@ -145,6 +145,8 @@ public:
     TPipe(const TPipe&) = delete;
     ~TPipe();
 
+    void Destroy();
+
     template <TPosition src, TPosition dst, int32_t depth>
     bool InitBuffer(TQueBind<src, dst, depth>& que, uint8_t num, uint32_t bytes, TTL_CALLER) {
         que.queue_ = init_queue(que.queue_, que.route_.kPosition, que.route_.kFreed, depth, num, bytes, site);

@@ -91,3 +91,8 @@ T max(const T a, const T b) {
 
 }  // namespace Std
 }  // namespace AscendC
+
+// The device's built-in variable. In a mixed kernel it numbers the cube core and its vector cores as one.
+inline constexpr struct BlockIndex {
+    operator int64_t() const { return AscendC::GetBlockIdx() / AscendC::GetSubBlockNum(); }
+} block_idx;

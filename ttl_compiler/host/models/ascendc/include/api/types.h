@@ -61,6 +61,11 @@ inline bfloat16_t ToBfloat16(const float& value) {
     return rounded;
 }
 
+inline constexpr uint16_t ONE_BLK_SIZE = 32;
+
+template <typename A, typename B>
+using IsSameType = std::is_same<A, B>;
+
 // How the vendor's code spells infinity and NaN.
 template <typename T, typename U>
 U GetScalarBitcodeValue(T bits) {
