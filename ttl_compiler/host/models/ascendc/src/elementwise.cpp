@@ -145,8 +145,8 @@ void run(const VectorCall& call, Type type, Extent extent, bool slow, std::array
     compute(call.write(operands[0]), a, b, extent.count);
 }
 
-void compute_binary(Binary operation, Type type, void* z, const void* x, const void* y, bool scalar,
-                    size_t count) {
+[[gnu::noinline]] void compute_binary(Binary operation, Type type, void* z, const void* x, const void* y,
+                                      bool scalar, size_t count) {
     const auto apply = [&](auto function) {
         if (type == Type::Int32) return zip_integers<int32_t>(z, x, y, scalar, count, function);
         if (type == Type::Int16) return zip_integers<int16_t>(z, x, y, scalar, count, function);

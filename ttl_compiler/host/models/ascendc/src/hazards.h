@@ -72,24 +72,25 @@ public:
             if (summary[earlier % kSlots] <= known) continue;
             for (uint32_t block = first; block < last; ++block) {
                 const Stamp stamp = stamps_[earlier % kSlots][block];
-                if (TTL_PREDICT_FALSE(stamp.epoch > known)) {
-                    return Conflict{kPipeOf[earlier], writes(earlier), {files_[stamp.file], stamp.line}};
+                if (TTL_PREDICT_FALSE(stamp >> 32 > known)) {
+                    const auto place = static_cast<uint32_t>(stamp);
+                    return Conflict{
+                        kPipeOf[earlier], writes(earlier), {files_[place / kLines], place % kLines}};
                 }
             }
         }
         constexpr int slot = kind % kSlots;
         summary[slot] = order.epoch(pipe);
-        const Stamp stamp = {summary[slot], site.line, file_number(site.file)};
+        const Stamp stamp =
+            Stamp{summary[slot]} << 32 | (file_number(site.file) * kLines + site.line % kLines);
         std::fill(stamps_[slot] + first, stamps_[slot] + last, stamp);
         return std::nullopt;
     }
 
 private:
-    struct Stamp {
-        uint32_t epoch;
-        uint32_t line : 22;
-        uint32_t file : 10;
-    };
+    // An epoch, a file's number and a line in one word, so that filling with it becomes vector code.
+    using Stamp = uint64_t;
+    static constexpr uint32_t kLines = 1 << 22;
 
     uint32_t file_number(const char* file) {
         uint32_t number = 0;
