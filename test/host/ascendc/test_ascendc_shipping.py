@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import UnitAttr
 
 import ttl_compiler as ttl
 from host.ascendc.snippets import write_folder
+from support.commands import python_module
 from support.running import CASES
 from ttl_compiler.arrays import decode, encode
 from ttl_compiler.targets.ascendc.dialect import IN_WORKSPACE
@@ -20,6 +21,7 @@ from ttl_compiler.targets.ascendc.passes.ttl_fit_ub import FitUB
 from ttl_compiler.tensors import TensorSpec
 
 MOCKS = Path(__file__).parent / "cann"
+TASK_TYPES = {None: "AIV_ONLY", "cube": "AIC_ONLY", "mix_1_1": "MIX_AIC_1_1"}
 
 SCALE = """
 func.func @scaleAndShift(%x: tensor<?x3xf32>, %a: f32, %y: tensor<?x3xf16>, %b: f32)
@@ -35,11 +37,35 @@ func.func @scaleAndShift(%x: tensor<?x3xf32>, %a: f32, %y: tensor<?x3xf16>, %b: 
 }
 """
 
+MATMUL = """
+import ttl
+
+@ttl.operation(grid=(1, 2))
+def kernel(a, b, out):
+    left = ttl.make_dataflow_buffer_like(a, shape=(4, 3), block_count=1)
+    right = ttl.make_dataflow_buffer_like(b, shape=(3, 4), block_count=1)
+    made = ttl.make_dataflow_buffer_like(out, shape=(4, 4), block_count=1)
+
+    @ttl.datamovement()
+    def move():
+        _, y = ttl.node(dims=2)
+        ttl.copy(a[4 * y : 4 * y + 4, 0:3], left.reserve()).wait()
+        ttl.copy(b[0:3, 0:4], right.reserve()).wait()
+        ttl.copy(made.wait(), out[4 * y : 4 * y + 4, 0:4]).wait()
+
+    @ttl.compute()
+    def compute():
+        with left.wait() as p, right.wait() as q:
+            total = p @ q
+            made.reserve().store(ttl.typecast({}, out.dtype))
+"""
+
 # The model runs one block of a driver. Its host code then launches the kernel through the mocks.
 DRIVER = """
 #include <unistd.h>
 {includes}
 extern "C" void entry(float number) {{
+    mock::kernel_type = KERNEL_TYPE_{type};
     const int64_t n = static_cast<int64_t>(number);
     if (chdir("{folder}") != 0 || !({succeeds})) AscendC::Trap();
 }}
@@ -52,13 +78,16 @@ class Shipped:
     def __init__(self, folder, module):
         self.folder, self.module = folder, module
         ttl.compile(module, "ascendc", chip="Ascend910_9372").save(folder)
-        self.tensors = json.loads((folder / "program.json").read_text())["tensors"]
+        program = json.loads((folder / "program.json").read_text())
+        self.tensors, self.type = program["tensors"], program.get("kernel_type")
         shutil.copytree(MOCKS, folder, dirs_exist_ok=True)
 
     def drive(self, includes, succeeds):
         (self.folder / "kernel.cpp").rename(self.folder / "shipped.cpp")
         lines = "\n".join(f'#include "{name}"' for name in includes)
-        source = DRIVER.format(includes=lines, folder=self.folder, succeeds=succeeds)
+        source = DRIVER.format(
+            includes=lines, folder=self.folder, succeeds=succeeds, type=TASK_TYPES[self.type]
+        )
         write_folder(self.folder, source, [([], "f32", "read")], block_dim=1)
         return self
 
@@ -71,6 +100,23 @@ class Shipped:
         arguments = "2, std::array{(char*)0, std::to_string(n).data()}.data()" * ("argc" in source)
         return self.drive(["launch.cpp"], f"Main({arguments}) == 0")
 
+    def drive_operator(self):
+        """For fixed shapes. The number is added to the rows of the last input."""
+        (kernel,) = self.folder.glob("operator/op_kernel/*.cpp")
+        shapes = [list(map(str, spec["shape"])) for spec in self.tensors if spec["access"] != "write"]
+        shapes[-1][0] += " + n"
+        given = ", ".join(f"{{{', '.join(shape)}}}" for shape in shapes)
+        return self.drive(
+            [f"operator/{side}/{kernel.name}" for side in ("op_host", "op_kernel")],
+            "(matmul::clearWorkspace(nullptr), true) && " * (self.type == "mix_1_1")
+            + f"mock::execute(ops::registered, {kernel.stem}, {{{{{given}}}, {{}}}})",
+        )
+
+    def output(self, key, want):
+        dtype = self.tensors[int(key[3:])]["dtype"]
+        stored = np.fromfile(self.folder / f"out{key[3:]}.bin", encode(want, dtype).dtype)
+        return decode(stored, dtype).reshape(want.shape)
+
     def run(self, number, inputs):
         for index, array in enumerate(inputs):
             encode(array, self.tensors[index]["dtype"]).tofile(self.folder / f"arg{index}.bin")
@@ -79,9 +125,8 @@ class Shipped:
     def check(self, number, inputs):
         self.run(number, inputs)
         for key, want in ttl.run(self.module, inputs).outputs.items():
-            dtype = self.tensors[int(key[3:])]["dtype"]
-            stored = np.fromfile(self.folder / f"out{key[3:]}.bin", encode(want, dtype).dtype)
-            np.testing.assert_allclose(decode(stored, dtype), want.ravel(), rtol=2**-7 * (dtype == "bf16"))
+            rtol = 2**-7 * (self.tensors[int(key[3:])]["dtype"] == "bf16")
+            np.testing.assert_allclose(self.output(key, want), want, rtol=rtol)
 
 
 def scale_inputs(rows):
@@ -99,11 +144,35 @@ def test_direct_launch_of_an_elementwise_function(tmp_path, capfd):
         assert message in capfd.readouterr().err
 
 
-def test_direct_launch_of_a_dataflow_kernel(tmp_path, home):
+@pytest.mark.parametrize(
+    ("form", "home"),
+    [("launcher", "UB"), ("operator", "workspace")],
+    indirect=["home"],
+)
+def test_a_dataflow_kernel(tmp_path, form, home):
     module = ttl.load(CASES / "sync" / "uneven_grid.mlir")
-    shipped = Shipped(tmp_path, module).drive_launcher()
+    shipped = getattr(Shipped(tmp_path, module), f"drive_{form}")()
     shipped.check(0, list(ttl.run(module).inputs.values()))
-    assert not (tmp_path / "operator").exists()
+    assert (tmp_path / "operator/op_kernel/ttl_uneven_grid.cpp").exists()
+
+
+@pytest.mark.parametrize(
+    ("form", "kernel_type"), [("operator", "cube"), ("operator", "mix_1_1"), ("launcher", "mix_1_1")]
+)
+def test_a_matmul(tmp_path, form, kernel_type):
+    ending = "total" if kernel_type == "cube" else "abs(total)"
+    module = python_module(MATMUL.format(ending), "250x96xf16", "96x120xf16", "250x120xf32")
+    shipped = getattr(Shipped(tmp_path, module), f"drive_{form}")()
+    assert shipped.type == kernel_type
+    a, b = (
+        np.random.default_rng(0).integers(-2, 3, shape).astype(np.float16) for shape in ((250, 96), (96, 120))
+    )
+    shipped.run(0, [a, b])
+    want = eval(ending, {"total": a.astype(np.float32) @ b})
+    np.testing.assert_array_equal(shipped.output("arg2", want), want)
+    if form == "operator":
+        with pytest.raises(ttl.RunError, match="Trap"):
+            shipped.run(1, [a, b])
 
 
 @pytest.fixture(params=["UB", "workspace"])
@@ -130,7 +199,7 @@ def test_registered_operator(tmp_path, home):
         assert (tmp_path / "operator" / copy / name).read_text() == (tmp_path / name).read_text()
         (tmp_path / name).unlink()  # The operator's folder stands alone.
     # -1 gives inputs of unlike shapes, and -2 gives rows of the wrong length.
-    shapes = "{{{n < 0 ? 3 : n, n == -2 ? 2 : 3}}, {{n == -1 ? 2 : n < 0 ? 3 : n, n == -2 ? 2 : 3}}}"
+    shapes = "{{n < 0 ? 3 : n, n == -2 ? 2 : 3}, {n == -1 ? 2 : n < 0 ? 3 : n, n == -2 ? 2 : 3}}"
     shipped.drive(
         [f"operator/{side}/ttl_scale_and_shift.cpp" for side in ("op_host", "op_kernel")],
         'ops::registered.type == "TtlScaleAndShift" && ops::registered.unit == "ascend910_93" && '
@@ -171,10 +240,11 @@ RESULT = TensorSpec((8,), "f32", "write")
         ("../x */\n${y}", "ttlxy", "Ttlxy"),
         ("a_b_plus_2", "ttlab_plus2", "TtlabPlus2"),
         ("gelu_v2", "ttl_gelu_v2", "TtlGeluV2"),
+        ("aicore", "ttl_aicore_op", "TtlAicoreOp"),
         ("加", "ttl_op", "TtlOp"),
         ("n" * 999, "ttl_" + "n" * 64, "TtlN" + "n" * 63),
     ],
-    ids=["main", "markup", "short words", "digits", "no letters", "long"],
+    ids=["main", "markup", "short words", "digits", "our namespace", "no letters", "long"],
 )
 def test_operator_names(name, snake, camel):
     files = operator.files(name, [TensorSpec((8,), "f32", "read"), RESULT], "Ascend910B1", HEADERS)
@@ -182,5 +252,14 @@ def test_operator_names(name, snake, camel):
     assert f" void {snake}(" in files[f"operator/op_kernel/{snake}.cpp"]
 
 
-def test_a_function_of_scalars_alone_has_no_operator():
-    assert operator.files("fill", [TensorSpec((), "f32", "read"), RESULT], "Ascend910B1", HEADERS) == {}
+@pytest.mark.parametrize(
+    "tensors",
+    [
+        [TensorSpec((), "f32", "read"), RESULT],
+        [TensorSpec((8,), "f32", "readwrite"), RESULT],
+        [TensorSpec((8,), "f32", "read")],
+    ],
+    ids=["no input", "in place", "no output"],
+)
+def test_kernels_with_no_operator(tensors):
+    assert operator.files("f", tensors, "Ascend910B1", HEADERS) == {}

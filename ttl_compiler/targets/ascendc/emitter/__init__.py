@@ -1,11 +1,12 @@
 """The files of a compiled AICore kernel."""
 
 import math
+from pathlib import PurePath
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from ttl_compiler.analysis.tiling import compute_tiling
-from ttl_compiler.diagnostics import error, plural
+from ttl_compiler.diagnostics import error, plural, position
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.threads import flat_of, launch_grid
 from ttl_compiler.targets.ascendc import dialect as ascendc
@@ -18,16 +19,17 @@ from ttl_compiler.targets.cpp.text import identifier
 _BANNER = "// Written by ttl-compiler.\n"
 _INCLUDE = '#include "kernel_operator.h"\n'
 _BODY_HEAD = f'#pragma once\n\n{_INCLUDE}#include "tiling_data.h"\n'
+_QUALIFIERS = {"vector": "__vector__", "cube": "__cube__", "mix_1_1": "__mix__(1, 1)"}
 
 
 def source(module: ModuleOp) -> str:
     """The kernel's own C++."""
-    return "\n".join(listing.text for listing in _sources(module, KernelClass(module)).values())
+    return "\n".join(listing.text for listing in _sources(module, KernelClass(module))[0].values())
 
 
 def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
     kernel, flat, chip = KernelClass(module), flat_of(module), _chip(module)
-    sources, tensors = _sources(module, kernel), [argument.spec for argument in kernel.arguments]
+    (sources, body), tensors = _sources(module, kernel), [argument.spec for argument in kernel.arguments]
     parameters, cores = list(range(len(tensors))), _blocks(module)
     made = {name: listing.text for name, listing in sources.items()}
     program: dict[str, object] = {
@@ -37,18 +39,21 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
     }
     each = _workspace_bytes(module)
     if kernel.cube:
-        program["kernel_type"] = "mix_1_1" if kernel.has_class else "cube"
+        program["kernel_type"] = kernel.type
     if each:
         program["workspace"] = cores * each
     if flat is None:
         program["block_dim"] = cores
+        name, headers = PurePath(place.file).stem if (place := position(module)) else "", tiling.fixed(cores)
     else:
         rule = {"cores": cores, "align": flat.align.data, "tile_length": flat.tile_length.data}
-        headers = {"kernel_body.h": made["kernel_body.h"], **tiling.files(**rule)}
-        made |= headers | operator.files(flat.kernel_name.data, tensors, chip.name, headers, each)
+        name, headers = flat.kernel_name.data, tiling.files(**rule)
+        made |= headers
         program["host_tiling"] = tiling.HOST_TILING
         if flat.total_length is not None:
             program["tiling"] = compute_tiling(flat.total_length, **rule).to_json()
+    headers["kernel_body.h"] = body
+    made |= operator.files(name, tensors, chip.name, headers, each, kernel.type, is_flat=flat is not None)
     made |= line_table(module, {name: listing for name, listing in sources.items() if listing.origins})
     made |= direct_launch.files(
         _entry(flat), tensors, parameters, None if flat else cores, chip.name, cores * each
@@ -86,8 +91,8 @@ def _blocks(module: ModuleOp) -> int:
     return min(cores, _chip(module).cube_cores) if ascendc.cube_of(module) else cores
 
 
-def _cube_entry(module: ModuleOp, kernel: KernelClass, op: ascendc.CubeOp) -> str:
-    """The rings follow the parts of the workspace that the vector cores have to themselves."""
+def _cube_entry(module: ModuleOp, kernel: KernelClass, op: ascendc.CubeOp) -> tuple[list[str], list[str]]:
+    """Parameters and statements. The rings follow the vector cores' own parts of the workspace."""
     tensors, context = kernel.parameters[: len(kernel.arguments)], [*kernel.context]
     cores = math.prod(launch_grid(module))
     places = f"for (uint32_t place = GetBlockIdx(); place < {cores}; place += GetBlockNum())"
@@ -111,36 +116,31 @@ def _cube_entry(module: ModuleOp, kernel: KernelClass, op: ascendc.CubeOp) -> st
         ]
     multiply += ["rings.results.Finish();"] * bool(size) + ["cube.Finish();"]
     if op.mixed is None:
-        return _function('extern "C" __global__ __cube__ void ttl_kernel', signature, [*lines, *multiply])
+        return signature, [*lines, *multiply]
     rest = [*_scope(places, _run([*context, *kernel.parameters])), *["rings.operands.Finish();"] * bool(size)]
-    lines += [*_scope("if ASCEND_IS_AIC", multiply), *_scope("if ASCEND_IS_AIV", rest)]
-    return _function('extern "C" __global__ __mix__(1, 1) void ttl_kernel', signature, lines)
+    return signature, [*lines, *_scope("if ASCEND_IS_AIC", multiply), *_scope("if ASCEND_IS_AIV", rest)]
 
 
 def _scope(head: str, statements: list[str]) -> list[str]:
     return [f"{head} {{", *(f"    {line}" for line in statements), "}"]
 
 
-def _sources(module: ModuleOp, kernel: KernelClass) -> dict[str, Listing]:
-    """A flat kernel's body has a header of its own, which the registered operator includes too."""
+def _sources(module: ModuleOp, kernel: KernelClass) -> tuple[dict[str, Listing], str]:
+    """The kernel's files, and the operator's kernel_body.h. A flat kernel's own entry includes that too."""
     flat, names, signature = flat_of(module), kernel.parameters, kernel.signature()
-    entry = f'extern "C" __global__ __vector__ void {_entry(flat)}'
+    entry, classes = f'extern "C" __global__ {_QUALIFIERS[kernel.type]} void {_entry(flat)}', kernel.listing()
+    names = [*names, "tiling"] if flat else names
+    signature, run = _cube_entry(module, kernel, kernel.cube) if kernel.cube else (signature, _run(names))
+    inline = _function("__aicore__ inline void KernelBody", [*signature, "const TilingData& tiling"], run)
+    body = classes.between(f"{_BANNER}{_BODY_HEAD}\n", f"\n{inline}")
     if flat is None:
-        run = (
-            _cube_entry(module, kernel, kernel.cube)
-            if kernel.cube
-            else _function(entry, signature, _run(names))
-        )
-        return {"kernel.cpp": kernel.listing().between(f"{_BANNER}{_INCLUDE}\n", f"\n{run}")}
-    names = [*names, "tiling"]
-    body = _function(
-        "__aicore__ inline void KernelBody", [*signature, "const TilingData& tiling"], _run(names)
-    )
-    run = _function(entry, [*signature, "TilingData tiling"], [f"KernelBody({', '.join(names)});"])
+        whole = classes.between(f"{_BANNER}{_INCLUDE}\n", f"\n{_function(entry, signature, run)}")
+        return {"kernel.cpp": whole}, body.text
+    call = _function(entry, [*signature, "TilingData tiling"], [f"KernelBody({', '.join(names)});"])
     return {
-        "kernel_body.h": kernel.listing().between(f"{_BANNER}{_BODY_HEAD}\n", f"\n{body}"),
-        "kernel.cpp": Listing(f'{_BANNER}#include "kernel_body.h"\n\n{run}'),
-    }
+        "kernel_body.h": body,
+        "kernel.cpp": Listing(f'{_BANNER}#include "kernel_body.h"\n\n{call}'),
+    }, body.text
 
 
 def _run(arguments: list[str]) -> list[str]:

@@ -12,9 +12,9 @@ struct Matrix {
     uint32_t pitch, rows, columns, fill;
 };
 
-// Up to 128 by 128 floats in one half of L0C.
+// Up to 128 by 128 floats in one of L0C's two banks.
 struct Sum {
-    uint32_t half, m, n;
+    uint32_t bank, m, n;
     bool is_empty;
 };
 
@@ -24,25 +24,25 @@ class Cube {
 public:
     __aicore__ inline void Start() {
         for (uint32_t slot = 0; slot < kL1Slots; ++slot) SetFlag<HardEvent::MTE1_MTE2>(slot);
-        for (uint32_t half = 0; half < 2; ++half) {
-            SetFlag<HardEvent::M_MTE1>(half);
-            SetFlag<HardEvent::FIX_M>(half);
+        for (uint32_t bank = 0; bank < 2; ++bank) {
+            SetFlag<HardEvent::M_MTE1>(bank);
+            SetFlag<HardEvent::FIX_M>(bank);
         }
     }
 
     __aicore__ inline void Finish() {
         for (uint32_t slot = 0; slot < kL1Slots; ++slot) WaitFlag<HardEvent::MTE1_MTE2>(slot);
-        for (uint32_t half = 0; half < 2; ++half) {
-            WaitFlag<HardEvent::M_MTE1>(half);
-            WaitFlag<HardEvent::FIX_M>(half);
+        for (uint32_t bank = 0; bank < 2; ++bank) {
+            WaitFlag<HardEvent::M_MTE1>(bank);
+            WaitFlag<HardEvent::FIX_M>(bank);
         }
         PipeBarrier<PIPE_ALL>();
     }
 
     __aicore__ inline Sum Begin(uint32_t m, uint32_t n) { return Begin(m, n, l0c ^= 1); }
-    __aicore__ inline Sum Begin(uint32_t m, uint32_t n, uint32_t half) {
-        WaitFlag<HardEvent::FIX_M>(half);
-        return {half, m, n, true};
+    __aicore__ inline Sum Begin(uint32_t m, uint32_t n, uint32_t bank) {
+        WaitFlag<HardEvent::FIX_M>(bank);
+        return {bank, m, n, true};
     }
 
     // sum += a * b. An operand that is transposed lies in GM as depth by m, or as n by depth.
@@ -86,11 +86,11 @@ public:
     template <QuantMode_t Conversion, typename T>
     __aicore__ inline void Store(Sum& sum, const Matrix<T>& c, bool relu) {
         if (sum.is_empty) Multiply<false, false>(sum, Matrix<T>{}, Matrix<T>{}, 16);
-        SetFlag<HardEvent::M_FIX>(sum.half);
-        WaitFlag<HardEvent::M_FIX>(sum.half);
+        SetFlag<HardEvent::M_FIX>(sum.bank);
+        WaitFlag<HardEvent::M_FIX>(sum.bank);
         const uint16_t m = Short(c.rows < sum.m ? c.rows : sum.m), n = Short(c.columns < sum.n ? c.columns : sum.n);
         Fixpipe(c.data, Floats(sum), FixpipeParamsV220{n, m, Short(sum.m), c.pitch, relu, Conversion, 0, 1, 0, 0, 0});
-        SetFlag<HardEvent::FIX_M>(sum.half);
+        SetFlag<HardEvent::FIX_M>(sum.bank);
     }
 
 private:
@@ -99,7 +99,7 @@ private:
     __aicore__ static inline uint16_t Short(uint32_t value) { return static_cast<uint16_t>(value); }
 
     __aicore__ static inline LocalTensor<float> Floats(const Sum& sum) {
-        return LocalTensor<float>(TPosition::CO1, sum.half * kSumBytes, kSumBytes / sizeof(float));
+        return LocalTensor<float>(TPosition::CO1, sum.bank * kSumBytes, kSumBytes / sizeof(float));
     }
 
     // `height` by `width` elements from (row, column) on, as NZ.

@@ -1,4 +1,4 @@
-"""An elementwise function as a registered CANN operator: op_host, op_kernel and their build files."""
+"""A kernel as a registered CANN operator: op_host, op_kernel and their build files."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,9 +6,15 @@ from string import Template
 
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.targets.ascendc.chips import ascend_chip
+from ttl_compiler.targets.ascendc.emitter.kernel import NAMESPACE
 from ttl_compiler.tensors import TensorSpec
 
 _MAX_NAME = 64
+_TASK_TYPES = {"vector": "AIV_ONLY", "cube": "AIC_ONLY", "mix_1_1": "MIX_AIC_1_1"}
+_MATMUL_INCLUDE = """\
+// CANN wraps a mixed kernel in an entry that calls matmul::clearWorkspace.
+#include "lib/matmul_intf.h"
+"""
 
 _TOP_CMAKE = Template("""\
 cmake_minimum_required(VERSION 3.16)
@@ -58,10 +64,11 @@ $fields\
 _KERNEL = Template("""\
 #include "kernel_body.h"
 #include "${snake}_tiling.h"
-
+$matmul_include
 extern "C" __global__ __aicore__ void $snake(${addresses}GM_ADDR workspace, GM_ADDR tiling) {
   REGISTER_TILING_DEFAULT(${camel}Tiling);
   GET_TILING_DATA(data, tiling);
+  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_$task_type);
   if (data.split.blockDim == 0) return;
   KernelBody(${arguments}data.split);
 }
@@ -71,6 +78,7 @@ _HOST = Template("""\
 #include "../op_kernel/${snake}_tiling.h"
 #include "register/op_def_registry.h"
 #include "tiling.h"
+#include "tiling/platform/platform_ascendc.h"
 
 namespace optiling {
 static ge::graphStatus TilingFunc(gert::TilingContext* context) {
@@ -84,7 +92,7 @@ $shape_checks\
 $read_attributes\
   // A launch needs one block at least. For an empty tensor that block returns at once.
   context->SetBlockDim(tiling->split.blockDim == 0 ? 1 : static_cast<uint32_t>(tiling->split.blockDim));
-  workspace[0] = $workspace;
+  $workspace
   return ge::GRAPH_SUCCESS;
 }
 }  // namespace optiling
@@ -115,22 +123,35 @@ OP_ADD($camel);
 }  // namespace ops
 """)
 
+_WORKSPACE = Template("""\
+// CANN keeps the first part for itself, and hands the kernel the address of the rest.
+  auto platform = platform_ascendc::PlatformAscendC(context->GetPlatformInfo());
+  workspace[0] = platform.GetLibApiWorkSpaceSize() + tiling->split.blockDim * $bytes;""")
+
 
 def files(
-    name: str, tensors: Sequence[TensorSpec], chip: str, headers: Mapping[str, str], workspace: int = 0
+    name: str,
+    tensors: Sequence[TensorSpec],
+    chip: str,
+    headers: Mapping[str, str],
+    workspace: int = 0,
+    kernel_type: str = "vector",
+    *,
+    is_flat: bool = True,
 ) -> dict[str, str]:
-    """The operator/ folder for the function `name`, with its own copies of the three shared `headers`.
+    """The operator/ folder for the kernel `name`, with its own copies of the three shared `headers`.
 
-    An operator takes its shape from its first input, so a function of scalars alone gets none. Each block of
+    An operator has inputs and outputs, and no tensor that is both: any other kernel gets none. Each block of
     the launch needs `workspace` bytes.
     """
     scalars = [index for index, spec in enumerate(tensors) if not spec.shape]
     inputs = [index for index, spec in enumerate(tensors) if spec.shape and spec.access != "write"]
     results = [index for index, spec in enumerate(tensors) if spec.shape and spec.access == "write"]
-    if not inputs:
+    if not inputs or not results or any(spec.access == "readwrite" for spec in tensors):
         return {}
     words = _words(name)
-    snake = "_".join(words)
+    snake, is_mixed = "_".join(words), kernel_type == "mix_1_1"
+    mismatches = _mismatches(tensors, len(inputs)) if is_flat else _unlike([tensors[i] for i in inputs])
     fields = {
         "snake": snake,
         "camel": "".join(map(str.capitalize, words)),
@@ -139,16 +160,18 @@ def files(
         "addresses": "".join(f"GM_ADDR arg{index}, " for index in inputs + results),
         "arguments": "".join(f"data.arg{i}, " if i in scalars else f"arg{i}, " for i in range(len(tensors)))
         + ("workspace, " if workspace else ""),
-        "workspace": f"tiling->split.blockDim * {workspace}" if workspace else "0",
-        "shape_checks": _lines(
-            f"if ({mismatch}) return ge::GRAPH_FAILED;" for mismatch in _mismatches(tensors, len(inputs))
-        ),
+        "task_type": _TASK_TYPES[kernel_type],
+        "matmul_include": _MATMUL_INCLUDE * is_mixed,
+        "workspace": _WORKSPACE.substitute(bytes=workspace) if workspace or is_mixed else "workspace[0] = 0;",
+        "shape_checks": _lines(f"if ({mismatch}) return ge::GRAPH_FAILED;" for mismatch in mismatches),
         "read_attributes": _lines(
             f"tiling->arg{index} = *context->GetAttrs()->GetAttrPointer<float>({slot});"
             for slot, index in enumerate(scalars)
         ),
         "result_shapes": _lines(
-            f"*context->GetOutputShape({slot}) = *context->GetInputShape(0);" for slot in range(len(results))
+            f"*context->GetOutputShape({slot}) = "
+            f"{'*context->GetInputShape(0)' if is_flat else _shape(tensors[index])};"
+            for slot, index in enumerate(results)
         ),
         "result_types": _lines(
             f"context->SetOutputDataType({slot}, {FORMATS[tensors[index].dtype].ge});"
@@ -185,7 +208,7 @@ def _words(name: str) -> list[str]:
             words.append(word)
         else:
             words[-1] += word
-    return words if words != ["ttl"] else ["ttl", "op"]
+    return [*words, "op"] if "_".join(words) in ("ttl", NAMESPACE) else words
 
 
 def _mismatches(tensors: Sequence[TensorSpec], inputs: int) -> list[str]:
@@ -197,6 +220,18 @@ def _mismatches(tensors: Sequence[TensorSpec], inputs: int) -> list[str]:
         *(f"shape.GetDim({axis}) != {size}" for axis, size in sorted(fixed)),
         *(f"context->GetInputShape({slot})->GetOriginShape() != shape" for slot in range(1, inputs)),
     ]
+
+
+def _unlike(inputs: Sequence[TensorSpec]) -> list[str]:
+    """The same for inputs that each have a fixed shape of their own."""
+    return [
+        f"context->GetInputShape({slot})->GetOriginShape() != {_shape(spec)}"
+        for slot, spec in enumerate(inputs)
+    ]
+
+
+def _shape(spec: TensorSpec) -> str:
+    return f"gert::Shape({{{', '.join(map(str, spec.shape))}}})"
 
 
 def _declaration(index: int, spec: TensorSpec) -> str:

@@ -95,6 +95,33 @@ static inline bool ComputeTiling(uint64_t totalLength, TilingData* tiling) {
 #pragma pop_macro("TTL_PREDICT_TRUE")
 """)
 
+_FIXED_DATA = """\
+#pragma once
+
+#include <cstdint>
+
+struct TilingData {
+  uint64_t blockDim;
+};
+"""
+
+_FIXED_HOST = Template("""\
+// The kernel's shapes and its number of blocks were fixed when it was compiled.
+#pragma once
+
+#include "tiling_data.h"
+
+static inline bool ComputeTiling(uint64_t, TilingData* tiling) {
+  tiling->blockDim = $blocks;
+  return true;
+}
+""")
+
+
+def fixed(blocks: int) -> dict[str, str]:
+    """What `files` gives, for the operator of a kernel of threads."""
+    return {"tiling_data.h": _FIXED_DATA, "tiling.h": _FIXED_HOST.substitute(blocks=blocks)}
+
 
 def files(*, cores: int, align: int, tile_length: int) -> dict[str, str]:
     """tiling_data.h, which the host and the kernel share, and tiling.h, which is for the host alone."""

@@ -25,6 +25,7 @@ namespace gert {
 struct Shape {
     std::vector<int64_t> sizes;
 
+    Shape(std::initializer_list<int64_t> given = {}) : sizes(given) {}
     const Shape& GetOriginShape() const { return *this; }
     size_t GetDimNum() const { return sizes.size(); }
     int64_t GetDim(size_t axis) const { return sizes.at(axis); }
@@ -50,6 +51,7 @@ struct Context {
     void SetOutputDataType(size_t slot, ge::DataType type) { output_types.at(slot) = type; }
     void SetBlockDim(uint32_t count) { blocks = count; }
     size_t* GetWorkspaceSizes(size_t) { return &workspace; }
+    const void* GetPlatformInfo() const { return this; }
     const Context* GetAttrs() const { return this; }
     template <typename T>
     const T* GetAttrPointer(size_t slot) const {
@@ -103,6 +105,9 @@ struct OpDef {
 
 namespace mock {
 
+// The start of a workspace is CANN's own, and a kernel gets the address that follows it.
+constexpr uint32_t kReservedWorkspace = 4096;
+
 template <typename Kernel, size_t... I>
 void call(Kernel kernel, const std::vector<uint8_t*>& addresses, std::index_sequence<I...>) {
     kernel(addresses.at(I)...);
@@ -131,7 +136,7 @@ bool execute(const ops::OpDef& op, void (*kernel)(Addresses...), gert::Context c
         if (context.output_types[slot] != op.outputs[slot].type) std::abort();
         add(context.outputs[slot], context.output_types[slot]);
     }
-    addresses.insert(addresses.end(), {context.workspace ? allocate(context.workspace) : nullptr, context.tiling});
+    addresses.insert(addresses.end(), {allocate(context.workspace) + kReservedWorkspace, context.tiling});
     launch(context.blocks, [&] { call(kernel, addresses, std::index_sequence_for<Addresses...>()); });
     for (size_t slot = 0; slot < op.outputs.size(); ++slot) {
         const auto& tensor = tensor_at(addresses[op.inputs.size() + slot]);
