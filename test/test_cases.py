@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import UnknownLoc
 import ttl_compiler as ttl
 from support.cases import ALL, VALID
 from support.commands import failure
-from support.running import CASES, refusal
+from support.running import CASES, check, refusal
 from ttl_compiler.passes.manager import apply_pass
 
 REFUSED = {
@@ -69,7 +69,11 @@ def test_what_a_target_cannot_do_is_refused(case, target, tmp_path):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("name", REFUSED)
 def test_broken_programs_are_refused(name, target):
-    assert re.search(REFUSED[name], refusal(CASES / f"{name}.mlir", target))
+    if (name, target) == ("reject/over_budget", "ascendc"):
+        (remark,) = check(CASES / f"{name}.mlir", target, tolerance=0)
+        assert "keeps in a workspace" in remark.message
+    else:
+        assert re.search(REFUSED[name], refusal(CASES / f"{name}.mlir", target))
 
 
 @pytest.mark.parametrize("name", NAMES)

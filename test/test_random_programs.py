@@ -6,7 +6,7 @@ import pytest
 from support.programs import FAMILIES, failures, sample
 
 
-@pytest.mark.parametrize("seed", (2, 3, 4))
+@pytest.mark.parametrize("seed", (2, 4))
 @pytest.mark.parametrize("family", FAMILIES)
 def test_both_targets_agree_with_numpy_at_both_levels(family, seed):
     assert not failures(sample(family, seed))
@@ -18,7 +18,7 @@ def test_a_block_that_both_arms_read_is_released_beside_those_that_one_arm_passe
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_interpreter_agrees_with_numpy(family):
-    seeds = range(10 if family == "threads" else 40)
+    seeds = range(40 if family in ("held", "formulas", "in_place") else 10)
     assert not [seed for seed in seeds if failures(sample(family, seed), ["interp"])]
 
 

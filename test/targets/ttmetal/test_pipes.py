@@ -114,7 +114,7 @@ def test_semaphores_beyond_sixteen_are_global_ones():
 
 
 def test_too_many_semaphores_are_refused():
-    assert re.search(r"a core needs \d+ semaphores; the limit is 256", refusal(gather(52, 5)))
+    assert re.search(r"a core needs \d+ semaphores; the limit is 256", refusal(gather(32, 8)))
 
 
 def test_a_send_that_the_data_steers_needs_checks():
