@@ -1,5 +1,6 @@
 """The element types, one row each."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 DType: TypeAlias = str
@@ -50,6 +51,6 @@ SHARED_EXPONENT = 16
 """How many elements of a block float have one exponent."""
 
 
-def listed(names: tuple[DType, ...], conjunction: str = "and") -> str:
+def listed(names: Sequence[str], conjunction: str = "and") -> str:
     """`bf16, f16 and f32`."""
-    return f"{', '.join(names[:-1])} {conjunction} {names[-1]}"
+    return f"{', '.join(names[:-1])} {conjunction} {names[-1]}" if names[1:] else names[0]

@@ -59,6 +59,11 @@ class Thread:
     def is_compute(self) -> bool:
         return self.kind is ThreadKind.COMPUTE
 
+    @property
+    def is_steered(self) -> bool:
+        """Whether it touches single elements, so that data may decide what it copies."""
+        return any(isinstance(op, ttl.ElementOp) for op in self.func.walk())
+
     def tensor_of(self, argument: SSAValue) -> int:
         assert isinstance(argument, BlockArgument)
         return self.tensors[argument.index]

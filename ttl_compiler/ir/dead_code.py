@@ -1,13 +1,14 @@
 """Erases what cannot reach an effect: pure ops, results of loops and branches, and those left empty."""
 
+from collections.abc import Callable
 from types import UnionType
 
-from xdsl.dialects import scf
+from xdsl.dialects import func, scf
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import Pure
 
 from ttl_compiler.dialects import ttl
-from ttl_compiler.ir.scalars import SCALAR_OPS
+from ttl_compiler.ir.scalars import SCALAR_OPS, is_scalar
 from ttl_compiler.ir.scf import drop_results, flows, reachable
 
 
@@ -27,6 +28,20 @@ def erase_dead_code(function: Operation, pure: type | UnionType = scf.YieldOp) -
     drop_results([result for op in ops if op.regions for result in op.results if result not in live])
     for op in reversed(ops):
         if op not in live and not isinstance(op, scf.YieldOp) and op.parent:
+            op.parent.erase_op(op, safe_erase=False)
+
+
+def is_control(op: Operation) -> bool:
+    """Control flow, or arithmetic on scalars."""
+    return op.name in SCALAR_OPS or bool(op.regions) or isinstance(op, scf.YieldOp | func.ReturnOp)
+
+
+def keep_only(function: Operation, stays: Callable[[Operation], bool]) -> None:
+    """Erases all else but control. Loops and branches then carry only scalars."""
+    ops = list(function.regions[0].walk())
+    drop_results([result for op in ops if op.regions for result in op.results if not is_scalar(result.type)])
+    for op in reversed(ops):
+        if op.parent and not (is_control(op) or stays(op)):
             op.parent.erase_op(op, safe_erase=False)
 
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ttl_compiler.dialects.ttl.pipes import Rectangle
 from ttl_compiler.integers import ceil_div
+from ttl_compiler.ir.cores import whole_grid
 from ttl_compiler.targets.ttmetal.chips import TensixChip
 from ttl_compiler.tensors import TILE_SIDE, TensorSpec, tile_bytes
 
@@ -41,7 +41,7 @@ def accessor_arguments(spec: TensorSpec, grid: tuple[int, int]) -> list[int]:
         return [0, 0]
     if (shard := _shard(spec, grid)) is None:
         return [_FLAGS[spec.memory], tile_bytes(spec.dtype)]
-    banks = [x << 8 | y for x, y in Rectangle((0, 0), (grid[0] - 1, grid[1] - 1)).cores]
+    banks = [x << 8 | y for x, y in whole_grid(grid).cores]
     words = (low | high << 16 for low, high in zip(banks[::2], [*banks[1::2], 0], strict=False))
     return [_SHARDED, tile_bytes(spec.dtype), len(shard), len(banks), *_tiles(spec), *shard, *words]
 

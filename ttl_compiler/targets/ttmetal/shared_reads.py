@@ -94,9 +94,9 @@ def first_wait(wait: Operation) -> Operation:
 
 
 def _reads(program: Program) -> dict[tuple[int, int], list[ttl.CopyOp]]:
-    """By tensor and buffer. What a thread reads of single elements may steer its copies."""
+    """By tensor and buffer."""
     found: dict[tuple[int, int], list[ttl.CopyOp]] = defaultdict(list)
-    steered = [t for t in program.threads if any(isinstance(op, ttl.ElementOp) for op in t.func.walk())]
+    steered = [t for t in program.threads if t.is_steered]
     for tensor, copies in copies_by_tensor(program).items():
         if (program.tensors[tensor].access, program.tensors[tensor].memory) == ("read", "dram"):
             for copy, thread in copies.items():

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from xdsl.dialects import scf
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import Rewriter
@@ -18,9 +17,8 @@ from ttl_compiler.dialects.ttl.types import element_shape
 from ttl_compiler.formats import DType
 from ttl_compiler.integers import row_major
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.dead_code import erase_dead_code
+from ttl_compiler.ir.dead_code import erase_dead_code, is_control
 from ttl_compiler.ir.folding import FoldingBuilder, Int
-from ttl_compiler.ir.scalars import SCALAR_OPS
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.cube.order import Mark, Order
 from ttl_compiler.targets.ascendc.cube.planning import Plan
@@ -82,9 +80,12 @@ class _Lowering:
         while (op := (span[-1] if span else begin).next_op) and op is not end:
             span.append(op)
         marks = [op for outer in span for op in outer.walk() if isinstance(op, Mark) and op.sum == end.sum]
-        (self._held if each.is_held else self._in_parts)(each, begin, span, marks, end)
+        if each.is_held:
+            self._held(each, begin, marks, end)
+        else:
+            self._in_parts(each, span, marks, end)
 
-    def _held(self, each: Sum, begin: Mark, span: list[Operation], marks: list[Mark], end: Mark) -> None:
+    def _held(self, each: Sum, begin: Mark, marks: list[Mark], end: Mark) -> None:
         shape = element_shape(each.root)[-2:]
         total = FoldingBuilder.before(begin).make(
             ascendc.BeginSumOp, *shape, result=ascendc.SumType(), half=integer(0)
@@ -98,7 +99,7 @@ class _Lowering:
         self._target(build, each, end)(total.results[0], _Part())
         _give(build, "results", not end.blocks)
 
-    def _in_parts(self, each: Sum, begin: Mark, span: list[Operation], marks: list[Mark], end: Mark) -> None:
+    def _in_parts(self, each: Sum, span: list[Operation], marks: list[Mark], end: Mark) -> None:
         """Each part repeats the loops round the terms. Only a lone product can have operands in slots."""
         build, (*entries, rows, columns) = FoldingBuilder.before(end), element_shape(each.root)
         slots = {mark: self._take_operands(build, each.terms[mark.term.data]) for mark in marks}
@@ -181,8 +182,7 @@ class _Lowering:
 
 
 def _is_repeatable(op: Operation) -> bool:
-    kinds = Mark | scf.YieldOp | ttl.TensorSliceOp | ttl.CoreXOp | ttl.CoreYOp
-    return op.name in SCALAR_OPS or bool(op.regions) or isinstance(op, kinds)
+    return is_control(op) or isinstance(op, Mark | ttl.TensorSliceOp | ttl.CoreXOp | ttl.CoreYOp)
 
 
 def _take(build: FoldingBuilder, ring: str, like: SSAValue, dtype: DType) -> _Place:

@@ -10,7 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from xdsl.dialects import func, scf
+from xdsl.dialects import func
 from xdsl.dialects.builtin import IntAttr, StringAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, prop_def, var_operand_def, var_result_def
@@ -20,9 +20,8 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.dead_code import erase_dead_code
-from ttl_compiler.ir.scalars import SCALAR_OPS, is_scalar
-from ttl_compiler.ir.scf import bodies, drop_results
+from ttl_compiler.ir.dead_code import erase_dead_code, keep_only
+from ttl_compiler.ir.scf import bodies
 from ttl_compiler.targets.ascendc.cube.planning import Plan
 from ttl_compiler.targets.ascendc.lowering.fusion import MismatchError, fuse
 
@@ -114,16 +113,9 @@ def _strip(thread: Operation, direct: set[int]) -> None:
             return any(
                 isinstance(end.owner, ttl.AcquireOp) and end.owner.buffer in direct for end in op.operands
             )
-        kinds = (
-            Mark | scf.YieldOp | func.ReturnOp | ttl.BindOp | ttl.TensorSliceOp | ttl.CoreXOp | ttl.CoreYOp
-        )
-        return op.name in SCALAR_OPS or bool(op.regions) or isinstance(op, kinds)
+        return isinstance(op, Mark | ttl.BindOp | ttl.TensorSliceOp | ttl.CoreXOp | ttl.CoreYOp)
 
-    ops = list(thread.regions[0].walk())
-    drop_results([result for op in ops if op.regions for result in op.results if not is_scalar(result.type)])
-    for op in reversed(ops):
-        if op.parent and not stays(op):
-            op.parent.erase_op(op, safe_erase=False)
+    keep_only(thread, stays)
     erase_dead_code(thread)
 
 

@@ -71,7 +71,7 @@ def direct_buffers(program: Program) -> list[int]:
     for thread in (thread for thread in program.threads if not thread.is_compute):
         life = Lifetimes.of(thread.func)
         fits |= dict.fromkeys(pushed_out_of_order(thread.func, life), False)
-        is_steered = any(isinstance(op, ttl.ElementOp) for op in thread.func.walk())
+        is_steered = thread.is_steered
         for block in life.uses.blocks:
             copy, buffer = block.value.get_user_of_unique_use(), program.buffers[block.buffer]
             other = buffer.consumer if block.side == "producer" else buffer.producer

@@ -1,9 +1,8 @@
 from dataclasses import dataclass
 
-from xdsl.dialects import func, scf
+from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, StringAttr, f32
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.rewriter import Rewriter
 
 from ttl_compiler.analysis.program import Program, unproven
 from ttl_compiler.analysis.protocol import Protocol
@@ -13,11 +12,9 @@ from ttl_compiler.analysis.protocol.simulation import simulate
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import NAME
-from ttl_compiler.ir.dead_code import erase_dead_code
+from ttl_compiler.ir.dead_code import erase_dead_code, keep_only
 from ttl_compiler.ir.folding import FoldingBuilder
 from ttl_compiler.ir.names import name_parameters
-from ttl_compiler.ir.scalars import SCALAR_OPS, is_scalar
-from ttl_compiler.ir.scf import drop_results
 from ttl_compiler.ir.threads import ThreadKind, kernel_module, launch_grid, make_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.targets.ascendc import dialect as ascendc
@@ -78,8 +75,7 @@ def _thread(name: str, source: Operation, kind: ThreadKind, grid: tuple[int, int
     core = build.calculate(
         build.calculate(build.value(ttl.CoreYOp()), "*", grid[0]), "+", build.value(ttl.CoreXOp())
     )
-    drop_results([result for op in ops if op.regions for result in op.results if not is_scalar(result.type)])
-    for op in reversed(ops):
+    for op in ops:
         if isinstance(op, ascendc.RingOp):
             calls = ttl.ACQUIRES if op.results else ttl.RELEASES
             FoldingBuilder.before(op).add(
@@ -87,11 +83,7 @@ def _thread(name: str, source: Operation, kind: ThreadKind, grid: tuple[int, int
             )
         if isinstance(op, ascendc.BlockIndexOp):
             op.result.replace_all_uses_with(core)
-        if not (
-            op.name in SCALAR_OPS
-            or op.regions
-            or isinstance(op, scf.YieldOp | func.ReturnOp | ascendc.GetValueOp)
-        ):
-            Rewriter.erase_op(op, safe_erase=False)
+    kinds = ttl.BindOp | ttl.SyncOp | ttl.CoreXOp | ttl.CoreYOp | ascendc.GetValueOp
+    keep_only(thread, lambda op: isinstance(op, kinds))
     erase_dead_code(thread, ascendc.GetValueOp)
     return thread

@@ -9,6 +9,7 @@ from ttl_compiler.analysis.program import Program, check_addresses
 from ttl_compiler.analysis.protocol import is_deadlock_free
 from ttl_compiler.diagnostics import plural, remark
 from ttl_compiler.dialects import ttl
+from ttl_compiler.formats import listed
 from ttl_compiler.ir.names import buffer_name
 from ttl_compiler.ir.threads import thread_functions
 from ttl_compiler.passes.base import Pass
@@ -60,8 +61,7 @@ class FitUB(Pass):
                     f"to fit the UB and queues of {chip.name}",
                 )
         if moved:
-            *others, last = (buffer_name(module, index) for index in sorted(moved))
-            names = f"{', '.join(others)} and {last}" if others else last
+            names = listed([buffer_name(module, index) for index in sorted(moved)])
             remark(
                 program.buffers[min(moved)].bind,
                 f"the UB of {chip.name} has no room for {names}, which the kernel keeps in a workspace "
