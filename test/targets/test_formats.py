@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import product
 
 import numpy as np
 import pytest
@@ -141,8 +142,9 @@ SEARCH = """
 """
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("dtype", ["bf16", "f32"])
+@pytest.mark.parametrize(
+    ("dtype", "target"), [*product(["bf16", "f32"], TARGETS), ("f16", "interp"), ("f16", "ascendc")]
+)
 def test_an_element_that_the_data_chooses_is_checked_at_run_time(dtype, target):
     source = noise(-2, 2, dtype)
     source[40, 35] = 3

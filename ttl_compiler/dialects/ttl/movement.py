@@ -297,7 +297,7 @@ class ElementOp(IRDLOperation):
             )
         if (dtype := dtype_of(block)) not in FLOAT_TYPES:
             raise VerifyException(
-                f"single elements of {dtype} are not supported: only those of bf16 and f32 are"
+                f"single elements of {dtype} are not supported: only those of bf16, f16 and f32 are"
             )
         if value.type != FLOAT_TYPES[dtype]:
             raise VerifyException(f"the element is {value.type}, but the block holds {dtype}")

@@ -118,7 +118,7 @@ def raw_element_write(block: Block, *coords_and_value: Any) -> None:
 
 def _place(block: Block, coords: Sequence[Any]) -> list[SSAValue]:
     if builder().is_compute or block_from(block).format not in ttl.FLOAT_TYPES:
-        raise TypeError("single elements are for data-movement threads, and blocks of bf16 or f32")
+        raise TypeError("single elements are for data-movement threads, and blocks of bf16, f16 or f32")
     place = [*map(known, coords)]
     if len(place) != len(block.shape) or not all(isinstance(part, Integer) for part in place):
         raise TypeError(
