@@ -17,7 +17,7 @@ _COMPUTE_HEADERS = sorted(path.relative_to(_API) for path in _API.glob("api/comp
 
 # Tensors of four tiles: x and out are bf16, f and fout are f32. Buffers have four tiles.
 _TENSORS = ("bf16", "bf16", "f32", "f32")
-_BUFFERS = {"X": "bf16", "OUT": "bf16", "F": "f32", "FOUT": "f32", "DIRECT": "f32"}
+_BUFFERS = {"X": "bf16", "OUT": "bf16", "F": "f32", "FOUT": "f32", "DIRECT": "f32", "BYTES": "u8"}
 _NAMES = f"enum {{ {', '.join(_BUFFERS)} }};"
 
 _DM = f"""#include "api/dataflow/dataflow_api.h"

@@ -225,8 +225,14 @@ OPERANDS = {
     "byte_duplicate": ("type", "8-bit", "Duplicate(tmp, uint8_t{0}, 32);"),
     "float_transpose": ("type", "float", "Transpose(c, a);"),
     "bf16_to_half": ("type", "go through float", "Cast(hc, ba, RoundMode::CAST_RINT, 16);"),
-    "float_to_integer": ("type", "modelled", """
-        Cast(c.ReinterpretCast<int32_t>(), a, RoundMode::CAST_RINT, 8);"""),
+    "float_to_short": ("type", "modelled", """
+        Cast(c.ReinterpretCast<int16_t>(), a, RoundMode::CAST_RINT, 8);"""),
+    "float_to_byte": ("type", "go through half", """
+        Cast(c.ReinterpretCast<uint8_t>(), a, RoundMode::CAST_TRUNC, 8);"""),
+    "integer_cast_none": ("round-mode", "CAST_NONE", """
+        Cast(c.ReinterpretCast<int32_t>(), a, RoundMode::CAST_NONE, 8);"""),
+    "integer_cast_floor": ("round-mode", "nearest even", """
+        Cast(c, a.ReinterpretCast<int32_t>(), RoundMode::CAST_FLOOR, 8);"""),
     "bf16_cast_none": ("round-mode", "CAST_NONE", "Cast(bc, a, RoundMode::CAST_NONE, 16);"),
     "bf16_cast_odd": ("round-mode", "CAST_ODD", "Cast(bc, a, RoundMode::CAST_ODD, 16);"),
     "float_cast_none": ("round-mode", "CAST_NONE", "Cast(c, a, RoundMode::CAST_NONE, 16);"),

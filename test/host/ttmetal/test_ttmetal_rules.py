@@ -97,6 +97,14 @@ COMPUTE_RULES = {
     "so the FPU cannot read it": "begin(DIRECT, OUT); add_tiles_init(4, 4); add_tiles(4, 4, 0, 0, 0);",
     "unlike the buffer of the last init": BEGIN
     + "cb_wait_front(DIRECT, 1); reconfig_data_format_srca(DIRECT); copy_tile(DIRECT, 0, 0);",
+    "not set for the bytes": BEGIN
+    + "cb_reserve_back(BYTES, 1); cb_push_back(BYTES, 1); cb_wait_front(BYTES, 1);"
+    + "reconfig_data_format_srca(BYTES); copy_tile_init(BYTES); copy_tile(BYTES, 0, 0);",
+    "not set for the floats": BEGIN
+    + "reconfig_data_format_srca<true>(BYTES); reconfig_data_format_srca(X); copy_tile(X, 0, 0);",
+    "only what fits a byte": BEGIN
+    + "fill_tile_init(); fill_tile_int<DataFormat::Int32>(0, 256);"
+    + "pack_reconfig_data_format(BYTES); end(BYTES);",
     "cannot resume": COPIED + f"reduce_init{MAX_ROW}(X, X, OUT); reduce_tile{MAX_ROW}(X, X, 0, 0, 0);",
     "sfpu_reduce needs sfpu_reduce_init<MAX>, but follows sfpu_reduce<MAX, REDUCE_ROW>": COPIED
     + f"sfpu_reduce_init{SFPU_MAX}>(); sfpu_reduce{SFPU_MAX}, ReduceDim::REDUCE_ROW>(0);"

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <limits>
+
 #include "api/elementwise.h"
 #include "floats.h"
 
@@ -10,6 +13,7 @@ constexpr const char* kModeNames[] = {"CAST_NONE",  "CAST_RINT",  "CAST_FLOOR", 
                                       "CAST_ROUND", "CAST_TRUNC", "CAST_ODD"};
 
 bool is_supported(RoundMode mode, Type to, Type from) {
+    if (from == Type::Int32 || to == Type::Byte) return mode != RoundMode::CAST_ODD;
     if (from != Type::Float) return mode == RoundMode::CAST_NONE;
     return to == Type::Half || (mode != RoundMode::CAST_NONE && mode != RoundMode::CAST_ODD);
 }
@@ -62,20 +66,58 @@ void round_all(void* dst, const void* src, size_t count, RoundMode mode) {
     }
 }
 
+// Out of range it saturates. That NaN gives 0 is an assumption.
+template <typename Integer>
+void to_integers(Integer* dst, Type from, const void* src, size_t count, RoundMode mode) {
+    using Limits = std::numeric_limits<Integer>;
+    float chunk[kChunk];
+    for (size_t done = 0; done < count; done += kChunk) {
+        const size_t size = std::min(kChunk, count - done);
+        for (size_t i = 0; i < size; ++i) chunk[i] = load(from, src, done + i);
+        round_all(chunk, chunk, size, mode);
+        for (size_t i = 0; i < size; ++i) {
+            const double x = chunk[i] == chunk[i] ? chunk[i] : 0;
+            dst[done + i] = static_cast<Integer>(std::clamp<double>(x, Limits::min(), Limits::max()));
+        }
+    }
+}
+
+template <typename Integer>
+void from_integers(Type to, void* dst, const void* src, size_t count) {
+    for (size_t i = 0; i < count; ++i) {
+        Integer x;
+        std::memcpy(&x, static_cast<const Integer*>(src) + i, sizeof x);
+        store(to, dst, i, static_cast<float>(x));
+    }
+}
+
 }  // namespace
 
 void cast(RoundMode mode, Type to, Type from, Local dst, Local src, uint32_t count, Site site) {
     const VectorCall call("Cast", site);
-    call.require(to <= Type::Bfloat16 && from <= Type::Bfloat16, "type",
-                 "only casts between floating types are modelled");
-    call.require(to == Type::Float || from == Type::Float, "type", "this chip has no cast from ",
-                 name_of(from), " to ", name_of(to), ": go through float");
+    const auto has = [=](Type type) { return to == type || from == type; };
+    const bool has_bytes = has(Type::Byte), has_integers = to > Type::Bfloat16 || from > Type::Bfloat16;
+    call.require(!has_integers || has_bytes || (has(Type::Int32) && has(Type::Float)), "type",
+                 "of the casts of integers, only int32_t with float and uint8_t with half are modelled");
+    call.require(has(has_bytes ? Type::Half : Type::Float), "type", "this chip has no cast from ",
+                 name_of(from), " to ", name_of(to), ": go through ", has_bytes ? "half" : "float");
     call.require(is_supported(mode, to, from), "round-mode", "from ", name_of(from), " to ", name_of(to),
                  ", ", kModeNames[static_cast<int>(mode)],
                  " is not supported, and the device would write nothing");
     const Span source{"src", src, uint64_t{count} * size_of(from)},
         result{"dst", dst, uint64_t{count} * size_of(to)};
-    call.charge(cost::vector_pass(count * sizeof(float)));
+    call.charge(cost::vector_pass(count * std::max(size_of(from), size_of(to))));
+    if (has_integers) {
+        call.require(from != Type::Int32 || mode <= RoundMode::CAST_RINT, "round-mode",
+                     "from int32_t, only rounding to nearest even is modelled");
+        const uint8_t* in = call.read<uint8_t>(source);
+        uint8_t* out = call.write<uint8_t>(result);
+        from == Type::Byte ? call.require_apart(result, source) : call.require_same_or_apart(result, source);
+        if (from == Type::Byte) return from_integers<uint8_t>(to, out, in, count);
+        if (from == Type::Int32) return from_integers<int32_t>(to, out, in, count);
+        if (to == Type::Byte) return to_integers(out, from, in, count, mode);
+        return to_integers(reinterpret_cast<int32_t*>(out), from, in, count, mode);
+    }
     if (from != Type::Float) {
         const uint16_t* elements = call.read<uint16_t>(source);
         float* wide = call.write<float>(result);

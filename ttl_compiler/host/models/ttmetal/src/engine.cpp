@@ -49,6 +49,15 @@ Format& configured(Port port) { return engine().state.formats[static_cast<int>(p
 
 void configure(Port port, uint32_t cb, Site site) { configured(port) = format_of(port, buffer(cb, site)); }
 
+// As in llk_math_common.h and llk_unpack_common.h, for the source registers that are being configured.
+void configure_integers(bool src_a, bool src_b) {
+    const auto is_int = [](Port port) {
+        return configured(port) == Format::kInt32 || configured(port) == Format::kUInt8;
+    };
+    engine().state.integer_math = (src_a && is_int(Port::kSrcA)) || (src_b && is_int(Port::kSrcB));
+    if (src_a) engine().state.unsigned_a = configured(Port::kSrcA) == Format::kUInt8;
+}
+
 void require_started(Site site) {
     TTL_REQUIRE(configured(Port::kPack) != Format::kUnset, site,
                 "the engine is used before any full init, such as compute_kernel_hw_startup");
@@ -157,6 +166,7 @@ void full_init(uint32_t src_a, uint32_t src_b, uint32_t out, FpuMode mode, Site 
     configure(Port::kSrcA, src_a, site);
     configure(Port::kSrcB, src_b, site);
     configure(Port::kPack, out, site);
+    configure_integers(true, true);
     load_mode(mode, src_a, false, site);
     engine().state.mask.reset();
     engine().state.adds_to_l1 = false;
@@ -200,6 +210,11 @@ void switch_format(Port port, uint32_t cb, Site site) {
 void switch_formats(uint32_t src_a, uint32_t src_b, Site site) {
     switch_format(Port::kSrcA, src_a, site);
     configure(Port::kSrcB, src_b, site);
+}
+
+void switch_integers(bool src_a, bool src_b, Site site) {
+    TTL_REQUIRE(engine().wide, site, "a switch of formats with to_from_int8 needs a 32-bit DST");
+    configure_integers(src_a, src_b);
 }
 
 bool same_format(Port port, uint32_t old_cb, uint32_t new_cb, Site site) {
@@ -300,8 +315,15 @@ void pack(uint32_t index, uint32_t id, bool in_order, uint32_t tile, Site site) 
         case Format::kF32: write_page(view, reinterpret_cast<float*>(page)); break;
         case Format::kBfp8:
         case Format::kBfp4: pack_blocks(view, cb.format, reinterpret_cast<uint8_t*>(page)); break;
+        case Format::kUInt8:
+            for (uint32_t i = 0; i < kTileElements; ++i) {
+                TTL_REQUIRE(bits_of(view[i]) <= 0xFF, site, "the model packs into %s only what fits a byte",
+                            cb.name());
+                page[i] = static_cast<std::byte>(bits_of(view[i]));
+            }
+            break;
         default:
-            TTL_REQUIRE(cb.page_bytes == sizeof view, site, "the model packs only integers of 32 bits");
+            TTL_REQUIRE(cb.page_bytes == sizeof view, site, "the model packs only integers of 8 or 32 bits");
             std::memcpy(page, &view, sizeof view);
     }
     this_core->kernel->pack_clock += cb.page_bytes / cost::kPackRate;

@@ -37,6 +37,7 @@ struct Engine {
         Phase phase = Phase::kFree;
         Site acquired_at;
         Format formats[3] = {};  // By Port.
+        bool integer_math = false, unsigned_a = false;  // Left alone by a plain switch of formats.
         FpuMode mode;
         bool accumulates = false, loads_directly = false;
         const char* sfpu_init = "no SFPU init";

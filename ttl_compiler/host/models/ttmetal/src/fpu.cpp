@@ -27,11 +27,21 @@ uint32_t unpack(Port port, uint32_t id, uint32_t index, Tile& __restrict tile, S
     TTL_REQUIRE(to_dst || !cb.direct, site,
                 "%s is unpacked straight to DST (unpack_to_dest_fp32), so the FPU cannot read it", cb.name());
     check_format(port, cb, site);
+    const bool is_byte = cb.format == Format::kUInt8;
+    const Engine::Settings& state = engine().state;
+    TTL_REQUIRE(is_byte ? state.integer_math && state.unsigned_a
+                        : !state.integer_math || cb.direct || is_integer(cb.format),
+                site, "stale format: the FPU is not set for the %s of %s; switch with to_from_int8",
+                is_byte ? "bytes" : "floats", cb.name());
     if (is_integer(cb.format)) {
-        TTL_REQUIRE(to_dst && engine().wide && cb.page_bytes == sizeof tile, site,
-                    "%s holds integers, which only copy_tile takes: those of 32 bits, to a 32-bit DST",
+        TTL_REQUIRE(to_dst && engine().wide && (is_byte || cb.page_bytes == sizeof tile), site,
+                    "%s holds integers, which only copy_tile takes: those of 8 or 32 bits, to a 32-bit DST",
                     cb.name());
-        std::memcpy(&tile, page, sizeof tile);
+        if (is_byte) {
+            for (uint32_t i = 0; i < kTileElements; ++i) tile[i] = float_of(static_cast<uint32_t>(page[i]));
+        } else {
+            std::memcpy(&tile, page, sizeof tile);
+        }
     } else if (cb.format == Format::kBfp8 || cb.format == Format::kBfp4) {
         const auto* bytes = reinterpret_cast<const uint8_t*>(page);
         for (uint32_t i = 0; i < kTileElements; ++i) tile[i] = block_float(bytes, cb.format, i);

@@ -20,6 +20,17 @@ TTL_LANE float bf16_product(float x, float y) {
     return (bits_of(x) == 0) | (bits_of(y) == 0) ? 0 : round_to_bf16(product(x, y));
 }
 
+// The casts to integers follow ckernel_sfpu_typecast.h. This one gives the least integer if x is out of range.
+TTL_LANE uint32_t whole_part(float x) { return static_cast<int32_t>(std::fabs(x) < 0x1p31f ? x : -0x1p31f); }
+
+// It shifts the mantissa, by a count that wraps at 32, and keeps the last byte.
+TTL_LANE uint32_t whole_byte(float x) {
+    const int shift = static_cast<int>(bits_of(x) >> 23 & 0xFF) - 150;
+    const uint32_t mantissa = (bits_of(x) & kMantissaBits) | 1u << 23;
+    const uint32_t size = shift < -23 ? 0 : shift < 0 ? mantissa >> -shift : mantissa << (shift & 31);
+    return (bits_of(x) & kSignBit ? -size : size) & 0xFF;
+}
+
 }  // namespace
 
 namespace rows {
@@ -45,6 +56,12 @@ TTL_ROW_BY_WIDTH(mul_binary, 2, SIMPLE, product(x, y), bf16_product(x, y))
 TTL_ROW(binary_max, 2, SIMPLE, larger(x, y))
 TTL_ROW(binary_min, 2, SIMPLE, smaller(x, y))
 
+TTL_CAST_ROW(i32_to_f32, false, static_cast<float>(static_cast<int32_t>(bits_of(x))))
+TTL_CAST_ROW(u8_to_f32, false, static_cast<float>(bits_of(x)))
+TTL_CAST_ROW(f32_to_i32, true, float_of(whole_part(x)))
+TTL_CAST_ROW(f32_to_u8, true, float_of(whole_byte(x)))
+
+TTL_INTEGER_ROW(copy_dest_int, 1, SIMPLE, a)
 TTL_INTEGER_ROW(fill_int, 0, SIMPLE, c)
 TTL_INTEGER_ROW(add_int, 2, SIMPLE, a + b)
 TTL_INTEGER_ROW(sub_int, 2, SIMPLE, a - b)
@@ -94,9 +111,9 @@ void sfpu(const SfpuOp& op, const char* init, const SfpuOperands& operands, Site
     Tile result;
     (engine().wide ? op.wide : op.narrow)(in, float_of(operands.scalar_bits), result.values);
     store(out, [&, wide = engine().wide](uint32_t i) {
-        return op.on_integers ? result[i] : stored(result[i], wide);
+        return op.makes_integers ? result[i] : stored(result[i], wide);
     });
-    out.is_integer = op.on_integers;
+    out.is_integer = op.makes_integers;
     out.reduced = reduced;
     this_core->kernel->math_clock += op.cycles[this_core->program.chip.column];
 }

@@ -12,7 +12,7 @@ struct SfpuOp {
     uint32_t operands;
     std::array<Cycles, 2> cycles;  // By chip.
     Apply wide, narrow = wide;     // By DST's width. A 16-bit DST truncates what the op has not rounded.
-    bool on_integers = false;
+    bool on_integers = false, makes_integers = on_integers;
 };
 
 }  // namespace ttl::tensix
@@ -40,6 +40,9 @@ struct SfpuOp {
     extern const SfpuOp name##_row{#name, operands, cycles,                                    \
                                    TTL_APPLY(float_of(name##_of(bits_of(x), bits_of(y), bits_of(s)))), \
                                    nullptr, true};
+// A cast of x, to integers or from them. Floats only carry an integer's bits.
+#define TTL_CAST_ROW(name, to_integers, expression) \
+    extern const SfpuOp name##_row{#name, 1, SIMPLE, TTL_APPLY(expression), nullptr, !to_integers, to_integers};
 
 // Cycles for a tile on Wormhole and on Blackhole. The numbers were measured in tt-metal's pull requests
 // 48925 (Wormhole), 49926 and 57292 (Blackhole). The two names are assumptions.

@@ -207,6 +207,9 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<Mask>& mask, const Loca
 template <typename To, typename From>
 void Cast(const LocalTensor<To>& dst, const LocalTensor<From>& src, RoundMode mode, uint32_t count,
           TTL_CALLER) {
+    static_assert((sizeof(To) > 1 || std::is_same_v<To, uint8_t>) &&
+                      (sizeof(From) > 1 || std::is_same_v<From, uint8_t>),
+                  "of the 8-bit types, the host model casts only uint8_t");
     cast(mode, ttl::ascend::kType<To>, ttl::ascend::kType<From>, dst, src, count, site);
 }
 

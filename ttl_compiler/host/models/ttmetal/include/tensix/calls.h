@@ -18,7 +18,8 @@ enum class DataFormat : uint8_t {
     Bfp8_b = 6,
     Bfp4_b = 7,
     Int32 = 8,
-    UInt32 = 24
+    UInt32 = 24,
+    UInt8 = 30
 };
 
 namespace ckernel {
@@ -98,6 +99,7 @@ void short_init(FpuMode, uint32_t cb, bool accumulate, Site);
 void reduce_uninit();
 void switch_format(Port, uint32_t cb, Site);
 void switch_formats(uint32_t src_a, uint32_t src_b, Site);
+void switch_integers(bool src_a, bool src_b, Site);
 bool same_format(Port, uint32_t old_cb, uint32_t new_cb, Site);
 void set_l1_accumulation(bool on);
 void acquire_dst(Site);
