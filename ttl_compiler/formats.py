@@ -47,6 +47,8 @@ FLOATS = tuple(name for name in FORMATS if name not in (*BLOCK_FLOATS, *INTEGERS
 """What a scalar, and a tensor or a block with no tiles, may hold."""
 TILED = tuple(name for name, row in FORMATS.items() if row.data_format)
 """What a tile may hold on Tensix."""
+INTEGER_CASTS = (("i32", "f32"), ("u8", "f32"), ("f32", "i32"), ("f32", "u8"))
+"""From, and to."""
 SHARED_EXPONENT = 16
 """How many elements of a block float have one exponent."""
 

@@ -31,8 +31,7 @@ class LowerFormats(Pass):
     needs = THREADS.or_skip, ONE_NAME.or_run
 
     def run(self, module: ModuleOp) -> None:
-        binds = (op for op in module.walk() if isinstance(op, ttl.BindOp))
-        if (thread := compute_thread(module)) is None or all(ttl.dtype_of(op.cb) in FLOATS for op in binds):
+        if (thread := compute_thread(module)) is None:
             return
         for op in list(thread.walk()):
             if isinstance(op, ttl.UnaryOp | ttl.ScaleOp) and ttl.dtype_of(op.result) in INTEGERS:

@@ -28,7 +28,8 @@ from xdsl.utils.exceptions import VerifyException
 
 from ttl_compiler import floats
 from ttl_compiler.dialects.ttl.functions import BINARY_FUNCTIONS, UNARY_FUNCTIONS, Function
-from ttl_compiler.dialects.ttl.types import TileType, check_block, shape_of, tensor_type
+from ttl_compiler.dialects.ttl.types import TileType, check_block, dtype_of, shape_of, tensor_type
+from ttl_compiler.formats import INTEGERS, DType
 
 
 class ArithmeticOp(IRDLOperation):
@@ -202,6 +203,9 @@ class SplatOp(ArithmeticOp):
 class TypecastOp(ArithmeticOp):
     """Converts each element. Widening is exact; narrowing may round either way.
 
+    Integers are cast only between `f32` and `i32` or `u8`. To `f32` it rounds to nearest, ties to even. From
+    `f32` it truncates toward zero, and gives an unspecified number for NaN or what is out of range.
+
     With `unrounded` only the type changes: the value keeps its bits until it is stored, as any result does.
 
     %2 = ttl.typecast %1 : (tensor<2x3x!ttcore.tile<32x32, f32>>) -> B
@@ -219,6 +223,15 @@ class TypecastOp(ArithmeticOp):
             properties={"unrounded": UnitAttr() if unrounded else None},
             result_types=[TensorType(element, shape_of(input))],
         )
+
+    @property
+    def dtypes(self) -> tuple[DType, DType]:
+        """From, and to."""
+        return dtype_of(self.input), dtype_of(self.result)
+
+    @property
+    def has_integers(self) -> bool:
+        return any(dtype in INTEGERS for dtype in self.dtypes)
 
     def verify_(self) -> None:
         super().verify_()

@@ -73,6 +73,8 @@ class Block(Dynamic):
         tile = tile_type(dtype, "the type")
         if self.is_loose and isinstance(fill := self.value.owner, ttl.FillOp):
             return computed(ttl.FillOp(fill.value.value.data, TensorType(tile, tiles_of(self.shape))))
+        if dtype in INTEGERS or self.format in INTEGERS:
+            raise TypeError(f"a block of {self.format} becomes one of {dtype} only by ttl.typecast")
         return computed(ttl.TypecastOp(self.value, tile))
 
     def like(self, value: SSAValue, shape: Sequence[int] | None = None) -> Block:

@@ -13,6 +13,7 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.functions import ELEMENTWISE, Fact
+from ttl_compiler.formats import INTEGERS
 from ttl_compiler.frontends.python.blocks import (
     Block,
     Number,
@@ -28,7 +29,7 @@ from ttl_compiler.frontends.python.blocks import (
     tiles_of,
     unary,
 )
-from ttl_compiler.frontends.python.tensors import format_of
+from ttl_compiler.frontends.python.tensors import format_of, tile_type
 from ttl_compiler.integers import row_major
 
 Operand: TypeAlias = Block | Number
@@ -42,7 +43,14 @@ def fill(value: Any, shape: Any, dtype: Any = None) -> Block:
 
 
 def typecast(x: Block, dtype: Any) -> Block:
-    return Block(block_from(x).to(format_of(dtype)), x.shape)
+    old, new = block_from(x).format, format_of(dtype)
+    if old == new or not {old, new} & {*INTEGERS}:
+        return Block(x.to(new), x.shape)
+    value = x.value
+    for step in ("f32", new):
+        if ttl.dtype_of(value) != step:
+            value = computed(ttl.TypecastOp(value, tile_type(step, "the type")))
+    return Block(value, x.shape)
 
 
 def transpose(x: Block) -> Block:

@@ -9,6 +9,7 @@ from ttl_compiler.analysis.program import Program, Thread, check_formats
 from ttl_compiler.diagnostics import remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import EXTERNAL
+from ttl_compiler.formats import INTEGERS
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.threads import compute_thread
 from ttl_compiler.passes.base import Pass
@@ -76,7 +77,10 @@ def _most_direct(program: Program, compute: Thread) -> tuple[Plan, Order]:
     def attempt(direct: set[int]) -> tuple[Plan, Order]:
         return (chosen := plan(compute, direct)), cube_order(program, chosen)
 
-    candidates, direct = direct_buffers(program), set[int]()
+    # `Fixpipe` does not truncate floats to integers.
+    binds = (op for op in program.module.walk() if isinstance(op, ttl.BindOp))
+    integers = {op.index for op in binds if ttl.dtype_of(op.cb) in INTEGERS}
+    candidates, direct = [index for index in direct_buffers(program) if index not in integers], set[int]()
     with suppress(MismatchError):
         return attempt({*candidates})
     best = attempt(direct)

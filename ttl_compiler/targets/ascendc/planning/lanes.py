@@ -5,13 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from ttl_compiler.formats import DType
+from ttl_compiler.formats import INTEGERS, DType
 from ttl_compiler.integers import round_up
 from ttl_compiler.targets.ascendc.dialect import FUNCTIONS, REPEAT_BYTES
 from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Scalar, Steps, View
 
 Operand: TypeAlias = View | Scalar | float
-"""A view of `u8` holds the bits of a comparison, and stands for ones and zeros."""
 
 FLOATS_PER_REPEAT = REPEAT_BYTES // 4
 _WITH_SCALAR = {"Add": "Adds", "Mul": "Muls", "Max": "Maxs", "Min": "Mins"}
@@ -22,7 +21,11 @@ class Temporary(Area):
     """An area that lives within one evaluation."""
 
 
-class _Complement(Temporary):
+class _Bits(Temporary):
+    """The bits of a comparison, which stand for ones and zeros."""
+
+
+class _Complement(_Bits):
     """The bits of a comparison that are 0 where it holds."""
 
 
@@ -62,7 +65,7 @@ class Lanes:
         if operand.dtype == self.dtype:
             return operand
         if operand not in self.widened:
-            bits = operand.dtype == "u8"
+            bits = isinstance(operand.base, _Bits)
             self.widened[operand] = (
                 self.select(operand, 1.0, 0.0) if bits else self._cast(operand, self.dtype)
             )
@@ -70,14 +73,15 @@ class Lanes:
 
     def converted(self, operand: Operand, dtype: DType) -> View:
         """`operand` as elements of any `dtype`. Nothing converts between the 16-bit types directly."""
-        if isinstance(operand, View) and operand.dtype == dtype:
+        if isinstance(operand, View) and operand.dtype == dtype and not isinstance(operand.base, _Bits):
             return operand
         wide = self.tensor(operand)
         return wide if dtype == wide.dtype else self._cast(wide, dtype)
 
     def write(self, target: View, operand: Operand) -> None:
         """Puts `operand` in `target`, by redirecting the call that makes it where that is allowed."""
-        if isinstance(operand, Scalar) and (isinstance(operand.value, float) or target.dtype == "f32"):
+        is_constant = isinstance(operand, Scalar) and isinstance(operand.value, float)
+        if isinstance(operand, Scalar) and (target.dtype == "f32" or (is_constant and target.dtype != "u8")):
             self.steps.append(Call("Duplicate", (target, operand, self.count)))
             return
         result = self.converted(operand, target.dtype)
@@ -118,7 +122,7 @@ class Lanes:
     def compare(self, relation: str, x: Operand, y: Operand) -> View:
         """One bit per element. The unit's `NE` is false for a NaN, so `EQ` stands in for it."""
         count = round_up(self.length, FLOATS_PER_REPEAT)
-        kind, relation = (_Complement, "EQ") if relation == "NE" else (Temporary, relation)
+        kind, relation = (_Complement, "EQ") if relation == "NE" else (_Bits, relation)
         bits, left = kind("mask", "u8", count // 8).view, self._padded(x)
         function, right = (
             ("Compare", self._padded(y)) if isinstance(y, View) else ("CompareScalar", _scalar(y))
@@ -127,7 +131,9 @@ class Lanes:
         return bits
 
     def select(self, mask: Operand, chosen: Operand, other: Operand) -> View:
-        bits = mask if isinstance(mask, View) and mask.dtype == "u8" else self.compare("NE", mask, 0.0)
+        bits = (
+            mask if isinstance(mask, View) and isinstance(mask.base, _Bits) else self.compare("NE", mask, 0.0)
+        )
         if isinstance(bits.base, _Complement):
             chosen, other = other, chosen
         first = self.tensor(chosen)
@@ -136,10 +142,18 @@ class Lanes:
         return self.call("Select", bits, first, second, mode=f"SELMODE::VSEL_TENSOR_{kind}_MODE")
 
     def _cast(self, source: View, dtype: DType) -> View:
+        """Bytes convert only to and from `half`. Cutting to that keeps the whole part of any byte."""
+        if dtype == "f32" and source.dtype == "u8":
+            source = self._cast_by("NONE", source, "f16")
+        elif dtype == "u8":
+            source = self._cast_by("TRUNC", source, "f16")
+        is_exact = dtype == "f32" and source.dtype != "i32"
+        return self._cast_by("TRUNC" if dtype in INTEGERS else "NONE" if is_exact else "RINT", source, dtype)
+
+    def _cast_by(self, mode: str, source: View, dtype: DType) -> View:
         name = source.base.name if isinstance(source.base, Area) else source.base.name_hint or "block"
         result = temporary(f"{name.removesuffix('_block')}_{dtype}", dtype, self.length)
-        mode = "RoundMode::CAST_NONE" if dtype == "f32" else "RoundMode::CAST_RINT"
-        self.steps.append(Call("Cast", (result, source, self.count), mode))
+        self.steps.append(Call("Cast", (result, source, self.count), f"RoundMode::CAST_{mode}"))
         return result
 
     def _padded(self, operand: Operand) -> View:

@@ -240,7 +240,7 @@ class Placement:
 
     def _new_home(self, value: SSAValue, role: str) -> Area:
         dtype = computed_as(value)
-        if dtype in ("f32", "i32") or (isinstance(value.owner, Operation) and is_only_stored(value)):
+        if dtype in ("f32", "i32", "u8") or (isinstance(value.owner, Operation) and is_only_stored(value)):
             is_narrow = True
         elif value not in self._inexact:
             is_narrow = Savings.NARROW in self._savings or isinstance(value.owner, _ARE_COPIES)

@@ -28,6 +28,7 @@ from ttl_compiler.targets.ascendc.planning.lanes import FLOATS_PER_REPEAT, Lanes
 from ttl_compiler.targets.ascendc.planning.placement import (
     Evaluation,
     Placement,
+    computed_as,
     inputs,
     matrix_shape,
     sums_rows,
@@ -95,7 +96,7 @@ def expand(
     def strip_at(body: Body, row: Index, column: Index) -> _Strip:
         counted = live if width == columns else None
         area = _Extent(row, height, column, width, columns)
-        return _Strip(placement, tables, staging, body, area, counted, target.dtype)
+        return _Strip(placement, tables, staging, body, area, counted)
 
     if isinstance(last, ttl.ReduceOp) and sums_rows(last):
         function, neutral = _FOLDS[last.kind]
@@ -136,7 +137,7 @@ def expand(
         )
         is_half = target.dtype == "f16" and not evaluation.accumulate
         strip.compute(evaluation.ops, evaluation.value, is_stored_in_half=is_half)
-        lanes, result = strip.lanes(width), strip.get(evaluation.value)
+        lanes, result = strip.lanes(width, target.dtype), strip.get(evaluation.value)
         if evaluation.accumulate:
             result = lanes.add(staging.read(body, window), result)
         with staging.write(body, window) as near:
@@ -219,19 +220,20 @@ class _Strip:
         body: Body,
         extent: _Extent,
         live: SSAValue | None,
-        stored: DType,
     ) -> None:
-        self._row, self._dtype = extent.row, "i32" if stored == "i32" else "f32"
+        self._row = extent.row
         self._placement, self._tables, self._staging = placement, tables, staging
         self._body, self._steps = body, body.steps
         self._extent, self._height, self._live = extent, extent.height, live
         self._values: dict[tuple[SSAValue, Part], View | Scalar] = {}
-        self._lanes: dict[int, Lanes] = {}
+        self._lanes: dict[tuple[int, DType], Lanes] = {}
         self._half_result: SSAValue | None = None
 
-    def lanes(self, columns: int) -> Lanes:
-        length = self._height * columns
-        return self._lanes.setdefault(columns, Lanes(self._steps, length, self._live or length, self._dtype))
+    def lanes(self, columns: int, result: DType = "f32") -> Lanes:
+        length, dtype = self._height * columns, "i32" if result == "i32" else "f32"
+        return self._lanes.setdefault(
+            (columns, dtype), Lanes(self._steps, length, self._live or length, dtype)
+        )
 
     def compute(
         self, ops: list[ttl.ArithmeticOp], wanted: SSAValue, *, is_stored_in_half: bool = False
@@ -256,7 +258,8 @@ class _Strip:
             if part == "rows":
                 found = self._staging.read(self._body, self._window(value, self._row, self._height))
             elif isinstance(found := self.get(value), View):
-                found = self._column(found)
+                # `Gather` takes no bytes.
+                found = self._column(self.floats(value) if found.dtype == "u8" else found)
             self._values[value, part] = found
         return self._values[value, part]
 
@@ -292,9 +295,10 @@ class _Strip:
             source = self._window(op.input, column, columns, (self._row, self._height))
             return self._transposed(self._body, source)
         operands = [self.get(value, part) for value, _ in inputs(op)]
-        lanes = self.lanes(columns if part == "rows" else 1)
+        width = columns if part == "rows" else 1
         if not isinstance(op, ttl.ElementwiseOp) or isinstance(op, ttl.SnapshotOp):
-            return _converted(op, lanes, operands)
+            return _converted(op, self.lanes(width), operands)
+        lanes = self.lanes(width, computed_as(op.result))
         formula = (FAST_FORMULAS if self._placement.fast_math else FORMULAS)[op.kind]
         return _elementwise(op, formula, lanes, operands, may_round=op.result is self._half_result)
 
@@ -419,7 +423,9 @@ def _converted(op: ttl.ArithmeticOp, lanes: Lanes, operands: list[View | Scalar]
         )
         return Scalar(op.scalar) if is_exact else lanes.converted(Scalar(op.scalar), dtype)
     if isinstance(op, ttl.SnapshotOp) or (
-        isinstance(op, ttl.TypecastOp) and (dtype == "f32" or op.unrounded is not None)
+        isinstance(op, ttl.TypecastOp)
+        and not op.has_integers
+        and (dtype == "f32" or op.unrounded is not None)
     ):
         return operands[0]
     return lanes.converted(operands[0], dtype)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ttl_compiler.formats import FORMATS, TILED
+from ttl_compiler.formats import FORMATS, INTEGER_CASTS, TILED
 
 
 class Function(NamedTuple):
@@ -37,7 +37,10 @@ FPU_KINDS = ("add", "sub", "mul")
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 DATA_FORMATS = {dtype: str(FORMATS[dtype].data_format) for dtype in TILED}
 _WIDE_INTEGERS = DATA_FORMATS["i32"], DATA_FORMATS["u32"]
-NARROWING = ", ".join(f"static_cast<uint32_t>({DATA_FORMATS[dtype]})" for dtype in ("f32", "bf16"))
+CASTS = {
+    dtypes: ", ".join(f"static_cast<uint32_t>({DATA_FORMATS[dtype]})" for dtype in dtypes)
+    for dtypes in (("f32", "bf16"), *INTEGER_CASTS)
+}
 
 # These three are keyed by the axes of the tile that are spread or reduced.
 BROADCASTS: dict[tuple[int, ...], str] = {
@@ -157,8 +160,8 @@ _ROWS = [
     ),
     Function("compute_kernel_hw_startup", _COMMON, "bbb"),
     *(Function(f"tile_regs_{step}", _COMMON) for step in ("acquire", "commit", "wait", "release")),
-    Function("reconfig_data_format", _COMMON, "bb"),
-    *(Function(f"reconfig_data_format_src{side}", _COMMON, "b") for side in "ab"),
+    Function("reconfig_data_format", _COMMON, "bb", ("", "true")),
+    *(Function(f"reconfig_data_format_src{side}", _COMMON, "b", ("", "true")) for side in "ab"),
     Function("pack_reconfig_data_format", _COMMON, "b"),
     Function("pack_reconfig_l1_acc", _COMMON, "c"),
     Function("pack_tile", _COMMON, "ibi", ("true",), unit="pack"),
@@ -199,7 +202,7 @@ _ROWS = [
         "binop_with_scalar_tile_init",
     ),
     *_sfpu(_unary("fill"), "fill", "if"),
-    *_sfpu(_unary("typecast"), "typecast", "i", "", NARROWING),
+    *_sfpu(_unary("typecast"), "typecast", "i", "", *CASTS.values()),
     *_sfpu(
         "compute/eltwise_binary_sfpu.h",
         " ".join(f"{kind}_binary" for kind in (*FPU_KINDS, "div", *COMPARISONS)),
@@ -220,16 +223,16 @@ _ROWS = [
     ),
     *(
         row
-        for name, header, parameters in (
-            ("where_tile", _unary("where"), "iiii"),
-            ("copy_dest_values", "compute/copy_dest_values.h", "ii"),
+        for name, header, parameters, dtypes in (
+            ("where_tile", _unary("where"), "iiii", ("bf16", "f32")),
+            ("copy_dest_values", "compute/copy_dest_values.h", "ii", ("bf16", "f32", "i32")),
         )
         for row in (
             Function(
                 name,
                 header,
                 parameters,
-                (DATA_FORMATS["bf16"], DATA_FORMATS["f32"]),
+                tuple(DATA_FORMATS[dtype] for dtype in dtypes),
                 unit="sfpu",
                 init=f"{name}_init",
             ),

@@ -15,7 +15,6 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
-from ttl_compiler.formats import INTEGERS, DType
 from ttl_compiler.integers import ceil_div, row_major
 from ttl_compiler.ir.folding import Int
 from ttl_compiler.ir.linear import Index, dot
@@ -54,7 +53,6 @@ class _Job:
     sections: list[Section]
     blocks: dict[Held, _Tiles]
     target: Source
-    dtype: DType
     sizes: list[int]
     strides: dict[Source, list[int]]
     """The strides of each source, on the axes of `sizes`."""
@@ -207,7 +205,7 @@ class Stores:
                 room, common = (dst_capacity(self._wide) - 1) // (slots - 1), slots - 1
             box = _box(axes.sizes, room)
         strides = dict(zip(sources, axes.strides, strict=True))
-        return _Job(sections, blocks, target, ttl.dtype_of(op.block), axes.sizes, strides, box, common)
+        return _Job(sections, blocks, target, axes.sizes, strides, box, common)
 
     def _constant(self, constant: Constant) -> _Tiles:
         if self._constant_buffer is None:
@@ -314,9 +312,9 @@ class Stores:
     def _spill(self, job: _Job, section: Section) -> None:
         """Values keep all the bits that they had in DST."""
         kernel = self._kernel
-        dtype = job.dtype if job.dtype in INTEGERS else "f32" if self._wide else "bf16"
         self._hand_over()
         for step, slot in section.packs.items():
+            dtype = step.integers or ("f32" if self._wide else "bf16")
             buffer = kernel.scratch("spill", job.width, dtype, direct=dtype == "f32")
             job.blocks[step] = _Tiles(buffer, 0)
             kernel.call("cb_reserve_back", buffer, job.width)

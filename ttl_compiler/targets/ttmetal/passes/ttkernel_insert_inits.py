@@ -102,6 +102,9 @@ class _Inserter:
     def __init__(self, thread: func.FuncOp, optimize: bool) -> None:
         self._body, self._optimize = thread.body.block, optimize
         self._needs = {op: needs for op in thread.walk() if (needs := _needs(op))}
+        formats = {needs.get("srca") for needs in self._needs.values()}
+        self._to_from_int8 = "true" if formats & {("i32", False), ("u8", False)} else ""
+        """These two formats put the FPU in its integer mode, which a plain switch leaves as it is."""
         self._effects: dict[Block, _Effect] = {}
         self._outputs: dict[Operation, SSAValue] = {}
         """For each op, the buffer that is packed next."""
@@ -195,7 +198,8 @@ class _Inserter:
             switched = [part for part in sources if part in lacking]
             if switched:
                 suffix = f"_{switched[0]}" if len(switched) == 1 else ""
-                _call(builder, f"reconfig_data_format{suffix}", *(sources[part] for part in switched))
+                buffers = (sources[part] for part in switched)
+                _call(builder, f"reconfig_data_format{suffix}", *buffers, template=self._to_from_int8)
         if needs_init:
             init = _init_name(op)
             output = [self._outputs[op]] if init == "reduce_init" else []

@@ -69,12 +69,20 @@ def buffer_operands(op: Operation) -> Sequence[SSAValue]:
 
 
 def kind_of(op: ttl.ArithmeticOp) -> str:
-    """The last word of its name, or `reduce_sum` or `reduce_max`."""
+    """The last word of its name, or `reduce_sum`, `reduce_max` or `integer_cast`."""
+    if casts_integers(op):
+        return "integer_cast"
     return f"reduce_{op.kind}" if isinstance(op, ttl.ReduceOp) else op.name.rpartition(".")[2]
 
 
+def casts_integers(op: Operation) -> bool:
+    return isinstance(op, ttl.TypecastOp) and op.has_integers
+
+
 def rounds(op: Operation) -> bool:
-    """Whether `op` is a cast that can change a number."""
+    """Whether `op` is a cast that can change a number, or how DST holds it."""
+    if casts_integers(op):
+        return True
     if (
         not isinstance(op, ttl.TypecastOp)
         or op.unrounded is not None

@@ -64,7 +64,7 @@ def _needs_buffer(op: ttl.ArithmeticOp, fuse_reductions: bool) -> bool:
         return False
     # The zeros around a reduction's result are the packer's work. In DST that part is noise.
     user = op.result.get_user_of_unique_use()
-    while isinstance(user, ttl.TypecastOp):
+    while isinstance(user, ttl.TypecastOp) and not user.has_integers:
         user = user.result.get_user_of_unique_use()
     return not isinstance(user, ttl.StoreOp) and not (fuse_reductions and _only_broadcast(op))
 

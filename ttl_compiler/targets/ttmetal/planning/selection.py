@@ -11,7 +11,7 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE
-from ttl_compiler.formats import INTEGERS
+from ttl_compiler.formats import INTEGERS, DType
 from ttl_compiler.integers import row_major
 from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.planning import ops, precision
@@ -80,6 +80,8 @@ class Step:
     transposes: bool = False
     folds: bool = False
     """It combines its two inputs, and then the result with each term of its source."""
+    integers: DType | None = None
+    """The type of its result, unless that is floats."""
 
     def __post_init__(self) -> None:
         needs = sorted((step.need for step in self.inputs), reverse=True)
@@ -116,7 +118,9 @@ def select(store: ttl.StoreOp, rules: Rules) -> list[Step]:
     reduces = any(isinstance(op, ttl.ReduceOp) for op in expression)
     selector = _Selector(store, rules, rules.optimize and not reduces)
     for op in expression:
-        selector.steps[op.result] = selector.step(op)
+        step = selector.steps[op.result] = selector.step(op)
+        if (dtype := ttl.dtype_of(op.result)) in INTEGERS:
+            step.integers = dtype
     return _ordered(selector.in_dst(store.value))
 
 
@@ -180,6 +184,8 @@ class _Selector:
             return _in_place("mul_unary_tile", self.in_dst(op.input), scalar=op.value.value.data)
         if isinstance(op, ttl.SelectOp):
             return Step("where_tile", dst_format(wide), inputs=tuple(map(self.in_dst, op.operands)))
+        if isinstance(op, ttl.TypecastOp) and op.has_integers:
+            return _in_place("typecast_tile", self.in_dst(op.input), api.CASTS[op.dtypes])
         if isinstance(op, ttl.TypecastOp | ttl.SnapshotOp):
             # The packer narrows what is stored.
             narrows = ops.rounds(op) and op.result is not self._store.value

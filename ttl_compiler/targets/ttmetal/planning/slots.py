@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
+from ttl_compiler.targets.ttmetal.dialect import api
 from ttl_compiler.targets.ttmetal.planning.selection import ZERO, Source, Step, dst_format
 
 
@@ -69,7 +70,8 @@ class _Allocator:
             return
         (slot,) = operands
         if slot in self._busy:
-            slot = self._add(Step("copy_dest_values", dst_format(self._wide)), operands)
+            held_as = api.DATA_FORMATS["i32"] if inputs[0].integers else dst_format(self._wide)
+            slot = self._add(Step("copy_dest_values", held_as), operands)
         self.held[step] = self._add(step, (), slot)
 
     def _in_buffer(self, step: Step) -> tuple[Source, ...]:
