@@ -104,7 +104,7 @@ COMPUTE_RULES = {
     + "reconfig_data_format_srca<true>(BYTES); reconfig_data_format_srca(X); copy_tile(X, 0, 0);",
     "only what fits a byte": BEGIN
     + "fill_tile_init(); fill_tile_int<DataFormat::Int32>(0, 256);"
-    + "pack_reconfig_data_format(BYTES); end(BYTES);",
+    + "pack_reconfig_data_format(BYTES); hand_over(); cb_reserve_back(BYTES, 1); pack_tile(0, BYTES);",
     "cannot resume": COPIED + f"reduce_init{MAX_ROW}(X, X, OUT); reduce_tile{MAX_ROW}(X, X, 0, 0, 0);",
     "sfpu_reduce needs sfpu_reduce_init<MAX>, but follows sfpu_reduce<MAX, REDUCE_ROW>": COPIED
     + f"sfpu_reduce_init{SFPU_MAX}>(); sfpu_reduce{SFPU_MAX}, ReduceDim::REDUCE_ROW>(0);"

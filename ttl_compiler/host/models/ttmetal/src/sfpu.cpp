@@ -20,7 +20,7 @@ TTL_LANE float bf16_product(float x, float y) {
     return (bits_of(x) == 0) | (bits_of(y) == 0) ? 0 : round_to_bf16(product(x, y));
 }
 
-// The casts to integers follow ckernel_sfpu_typecast.h. This one gives the least integer if x is out of range.
+// The casts to integers follow ckernel_sfpu_typecast.h. Out of range, this one gives -2^31.
 TTL_LANE uint32_t whole_part(float x) { return static_cast<int32_t>(std::fabs(x) < 0x1p31f ? x : -0x1p31f); }
 
 // It shifts the mantissa, by a count that wraps at 32, and keeps the last byte.

@@ -41,8 +41,8 @@ struct SfpuOp {
                                    TTL_APPLY(float_of(name##_of(bits_of(x), bits_of(y), bits_of(s)))), \
                                    nullptr, true};
 // A cast of x, to integers or from them. Floats only carry an integer's bits.
-#define TTL_CAST_ROW(name, to_integers, expression) \
-    extern const SfpuOp name##_row{#name, 1, SIMPLE, TTL_APPLY(expression), nullptr, !to_integers, to_integers};
+#define TTL_CAST_ROW(name, to_ints, expression) \
+    extern const SfpuOp name##_row{#name, 1, SIMPLE, TTL_APPLY(expression), nullptr, !to_ints, to_ints};
 
 // Cycles for a tile on Wormhole and on Blackhole. The numbers were measured in tt-metal's pull requests
 // 48925 (Wormhole), 49926 and 57292 (Blackhole). The two names are assumptions.
