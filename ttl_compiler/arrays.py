@@ -16,6 +16,7 @@ from ttl_compiler.tensors import TensorSpec
 Array: TypeAlias = NDArray[Any]
 
 _NOISE_LENGTH = 10_007  # A prime, so that every split has a tail.
+NOISE_SIZE = 101
 
 
 def round_to(values: ArrayLike, dtype: DType) -> Array:
@@ -99,14 +100,16 @@ def complete(
     given: Mapping[str, ArrayLike] | None,
     place: Place = None,
     length: int | None = None,
+    reason: str = "",
 ) -> list[Array]:
     """One checked and rounded array per tensor.
 
     With `given` None, inputs are seeded noise. A missing tensor that is not known to be read starts
-    at zero. `length` is the element count wanted where the sizes are known only at launch.
+    at zero. `length` is the open size of the noise or, in a flat kernel, its element count. The `reason` says
+    what a tensor program needs of its open size.
     """
     keys = [f"arg{i}" for i in range(len(specs))]
-    arrays = {key: _as_array(key, value, place) for key, value in (given or {}).items()}
+    arrays = {key: as_array(key, value, place) for key, value in (given or {}).items()}
     if (key := min(arrays.keys() - set(keys), default=None)) is not None:
         raise InputError.at(place, f"there is no tensor '{key}': the kernel has {', '.join(keys) or 'none'}")
     for key, spec in zip(keys, specs, strict=True):
@@ -114,8 +117,17 @@ def complete(
             _check(key, spec, arrays[key], place)
         elif given is not None and spec.access in ("read", "readwrite"):
             raise InputError.at(place, f"{key} is missing: the kernel reads it, as {describe(spec)}")
-    launch_shape = _launch_shape(dict(zip(keys, specs, strict=True)), arrays, place, length)
-    shapes = [launch_shape if None in spec.shape else tuple(n or 0 for n in spec.shape) for spec in specs]
+    if any(spec.open for spec in specs):
+        known = {n: arrays[key].shape for n, key in enumerate(keys) if key in arrays}
+        size = open_size(specs, known, place, reason)
+        if size is None and given is not None:
+            raise InputError.at(place, "no tensor that is given has the open size")
+        shapes = [
+            spec.sized((NOISE_SIZE if length is None else length) if size is None else size) for spec in specs
+        ]
+    else:
+        launch_shape = _launch_shape(dict(zip(keys, specs, strict=True)), arrays, place, length)
+        shapes = [launch_shape if None in spec.shape else tuple(n or 0 for n in spec.shape) for spec in specs]
     check_size(sum(map(math.prod, shapes)), place)
     noise = np.random.default_rng(0)
 
@@ -124,7 +136,9 @@ def complete(
             return arrays[key]
         if given is None and spec.access not in ("write", "none"):
             if spec.dtype in INTEGERS:
-                return noise.integers(-100 * (spec.dtype == "i32"), 100, shape)
+                return noise.integers(
+                    -100 * spec.dtype.startswith("i"), 2 if spec.dtype == "bool" else 100, shape
+                )
             return noise.random(shape, dtype=np.float32) * 4 - 2
         return np.zeros(shape, np.float32)
 
@@ -132,6 +146,29 @@ def complete(
         round_to(values(key, spec, shape), spec.dtype)
         for key, spec, shape in zip(keys, specs, shapes, strict=True)
     ]
+
+
+def open_size(
+    specs: Sequence[TensorSpec], shapes: Mapping[int, Sequence[int]], place: Place, reason: str
+) -> int | None:
+    """What the shapes of some tensors of a tensor program make it. Raises InputError unless they agree."""
+    size, first = None, ""
+    for number, shape in shapes.items():
+        axes = (axis for axis, fixed in enumerate(specs[number].shape) if fixed is None and axis < len(shape))
+        for axis, (factor, offset) in zip(axes, specs[number].open, strict=False):
+            here, (own, rest) = (
+                f"arg{number} has {shape[axis]} along axis {axis}",
+                divmod(shape[axis] - offset, factor),
+            )
+            if rest or own < 0:
+                wanted = ", ".join(str(offset + n * factor) for n in range(3))
+                raise InputError.at(
+                    place, f"{here}, but must have one of {wanted}, ...{reason and f': {reason}'}"
+                )
+            if size is not None and own != size:
+                raise InputError.at(place, f"{here}, but must have {factor * size + offset}, as {first}")
+            size, first = own, first or here
+    return size
 
 
 def check_size(elements: int, place: Place) -> None:
@@ -150,7 +187,7 @@ def describe(spec: TensorSpec) -> str:
     return f"{sizes or 'a scalar'} {spec.dtype}"
 
 
-def _as_array(key: str, value: ArrayLike, place: Place) -> Array:
+def as_array(key: str, value: ArrayLike, place: Place) -> Array:
     try:
         return np.asarray(value)
     except (TypeError, ValueError) as problem:

@@ -40,7 +40,15 @@ FORMATS: dict[DType, Format] = {
     "u32": Format(4, "uint32", None, 0, "DataFormat::UInt32", "uint32", "uint32_t", "ge::DT_UINT32"),
     "u16": Format(2, "uint16", None, 0, "DataFormat::UInt16", "uint16", "uint16_t", "ge::DT_UINT16"),
     "u8": Format(1, "uint8", None, 0, "DataFormat::UInt8", "uint8", "uint8_t", "ge::DT_UINT8"),
+    "bool": Format(1, "bool"),
+    "i8": Format(1, "int8"),
+    "i16": Format(2, "int16"),
+    "i64": Format(8, "int64"),
 }
+STORED_AS = {"bool": "u8", "i8": "u8", "i16": "i32", "u16": "i32", "u32": "i32", "i64": "i32"}
+"""What a tensor program keeps these in on a device."""
+ELEMENTS = tuple(name for name in FORMATS if name not in ("bool", "i8", "i16", "i64"))
+"""What a tile may hold."""
 BLOCK_FLOATS = tuple(name for name, row in FORMATS.items() if row.shared_bits)
 INTEGERS = tuple(name for name, row in FORMATS.items() if not row.fraction_bits)
 FLOATS = tuple(name for name in FORMATS if name not in (*BLOCK_FLOATS, *INTEGERS))

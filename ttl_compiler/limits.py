@@ -5,6 +5,9 @@ MAX_NESTING = 100
 MAX_CORES = 4096
 MAX_TENSORS = 1024
 MAX_RANK = 16
+MAX_OPEN_SIZE = 2**31 - 1
+MAX_I64 = 1 << 23
+"""The magnitude of an element of an `i64` argument. Sums and comparisons of two such are exact in f32."""
 MAX_BLOCK_COUNT = 65535
 MAX_TENSOR_BYTES = 512 << 20
 """All tensors of one run on this computer, counted as float32. Compiling has no such limit."""

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ttl_compiler.host.manifest import Manifest
     from ttl_compiler.host.program import HostProgram, Outcome
     from ttl_compiler.ir.expressions import Node
+    from ttl_compiler.ir.launches import Launches
     from ttl_compiler.tensors import TensorSpec
 
 
@@ -83,11 +84,52 @@ class FlatFunction(NamedTuple):
     tiled: Callable[[Split], ModuleOp]
 
 
+LAUNCH_CYCLES = 2000
+"""For each launch of a folder after the first. It is an assumption."""
+
+
+class Machine(NamedTuple):
+    """What the tiling of a tensor program needs to know, in the cycle model's bytes and cycles."""
+
+    cores: int
+    grid: tuple[int, int]
+    """The most columns and rows."""
+    memory: int
+    """Of a core, for buffers and intermediates."""
+    column_bytes: int
+    """What the lowering needs beside those, for each column of the widest block."""
+    is_dense: bool
+    """Whether tensors lie in row-major order, and not in tiles."""
+    heights: tuple[int, ...]
+    """Of the tiles that blocks may have, the shortest last."""
+    rate: float
+    core_rate: float
+    shared_rate: float
+    """Bytes a cycle: for the chip, for a core, and for a core that gets what others read too."""
+    latency: int
+    gather: float
+    """For an element that is moved alone."""
+    call: int
+    simple: float
+    slow: float
+    transpose: float
+    """For starting an op, and for a tile of each kind."""
+    product: tuple[float, float]
+    """Of two tiles, in 16 bits and in f32."""
+    parks_operands: bool
+    """Whether a matmul, a reduce or a broadcast needs its operand whole in memory."""
+    matrix_cores: int = 0
+    matrix_side: int = 0
+    """If other cores do the matmuls, from and to tensors: how many, and the side of a sum that one holds."""
+
+
 class Limits(Protocol):
     def check(self, program: Program, chip: str | None) -> None:
         """Raises CompileError for declarations that no pass could make fit."""
 
     def split(self, flat: FlatFunction, options: Options) -> Split: ...
+
+    def machine(self, module: ModuleOp, options: Options) -> Machine: ...
 
 
 class Pipeline(Protocol):
@@ -110,6 +152,10 @@ class Emitter(Protocol):
         ...
 
     def summary(self, module: ModuleOp) -> str: ...
+
+    def launchers(self, program: Launches, kernels: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+        """The files that run a tensor program on a device. `kernels` has the fields of each kernel's folder."""
+        ...
 
 
 class Attached(Protocol):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from ttl_compiler.formats import FORMATS, SHARED_EXPONENT, DType
+from ttl_compiler.formats import FORMATS, SHARED_EXPONENT, STORED_AS, DType
 
 Shape: TypeAlias = tuple[int | None, ...]
 Access: TypeAlias = Literal["read", "write", "readwrite", "none"]
@@ -11,6 +11,7 @@ Memory: TypeAlias = Literal["dram", "l1", "height_sharded", "width_sharded", "bl
 
 TILE_SIDE = 32
 TILE_ELEMENTS = TILE_SIDE * TILE_SIDE
+TILE_HEIGHTS = 32, 16, 8, 4, 2
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,33 @@ class TensorSpec:
     """None where it is not known, as in a folder that tt-lang compiled."""
     memory: Memory = "dram"
     """Where it lies on Tensix. That changes no value."""
+    open: tuple[tuple[int, int], ...] = ()
+    """In a tensor program, each None is a factor times its open size, plus an offset."""
+
+    @property
+    def stored(self) -> DType:
+        """What a device holds it in, in a tensor program."""
+        return STORED_AS.get(self.dtype, self.dtype)
+
+    def sized(self, size: int) -> tuple[int, ...]:
+        """The shape for a value of the open size."""
+        sizes = (factor * size + offset for factor, offset in self.open)
+        return tuple(next(sizes) if fixed is None else fixed for fixed in self.shape)
 
     def to_json(self) -> dict[str, object]:
         """This tensor's entry in program.json."""
         entry: dict[str, object] = {"shape": list(self.shape), "dtype": self.dtype, "access": self.access}
+        entry |= {"open": self.open} if self.open else {}
         return entry | ({} if self.memory == "dram" else {"memory": self.memory})
+
+
+SIZE = TensorSpec((), "i32")
+"""The `index` by which a thread gets the open size."""
+
+
+def scalar_type(spec: TensorSpec) -> str:
+    """What a scalar is passed as, in C++."""
+    return "int32_t" if spec.dtype == SIZE.dtype else "float"
 
 
 class TensorFlag(NamedTuple):

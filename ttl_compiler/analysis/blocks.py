@@ -220,8 +220,8 @@ class _Naming:
             elif isinstance(op, scf.YieldOp):
                 self._hand_over(op)
             elif op.operands:
-                if isinstance(op, ttl.StoreOp):
-                    self._expect(op, op.block, "producer", "the target of ttl.store")
+                if isinstance(op, ttl.StoreOp | ttl.IotaOp):
+                    self._expect(op, op.block, "producer", f"the target of {op.name}")
                 elif isinstance(op, ttl.ElementOp):
                     self._expect(op, op.block, None, f"the block of {op.name}")
                 self._use(op, [self.names[value] for value in op.operands if value in self.names])
@@ -259,7 +259,7 @@ class _Naming:
                     self.uses.varying_copies.append(op)
                 else:
                     blocks.append(block)
-            elif not isinstance(value.owner, ttl.TensorSliceOp | ttl.FlatSliceOp | ttl.CreatePipeOp):
+            elif not isinstance(value.owner, ttl.SliceOp | ttl.CreatePipeOp):
                 role = "the target of ttl.copy" if filled else "the source of ttl.copy"
                 blocks.append(self._expect(op, value, "producer" if filled else None, role))
         self.transfers[op.transfer] = tuple(blocks)

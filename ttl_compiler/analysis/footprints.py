@@ -42,8 +42,9 @@ def spans(copy: ttl.CopyOp) -> list[Span]:
     view = copy.slice
     if isinstance(view, ttl.TensorSliceOp):
         starts, extent = view.indices, view.extent
+    elif not isinstance(view, ttl.FlatSliceOp):
+        return [Span({copy.transfer: 1}, 0, 1)]
     else:
-        assert view is not None
         block = copy.source if copy.is_write else copy.target
         extent = block.type.shape if isinstance(block.type, ttl.BufferType) else ttl.shape_of(block)
         starts = [view.offset]
@@ -53,7 +54,7 @@ def spans(copy: ttl.CopyOp) -> list[Span]:
 
 def are_apart(first: Sequence[Span], second: Sequence[Span]) -> bool:
     """Whether two copies of one iteration share no tile."""
-    pairs = zip(first, second, strict=True)
+    pairs = zip(first, second, strict=False)
     return any(a.terms == b.terms and (a.stop <= b.start or b.stop <= a.start) for a, b in pairs)
 
 
@@ -88,13 +89,15 @@ def waits_for(copies: Sequence[ttl.CopyOp]) -> list[ttl.TransferWaitOp]:
 
 def touch_once(copies: Sequence[ttl.CopyOp]) -> bool:
     """Whether `copies`, in all their iterations, never touch a tile of their tensor twice."""
+    if all(isinstance(copy.slice, ttl.StridedSliceOp) and copy.is_write for copy in copies):
+        return True
     loops, touched = loops_around(copies[0]), [spans(copy) for copy in copies]
     return (
         len(copies) <= _MOST_COPIES
         and all(loops_around(copy) == loops for copy in copies)
         and all(are_apart(*pair) for pair in combinations(touched, 2))
         and all(
-            constant_trips(loop) == 1 or any(_moves_on(loop, axis) for axis in zip(*touched, strict=True))
+            constant_trips(loop) == 1 or any(_moves_on(loop, axis) for axis in zip(*touched, strict=False))
             for loop in loops
         )
     )

@@ -129,7 +129,7 @@ class _Flow:
                 self._add(places(op.target), moved)
             elif moved:
                 self._write(op, view, thread, moved)
-        elif isinstance(op, ttl.ElementWriteOp):
+        elif isinstance(op, ttl.ElementWriteOp | ttl.IotaOp):
             self._add(places(op.block), _Contents({}))
         elif isinstance(op, ttl.StoreOp):
             self._add(places(op.block), stored := contents(op.value))

@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AnyFloat,
     ArrayAttr,
+    IndexType,
     MemRefType,
     ModuleOp,
     StringAttr,
@@ -26,15 +27,15 @@ from ttl_compiler.diagnostics import error, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import EXTERNAL
 from ttl_compiler.dialects.ttl.pipes import Pipe
-from ttl_compiler.dialects.ttl.types import open_shape
-from ttl_compiler.formats import FLOATS, FORMATS, Format, listed
+from ttl_compiler.dialects.ttl.types import in_tiles, open_shape
+from ttl_compiler.formats import ELEMENTS, FLOATS, FORMATS, Format, listed
 from ttl_compiler.integers import ceil_div
 from ttl_compiler.ir.names import buffer_name, tensor_name
 from ttl_compiler.ir.pipes import check_corners
 from ttl_compiler.ir.scalars import SCALAR_OPS, integer_constant, is_scalar
-from ttl_compiler.ir.threads import ThreadKind, flat_of, launch_grid, tensor_indices, thread_kinds
+from ttl_compiler.ir.threads import NO_KERNEL, ThreadKind, flat_of, launch_grid, tensor_indices, thread_kinds
 from ttl_compiler.limits import MAX_TENSORS
-from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE, Access, TensorSpec, tile_bytes
+from ttl_compiler.tensors import SIZE, TILE_ELEMENTS, TILE_SIDE, Access, TensorSpec, tile_bytes
 
 UNPROVEN = "ttl.unproven"
 
@@ -166,7 +167,7 @@ def _threads(module: ModuleOp) -> tuple[Thread, ...]:
             )
         threads.append(Thread(op, kind, tensors))
     if not threads:
-        raise error(module, "the module has no kernel: no TTL thread and no elementwise function")
+        raise error(module, NO_KERNEL)
     return tuple(threads)
 
 
@@ -186,7 +187,7 @@ def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
         raise error(op, f"{op.name} is not supported in a thread")
     elif isinstance(op, ttl.ArithmeticOp | ttl.StoreOp) and not thread.is_compute:
         raise error(op, f"{op.name} needs the compute thread, and @{thread.name} only moves data")
-    elif isinstance(op, ttl.CopyOp | ttl.ElementOp) and thread.is_compute:
+    elif isinstance(op, ttl.CopyOp | ttl.ElementOp | ttl.IotaOp) and thread.is_compute:
         raise error(op, f"{op.name} needs a data-movement thread")
     elif isinstance(op, ttl.CreatePipeOp) and is_flat:
         raise error(op, "a flat kernel has no pipes")
@@ -194,9 +195,7 @@ def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
         raise error(op, f"{op.name} needs a flat kernel, and the module has no ttl.flat")
     elif isinstance(op, ttl.BindOp) and isinstance(op.cb.type.element, ttl.TileType) == is_flat:
         raise error(op, "a flat kernel has buffers of plain elements, and any other has buffers of tiles")
-    elif (
-        isinstance(op, ttl.TensorSliceOp | ttl.FlatSliceOp) and op.tensor.owner is not thread.func.body.block
-    ):
+    elif isinstance(op, ttl.SliceOp) and op.tensor.owner is not thread.func.body.block:
         raise error(op, "only an argument of the thread can be sliced")
 
 
@@ -273,6 +272,8 @@ def _tensors(
 def _spec(argument: SSAValue, is_flat: bool) -> TensorSpec:
     if is_flat and isinstance(argument.type, AnyFloat):
         return TensorSpec((), ttl.dtype_of(argument))
+    if not is_flat and isinstance(argument.type, IndexType):
+        return SIZE
     if not isinstance(argument.type, TensorType):
         raise VerifyException(f"it is {argument.type}, but must be a tensor")
     tensor = ttl.tensor_type(argument)
@@ -281,14 +282,16 @@ def _spec(argument: SSAValue, is_flat: bool) -> TensorSpec:
     layout = tensor.encoding
     if not isinstance(layout, ttl.LayoutAttr) or not isinstance(tensor.element_type, ttl.TileType):
         raise VerifyException("it must be a tensor of tiles with a #ttl.layout")
-    tiles = (*layout.shape[:-2], *(ceil_div(size, TILE_SIDE) for size in layout.shape[-2:]))
+    if tensor.element_type.rows.data != TILE_SIDE:
+        raise VerifyException(f"a tensor's tiles must have {TILE_SIDE} rows")
+    tiles = in_tiles(layout.shape)
     if len(tiles) < 2 or 0 in tiles:
         raise VerifyException(f"the shape {list(layout.shape)} is not supported: it needs rows and columns")
     if tiles != tensor.get_shape():
         raise VerifyException(
             f"a shape of {list(layout.shape)} is {list(tiles)} tiles, not what the type says"
         )
-    return TensorSpec(layout.shape, ttl.dtype_of(tensor), memory=layout.memory)
+    return TensorSpec(open_shape(layout.shape), ttl.dtype_of(tensor), memory=layout.memory)
 
 
 def check_addresses(program: Program, chip: str, limit: int) -> None:
@@ -316,12 +319,12 @@ def _tiles(program: Program, spec: TensorSpec) -> int:
 
 def check_formats(module: ModuleOp, has: Callable[[Format], object], target: str) -> None:
     """Raises CompileError at the first buffer or value of a type that a target lacks."""
-    if all(has(FORMATS[name]) for name in (FLOATS if flat_of(module) else FORMATS)):
+    if all(has(FORMATS[name]) for name in (FLOATS if flat_of(module) else ELEMENTS)):
         return
     for op in module.walk():
         if isinstance(op, ttl.BindOp | ttl.ArithmeticOp) and not has(FORMATS[ttl.dtype_of(op.results[0])]):
             others = listed(
-                tuple(name for name in (FLOATS if flat_of(module) else FORMATS) if has(FORMATS[name])), "or"
+                tuple(name for name in (FLOATS if flat_of(module) else ELEMENTS) if has(FORMATS[name])), "or"
             )
             raise error(op, f"{ttl.dtype_of(op.results[0])} is not supported for {target}: use {others}")
 

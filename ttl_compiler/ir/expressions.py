@@ -42,17 +42,7 @@ class Node:
 
     def op(self, operands: Sequence[SSAValue], block: Tensor) -> ttl.ArithmeticOp:
         """The op of any node but an argument, with a result of the type `block`."""
-        match self.kind:
-            case "fill":
-                return ttl.FillOp(self.number, block)
-            case "scale":
-                return ttl.ScaleOp(operands[0], self.number)
-            case "cast":
-                return ttl.TypecastOp(operands[0], block.element_type)
-            case "select":
-                return ttl.SelectOp(*operands)
-            case kind:
-                return ttl.UNARY[kind](*operands) if kind in ttl.UNARY else ttl.BINARY[kind](*operands)
+        return op_of(self.kind, operands, self.number, block)
 
     def like(self, other: Operand) -> Node:
         """`other` in this node's type."""
@@ -129,6 +119,20 @@ class Node:
     def is_inverted(self) -> bool:
         """Whether this mask is `~` of another."""
         return self.kind == "sub" and self.operands[0].constant == 1
+
+
+def op_of(kind: str, operands: Sequence[SSAValue], number: float, block: Tensor) -> ttl.ArithmeticOp:
+    match kind:
+        case "fill":
+            return ttl.FillOp(number, block)
+        case "scale":
+            return ttl.ScaleOp(operands[0], number)
+        case "cast":
+            return ttl.TypecastOp(operands[0], block.element_type)
+        case "select":
+            return ttl.SelectOp(*operands)
+        case _:
+            return ttl.UNARY[kind](*operands) if kind in ttl.UNARY else ttl.BINARY[kind](*operands)
 
 
 def where(mask: Node, if_true: Operand, if_false: Node) -> Node:

@@ -32,22 +32,27 @@ def buffer_name(at: Operation, index: int | None = None) -> str:
     if index is None:
         assert isinstance(at, ttl.SyncOp | ttl.BindOp)
         index = at.buffer if isinstance(at, ttl.SyncOp) else at.index
-    module = at.get_toplevel_object()
+    module = _module_of(at)
     ops = module.walk() if isinstance(module, ModuleOp) and parameter_names(module) else ()
     names = (given_name(op) for op in ops if isinstance(op, ttl.BindOp) and op.index == index)
     return f"buffer {next(filter(None, names), index)}"
 
 
 def tensor_name(at: Operation, index: int) -> str:
-    module = at.get_toplevel_object()
+    module = _module_of(at)
     names = parameter_names(module) if isinstance(module, ModuleOp) else ()
     return f"tensor {names[index] if index < len(names) else index}"
 
 
 def pipe_name(at: Operation, pipe: Pipe) -> str:
     """`the pipe of rows from core (0, 0) to cores (1, 0) to (3, 0)`, in the module of `at`."""
-    module = at.get_toplevel_object()
+    module = _module_of(at)
     ops = module.walk() if isinstance(module, ModuleOp) else ()
     names = (op.net_name for op in ops if isinstance(op, ttl.CreatePipeOp) and op.pipe == pipe)
     net = next((name.data for name in names if name), f"net {pipe.net}")
     return f"the pipe of {net} from core {pipe.source} to {pipe.to}"
+
+
+def _module_of(op: Operation) -> Operation:
+    parent = op.parent_op()
+    return op if isinstance(op, ModuleOp) or parent is None else _module_of(parent)

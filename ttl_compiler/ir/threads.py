@@ -13,6 +13,7 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.limits import MAX_CORES
 
 THREAD_KINDS = "#ttkernel.thread<compute> or #ttkernel.thread<noc>"
+NO_KERNEL = "the module has no kernel: no TTL thread and no function over tensors"
 _KIND, _NOC, _TENSORS = "ttl.kernel_thread", "ttl.noc_index", "ttl.crta_indices"
 _GRID, _FLAT = "ttl.launch_grid", "ttl.flat"
 

@@ -14,6 +14,8 @@ from xdsl.passes import ModulePass
 
 from ttl_compiler import registry
 from ttl_compiler.diagnostics import CompileError, error, warn
+from ttl_compiler.dialects.ttl.launches import LAUNCH_OPS
+from ttl_compiler.ir.launches import kernels_of
 from ttl_compiler.target import Target, load_target
 
 
@@ -44,7 +46,10 @@ class Need:
 
 @dataclass(frozen=True)
 class Pass(ModulePass):
-    """Its fields are its options, and its docstring is its entry in the manual."""
+    """Its fields are its options, and its docstring is its entry in the manual.
+
+    In a tiled tensor program it runs on each kernel.
+    """
 
     needs: ClassVar[tuple[Need, ...]] = ()
 
@@ -52,6 +57,10 @@ class Pass(ModulePass):
     def run(self, module: ModuleOp) -> None: ...
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if isinstance(op.body.block.first_op, LAUNCH_OPS):
+            for kernel in kernels_of(op).values():
+                self.apply(ctx, kernel)
+            return
         for need in self.needs:
             if (early := need.find(op)) is None:
                 continue

@@ -44,7 +44,7 @@ def _unreleased(module: ModuleOp) -> Operation | None:
     return None
 
 
-THREADS = Need("ttl-tile-elementwise", "this function has no threads yet", _untiled)
+THREADS = Need("ttl-tile-tensors", "this function has no threads yet", _untiled)
 ONE_NAME = Need(
     "ttl-drop-attach", "this block has two names", any_op(lambda op: isinstance(op, ttl.AttachOp))
 )

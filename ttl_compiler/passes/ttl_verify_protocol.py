@@ -54,7 +54,9 @@ class VerifyProtocol(Pass):
                     problem.op, f"{text}; {target.run_time_checks.get(kind, 'the kernel checks at run time')}"
                 )
         sizes = (size for spec in program.tensors for size in spec.shape[-2:] if size)
-        if not errors and not program.flat and any(size % TILE_SIDE for size in sizes):
+        # A tensor program's kernels mask their padding.
+        is_masked = program.flat or module.parent is not None
+        if not errors and not is_masked and any(size % TILE_SIDE for size in sizes):
             from ttl_compiler.analysis.padding import padding_findings
 
             padding = padding_findings(program, lives, dense=not target.keeps_padding)

@@ -40,7 +40,7 @@ class Repeat(NamedTuple):
 
 
 class AtLaunch(NamedTuple):
-    """A loop of a flat kernel. Its trip count is known only at launch; equal `bounds` give equal counts."""
+    """A loop whose trip count is known only at launch. Equal `bounds` give equal counts."""
 
     bounds: object
     body: Trace
@@ -54,6 +54,13 @@ def events_of(trace: Trace) -> Iterator[Event]:
     """Each event once, however often it repeats."""
     for item in trace:
         yield from (item,) if isinstance(item, Event) else events_of(item.body)
+
+
+def launch_loop(trace: Trace) -> AtLaunch | None:
+    """The first, at any depth."""
+    loops = (item for item in trace if not isinstance(item, Event))
+    found = (item if isinstance(item, AtLaunch) else launch_loop(item.body) for item in loops)
+    return next(filter(None, found), None)
 
 
 def unrolled(trace: Trace, counters: dict[Counter, int]) -> Iterator[Event]:

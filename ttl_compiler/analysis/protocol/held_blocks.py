@@ -155,7 +155,11 @@ class HeldBlocks:
     def use(self, op: Operation) -> None:
         """Arithmetic, a store, a copy or the wait for one."""
         blocks = self.life.uses.used_by(op)
-        fills = op.fills if isinstance(op, ttl.CopyOp) else isinstance(op, ttl.StoreOp | ttl.ElementWriteOp)
+        fills = (
+            op.fills
+            if isinstance(op, ttl.CopyOp)
+            else isinstance(op, ttl.StoreOp | ttl.ElementWriteOp | ttl.IotaOp)
+        )
         for number, block in enumerate(blocks, 1):
             for end in block.ends:
                 for index in self._slots_of(end, (block,)):

@@ -1,6 +1,6 @@
 """The ops of a thread that bear on its protocol: those that touch blocks, and what steers them."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from xdsl import ir
 from xdsl.dialects import scf
@@ -55,7 +55,7 @@ class RelevantOps:
             elif isinstance(op, scf.IfOp | ttl.AssertOp):
                 self._work.append(op.operands[0])
             elif isinstance(op, ttl.CopyOp) and op in self.copies and (view := op.slice):
-                self._work += view.operands[1:]
+                self._work += places(view)
             elif isinstance(op, ttl.ElementOp):
                 self._work += op.indices
             op = op.parent_op()
@@ -71,6 +71,11 @@ class RelevantOps:
                 self._work.append(op.body.block.args[value.index + 1])
             elif not isinstance(op, ttl.CopyOp | ttl.ElementOp):
                 self._work += _yielded(op, value.index) if isinstance(op, scf.IfOp) else op.operands
+
+
+def places(view: ttl.SliceOp) -> Sequence[SSAValue]:
+    """What a trace notes of a slice. It does not follow a strided one."""
+    return () if isinstance(view, ttl.StridedSliceOp) else view.operands[1:]
 
 
 def _yielded(op: Operation, index: int) -> list[SSAValue]:

@@ -8,12 +8,22 @@ the repetitions that the counters still allow are skipped in one jump.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any, NamedTuple, TypeAlias
 
 from xdsl.ir import Operation
 
-from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace, UnprovenError, events_of
+from ttl_compiler.analysis.protocol.events import (
+    AtLaunch,
+    Event,
+    Repeat,
+    Trace,
+    UnprovenError,
+    events_of,
+    launch_loop,
+)
 from ttl_compiler.dialects.ttl.pipes import Core, Pipe
 
 _BACK_EDGES = 500_000
@@ -72,25 +82,7 @@ def simulate(
     system: System, depths: Mapping[int, int], amounts: Mapping[Operation, int] | None = None
 ) -> Outcome:
     """`amounts` replaces the amounts of some acquires and releases, to try a plan. Raises UnprovenError."""
-    (core, traces), *others = system.items()
-    loops = [[item for item in trace if isinstance(item, AtLaunch)] for trace in traces]
-    if others or not any(loops):
-        return _Simulation(system, depths, amounts).run()
-    # Any trip count works if the threads agree on it, and each iteration leaves the buffers empty.
-    first = next(found for found in loops if found)
-    active = [number for number, trace in enumerate(traces) if trace]
-    if any([loop.bounds for loop in loops[number]] != [loop.bounds for loop in first] for number in active):
-        raise UnprovenError(first[0].op, "the threads' trip counts are known only at launch, and may differ")
-    stretches = [_stretches(trace) if trace else [()] * (2 * len(first) + 1) for trace in traces]
-    whole = Outcome()
-    for stretch in zip(*stretches, strict=True):
-        outcome = _Simulation({core: stretch}, depths, amounts).run()
-        if outcome.stuck or any(ring.used for ring in outcome.rings[core].values()):
-            raise UnprovenError(
-                first[0].op, "the trip count is known only at launch, and an iteration does not balance"
-            )
-        whole.unwritten_reads |= outcome.unwritten_reads
-    return whole
+    return _Simulation(system, depths, amounts).run()
 
 
 def scattered_pipes(system: System, depths: Mapping[int, int]) -> set[Pipe]:
@@ -98,15 +90,12 @@ def scattered_pipes(system: System, depths: Mapping[int, int]) -> set[Pipe]:
     return _Simulation(system, depths, {}, follows_slots=True).run().scattered
 
 
-def _stretches(trace: Trace) -> list[Trace]:
-    """What comes before each loop of launch-time length, its body, and so on."""
-    stretches: list[list[Event | Repeat | AtLaunch]] = [[]]
-    for item in trace:
-        if isinstance(item, AtLaunch):
-            stretches += [list(item.body), []]
-        else:
-            stretches[-1].append(item)
-    return [tuple(stretch) for stretch in stretches]
+class _Open(NamedTuple):
+    """A loop whose trips are known only at launch, or one that holds such a loop."""
+
+    bounds: object
+    body: Trace
+    op: Operation
 
 
 class _Enter(NamedTuple):
@@ -117,9 +106,12 @@ class _Again(NamedTuple):
     target: int
 
 
+_Step: TypeAlias = Event | _Enter | _Again | _Open
+
+
 @dataclass
 class _Thread:
-    code: list[Event | _Enter | _Again]
+    code: list[_Step]
     core: Core
     number: int
     rings: dict[int, Ring]
@@ -165,15 +157,13 @@ class _Simulation:
         self.seen: dict[object, tuple[int, _Moment, _Moment]] = {}
         self.back_edges = 0
 
-    def _compile(
-        self, trace: Trace, rings: Mapping[int, Ring], code: list[Event | _Enter | _Again]
-    ) -> list[Event | _Enter | _Again]:
+    def _compile(self, trace: Trace, rings: Mapping[int, Ring], code: list[_Step]) -> list[_Step]:
         for item in trace:
             if isinstance(item, AtLaunch):
-                raise UnprovenError(
-                    item.op, "this loop's trip count is known only at launch, and it is nested"
-                )
-            if isinstance(item, Repeat):
+                code += [_Open(*item)] if item.body else []
+            elif isinstance(item, Repeat) and (inner := launch_loop(item.body)):
+                code.append(_Open(item.times, item.body, inner.op))
+            elif isinstance(item, Repeat):
                 code.append(_Enter(item.times))
                 start = len(code)
                 self._compile(item.body, rings, code).append(_Again(start))
@@ -182,20 +172,59 @@ class _Simulation:
         return code
 
     def run(self) -> Outcome:
-        while sum(self._resume(thread) for thread in self.threads):
-            if self.in_sweeps:
-                self._skip_repetitions(None)
+        self._play()
         for thread in self.threads:
             if thread.at < len(thread.code) and isinstance(event := thread.code[thread.at], Event):
                 self.outcome.stuck[thread.core, thread.number] = event
         return self.outcome
+
+    def _play(self) -> None:
+        while True:
+            while sum(self._resume(thread) for thread in self.threads):
+                if self.in_sweeps:
+                    self._skip_repetitions(None)
+            loops = [
+                (t, step) for t in self.threads for step in t.code[t.at : t.at + 1] if isinstance(step, _Open)
+            ]
+            if not loops:
+                return
+            sizes = () if self.in_sweeps else range(len(loops), 0, -1)
+            groups = (group for size in sizes for group in combinations(loops, size))
+            if (passing := next(filter(self._balances, groups), None)) is None:
+                agree = all(loop.bounds == loops[0][1].bounds for _, loop in loops)
+                raise UnprovenError(
+                    loops[0][1].op,
+                    "the trip count is known only at launch, and an iteration does not balance"
+                    if agree
+                    else "the threads' trip counts are known only at launch, and may differ",
+                )
+            for thread, _ in passing:
+                thread.at += 1
+
+    def _balances(self, loops: Sequence[tuple[_Thread, _Open]]) -> bool:
+        """Any trip count works if these threads agree on it, and a trip leaves the buffers as they were."""
+        if any(loop.bounds != loops[0][1].bounds for _, loop in loops):
+            return False
+        trip, rings = copy(self), {index: copy(ring) for index, ring in loops[0][0].rings.items()}
+        trip.rings, trip.seen = [*rings.values()], {}
+        trip.threads = [
+            _Thread(self._compile(loop.body, rings, []), t.core, t.number, rings) for t, loop in loops
+        ]
+        try:
+            trip._play()
+        except UnprovenError:
+            return False
+        return all(thread.at == len(thread.code) for thread in trip.threads) and all(
+            replace(after, waited=before.waited) == before
+            for before, after in zip(self.rings, trip.rings, strict=True)
+        )
 
     def _resume(self, thread: _Thread) -> bool:
         """Runs a thread until it blocks or ends, and says whether it got anywhere."""
         moved = False
         while thread.at < len(thread.code):
             step = thread.code[thread.at]
-            if isinstance(step, Event) and not self._apply(step, thread):
+            if isinstance(step, _Open) or (isinstance(step, Event) and not self._apply(step, thread)):
                 break
             moved = True
             thread.at += 1

@@ -39,9 +39,9 @@ def index_ranges(program: Program, thread: Thread) -> Ranges:
 def doubtful_copies(program: Program, thread: Thread) -> list[ttl.CopyOp]:
     """The copies of a thread that the ranges of their starts do not show to be in bounds."""
 
-    def is_inside(view: ttl.TensorSliceOp | ttl.FlatSliceOp) -> bool:
-        if isinstance(view, ttl.FlatSliceOp):
-            return False
+    def is_inside(view: ttl.SliceOp) -> bool:
+        if not isinstance(view, ttl.TensorSliceOp):
+            return isinstance(view, ttl.StridedSliceOp)
         axes = zip(view.indices, view.extent, ttl.shape_of(view.tensor), strict=True)
         return all(Range(0, size - extent).holds(ranges[start]) for start, extent, size in axes)
 
@@ -74,7 +74,7 @@ def out_of_bounds(access: Access, cores: Cores) -> CompileError | None:
     """The error for a copy that leaves its tensor. Raises UnprovenError."""
     view = access.copy.slice
     if not isinstance(view, ttl.TensorSliceOp):
-        return _check_flat(access)
+        return _check_flat(access) if isinstance(view, ttl.FlatSliceOp) else None
     if not access.is_known:
         raise UnprovenError(access.copy, "this slice's place is known only as the kernel runs")
     sizes = ttl.shape_of(view.tensor)

@@ -20,7 +20,7 @@ from ttl_compiler.analysis.footprints import Access
 from ttl_compiler.analysis.lifetimes import Lifetimes, Point
 from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, UnprovenError
 from ttl_compiler.analysis.protocol.held_blocks import HeldBlocks
-from ttl_compiler.analysis.protocol.relevant_ops import RelevantOps
+from ttl_compiler.analysis.protocol.relevant_ops import RelevantOps, places
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.movement import couples_cores
 from ttl_compiler.dialects.ttl.pipes import Pipe
@@ -28,6 +28,7 @@ from ttl_compiler.ir import scalars
 from ttl_compiler.ir.linear import Linear
 from ttl_compiler.ir.names import pipe_name
 from ttl_compiler.ir.scf import handovers
+from ttl_compiler.ir.threads import tensor_indices
 
 _FAILED_FOLD_STEPS = 20
 """An induction that fails takes as long as this many plain ops, besides those that it evaluates."""
@@ -73,7 +74,8 @@ class Tracer:
         self.life, self.relevant, self.core, self.budget = life, relevant, core, budget
         self.held_blocks = HeldBlocks(life, depths)
         self.accesses: list[Access] = []
-        self.values: dict[SSAValue, Value] = {a: Launch(f"argument {a.index}") for a in life.uses.func.args}
+        arguments = zip(life.uses.func.args, tensor_indices(life.uses.func), strict=False)
+        self.values: dict[SSAValue, Value] = {value: Launch(f"argument {n}") for value, n in arguments}
         self.posts: dict[Pipe, Integer] = dict.fromkeys(relevant.pipes, 0)
         """How many the thread has made. A handle is that count times the number of pipes, plus its pipe's."""
         self.unplaced: dict[ttl.ElementOp, None] = {}
@@ -126,7 +128,7 @@ class Tracer:
             elif self.posts and couples_cores(op):
                 self._pipe(op)
             elif isinstance(op, ttl.CopyOp) and op in self.relevant.copies and (view := op.slice):
-                self.accesses.append(Access(op, tuple(self.values[start] for start in view.operands[1:])))
+                self.accesses.append(Access(op, tuple(self.values[start] for start in places(view))))
                 if self.relevant.timed:
                     self.held_blocks.events.append(Event("copy", -1, len(self.accesses) - 1, op))
             elif self.relevant.timed and isinstance(op, ttl.TransferWaitOp):

@@ -31,6 +31,7 @@ from ttl_compiler.dialects.ttl.elementwise import (
     TypecastOp,
     UnaryOp,
 )
+from ttl_compiler.dialects.ttl.launches import LAUNCH_OPS
 from ttl_compiler.dialects.ttl.movement import (
     CopyOp,
     CoreSpanOp,
@@ -40,7 +41,10 @@ from ttl_compiler.dialects.ttl.movement import (
     ElementReadOp,
     ElementWriteOp,
     FlatSliceOp,
+    IotaOp,
     NoReceiveOp,
+    SliceOp,
+    StridedSliceOp,
     TensorSliceOp,
     TransferWaitOp,
 )
@@ -93,6 +97,7 @@ __all__ = [
     "FillOp",
     "FlatAttr",
     "FlatSliceOp",
+    "IotaOp",
     "LayoutAttr",
     "MatmulOp",
     "NoReceiveOp",
@@ -110,9 +115,11 @@ __all__ = [
     "SelectOp",
     "Side",
     "SignpostOp",
+    "SliceOp",
     "SnapshotOp",
     "SplatOp",
     "StoreOp",
+    "StridedSliceOp",
     "SyncOp",
     "TensorSliceOp",
     "ThreadAttr",
@@ -132,11 +139,12 @@ DIALECT = Dialect(
     "ttl",
     [
         *(BindOp, ReserveOp, PushOp, WaitOp, PopOp, AttachOp),
-        *(TensorSliceOp, FlatSliceOp, CopyOp, TransferWaitOp, StoreOp),
-        *(ElementReadOp, ElementWriteOp, *PIPE_OPS, NoReceiveOp),
+        *(TensorSliceOp, StridedSliceOp, FlatSliceOp, CopyOp, TransferWaitOp, StoreOp),
+        *(ElementReadOp, ElementWriteOp, IotaOp, *PIPE_OPS, NoReceiveOp),
         *(CoreXOp, CoreYOp, CoreSpanOp, SignpostOp, PrintOp, PrintfOp, PrintTileOp, AssertOp),
         *(FillOp, SplatOp, ScaleOp, SelectOp, SnapshotOp, TypecastOp),
         *(BroadcastOp, ReduceOp, TransposeOp, RearrangeOp, MatmulOp),
+        *LAUNCH_OPS,
         *UNARY.values(),
         *BINARY.values(),
     ],

@@ -5,18 +5,25 @@ from typing import TYPE_CHECKING, cast
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
+    AffineMapAttr,
     IndexType,
+    IntegerAttr,
     NoneAttr,
     TensorType,
+    UnitAttr,
+    i64,
 )
 from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     Operand,
+    ParsePropInAttrDict,
     VarOperand,
     base,
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
+    prop_def,
     result_def,
     traits_def,
     var_operand_def,
@@ -86,8 +93,15 @@ class CoreSpanOp(IRDLOperation):
         super().__init__(result_types=[IndexType(), IndexType()])
 
 
+class SliceOp(IRDLOperation):
+    """The tensor's side of a copy."""
+
+    if TYPE_CHECKING:
+        tensor: Operand
+
+
 @irdl_op_definition
-class TensorSliceOp(IRDLOperation):
+class TensorSliceOp(SliceOp):
     """A view of a tensor, with one start per axis; the last two count tiles. Its type gives its extent.
 
     %4 = ttl.tensor_slice %arg0[%row, %column] : tensor<4x6xT, L> -> tensor<2x3xT, L>
@@ -114,16 +128,67 @@ class TensorSliceOp(IRDLOperation):
     def verify_(self) -> None:
         whole, view = tensor_type(self.tensor), tensor_type(self.result)
         rank = whole.get_num_dims()
-        if isinstance(whole.encoding, NoneAttr) or isinstance(self.tensor.owner, TensorSliceOp):
-            raise VerifyException("only a tensor argument with a #ttl.layout can be sliced")
+        _check_is_whole(self.tensor)
+        if DYNAMIC_INDEX in whole.get_shape():
+            raise VerifyException("a tensor with an open size needs ttl.strided_slice")
         if len(self.indices) != rank:
             raise VerifyException(f"the tensor has rank {rank}, but the slice has {len(self.indices)} starts")
         if view.get_num_dims() > rank or view.element_type != whole.element_type:
             raise VerifyException(f"{view} is not a part of {whole}")
 
 
+def _check_is_whole(tensor: SSAValue) -> None:
+    if isinstance(tensor_type(tensor).encoding, NoneAttr) or is_slice(tensor):
+        raise VerifyException("only a tensor argument with a #ttl.layout can be sliced")
+
+
 @irdl_op_definition
-class FlatSliceOp(IRDLOperation):
+class StridedSliceOp(SliceOp):
+    """Element (i, j) is number `offset + i * down + j * across` of the tensor, in row-major order.
+
+    A copy moves the `rows` and `columns` from the first to before the second. See [Strided
+    slices](#strided-slices).
+
+    %4 = ttl.strided_slice %arg0[%offset] of %height by %width strides %down, %across rows %a, %b columns %c, %d : tensor<?x4xT, L> -> B
+    """  # noqa: E501
+
+    name = "ttl.strided_slice"
+    tensor = operand_def(TensorType)
+    offset = operand_def(IndexType)
+    height = operand_def(IndexType)
+    width = operand_def(IndexType)
+    down = operand_def(IndexType)
+    across = operand_def(IndexType)
+    first_row = operand_def(IndexType)
+    end_row = operand_def(IndexType)
+    first_column = operand_def(IndexType)
+    end_column = operand_def(IndexType)
+    symbols = var_operand_def(IndexType)
+    map = opt_prop_def(AffineMapAttr)
+    tiled = opt_prop_def(UnitAttr)
+    padded = opt_prop_def(UnitAttr)
+    result = result_def(TensorType)
+    traits = traits_def(Pure())
+    irdl_options = (ParsePropInAttrDict(),)
+    assembly_format = (
+        "$tensor `[` $offset `]` `of` $height `by` $width `strides` $down `,` $across "
+        "`rows` $first_row `,` $end_row `columns` $first_column `,` $end_column (`with` $symbols^)? "
+        "attr-dict `:` type($tensor) `->` type($result)"
+    )
+
+    def verify_(self) -> None:
+        _check_is_whole(self.tensor)
+        block = tensor_type(self.result)
+        is_matrix = isinstance(block.element_type, TileType) and block.get_num_dims() == 2
+        if not is_matrix or dtype_of(block) != dtype_of(self.tensor):
+            raise VerifyException(f"{block} is not a matrix of the tensor's elements")
+        form = self.map and (self.map.data.num_dims, self.map.data.num_symbols, len(self.map.data.results))
+        if (form or (2, 0, 1)) != (2, len(self.symbols), 1) or (form and self.tiled is not None):
+            raise VerifyException("a map takes (i, j) and the symbols to one offset, and is never tiled")
+
+
+@irdl_op_definition
+class FlatSliceOp(SliceOp):
     """`count` elements of a flattened tensor. A copy moves them to or from the start of a block.
 
     %4 = ttl.flat_slice %arg0[%offset], %count : tensor<37x1001xf16> -> tensor<?xf16>
@@ -150,7 +215,7 @@ class FlatSliceOp(IRDLOperation):
 
 
 def is_slice(value: SSAValue) -> bool:
-    return isinstance(value.owner, TensorSliceOp | FlatSliceOp)
+    return isinstance(value.owner, SliceOp)
 
 
 @irdl_op_definition
@@ -186,10 +251,10 @@ class CopyOp(IRDLOperation):
         return is_slice(self.target)
 
     @property
-    def slice(self) -> TensorSliceOp | FlatSliceOp | None:
+    def slice(self) -> SliceOp | None:
         """The tensor's side of the copy; None between two blocks."""
         owner = (self.target if self.is_write else self.source).owner
-        return owner if isinstance(owner, TensorSliceOp | FlatSliceOp) else None
+        return owner if isinstance(owner, SliceOp) else None
 
     def verify_(self) -> None:
         if is_slice(self.source) and self.is_write:
@@ -341,3 +406,27 @@ class ElementWriteOp(ElementOp):
 
     def verify_(self) -> None:
         self.verify_element(self.value)
+
+
+@irdl_op_definition
+class IotaOp(IRDLOperation):
+    """Numbers a reserved block's columns in its row 0, or with `axis = 0` its rows in its column 0.
+
+    ttl.iota %1 {axis = 1 : i64} : tensor<1x3x!ttcore.tile<32x32, f32>>
+    """
+
+    name = "ttl.iota"
+    block = operand_def(TensorType)
+    axis = prop_def(IntegerAttr)
+    irdl_options = (ParsePropInAttrDict(),)
+    assembly_format = "$block attr-dict `:` type($block)"
+
+    def __init__(self, block: SSAValue, axis: int) -> None:
+        super().__init__(operands=[block], properties={"axis": IntegerAttr(axis, i64)})
+
+    def verify_(self) -> None:
+        is_matrix = (
+            isinstance(tensor_type(self.block).element_type, TileType) and len(shape_of(self.block)) == 2
+        )
+        if not is_matrix or dtype_of(self.block) != "f32" or self.axis.value.data not in (0, 1):
+            raise VerifyException("it needs a matrix of f32 tiles, and the axis 0 or 1")

@@ -17,6 +17,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from ttl_compiler.dialects.ttl.elementwise import ArithmeticOp, FillOp
 from ttl_compiler.dialects.ttl.types import Tensor, TileType, shape_of, tensor_type
+from ttl_compiler.tensors import TILE_SIDE
 
 
 def _reshaped(block: SSAValue, shape: Sequence[int]) -> Tensor:
@@ -44,8 +45,10 @@ class StructuredOp(ArithmeticOp):
 
     def verify_(self) -> None:
         super().verify_()
-        if not isinstance(tensor_type(self.operands[0]).element_type, TileType):
+        if not isinstance(tile := tensor_type(self.operands[0]).element_type, TileType):
             raise VerifyException("it needs blocks of tiles")
+        if tile.rows.data != TILE_SIDE and not isinstance(self, ReduceOp | BroadcastOp):
+            raise VerifyException(f"it needs tiles of {TILE_SIDE} rows")
         if (wanted := _reshaped(self.operands[0], self.result_shape())) != self.result.type:
             raise VerifyException(f"the result is {self.result.type}, but must be {wanted}")
 

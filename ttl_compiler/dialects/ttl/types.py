@@ -15,9 +15,10 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from ttl_compiler.formats import FLOATS, FORMATS, DType, listed
+from ttl_compiler.formats import ELEMENTS, FLOATS, FORMATS, DType, listed
+from ttl_compiler.integers import ceil_div
 from ttl_compiler.limits import MAX_BLOCK_COUNT, MAX_RANK
-from ttl_compiler.tensors import TILE_SIDE, Memory, Shape, TensorSpec, tile_bytes
+from ttl_compiler.tensors import TILE_HEIGHTS, TILE_SIDE, Memory, Shape, TensorSpec, tile_bytes
 
 Tensor: TypeAlias = TensorType[Attribute]
 
@@ -34,14 +35,14 @@ class PackedType(Data[DType], TypeAttribute):
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> DType:
         with parser.in_angle_brackets():
-            return parse_choice(parser, [name for name in FORMATS if name not in FLOATS])
+            return parse_choice(parser, [name for name in ELEMENTS if name not in FLOATS])
 
     def print_parameter(self, printer: Printer) -> None:
         printer.print_string(f"<{self.data}>")
 
 
-ELEMENT_TYPES = {name: FLOAT_TYPES.get(name) or PackedType(name) for name in FORMATS}
-_IN_TILE = {FORMATS[name].in_tile or name: name for name in FORMATS}
+ELEMENT_TYPES = {name: FLOAT_TYPES.get(name) or PackedType(name) for name in ELEMENTS}
+_IN_TILE = {FORMATS[name].in_tile or name: name for name in ELEMENTS}
 _size = lru_cache(maxsize=256)(IntAttr[int])
 
 
@@ -57,6 +58,10 @@ def _parse_size(parser: AttrParser) -> int:
     return parser.parse_integer(allow_boolean=False, allow_negative=False)
 
 
+def _parse_open(parser: AttrParser) -> int:
+    return DYNAMIC_INDEX if parser.parse_optional_punctuation("?") else _parse_size(parser)
+
+
 def _parse_key(parser: AttrParser, key: str, *, first: bool = False) -> None:
     if not first:
         parser.parse_punctuation(",")
@@ -66,7 +71,7 @@ def _parse_key(parser: AttrParser, key: str, *, first: bool = False) -> None:
 
 @irdl_attr_definition
 class TileType(ParametrizedAttribute, TypeAttribute):
-    """`!ttcore.tile<32x32, bf16>`: 32 rows by 32 columns."""
+    """`!ttcore.tile<32x32, bf16>`: 32 rows by 32 columns. A block on an AICore may have shorter ones."""
 
     name = "ttcore.tile"
     element: Attribute
@@ -107,7 +112,7 @@ class TileType(ParametrizedAttribute, TypeAttribute):
 
 
 def _tile_problem(rows: int, columns: int, element: object) -> str | None:
-    if (rows, columns) == (TILE_SIDE, TILE_SIDE) and element in _IN_TILE:
+    if rows in TILE_HEIGHTS and columns == TILE_SIDE and element in _IN_TILE:
         return None
     return f"tiles of {rows}x{columns} {element} are not supported: only 32x32 {listed(tuple(_IN_TILE))} are"
 
@@ -141,9 +146,9 @@ class BufferType(ParametrizedAttribute, TypeAttribute):
     @property
     def block_bytes(self) -> int:
         dtype = dtype_of(self.element)
-        return self.block_size * (
-            tile_bytes(dtype) if isinstance(self.element, TileType) else FORMATS[dtype].bytes
-        )
+        if isinstance(self.element, TileType):
+            return self.block_size * tile_bytes(dtype) * self.element.rows.data // TILE_SIDE
+        return self.block_size * FORMATS[dtype].bytes
 
     def block_type(self) -> Tensor:
         return TensorType(self.element, self.shape)
@@ -281,7 +286,9 @@ class LayoutAttr(ParametrizedAttribute):
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
         with parser.in_angle_brackets():
             _parse_key(parser, "shape", first=True)
-            sizes = _parse_sizes(parser)
+            sizes = _sizes(
+                parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: _parse_open(parser))
+            )
             _parse_key(parser, "element_type")
             element = parser.parse_type()
             _parse_key(parser, "buffer")
@@ -293,7 +300,8 @@ class LayoutAttr(ParametrizedAttribute):
         return [sizes, element, buffer, grid, memory]
 
     def print_parameters(self, printer: Printer) -> None:
-        printer.print_string(f"<shape = {list(self.shape)}, element_type = ")
+        sizes = ", ".join("?" if size is None else str(size) for size in open_shape(self.shape))
+        printer.print_string(f"<shape = [{sizes}], element_type = ")
         printer.print_attribute(self.element)
         grid = [size.data for size in self.grid]
         printer.print_string(f", buffer = {self.buffer.data}, grid = {grid}, memory = {self.spelling.data}>")
@@ -385,6 +393,11 @@ def element_shape(block: SSAValue) -> tuple[int, ...]:
 def open_shape(sizes: Sequence[int]) -> Shape:
     """MLIR's sizes, with None for those known only at launch."""
     return tuple(None if size == DYNAMIC_INDEX else size for size in sizes)
+
+
+def in_tiles(sizes: Sequence[int]) -> tuple[int, ...]:
+    """The shape of the type of a tensor whose layout has these sizes."""
+    return *sizes[:-2], *(size if size == DYNAMIC_INDEX else ceil_div(size, TILE_SIDE) for size in sizes[-2:])
 
 
 def type_of(spec: TensorSpec) -> Tensor:

@@ -102,7 +102,7 @@ class _Queues(Numbering):
             return
         elif isinstance(op, ttl.CopyOp):
             self._copy(op.source, op.target)
-        elif isinstance(op, ttl.ElementOp):
+        elif isinstance(op, ttl.ElementOp | ttl.IotaOp):
             raise error(
                 op, "not supported: a single element of a block that is held out of order by the path taken"
             )

@@ -2,15 +2,21 @@
 
 import bisect
 
+from xdsl.dialects.builtin import ModuleOp
+
 from ttl_compiler.analysis.program import Program, check_formats
 from ttl_compiler.diagnostics import error, plural, warn
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.integers import ceil_div
-from ttl_compiler.target import FlatFunction, Options, Split
+from ttl_compiler.target import FlatFunction, Machine, Options, Split
 from ttl_compiler.targets.ascendc.chips import ascend_chip
-from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES
+from ttl_compiler.targets.ascendc.costs import COSTS
+from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES, PART
 from ttl_compiler.targets.ascendc.planning.ub import flat_bytes
+from ttl_compiler.tensors import TILE_ELEMENTS, TILE_HEIGHTS, TILE_SIDE
 
+_TABLE_BYTES, _STRIP_BYTES = 4096, 2 * 2 * 4
+"""For the offsets of `Gather`; and for each column, two temporaries of two rows."""
 _GM_LINE_UNITS = 16
 """An AICore's copies are fastest in multiples of 512 bytes."""
 
@@ -57,3 +63,31 @@ def split(flat: FlatFunction, options: Options) -> Split:
             f"for their buffers and scratch, but {chip.name} has {chip.ub_bytes} bytes",
         )
     return Split((cores, 1), align, units * align)
+
+
+def machine(module: ModuleOp, options: Options) -> Machine:
+    chip = ascend_chip(options.chip)
+    if options.ub_blocks is not None:
+        raise error(module, "UB blocks size the tiles of an elementwise function, and this is none")
+    cores, simple = options.cores or chip.vector_cores, 4 * TILE_ELEMENTS / COSTS["VectorBytesPerCycle"]
+    return Machine(
+        cores=cores,
+        grid=(cores, 1),
+        memory=chip.ub_bytes - _TABLE_BYTES,
+        column_bytes=_STRIP_BYTES,
+        is_dense=True,
+        heights=TILE_HEIGHTS,
+        rate=COSTS["ChipBytesPerSecond"] / chip.megahertz / 1e6,
+        core_rate=COSTS["CoreBytesPerCycle"],
+        shared_rate=COSTS["CubeL2BytesPerCycle"] * COSTS["OffLineRate"],
+        latency=int(COSTS["MemoryLatency"]),
+        gather=COSTS["MemoryLatency"],
+        call=int(COSTS["VectorStart"]),
+        simple=simple,
+        slow=4 * simple,
+        transpose=TILE_ELEMENTS / COSTS["GatherElementsPerCycle"] + TILE_SIDE * COSTS["VectorStart"] / 4,
+        product=(8, 32),
+        parks_operands=False,
+        matrix_cores=min(cores, chip.cube_cores),
+        matrix_side=PART,
+    )

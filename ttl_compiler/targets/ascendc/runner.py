@@ -15,7 +15,7 @@ from ttl_compiler.host.recording import Lane, Layout, Profiling
 from ttl_compiler.limits import MAX_TENSORS
 from ttl_compiler.targets.ascendc.chips import ASCEND_CHIPS, AscendChip, ascend_chip
 from ttl_compiler.targets.ascendc.scalar_check import check_dump, dump_flags
-from ttl_compiler.tensors import TensorSpec
+from ttl_compiler.tensors import SIZE, TensorSpec, scalar_type
 
 _MAX_BLOCK_DIM = 65535
 _MAX_WORKSPACE = 1 << 32
@@ -59,7 +59,8 @@ class AscendProgram(HostProgram):
         runner, (library,) = build("ascendc", self.folder, [kernel])
         pairs = list(zip(self.tensors, arrays, strict=True))
         regions = [
-            encode(array, spec.dtype) if spec.shape else array.astype(np.float32) for spec, array in pairs
+            encode(array, spec.dtype) if spec.shape or spec.dtype == SIZE.dtype else array.astype(np.float32)
+            for spec, array in pairs
         ]
         length = next((array.size for spec, array in pairs if spec.shape), 0)
         writable = [int(bool(spec.shape) and spec.access not in ("read", "none")) for spec in self.tensors]
@@ -111,7 +112,10 @@ def _has_open_shape(tensors: Sequence[TensorSpec]) -> bool:
 
 def _source(manifest: Manifest, kernel: Manifest, tensors: Sequence[TensorSpec]) -> str:
     indices = [index.integer(0, len(tensors) - 1) for index in kernel["tensors"].items(MAX_TENSORS)]
-    arguments = [f"addresses[{i}]" if tensors[i].shape else f"*scalars[{i}]" for i in indices]
+    arguments = [
+        f"addresses[{i}]" if tensors[i].shape else f"*(const {scalar_type(tensors[i])}*)scalars[{i}]"
+        for i in indices
+    ]
     if manifest.get("workspace"):
         arguments.append(f"addresses[{len(tensors)}]")
     lines = ["#include <cstdint>"]

@@ -9,19 +9,29 @@ from ttl_compiler.analysis.tiling import MAX_LENGTH
 from ttl_compiler.diagnostics import error, note, warn
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import SCRATCH
+from ttl_compiler.dialects.ttl.types import open_shape
 from ttl_compiler.integers import ceil_div
 from ttl_compiler.ir.names import buffer_name
 from ttl_compiler.ir.threads import launch_grid, tensor_indices, thread_functions
-from ttl_compiler.target import FlatFunction, Options, Split
-from ttl_compiler.targets.ttmetal.chips import TENSIX_CHIPS, TensixChip, chip_of_architecture, tensix_chip
+from ttl_compiler.target import FlatFunction, Machine, Options, Split
+from ttl_compiler.targets.ttmetal.chips import (
+    FIDELITIES,
+    TENSIX_CHIPS,
+    TensixChip,
+    chip_of_architecture,
+    tensix_chip,
+)
+from ttl_compiler.targets.ttmetal.costs import COSTS
 from ttl_compiler.targets.ttmetal.placement import beside_tensors
-from ttl_compiler.tensors import TILE_ELEMENTS, TensorSpec
+from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE, TensorSpec
 
 TARGET_ARCH = "ttl.target_arch"
 """A module's attribute: the architecture of the device on which tt-lang found the tensors."""
 
 _FLAT_GRID = (8, 7)
 """The workers of a Wormhole with two rows harvested and a row for dispatch (core_descriptors/*.yaml)."""
+_LOWERING_BYTES = 128 << 10
+"""For constant tiles, spills and the staging of single elements."""
 _FLAT_BLOCK_TILES = 4
 """The f32 tiles that DST holds while it is double-buffered."""
 
@@ -32,7 +42,7 @@ def chip_for(module: ModuleOp, name: str | None) -> TensixChip:
     Its room for buffers is what the module's tensors leave.
     """
     tensors = {
-        index: TensorSpec(layout.shape, ttl.dtype_of(argument), memory=layout.memory)
+        index: TensorSpec(open_shape(layout.shape), ttl.dtype_of(argument), memory=layout.memory)
         for thread in thread_functions(module)
         for index, argument in zip(tensor_indices(thread), thread.args, strict=False)
         if isinstance(layout := getattr(argument.type, "encoding", None), ttl.LayoutAttr)
@@ -72,6 +82,12 @@ def _named_chip(module: ModuleOp) -> TensixChip | None:
 
 def check_types(module: ModuleOp) -> None:
     check_formats(module, lambda row: row.data_format, "ttmetal, as ttnn has no such tensors")
+    for op in module.walk():
+        tile = op.cb.type.element if isinstance(op, ttl.BindOp) else None
+        if isinstance(tile, ttl.TileType) and tile.rows.data != TILE_SIDE:
+            raise error(
+                op, f"tiles of {tile.rows.data}x{TILE_SIDE} are not supported for ttmetal: only 32x32 are"
+            )
 
 
 def free_bytes(program: Program, chip: TensixChip) -> int:
@@ -119,3 +135,29 @@ def split(flat: FlatFunction, options: Options) -> Split:
             )
     block = min(_FLAT_BLOCK_TILES, ceil_div(tiles, math.prod(grid)))
     return Split(grid, TILE_ELEMENTS, block * TILE_ELEMENTS)
+
+
+def machine(module: ModuleOp, options: Options) -> Machine:
+    chip = chip_for(module, options.chip)
+    if options.ub_blocks is not None:
+        raise error(module, "UB blocks size the tiles of an AICore, and mean nothing for ttmetal")
+    product = COSTS["Matmul"] * (1 + FIDELITIES.index(chip.best_fidelity(has_wide_matmul=True)))
+    return Machine(
+        cores=min(options.cores or math.prod(chip.full_grid), math.prod(chip.grid)),
+        grid=chip.grid if options.cores else chip.full_grid,
+        memory=chip.buffer_bytes - _LOWERING_BYTES,
+        column_bytes=0,
+        is_dense=False,
+        heights=(TILE_SIDE,),
+        rate=chip.rates.dram,
+        core_rate=chip.rates.dram_read,
+        shared_rate=chip.rates.linked_multicast,
+        latency=COSTS["DramLatency"],
+        gather=COSTS["Issue"],
+        call=4 * COSTS["ShortInit"],
+        simple=COSTS["SimpleSfpu"],
+        slow=COSTS["OtherSfpu"],
+        transpose=COSTS["SimpleSfpu"],
+        product=(product, 4096 * 2 / COSTS["DualUnpackRate"]),
+        parks_operands=True,
+    )

@@ -161,6 +161,8 @@ class TensixProgram(HostProgram):
 
     def _to_pages(self, array: Array) -> Array:
         padded = np.zeros(self._padded(array.shape), array.dtype)
+        if self.is_padding_undefined:
+            padded.view(np.uint8)[...] = 0xFF
         if padded.ndim == 1:
             padded[: array.size] = array.reshape(-1)
             return padded
@@ -248,10 +250,10 @@ def _l1_bytes(buffers: Iterable[Buffer]) -> int:
 
 
 def _runtime_argument(index: int, array: Array) -> int:
-    """A tensor's address, or a scalar's f32 bits."""
+    """A tensor's address, a size, or a scalar's f32 bits."""
     if array.ndim:
         return (index + 1) << _TENSOR_ADDRESS_SHIFT
-    return int(array.astype(np.float32).view(np.uint32))
+    return int(array if array.dtype.kind == "i" else array.astype(np.float32).view(np.uint32))
 
 
 def _packed(pages: Array, dtype: DType) -> Array:

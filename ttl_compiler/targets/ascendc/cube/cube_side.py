@@ -18,7 +18,7 @@ from ttl_compiler.formats import DType
 from ttl_compiler.integers import row_major
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.dead_code import erase_dead_code, is_control
-from ttl_compiler.ir.folding import FoldingBuilder, Int
+from ttl_compiler.ir.folding import INDEX, FoldingBuilder, Int
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.cube.order import Mark, Order
 from ttl_compiler.targets.ascendc.cube.planning import Plan
@@ -32,12 +32,15 @@ _BIAS_DEPTH = 16
 
 
 class _Place(NamedTuple):
-    """A block in GM: the `extent` from `corner` on, of a dense tensor of `shape`. All count elements."""
+    """A block in GM, from the element `offset` on. Only so many `rows` and `columns` of a matrix exist."""
 
     tensor: SSAValue
-    shape: Sequence[int]
-    corner: Sequence[Int]
-    extent: Sequence[int]
+    offset: Int
+    pitch: Int
+    rows: Int
+    columns: Int
+    entries: Sequence[tuple[int, int]] = ()
+    """The size and the stride of each axis before the last two."""
 
 
 class _Part(NamedTuple):
@@ -56,6 +59,9 @@ def lower_order(program: Program, plan: Plan, order: Order, rewritten: set[int])
     top = FoldingBuilder.before(
         Builder.at_start(order.function.body.block, marks[0]).add(Mark.of("begin", -1))
     )
+    for value, index in zip(order.function.args, order.tensors, strict=True):
+        if value.type == INDEX:
+            value.replace_all_uses_with(top.pure(ascendc.CubeTensorOp, result=INDEX, index=integer(index)))
     for op in list(order.function.walk()):
         if isinstance(op, ttl.CoreXOp | ttl.CoreYOp):
             Rewriter.replace_op(op, [], [coordinate(top, op, program.grid)])
@@ -156,7 +162,7 @@ class _Lowering:
             lhs, rhs = matrix(term.lhs, part.row, 0), matrix(term.rhs, 0, part.column)
         else:
             depth, rhs = _BIAS_DEPTH, matrix(term.rhs, 0, part.column, 1)
-            lhs = build.pure(ascendc.MatrixOp, 0, 0, result=rhs.type, pitch=integer(0))
+            lhs = build.pure(ascendc.MatrixOp, 0, 0, 0, result=rhs.type)
         build.make(ascendc.MmadOp, total, lhs, rhs, depth=integer(depth))
 
     def _target(self, build: FoldingBuilder, each: Sum, end: Mark) -> Callable[[SSAValue, _Part], object]:
@@ -171,24 +177,46 @@ class _Lowering:
 
     def _slice(self, build: FoldingBuilder, value: SSAValue) -> _Place:
         part = value.owner
-        assert isinstance(part, ttl.TensorSliceOp)
+        assert isinstance(part, ttl.SliceOp)
         spec = self._program.tensors[index := self._indices[part.tensor]]
         kind, written = ascendc.GlobalType(ascendc.ELEMENTS[spec.dtype]), unit(spec.access != "read")
-        tensor = build.make(ascendc.CubeTensorOp, result=kind, index=integer(index), written=written)
-        units = [1] * (len(part.extent) - 2) + [TILE_SIDE] * 2
+        tensor = build.make(ascendc.CubeTensorOp, result=kind, index=integer(index), written=written).results[
+            0
+        ]
+        if isinstance(part, ttl.StridedSliceOp):
+            return _Place(tensor, part.offset, part.down, part.end_row, part.end_column)
+        assert isinstance(part, ttl.TensorSliceOp)
+        shape, units = [size or 0 for size in spec.shape], [1] * (len(part.extent) - 2) + [TILE_SIDE] * 2
         corner = [build.calculate(start, "*", size) for start, size in zip(part.indices, units, strict=True)]
-        extent = [tiles * size for tiles, size in zip(part.extent, units, strict=True)]
-        return _Place(tensor.results[0], [size or 0 for size in spec.shape], corner, extent)
+        offset: Int = 0
+        for start, stride in zip(corner, row_major(shape), strict=True):
+            offset = build.calculate(offset, "+", build.calculate(start, "*", stride))
+        rows, columns = (
+            build.calculate(tiles * TILE_SIDE, "min", build.calculate(size, "-", start))
+            if size % TILE_SIDE
+            else tiles * TILE_SIDE
+            for tiles, size, start in zip(part.extent[-2:], shape[-2:], corner[-2:], strict=True)
+        )
+        return _Place(
+            tensor, offset, shape[-1], rows, columns, [*zip(part.extent[:-2], row_major(shape), strict=False)]
+        )
 
 
 def _is_repeatable(op: Operation) -> bool:
-    return is_control(op) or isinstance(op, Mark | ttl.TensorSliceOp | ttl.CoreXOp | ttl.CoreYOp)
+    return is_control(op) or isinstance(op, Mark | ttl.SliceOp | ttl.CoreXOp | ttl.CoreYOp)
 
 
 def _take(build: FoldingBuilder, ring: str, like: SSAValue, dtype: DType) -> _Place:
     kind, shape = ascendc.GlobalType(ascendc.ELEMENTS[dtype]), element_shape(like)
     slot = build.make(ascendc.TakeSlotOp, result=kind, ring=StringAttr(ring), fills=unit(ring == "results"))
-    return _Place(slot.results[0], shape, [0] * len(shape), shape)
+    return _Place(
+        slot.results[0],
+        0,
+        shape[-1],
+        shape[-2],
+        shape[-1],
+        [*zip(shape[:-2], row_major(shape), strict=False)],
+    )
 
 
 def _give(build: FoldingBuilder, ring: str, slots: int) -> None:
@@ -200,24 +228,19 @@ def _matrix(
     build: FoldingBuilder, place: _Place, part: _Part, is_transposed: bool = False, rows: int | None = None
 ) -> SSAValue:
     """What the tensor has of one matrix of a block, from a part's corner on."""
-    calculate, entries = build.calculate, place.extent[:-2]
-    steps = [
-        calculate(calculate(part.entry, "/", inner), "%", size)
-        for size, inner in zip(entries, row_major(entries), strict=True)
-    ]
-    corner = [
-        calculate(start, "+", step) for start, step in zip(place.corner, (*steps, *part[1:]), strict=True)
-    ]
-    offset: Int = 0
-    for start, stride in zip(corner, row_major(place.shape), strict=True):
-        offset = calculate(offset, "+", calculate(start, "*", stride))
-    sizes: list[Int] = [
-        calculate(wanted, "min", calculate(size, "-", start)) if size % TILE_SIDE else wanted
-        for wanted, size, start in zip(place.extent[-2:], place.shape[-2:], corner[-2:], strict=True)
-    ]
+    calculate, offset = build.calculate, place.offset
+    for (size, stride), inner in zip(
+        place.entries, row_major([size for size, _ in place.entries]), strict=True
+    ):
+        offset = calculate(
+            offset, "+", calculate(calculate(calculate(part.entry, "/", inner), "%", size), "*", stride)
+        )
+    offset = calculate(calculate(offset, "+", calculate(part.row, "*", place.pitch)), "+", part.column)
+    height, width = (
+        size if start == 0 else calculate(calculate(size, "-", start), "max", 0)
+        for size, start in ((place.rows, part.row), (place.columns, part.column))
+    )
     assert isinstance(place.tensor.type, ascendc.GlobalType)
     kind, start = ascendc.MatrixType(place.tensor.type.element), view(build, place.tensor, offset)
-    properties = {"pitch": integer(place.shape[-1]), "transposed": unit(is_transposed)}
-    return build.make(ascendc.MatrixOp, rows or sizes[0], sizes[1], start, result=kind, **properties).results[
-        0
-    ]
+    operands = rows or height, width, place.pitch, start
+    return build.make(ascendc.MatrixOp, *operands, result=kind, transposed=unit(is_transposed)).results[0]

@@ -113,7 +113,7 @@ def _strip(thread: Operation, direct: set[int]) -> None:
             return any(
                 isinstance(end.owner, ttl.AcquireOp) and end.owner.buffer in direct for end in op.operands
             )
-        return isinstance(op, Mark | ttl.BindOp | ttl.TensorSliceOp | ttl.CoreXOp | ttl.CoreYOp)
+        return isinstance(op, Mark | ttl.BindOp | ttl.SliceOp | ttl.CoreXOp | ttl.CoreYOp)
 
     keep_only(thread, stays)
     erase_dead_code(thread)

@@ -15,7 +15,9 @@ from ttl_compiler.analysis.program import Program, Thread, unproven
 from ttl_compiler.analysis.protocol.slices import contended_tensors
 from ttl_compiler.dialects import ttl
 from ttl_compiler.integers import ceil_div
+from ttl_compiler.ir.scalars import constant
 from ttl_compiler.ir.scf import constant_trips, loops_around
+from ttl_compiler.ir.strided import has_plain_rows
 from ttl_compiler.targets.ascendc.chips import AscendChip
 from ttl_compiler.targets.ascendc.cube.sums import Sum, find_sums
 from ttl_compiler.targets.ascendc.planning.queues import pushed_out_of_order
@@ -79,6 +81,7 @@ def direct_buffers(program: Program) -> list[int]:
                 is_steered
                 or block.is_carried
                 or not (other and other.is_compute and isinstance(copy, ttl.CopyOp) and copy.slice)
+                or not _is_matrix(copy.slice)
             ):
                 fits[block.buffer] = False
                 continue
@@ -97,6 +100,12 @@ def direct_buffers(program: Program) -> list[int]:
                 )
             )
     return [] if unproven(program.module) else [index for index, fit in fits.items() if fit]
+
+
+def _is_matrix(view: ttl.SliceOp) -> bool:
+    return not isinstance(view, ttl.StridedSliceOp) or (
+        has_plain_rows(view) and constant(view.first_row) == constant(view.first_column) == 0
+    )
 
 
 def plan(compute: Thread, direct: Set[int]) -> Plan:

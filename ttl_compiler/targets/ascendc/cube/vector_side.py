@@ -58,7 +58,7 @@ def hand_over(program: Program, compute: Thread, plan: Plan) -> dict[str, int]:
 
 
 def _erase_unused(thread: Operation) -> None:
-    erase_dead_code(thread, ttl.ArithmeticOp | ttl.TensorSliceOp | ttl.BindOp)
+    erase_dead_code(thread, ttl.ArithmeticOp | ttl.SliceOp | ttl.BindOp)
 
 
 def _erase_buffers(program: Program, indices: set[int]) -> None:

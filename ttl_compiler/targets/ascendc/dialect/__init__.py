@@ -16,7 +16,7 @@ DIALECT = Dialect(
         *(ArgumentOp, QueueOp, BufferOp, WorkspaceOp, PoolOp, VariableOp, TaskOp),
         *(ParameterOp, SpanOp, BlockIndexOp, GetOp, ViewOp),
         *(AllocOp, EnqueOp, DequeOp, FreeOp, DrainOp),
-        *(CopyOp, CopyRowsOp, VectorOp, SetValueOp, SetFloatOp, GetValueOp, SyncOp, BarrierOp),
+        *(CopyOp, CopyRowsOp, CopyElementOp, VectorOp, SetValueOp, SetFloatOp, GetValueOp, SyncOp, BarrierOp),
         *(MoveDataOp, PauseOp, NextOp, LoadOp, StoreOp),
         *(BlockedOp, SignpostOp, PrintOp),
         *CUBE_OPS,

@@ -5,6 +5,7 @@ from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import (
     IRDLOperation,
     ParsePropInAttrDict,
+    base,
     irdl_attr_definition,
     irdl_op_definition,
     operand_def,
@@ -66,12 +67,12 @@ def cube_of(module: ModuleOp) -> CubeOp | None:
 
 @irdl_op_definition
 class CubeTensorOp(IRDLOperation):
-    """The kernel's argument of that `index`."""
+    """The kernel's argument of that `index`: a tensor, or a size."""
 
     name = "ascendc.cube_tensor"
     index = prop_def(IntegerAttr)
     written = opt_prop_def(UnitAttr)
-    result = result_def(GlobalType)
+    result = result_def(base(GlobalType) | base(IndexType))
     traits = traits_def(Pure())
     irdl_options = (ParsePropInAttrDict(),)
     assembly_format = "attr-dict `:` type($result)"
@@ -84,13 +85,15 @@ class MatrixOp(IRDLOperation):
     name = "ascendc.matrix"
     rows = operand_def(IndexType)
     columns = operand_def(IndexType)
+    pitch = operand_def(IndexType)
     start = opt_operand_def(GlobalType)
-    pitch = prop_def(IntegerAttr)
     transposed = opt_prop_def(UnitAttr)
     result = result_def(MatrixType)
     traits = traits_def(Pure())
     irdl_options = (ParsePropInAttrDict(),)
-    assembly_format = "$rows `by` $columns (`at` $start^ `:` type($start))? attr-dict `->` type($result)"
+    assembly_format = (
+        "$rows `by` $columns `pitch` $pitch (`at` $start^ `:` type($start))? attr-dict `->` type($result)"
+    )
 
 
 @irdl_op_definition

@@ -8,11 +8,11 @@ from xdsl.irdl import (
     eq,
     irdl_op_definition,
     operand_def,
-    opt_operand_def,
     opt_prop_def,
     prop_def,
     result_def,
     traits_def,
+    var_operand_def,
 )
 from xdsl.traits import IsTerminator, Pure
 
@@ -229,7 +229,7 @@ class CopyOp(IRDLOperation):
 class CopyRowsOp(IRDLOperation):
     """`DataCopyPad` of `rows` rows of `bytes` each. A gap counts bytes in GM and data blocks in UB.
 
-    A copy into UB may end each row with some `zeros`.
+    A copy into UB may end each row with some `zeros`, and begin it with a second number of them.
     """
 
     name = "ascendc.copy_rows"
@@ -239,10 +239,24 @@ class CopyRowsOp(IRDLOperation):
     bytes = operand_def(IndexType)
     source_gap = operand_def(IndexType)
     target_gap = operand_def(IndexType)
-    zeros = opt_operand_def(IndexType)
+    zeros = var_operand_def(IndexType)
     assembly_format = (
         "$target `,` $source `rows` $rows `bytes` $bytes `gaps` $source_gap `,` $target_gap "
         "(`zeros` $zeros^)? attr-dict `:` type($target) `,` type($source)"
+    )
+
+
+@irdl_op_definition
+class CopyElementOp(IRDLOperation):
+    """Moves one element from GM to UB, on the scalar pipe."""
+
+    name = "ascendc.copy_element"
+    target = operand_def(_LOCAL)
+    at = operand_def(IndexType)
+    source = operand_def(GlobalType)
+    number = operand_def(IndexType)
+    assembly_format = (
+        "$target `[` $at `]` `,` $source `[` $number `]` attr-dict `:` type($target) `,` type($source)"
     )
 
 

@@ -1,18 +1,20 @@
 """The files of a compiled AICore kernel."""
 
 import math
+from collections.abc import Mapping
 from pathlib import PurePath
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from ttl_compiler.analysis.tiling import compute_tiling
 from ttl_compiler.diagnostics import error, plural, position
-from ttl_compiler.dialects import ttl
+from ttl_compiler.ir.launches import Launches
 from ttl_compiler.ir.threads import flat_of, launch_grid
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.chips import AscendChip, ascend_chip
 from ttl_compiler.targets.ascendc.emitter import cube, direct_launch, operator, tiling
-from ttl_compiler.targets.ascendc.emitter.kernel import NAMESPACE, KernelClass
+from ttl_compiler.targets.ascendc.emitter.kernel import KernelClass, own_name
 from ttl_compiler.targets.cpp.lines import Listing, line_table
 from ttl_compiler.targets.cpp.text import identifier
 
@@ -35,7 +37,7 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
     program: dict[str, object] = {
         "chip": chip.name,
         "tensors": [spec.to_json() for spec in tensors],
-        "kernels": [{"file": "kernel.cpp", "entry": _entry(flat), "tensors": parameters}],
+        "kernels": [{"file": "kernel.cpp", "entry": _entry(module), "tensors": parameters}],
     }
     each = _workspace_bytes(module)
     if kernel.cube:
@@ -52,13 +54,19 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
         program["host_tiling"] = tiling.HOST_TILING
         if flat.total_length is not None:
             program["tiling"] = compute_tiling(flat.total_length, **rule).to_json()
+    made |= line_table(module, {name: listing for name, listing in sources.items() if listing.origins})
+    if module.parent:
+        return made, program
     headers["kernel_body.h"] = body
     made |= operator.files(name, tensors, chip.name, headers, each, kernel.type, is_flat=flat is not None)
-    made |= line_table(module, {name: listing for name, listing in sources.items() if listing.origins})
     made |= direct_launch.files(
-        _entry(flat), tensors, parameters, None if flat else cores, chip.name, cores * each
+        _entry(module), tensors, parameters, None if flat else cores, chip.name, cores * each
     )
     return made, program
+
+
+def launchers(program: Launches, kernels: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    return direct_launch.program_files(program, kernels)
 
 
 def summary(module: ModuleOp) -> str:
@@ -102,7 +110,7 @@ def _cube_entry(module: ModuleOp, kernel: KernelClass, op: ascendc.CubeOp) -> tu
         "cube.Start();",
         f"{places} RunCube({', '.join(['cube', *context, *tensors])});",
     ]
-    lines, signature = [f"using namespace {NAMESPACE};"], kernel.signature()
+    lines, signature = [f"using namespace {kernel.namespace};"], kernel.signature()
     if size := cube.ring_bytes(op):
         workspace = kernel.parameters[-1] if kernel.workspace else "workspace_rings"
         signature += [] if kernel.workspace else [f"GM_ADDR {workspace}"]
@@ -117,7 +125,10 @@ def _cube_entry(module: ModuleOp, kernel: KernelClass, op: ascendc.CubeOp) -> tu
     multiply += ["rings.results.Finish();"] * bool(size) + ["cube.Finish();"]
     if op.mixed is None:
         return signature, [*lines, *multiply]
-    rest = [*_scope(places, _run([*context, *kernel.parameters])), *["rings.operands.Finish();"] * bool(size)]
+    rest = [
+        *_scope(places, _run(kernel, [*context, *kernel.parameters])),
+        *["rings.operands.Finish();"] * bool(size),
+    ]
     return signature, [*lines, *_scope("if ASCEND_IS_AIC", multiply), *_scope("if ASCEND_IS_AIV", rest)]
 
 
@@ -128,9 +139,14 @@ def _scope(head: str, statements: list[str]) -> list[str]:
 def _sources(module: ModuleOp, kernel: KernelClass) -> tuple[dict[str, Listing], str]:
     """The kernel's files, and the operator's kernel_body.h. A flat kernel's own entry includes that too."""
     flat, names, signature = flat_of(module), kernel.parameters, kernel.signature()
-    entry, classes = f'extern "C" __global__ {_QUALIFIERS[kernel.type]} void {_entry(flat)}', kernel.listing()
+    entry, classes = (
+        f'extern "C" __global__ {_QUALIFIERS[kernel.type]} void {_entry(module)}',
+        kernel.listing(),
+    )
     names = [*names, "tiling"] if flat else names
-    signature, run = _cube_entry(module, kernel, kernel.cube) if kernel.cube else (signature, _run(names))
+    signature, run = (
+        _cube_entry(module, kernel, kernel.cube) if kernel.cube else (signature, _run(kernel, names))
+    )
     inline = _function("__aicore__ inline void KernelBody", [*signature, "const TilingData& tiling"], run)
     body = classes.between(f"{_BANNER}{_BODY_HEAD}\n", f"\n{inline}")
     if flat is None:
@@ -143,9 +159,9 @@ def _sources(module: ModuleOp, kernel: KernelClass) -> tuple[dict[str, Listing],
     }, body.text
 
 
-def _run(arguments: list[str]) -> list[str]:
+def _run(kernel: KernelClass, arguments: list[str]) -> list[str]:
     """As a member, the `TPipe` would keep the device's compiler from folding the other members."""
-    construct = f"{NAMESPACE}::Kernel kernel{{{', '.join(['pipe', *arguments])}}};"
+    construct = f"{kernel.namespace}::Kernel kernel{{{', '.join(['pipe', *arguments])}}};"
     return ["AscendC::TPipe pipe;", construct, "kernel.Process();"]
 
 
@@ -159,5 +175,6 @@ def _chip(module: ModuleOp) -> AscendChip:
     return ascend_chip(name.data)
 
 
-def _entry(flat: ttl.FlatAttr | None) -> str:
-    return f"{identifier(flat.kernel_name.data, 'flat') if flat else 'ttl'}_kernel"
+def _entry(module: ModuleOp) -> str:
+    flat = flat_of(module)
+    return f"{identifier(flat.kernel_name.data, 'flat') if flat else 'ttl'}_{own_name(module) or 'kernel'}"

@@ -88,8 +88,10 @@ public:
         if (sum.is_empty) Multiply<false, false>(sum, Matrix<T>{}, Matrix<T>{}, 16);
         SetFlag<HardEvent::M_FIX>(sum.bank);
         WaitFlag<HardEvent::M_FIX>(sum.bank);
-        const uint16_t m = Short(c.rows < sum.m ? c.rows : sum.m), n = Short(c.columns < sum.n ? c.columns : sum.n);
-        Fixpipe(c.data, Floats(sum), FixpipeParamsV220{n, m, Short(sum.m), c.pitch, relu, Conversion, 0, 1, 0, 0, 0});
+        const uint16_t m = Short(Inside(c.rows, 0, sum.m)), n = Short(Inside(c.columns, 0, sum.n));
+        if (m != 0 && n != 0) {
+            Fixpipe(c.data, Floats(sum), FixpipeParamsV220{n, m, Short(sum.m), c.pitch, relu, Conversion, 0, 1, 0, 0, 0});
+        }
         SetFlag<HardEvent::FIX_M>(sum.bank);
     }
 
@@ -97,6 +99,11 @@ private:
     static constexpr uint32_t kL1Slots = 6, kOperandBytes = 32768, kSumBytes = 65536;
 
     __aicore__ static inline uint16_t Short(uint32_t value) { return static_cast<uint16_t>(value); }
+
+    // How many of `count` places from `first` on lie below `size`.
+    __aicore__ static inline uint32_t Inside(uint32_t size, uint32_t first, uint32_t count) {
+        return size <= first ? 0 : size - first < count ? size - first : count;
+    }
 
     __aicore__ static inline LocalTensor<float> Floats(const Sum& sum) {
         return LocalTensor<float>(TPosition::CO1, sum.bank * kSumBytes, kSumBytes / sizeof(float));
@@ -106,8 +113,8 @@ private:
     template <typename T>
     __aicore__ static inline void Load(const LocalTensor<T>& to, const Matrix<T>& from, uint32_t row,
                                        uint32_t column, uint32_t height, uint32_t width) {
-        const uint32_t rows = from.rows - row < height ? from.rows - row : height;
-        const uint32_t columns = from.columns - column < width ? from.columns - column : width;
+        const uint32_t columns = Inside(from.columns, column, width);
+        const uint32_t rows = columns == 0 ? 0 : Inside(from.rows, row, height);
         if (rows < height || columns < width) {
             const uint16_t blocks = Short(height * width * sizeof(T) / 32);
             Fill(to.template ReinterpretCast<uint32_t>(), InitConstValueParams<uint32_t>{1, blocks, 0, from.fill});

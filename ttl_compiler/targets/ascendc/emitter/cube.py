@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Operation
 
 from ttl_compiler.diagnostics import error
@@ -46,16 +47,15 @@ class CubeStatements(Statements):
         if isinstance(op, ascendc.CubeTensorOp):
             if not 0 <= (index := op.index.value.data) < len(self._parameters):
                 raise error(op, f"the kernel has no tensor {index}")
-            self.bind(op.result, f"At<{element_of(op.result.type)}>({self._parameters[index]})")
+            name, is_size = self._parameters[index], isinstance(op.result.type, IndexType)
+            self.bind(op.result, name if is_size else f"At<{element_of(op.result.type)}>({name})")
         elif isinstance(op, ascendc.MatrixOp):
             element, sizes = (
                 element_of(op.result.type),
-                (self.typed(size, "uint32_t") for size in (op.rows, op.columns)),
+                (self.typed(size, "uint32_t") for size in (op.pitch, op.rows, op.columns)),
             )
             start, fill = (self[op.start], 0) if op.start else ("{}", hex(_ONES[element]))
-            self.declare(
-                op.result, f"{{{', '.join(map(str, (start, op.pitch.value.data, *sizes, fill)))}}}", "matrix"
-            )
+            self.declare(op.result, f"{{{', '.join(map(str, (start, *sizes, fill)))}}}", "matrix")
         elif isinstance(op, ascendc.BeginSumOp):
             arguments = [self[op.rows], self[op.columns], *([] if op.half is None else [op.half.value.data])]
             self.bind(op.sum, name := self.name(op.sum, "sum"), "Sum")

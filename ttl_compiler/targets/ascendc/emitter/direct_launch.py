@@ -1,10 +1,12 @@
 """A program that launches the kernel on an Ascend device with `<<<...>>>`, and its build file."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from string import Template
+from typing import Any
 
 from ttl_compiler.formats import FORMATS
+from ttl_compiler.ir.launches import Launches
 from ttl_compiler.targets.ascendc.chips import ascend_chip
 from ttl_compiler.tensors import TensorSpec
 
@@ -45,18 +47,20 @@ static void Check(aclError status, const char* call) {
   }
 }
 
-static inline void ReadFile(const char* path, void* data, size_t bytes) {
+static inline void ReadFile(const char* path, void* data, size_t bytes, bool is_hex = false) {
   std::FILE* file = std::fopen(path, "rb");
   if (file == nullptr) Fail("cannot open", path);
-  if (std::fread(data, 1, bytes, file) != bytes || std::fgetc(file) != EOF) Fail("wrong size of", path);
+  size_t count = is_hex ? 0 : std::fread(data, 1, bytes, file);
+  while (is_hex && count < bytes && std::fscanf(file, "%2hhx ", static_cast<uint8_t*>(data) + count) == 1) ++count;
+  if (count != bytes || std::fgetc(file) != EOF) Fail("wrong size of", path);
   std::fclose(file);
 }
 
 class DeviceTensor {
  public:
   // Filled from the file at `path`, or with zeros.
-  explicit DeviceTensor(size_t bytes, const char* path = nullptr) : host_(bytes) {
-    if (path != nullptr) ReadFile(path, host_.data(), bytes);
+  explicit DeviceTensor(size_t bytes, const char* path = nullptr, bool is_hex = false) : host_(bytes) {
+    if (path != nullptr) ReadFile(path, host_.data(), bytes, is_hex);
     if (bytes == 0) return;
     Check(aclrtMalloc(&device_, bytes, ACL_MEM_MALLOC_HUGE_FIRST), "aclrtMalloc");
     Check(aclrtMemcpy(device_, bytes, host_.data(), bytes, ACL_MEMCPY_HOST_TO_DEVICE), "aclrtMemcpy");
@@ -105,14 +109,15 @@ $parse\
 }
 """)
 
-_PARSE_LENGTH = """\
+_SYNCHRONIZE = 'Check(aclrtSynchronizeStream(stream), "aclrtSynchronizeStream");'
+_PARSE_LENGTH = Template("""\
   char* end = nullptr;
   const long long length = argc == 2 ? std::strtoll(argv[1], &end, 10) : -1;
-  if (length < 0 || length > (1LL << 40) || end == argv[1] || *end != '\\0') {
-    std::fprintf(stderr, "usage: launch LENGTH (the number of elements in each tensor)\\n");
+  if (length < 0 || length > $most || end == argv[1] || *end != '\\0') {
+    std::fprintf(stderr, "usage: launch LENGTH ($meaning)\\n");
     return 2;
   }
-"""
+""")
 
 
 def files(
@@ -148,20 +153,57 @@ def files(
         ]
     else:
         run.append(f"{entry}<<<{block_dim}, 0, stream>>>({', '.join(arguments)});")
-    run.append('Check(aclrtSynchronizeStream(stream), "aclrtSynchronizeStream");')
+    run.append(_SYNCHRONIZE)
     run += [
         f'arg{index}.Save("out{index}.bin");'
         for index, spec in used.items()
         if spec.access in ("write", "readwrite")
     ]
+    includes = '#include "kernel.cpp"' + ('\n#include "tiling.h"' if block_dim is None else "")
+    parse = _PARSE_LENGTH.substitute(most="(1LL << 40)", meaning="the number of elements in each tensor")
+    return _files(run, includes, parse * at_launch, chip)
 
+
+def program_files(program: Launches, kernels: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    """The same for a tensor program. Its argument is the open size, if it has one."""
+    run, saves = list[str](), list[str]()
+    for number, (role, spec, _) in enumerate(program.tensors):
+        lines = iter(spec.open)
+        sizes = (
+            f"({' * length + '.join(map(str, next(lines)))})" if size is None else size for size in spec.shape
+        )
+        size = " * ".join(map(str, (f"{FORMATS[spec.stored].bytes}ULL", *sizes)))
+        path = {
+            "constant": f', "constants/tensor{number}.hex", true',
+            "argument": f', "arg{number}.bin"',
+        }.get(role, "")
+        run.append(f"DeviceTensor arg{number}({size}{path * (spec.access != 'none')});  // {spec.stored}")
+        saves += [f'arg{number}.Save("out{number}.bin");'] * (role == "result")
+    # Launches on one stream run one after another, and so can share this.
+    if workspace := max((fields.get("workspace", 0) for fields in kernels.values()), default=0):
+        run.append(f"DeviceTensor workspace({workspace}ULL);")
+    for name, numbers, _ in program.launches:
+        arguments = ["static_cast<int32_t>(length)" if n is None else f"arg{n}.Address()" for n in numbers]
+        arguments += ["workspace.Address()"] * ("workspace" in kernels[name])
+        entry, blocks = kernels[name]["kernels"][0]["entry"], kernels[name]["block_dim"]
+        run.append(f"{entry}<<<{blocks}, 0, stream>>>({', '.join(arguments)});")
+    includes = "\n".join(f'#include "{name}/kernel.cpp"' for name in kernels)
+    parse = _PARSE_LENGTH.substitute(most=program.most, meaning="the open size")
+    chip = next((fields["chip"] for fields in kernels.values()), None)
+    return _files(
+        [*run, _SYNCHRONIZE, *saves], includes, parse * any(s.open for s in program.signature), chip
+    )
+
+
+def _files(run: Sequence[str], includes: str, parse: str, chip: str | None) -> dict[str, str]:
+    """`parse` reads the length, if the program takes one."""
     source = _SOURCE.substitute(
-        usage=" LENGTH" if at_launch else "",
-        includes='#include "kernel.cpp"' + ('\n#include "tiling.h"' if block_dim is None else ""),
-        length_parameter=", uint64_t length" if at_launch else "",
-        length_argument=", static_cast<uint64_t>(length)" if at_launch else "",
-        main_parameters="int argc, char** argv" if at_launch else "",
-        parse=_PARSE_LENGTH if at_launch else "",
+        usage=" LENGTH" if parse else "",
+        includes=includes,
+        length_parameter=", uint64_t length" if parse else "",
+        length_argument=", static_cast<uint64_t>(length)" if parse else "",
+        main_parameters="int argc, char** argv" if parse else "",
+        parse=parse,
         run="\n".join(f"  {line}" for line in run),
     )
     cmake = _CMAKE.substitute(architecture=ascend_chip(chip).architecture)

@@ -28,7 +28,8 @@ from ttl_compiler.targets.cpp import cold
 from ttl_compiler.targets.cpp.expressions import integer_type
 from ttl_compiler.targets.cpp.lines import Listing
 from ttl_compiler.targets.cpp.scalars import HELPERS
-from ttl_compiler.targets.cpp.text import Names
+from ttl_compiler.targets.cpp.text import Names, identifier
+from ttl_compiler.tensors import scalar_type
 
 _QUEUES = {
     "in": "TQue<TPosition::VECIN, {}>",
@@ -47,6 +48,11 @@ _NO_SIGNPOSTS = """\
 NAMESPACE = "ttl_aicore"
 
 
+def own_name(module: ModuleOp) -> str:
+    """Of a kernel of a tensor program, whose launcher includes them all."""
+    return identifier(module.sym_name.data) if module.parent and module.sym_name else ""
+
+
 class KernelClass:
     """Defines `ttl_aicore::Kernel`, which takes a `TPipe` and `parameters`. Its `Process()` runs it."""
 
@@ -57,6 +63,7 @@ class KernelClass:
                 module, "this is not a lowered kernel: run convert-ttl-to-ascendc and ascendc-split-tasks"
             )
         self._module, self._main = module, functions[0]
+        self.namespace = f"{NAMESPACE}_{name}" if (name := own_name(module)) else NAMESPACE
         self._is_flat, self.cube = flat_of(module) is not None, ascendc.cube_of(module)
         self.has_class = not self.cube or self.cube.mixed is not None
         self.type = "vector" if not self.cube else "mix_1_1" if self.has_class else "cube"
@@ -83,7 +90,7 @@ class KernelClass:
         self._out = Statements(Block(), self._members)
 
     def signature(self) -> list[str]:
-        kinds = ["GM_ADDR" if op.spec.shape else "float" for op in self.arguments]
+        kinds = ["GM_ADDR" if op.spec.shape else scalar_type(op.spec) for op in self.arguments]
         kinds += ["GM_ADDR"] if self.workspace else []
         return [f"{kind} {name}" for kind, name in zip(kinds, self.parameters, strict=True)]
 
@@ -138,12 +145,12 @@ class KernelClass:
         classes += cube.support(self.cube) if self.cube else ""
         head = (
             _NO_SIGNPOSTS if self._uses(ascendc.SignpostOp) else ""
-        ) + f"namespace {NAMESPACE} {{\n\nusing namespace AscendC;\n\n"
+        ) + f"namespace {self.namespace} {{\n\nusing namespace AscendC;\n\n"
         stops = cold.helpers(self._module, f"__attribute__((noinline)) {_INLINE}", out.trap)
         text, origins = out.listing()
         definition = Listing(text.rstrip() + ";" * self.has_class + "\n", origins)
         return definition.between(
-            f"{head}{out.helpers()}{stops}{classes}", f"\n}}  // namespace {NAMESPACE}\n"
+            f"{head}{out.helpers()}{stops}{classes}", f"\n}}  // namespace {self.namespace}\n"
         )
 
     def _uses(self, kind: type[Operation]) -> bool:
@@ -172,7 +179,7 @@ class KernelClass:
                     "tiling.totalLength" if self._is_flat else math.prod(size or 0 for size in op.spec.shape)
                 )
                 pointer = f"reinterpret_cast<__gm__ {FORMATS[op.spec.dtype].ascend}*>({parameter})"
-                out.line(f"{names[op]}.SetGlobalBuffer({pointer}, {count});")
+                out.line(f"{names[op]}.SetGlobalBuffer({pointer}{f', {count}' if count else ''});")
                 if op.uncached is not None:
                     out.line(f"{names[op]}.SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE);")
             if own := self.workspace:
@@ -252,7 +259,7 @@ def _is_workspace_pool(op: ascendc.MemberOp) -> bool:
 
 def _member_type(op: ascendc.MemberOp) -> str:
     if isinstance(op, ascendc.ArgumentOp):
-        return f"GlobalTensor<{FORMATS[op.spec.dtype].ascend}>" if op.spec.shape else "float"
+        return f"GlobalTensor<{FORMATS[op.spec.dtype].ascend}>" if op.spec.shape else scalar_type(op.spec)
     if isinstance(op, ascendc.QueueOp):
         queue = _QUEUES[op.route.data].format(op.depth.value.data)
         return f"Counted<{queue}, {element_of(op.tensor)}, {op.slots.value.data}>" if op.counted else queue

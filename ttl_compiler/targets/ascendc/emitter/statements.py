@@ -149,6 +149,9 @@ class Statements(Printer):
             self.line(f"DataCopy({self[op.target]}, {self[op.source]}, {self[op.count]});")
         elif isinstance(op, ascendc.CopyRowsOp):
             self._copy_rows(op)
+        elif isinstance(op, ascendc.CopyElementOp):
+            element = f"{self[op.source]}.GetValue({self[op.number]})"
+            self.line(f"{self[op.target]}.SetValue({self[op.at]}, {element});")
         elif isinstance(op, ascendc.BlockIndexOp):
             self.declare(op.result, self._members.core, "core")
         elif isinstance(op, ascendc.SetValueOp):
@@ -250,7 +253,8 @@ class Statements(Printer):
         fields = ", ".join(map(str, (self.typed(op.rows, "uint16_t"), *sizes)))
         arguments = [f"{self[op.target]}, {self[op.source]}", f"DataCopyExtParams{{{fields}, 0}}"]
         if not isinstance(op.target.type, ascendc.GlobalType):
-            padding = f"true, 0, {self.typed(op.zeros, 'uint8_t')}" if op.zeros else "false, 0, 0"
+            after, before, *_ = *(self.typed(zeros, "uint8_t") for zeros in op.zeros), 0, 0
+            padding = f"{str(bool(op.zeros)).lower()}, {before}, {after}"
             arguments.append(f"DataCopyPadExtParams<{element_of(op.target.type)}>{{{padding}, 0}}")
         self.call("DataCopyPad", arguments)
 

@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
 from ttl_compiler.formats import FORMATS
-from ttl_compiler.integers import row_major
+from ttl_compiler.integers import largest_divisor, row_major
 from ttl_compiler.ir.folding import FoldingBuilder, Int
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.lowering.buffers import integer
@@ -38,13 +38,13 @@ class Bounce:
         self, transfer: Transfer, starts: Sequence[SSAValue], extent: Sequence[int], *, merge: bool
     ) -> None:
         """`Transfer.tiles`, a rectangle of tiles at a time."""
-        build, block, most = self.build, transfer.block, self._half(transfer.block) // TILE_ELEMENTS
-        across = _largest_divisor(extent[-1], most)
-        part = [*[1] * (len(extent) - 2), _largest_divisor(extent[-2], most // across), across]
+        build, block, most = self.build, transfer.block, self.half(transfer.block) // TILE_ELEMENTS
+        across = largest_divisor(extent[-1], most)
+        part = [*[1] * (len(extent) - 2), largest_divisor(extent[-2], most // across), across]
         counts = [size // each for size, each in zip(extent, part, strict=True)]
         rows, columns, pitch = part[-2] * TILE_SIDE, across * TILE_SIDE, extent[-1] * TILE_SIDE
         strides = [*(TILE_ELEMENTS * stride for stride in row_major(extent)[:-1]), TILE_SIDE]
-        with self._parts(transfer, math.prod(counts)) as (number, near):
+        with self.parts(transfer, math.prod(counts)) as (number, near):
             corner: list[SSAValue] = []
             offset: Int = 0
             for axis, inner in enumerate(row_major(counts)):
@@ -55,21 +55,21 @@ class Bounce:
             far, outer = view(build, block, offset), replace(transfer, block=near)
             if transfer.is_write:
                 move_window(build, near, far, rows, columns, pitch, is_write=False)
-                self._turn()
+                self.turn()
             outer.tiles(corner, part, ("MTE2", "MTE3"), merge=merge)
             if not transfer.is_write:
-                self._turn()
+                self.turn()
                 move_window(build, near, far, rows, columns, pitch, is_write=True)
 
     def flat(self, transfer: Transfer, offset: SSAValue, count: SSAValue) -> None:
-        build, half = self.build, self._half(transfer.block)
-        with self._parts(transfer, build.calculate(count, "ceil/", half)) as (number, near):
+        build, half = self.build, self.half(transfer.block)
+        with self.parts(transfer, build.calculate(count, "ceil/", half)) as (number, near):
             start = build.calculate(number, "*", half)
             length = build.calculate(half, "min", build.calculate(count, "-", start))
             ends = (transfer.tensor, build.calculate(offset, "+", start)), (transfer.block, start)
             source, target = ends[::-1] if transfer.is_write else ends
             replace(transfer, tensor=source[0], block=near, is_write=False).flat(source[1], length)
-            self._turn()
+            self.turn()
             replace(transfer, tensor=target[0], block=near, is_write=True).flat(target[1], length)
 
     def copy(self, source: SSAValue, target: SSAValue, length: int) -> None:
@@ -88,7 +88,7 @@ class Bounce:
     def clear(self, block: SSAValue, length: int) -> None:
         build = self.build
         with alone(build):
-            clear(build, near := self._near(block), min(length, self._half(block)))
+            clear(build, near := self._near(block), min(length, self.half(block)))
             sync(build, "V_MTE3")
             with self._runs(block, length) as (start, count):
                 build.make(ascendc.CopyOp, view(build, block, start), near, count)
@@ -106,14 +106,14 @@ class Bounce:
             if is_write:
                 move_window(self.build, near, far, side, side, pitch, is_write=True)
 
-    def _half(self, block: SSAValue) -> int:
+    def half(self, block: SSAValue) -> int:
         """In elements."""
         assert isinstance(block.type, ascendc.TensorType)
         return self.bytes // 2 // FORMATS[block.type.dtype].bytes
 
     def _near(self, block: SSAValue) -> SSAValue:
         assert isinstance(block.type, ascendc.TensorType)
-        place = {"member": StringAttr(BOUNCE), "offset": integer(0), "length": integer(2 * self._half(block))}
+        place = {"member": StringAttr(BOUNCE), "offset": integer(0), "length": integer(2 * self.half(block))}
         near = self.build.make(ascendc.GetOp, result=ascendc.LocalType(block.type.element), **place).results[
             0
         ]
@@ -122,12 +122,12 @@ class Bounce:
 
     @contextmanager
     def _runs(self, block: SSAValue, length: int) -> Generator[tuple[SSAValue, SSAValue]]:
-        build, half = self.build, self._half(block)
+        build, half = self.build, self.half(block)
         with build.loop(0, length, half, "start") as start:
             yield start, build.calculate(half, "min", build.calculate(length, "-", start))
 
     @contextmanager
-    def _parts(self, transfer: Transfer, count: Int) -> Generator[tuple[Int, SSAValue]]:
+    def parts(self, transfer: Transfer, count: Int) -> Generator[tuple[Int, SSAValue]]:
         """Gives the number of a part, and its half."""
         build, both = self.build, self._near(transfer.block)
         if transfer.is_write:
@@ -135,14 +135,10 @@ class Bounce:
         with ExitStack() as loop:
             number = 0 if count == 1 else loop.enter_context(build.loop(0, count, 1, "part"))
             turn = build.calculate(number, "%", 2)
-            yield number, view(build, both, build.calculate(turn, "*", self._half(both)))
+            yield number, view(build, both, build.calculate(turn, "*", self.half(both)))
         sync(build, "MTE3_MTE2")
 
-    def _turn(self) -> None:
+    def turn(self) -> None:
         """Between a part's two copies. The next part waits only for the one before this to have left."""
         sync(self.build, "MTE3_MTE2")
         sync(self.build, "MTE2_MTE3")
-
-
-def _largest_divisor(number: int, most: int) -> int:
-    return next(divisor for divisor in range(min(number, most), 0, -1) if number % divisor == 0)

@@ -95,7 +95,7 @@ class Transfer:
 
     def flat(self, offset: Int, count: SSAValue) -> None:
         size = self.build.calculate(count, "*", self._size, "bytes")
-        self._rows(view(self.build, self.tensor, offset), self.block, 1, size, 0, 0)
+        self.rows(view(self.build, self.tensor, offset), self.block, 1, size, 0, 0)
 
     def tiles(
         self, starts: Sequence[SSAValue], extent: Sequence[int], busy: Sequence[str], *, merge: bool
@@ -114,7 +114,7 @@ class Transfer:
             )
         )
         if not self.is_write and (constant(rows), constant(columns)) != (height, width):
-            self._clear_edge(build.calculate(rows, "*", columns), height * width, math.prod(entries), busy)
+            self.clear_edge(build.calculate(rows, "*", columns), height * width, math.prod(entries), busy)
         is_whole = merge and constant(rows) == height == shape[-2]
         while is_whole and entries and height * entries[-1] <= _MOST_ROWS:
             is_whole = entries[-1] == shape[len(entries) - 1]
@@ -152,7 +152,7 @@ class Transfer:
             return self.build.number(wanted)
         return self.build.calculate(wanted, "min", self.build.calculate(size, "-", start), name)
 
-    def _clear_edge(self, moved: SSAValue, whole: int, entries: int, busy: Sequence[str]) -> None:
+    def clear_edge(self, moved: SSAValue, whole: int, entries: int, busy: Sequence[str]) -> None:
         with ExitStack() as branch:
             if constant(moved) is None:
                 branch.enter_context(self.build.branch(self.build.less(moved, whole)))
@@ -178,9 +178,9 @@ class Transfer:
         zeros = (
             [calculate(missing, "%", per_data_block)] if pitch % per_data_block and not self.is_write else []
         )
-        self._rows(far, near, rows, calculate(columns, "*", self._size), *gaps, *zeros)
+        self.rows(far, near, rows, calculate(columns, "*", self._size), *gaps, *zeros)
 
-    def _rows(
+    def rows(
         self, far: SSAValue, near: SSAValue, rows: Int, size: Int, far_gap: Int, near_gap: Int, *zeros: Int
     ) -> None:
         target_gap, source_gap = self._ends(far_gap, near_gap)

@@ -1,9 +1,10 @@
 """Lowers what the scalar pipe does to a block, which lies row-major: single elements, and prints."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import bf16, f16, f32
+from xdsl.dialects.builtin import StringAttr, bf16, f16, f32, i32
 from xdsl.ir import Attribute, SSAValue
 
 from ttl_compiler.dialects import ttl
@@ -14,7 +15,7 @@ from ttl_compiler.passes.rewrites.traps import check_element
 from ttl_compiler.passes.ttl_stage_prints import staged_buffer
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.lowering.bounce import Bounce, is_far
-from ttl_compiler.targets.ascendc.lowering.copies import sync
+from ttl_compiler.targets.ascendc.lowering.copies import sync, view
 from ttl_compiler.tensors import TILE_SIDE
 
 _WRITERS = "V", "MTE2"
@@ -55,6 +56,32 @@ def _element(
     for pipe in pipes:
         sync(build, f"S_{pipe}")
     return []
+
+
+def lower_iota(bounce: Bounce, op: ttl.IotaOp, block: SSAValue) -> None:
+    """The scalar pipe numbers one data block of a row, and the vector unit doubles that."""
+    build, (rows, columns) = bounce.build, element_shape(op.block)
+    count, stride = (columns, 1) if op.axis.value.data else (rows, columns)
+    first = count if stride > 1 or is_far(block) else ascendc.DATA_BLOCK_BYTES // 4
+    sync(build, "V_S")
+    with build.loop(0, first, 1, "i") as i, ExitStack() as staged:
+        near, at = block, build.calculate(i, "*", stride)
+        if is_far(block):
+            near, at = staged.enter_context(bounce.window(block, at, 1, 1, is_write=True)), 0
+        number = build.value(arith.SIToFPOp(build.value(arith.IndexCastOp(i, i32)), f32))
+        build.make(ascendc.SetFloatOp, near, at, number)
+        if is_far(block):
+            sync(build, "S_MTE3")
+    sync(build, "S_V")
+    while first < count:
+        operands = (
+            view(build, block, first),
+            block,
+            build.number(float(first), f32),
+            min(first, count - first),
+        )
+        build.make(ascendc.VectorOp, *operands, function=StringAttr("Adds"))
+        first *= 2
 
 
 def print_tile(bounce: Bounce, op: ttl.PrintTileOp, block: SSAValue) -> None:

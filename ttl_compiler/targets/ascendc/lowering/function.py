@@ -16,17 +16,19 @@ from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.ir.folding import INDEX, FoldingBuilder, erase_unused
 from ttl_compiler.ir.scalars import SCALAR_OPS, constant, is_scalar
+from ttl_compiler.ir.strided import Strided
 from ttl_compiler.passes.rewrites.traps import check, trap_if
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.lowering.arithmetic import Arithmetic
 from ttl_compiler.targets.ascendc.lowering.bounce import Bounce, is_far
 from ttl_compiler.targets.ascendc.lowering.buffers import Storage, integer, unit
 from ttl_compiler.targets.ascendc.lowering.copies import Transfer, clear, copy_block, sync, view
-from ttl_compiler.targets.ascendc.lowering.elements import lower_element, print_tile
+from ttl_compiler.targets.ascendc.lowering.elements import lower_element, lower_iota, print_tile
+from ttl_compiler.targets.ascendc.lowering.strided import copy_strided
 from ttl_compiler.targets.ascendc.planning.placement import needs_zeros
 from ttl_compiler.targets.ascendc.planning.scratch import Scratch
 
-_NO_CODE = (ttl.ArithmeticOp, ttl.StoreOp, ttl.BindOp, ttl.TransferWaitOp, ttl.TensorSliceOp, ttl.FlatSliceOp)
+_NO_CODE = (ttl.ArithmeticOp, ttl.StoreOp, ttl.BindOp, ttl.TransferWaitOp, ttl.SliceOp)
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,8 @@ class _Lowering:
 
     def run(self) -> None:
         for value in self.function.args:
-            element = ascendc.ELEMENTS[ttl.dtype_of(value)]
-            type = ascendc.GlobalType(element) if isinstance(value.type, TensorType) else element
+            is_tensor = isinstance(value.type, TensorType)
+            type = ascendc.GlobalType(ascendc.ELEMENTS[ttl.dtype_of(value)]) if is_tensor else value.type
             member = self.kernel.arguments[value].member
             self.new[value] = self.build.pure(ascendc.ParameterOp, result=type, member=member)
         if not self.is_task:
@@ -130,6 +132,8 @@ class _Lowering:
             build.add(ascendc.PrintOp(op.fmt.data, [self.new[value] for value in op.arguments]))
         elif isinstance(op, ttl.PrintTileOp):
             print_tile(self.bounce, op, self.new[op.block])
+        elif isinstance(op, ttl.IotaOp):
+            lower_iota(self.bounce, op, self.new[op.block])
         elif isinstance(op, ttl.ElementOp):
             results = lower_element(self.bounce, op, self.new, checks=bool(self.kernel.unproven))
             self.new.update(zip(op.results, results, strict=True))
@@ -179,16 +183,17 @@ class _Lowering:
         if is_refill or (op.is_write and argument in self.kernel.rewritten):
             build.make(ascendc.BarrierOp, pipe=StringAttr("MTE3" if op.is_write else "MTE2"))
         transfer = Transfer(build, self.new[part.tensor], argument.spec, self.new[block.value], op.is_write)
-        if isinstance(part, ttl.FlatSliceOp):
+        busy = ["MTE2"] * is_refill + ["MTE3"] * (self.kernel.storage[block.buffer].route == "through")
+        if isinstance(part, ttl.StridedSliceOp):
+            copy_strided(self.bounce, transfer, Strided.of(part, self.new), busy)
+        elif isinstance(part, ttl.FlatSliceOp):
             flat = self.bounce.flat if is_far(transfer.block) else Transfer.flat
             flat(transfer, self.new[part.offset], self.new[part.count])
         else:
+            assert isinstance(part, ttl.TensorSliceOp)
             starts = [self.new[index] for index in part.indices]
             if "slices" in self.kernel.unproven:
                 self._check_bounds(starts, part)
-            busy = (["MTE2"] if is_refill else []) + (
-                ["MTE3"] if self.kernel.storage[block.buffer].route == "through" else []
-            )
             if is_far(transfer.block):
                 self.bounce.tiles(transfer, starts, part.extent, merge=self.kernel.optimize)
             else:

@@ -13,7 +13,7 @@ from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import NAME
 from ttl_compiler.ir.dead_code import erase_dead_code, keep_only
-from ttl_compiler.ir.folding import FoldingBuilder
+from ttl_compiler.ir.folding import INDEX, FoldingBuilder
 from ttl_compiler.ir.names import name_parameters
 from ttl_compiler.ir.threads import ThreadKind, kernel_module, launch_grid, make_thread
 from ttl_compiler.passes.base import Pass
@@ -65,9 +65,10 @@ def _thread(name: str, source: Operation, kind: ThreadKind, grid: tuple[int, int
     """Its control flow, and a buffer call for each call on a ring."""
     body: Block = source.regions[0].clone().detach_block(0)
     body.add_ops([] if isinstance(body.last_op, func.ReturnOp) else [func.ReturnOp()])
-    thread = func.FuncOp(name, ((), ()), Region(body))
+    size = body.insert_arg(INDEX, 0)
+    thread = func.FuncOp(name, ((INDEX,), ()), Region(body))
     thread.location, ops = source.location, list(body.walk())
-    make_thread(thread, kind, ())
+    make_thread(thread, kind, (0,))
     build, rings = FoldingBuilder.at_start(body, source), dict[str, SSAValue]()
     for index, (ring, slots) in enumerate(ascendc.RINGS.items()):
         bind = build.add(ttl.BindOp(index, ttl.BufferType.of((1, 1), ttl.TileType(f32), slots)))
@@ -83,6 +84,8 @@ def _thread(name: str, source: Operation, kind: ThreadKind, grid: tuple[int, int
             )
         if isinstance(op, ascendc.BlockIndexOp):
             op.result.replace_all_uses_with(core)
+        elif isinstance(op, ascendc.ParameterOp | ascendc.CubeTensorOp) and op.result.type == INDEX:
+            op.result.replace_all_uses_with(size)
     kinds = ttl.BindOp | ttl.SyncOp | ttl.CoreXOp | ttl.CoreYOp | ascendc.GetValueOp
     keep_only(thread, lambda op: isinstance(op, kinds))
     erase_dead_code(thread, ascendc.GetValueOp)

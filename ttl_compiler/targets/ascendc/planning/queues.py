@@ -44,7 +44,8 @@ def usable_ids(lives: Iterable[Lifetimes], tensors: Iterable[TensorSpec], *, is_
     flagged = any(spec.access == "readwrite" or (is_ragged(spec) and not is_flat) for spec in tensors)
     copies = ((op, life) for life in lives for op in life.uses.func.walk() if isinstance(op, ttl.CopyOp))
     flagged = flagged or any(
-        op.slice is None or (op.is_write and life.uses.used_by(op)[0].side == "producer")
+        not isinstance(op.slice, ttl.TensorSliceOp | ttl.FlatSliceOp)
+        or (op.is_write and life.uses.used_by(op)[0].side == "producer")
         for op, life in copies
     )
     return EVENT_IDS - flagged

@@ -25,7 +25,7 @@ def bounced_buffers(lives: Iterable[Lifetimes]) -> set[int]:
     found: set[int] = set()
     for life in lives:
         for op in life.uses.func.walk():
-            if isinstance(op, ttl.CopyOp | ttl.ElementOp | ttl.PrintTileOp):
+            if isinstance(op, ttl.CopyOp | ttl.ElementOp | ttl.IotaOp | ttl.PrintTileOp):
                 found.update(block.buffer for block in life.uses.used_by(op))
             elif isinstance(op, ttl.ReserveOp) and needs_zeros(op):
                 found.add(op.buffer)

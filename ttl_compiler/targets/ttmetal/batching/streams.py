@@ -121,7 +121,11 @@ def _only_streams(body: Block, shared: set[int]) -> bool:
     """Whether copies only fill each reserved block once from a tensor, and drain waited ones to tensors."""
     filled: set[SSAValue] = set()
     for op in body.ops:
-        if op.regions or isinstance(op, ttl.SignpostOp | ttl.ElementOp) or couples_cores(op):
+        if (
+            op.regions
+            or isinstance(op, ttl.SignpostOp | ttl.ElementOp | ttl.IotaOp | ttl.StridedSliceOp)
+            or couples_cores(op)
+        ):
             return False
         if isinstance(op, ttl.SyncOp) and op.buffer not in shared:
             return False

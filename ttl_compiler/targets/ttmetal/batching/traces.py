@@ -13,7 +13,7 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.nests import Core
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.analysis.protocol import Protocol
-from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace, UnprovenError
+from ttl_compiler.analysis.protocol.events import AtLaunch, Event, Repeat, Trace, UnprovenError, launch_loop
 from ttl_compiler.analysis.protocol.simulation import System
 from ttl_compiler.dialects import ttl
 from ttl_compiler.targets.ttmetal.batching.streams import Stages, Stream, batches, shared_buffers
@@ -29,6 +29,8 @@ class Traces:
         protocol = Protocol(program, lives, copies=copies) if all(map(_is_explicit, lives)) else None
         if protocol is None or not protocol.finishes_alone:
             raise UnprovenError(program.module, "the threads' calls are not settled")
+        if loop := launch_loop(tuple(item for cores in protocol.grid for t in cores.traces for item in t)):
+            raise UnprovenError(loop.op, "this loop's trip count is known only at launch")
         self.module, self.protocol, self.grid = program.module, protocol, protocol.grid
         self._shared = shared_buffers(program)
         self._counts: dict[int, Counter[Operation]] = {}

@@ -176,7 +176,7 @@ class PipeOp(IRDLOperation):
 
 @irdl_op_definition
 class CounterOp(IRDLOperation):
-    """A variable that starts at 0, for `take_turn`.
+    """A variable that starts at 0, for `take_turn` and `gather_element`.
 
     %sends = ttkernel.counter
     """

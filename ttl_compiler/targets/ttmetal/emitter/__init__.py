@@ -1,9 +1,10 @@
 """A lowered module as a ttmetal folder: three kernels, program.json and launch.py."""
 
 import json
+from collections.abc import Mapping
 from importlib import resources
 from string import Template
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
@@ -11,6 +12,7 @@ from xdsl.utils.hints import isa
 
 from ttl_compiler.diagnostics import error, plural
 from ttl_compiler.formats import FORMATS, INTEGERS, TILED
+from ttl_compiler.ir.launches import Launches
 from ttl_compiler.ir.threads import tensor_indices, thread_functions, thread_kinds
 from ttl_compiler.targets.cpp.lines import Listing, line_table
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
@@ -117,7 +119,11 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
     }
     sources = lowered.sources()
     made = {file: text for file, (text, _) in sources.items()} | line_table(module, sources)
-    return made | {"launch.py": launcher()}, program
+    return made | ({} if module.parent else {"launch.py": launcher()}), program
+
+
+def launchers(program: Launches, kernels: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    return {"launch.py": launcher()}
 
 
 def summary(module: ModuleOp) -> str:

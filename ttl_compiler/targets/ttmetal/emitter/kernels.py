@@ -11,6 +11,7 @@ from ttl_compiler.analysis.ranges import Range
 from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import fault
 from ttl_compiler.ir import threads
+from ttl_compiler.limits import MAX_OPEN_SIZE
 from ttl_compiler.targets.cpp import cold
 from ttl_compiler.targets.cpp.lines import Listing
 from ttl_compiler.targets.cpp.printer import Printer
@@ -61,7 +62,8 @@ inline {} {{
 }}
 
 """
-_PIPE_NAMES = (
+_HELPER_NAMES = (
+    "in_tile",
     "Pipe",
     "kOnePost",
     "semaphore",
@@ -96,6 +98,8 @@ def kernel_source(
         )
         if called & {"pipe_post", "pipe_wait", "pipe_send"}:
             helpers += _pipe_helpers(len(threads.tensor_indices(thread)), semaphores)
+        if "gather_element" in called:
+            helpers += Path(__file__).with_name("gather.inc").read_text()
         if "print_first_tile" in called:
             helpers += _PRINT_FIRST_TILE.format(
                 printer.dprint, "" if is_compute else "TSLICE_INPUT_CB, TSLICE_RD_PTR, "
@@ -136,7 +140,7 @@ class _KernelPrinter(Printer):
         self._previous: CallOp | None = None
         self.headers: set[str] = set()
         self.dprint = "DPRINT_UNPACK" if threads.is_compute(thread) else "DPRINT"
-        super().__init__(thread.body.block, (*api.FUNCTIONS, *_PROFILER_NAMES, *_PIPE_NAMES))
+        super().__init__(thread.body.block, (*api.FUNCTIONS, *_PROFILER_NAMES, *_HELPER_NAMES))
 
     def print_kernel(self, thread: func.FuncOp) -> None:
         buffers = [op for op in thread.walk() if isinstance(op, BufferOp)]
@@ -154,6 +158,8 @@ class _KernelPrinter(Printer):
             return Range(0, self._launch.grid["xy".index(op.function.name[-1])] - 1)
         if op.function.name.endswith("_ptr"):
             return Range(0, _L1_BYTES)
+        if op.template == "int32_t":
+            return Range(0, MAX_OPEN_SIZE)
         is_length = not isinstance(value.get_user_of_unique_use(), AccessorOp | FloatOp)
         return Range(0, _MOST_PAGES) if is_length else Range.unsigned(32)
 

@@ -65,11 +65,13 @@ class Kernel(FoldingBuilder):
         with self.within(self._declarations):
             return self.value(op, name)
 
-    def scratch(self, role: str, tiles: int, dtype: DType, *, direct: bool) -> SSAValue:
+    def scratch(
+        self, role: str, tiles: int, dtype: DType, *, direct: bool, is_shared: bool = True
+    ) -> SSAValue:
         """A new buffer of one block."""
-        name = f"{role}_buf"
+        name, block = f"{role}_buf", tiles if is_shared else None
         return self.declare(
-            ttkernel.BufferOp(name, next(self._free_indices), tiles, dtype, direct=direct, scratch=tiles),
+            ttkernel.BufferOp(name, next(self._free_indices), tiles, dtype, direct=direct, scratch=block),
             name,
         )
 

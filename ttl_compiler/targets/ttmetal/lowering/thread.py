@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import StringAttr, UnitAttr, i1
+from xdsl.dialects.builtin import IndexType, StringAttr, UnitAttr, i1
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
@@ -16,6 +16,7 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import BATCHED, FULL_SYNC, SCRATCH
 from ttl_compiler.dialects.ttl.pipes import Pipe
 from ttl_compiler.dialects.ttl.types import RECEIPT
+from ttl_compiler.ir.folding import named
 from ttl_compiler.ir.linear import index_of
 from ttl_compiler.ir.scalars import SCALAR_OPS, is_scalar
 from ttl_compiler.ir.threads import wish
@@ -97,8 +98,12 @@ class ThreadLowering:
         if unordered := [*self._life.reordered, *self._life.out_of_order]:
             raise FIFO.missing(unordered[0])
         for argument in old.args:
-            if is_scalar(argument.type):
-                name = self._shared.tensor_names[self._thread.tensor_of(argument)]
+            name = self._shared.tensor_names[self._thread.tensor_of(argument)]
+            if isinstance(argument.type, IndexType):
+                with kernel.within(kernel.setup):
+                    size = kernel.call("get_common_arg_val", argument.index, template="int32_t").results[0]
+                self._values[argument] = named(size, name)
+            elif is_scalar(argument.type):
                 self._values[argument] = flat.scalar_argument(kernel, argument, name)
         self._body(old.body.block)
         kernel.source = old
@@ -152,6 +157,8 @@ class ThreadLowering:
         elif isinstance(op, ttl.ElementOp):
             if value := self._transfers.element(op, self._iteration, checks=bool(self._shared.unproven)):
                 self._values[op.results[0]] = value
+        elif isinstance(op, ttl.IotaOp):
+            self._transfers.iota(op, self._iteration)
         elif isinstance(op, ttl.CopyOp):
             self._transfers.copy(op, self._iteration)
         elif isinstance(op, ttl.TransferWaitOp):
@@ -176,13 +183,7 @@ class ThreadLowering:
             span = flat.core_span(kernel, self._shared.program.grid, self._thread, self._coordinate)
             self._values.update(zip(op.results, span, strict=True))
         elif not isinstance(
-            op,
-            ttl.BindOp
-            | ttl.CreatePipeOp
-            | ttl.ArithmeticOp
-            | ttl.TensorSliceOp
-            | ttl.FlatSliceOp
-            | func.ReturnOp,
+            op, ttl.BindOp | ttl.CreatePipeOp | ttl.ArithmeticOp | ttl.SliceOp | func.ReturnOp
         ):
             raise RESOLVED.missing(op)
 

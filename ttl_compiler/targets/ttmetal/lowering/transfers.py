@@ -1,25 +1,27 @@
 """Lowers a copy to NoC transfers, one for each page, and a single element to a load or a store."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import bf16, f32
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import bf16, f32, i32
+from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Thread
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import FLUSH
-from ttl_compiler.dialects.ttl.types import RECEIPT
+from ttl_compiler.dialects.ttl.types import RECEIPT, element_shape
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.integers import row_major
-from ttl_compiler.ir.folding import named
+from ttl_compiler.ir.folding import Int, named
 from ttl_compiler.ir.linear import Index, dot, index_of
 from ttl_compiler.ir.scalars import integer_constant
+from ttl_compiler.ir.strided import Strided
 from ttl_compiler.passes.rewrites.traps import check_element, trap_if
 from ttl_compiler.targets.cpp.text import identifier
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.lowering.kernel import Axes, Kernel
+from ttl_compiler.targets.ttmetal.lowering.strided import StridedCopies
 from ttl_compiler.targets.ttmetal.planning.batches import Iteration
 from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE, tile_bytes
 
@@ -40,6 +42,7 @@ class Transfers:
         self._kernel, self._thread, self._life, self._values = kernel, thread, life, values
         self._names, self._hoist, self._checks = tensor_names, hoist, checks
         self._flushes = False
+        self._strided = StridedCopies(kernel, values)
         self._accessors: dict[int, SSAValue] = {}
         self._ring_starts: dict[tuple[int, ttl.Side], SSAValue] = {}
         acquires = (op for op in thread.func.walk() if isinstance(op, ttl.AcquireOp))
@@ -53,7 +56,12 @@ class Transfers:
             kernel.call("noc_async_read", source, self._address(op, 1, iteration), size)
             return
         accessor = self._accessor(view.tensor, op.is_write)
-        if isinstance(view, ttl.FlatSliceOp):
+        if isinstance(view, ttl.StridedSliceOp):
+            address = self._address(op, 0, iteration)
+            self._strided.copy(op, Strided.of(view, self._values), accessor, address)
+            return
+        if not isinstance(view, ttl.TensorSliceOp):
+            assert isinstance(view, ttl.FlatSliceOp)
             # Lengths count pages by now.
             first = index_of(self._values[view.offset])
             sizes, walks = [self._values[view.count]], [[1], [1]]
@@ -76,11 +84,20 @@ class Transfers:
         """The address and the bytes of a copy's first block."""
         return self._address(op, 0, iteration), self._life.uses.used_by(op)[0].acquire.buffer_type.block_bytes
 
-    def element(self, op: ttl.ElementOp, iteration: Iteration, *, checks: bool) -> SSAValue | None:
-        kernel, dtype = self._kernel, ttl.dtype_of(op.block)
-        *planes, row, column = place = [self._values[index] for index in op.indices]
-        if checks:
-            check_element(kernel, op, place)
+    def iota(self, op: ttl.IotaOp, iteration: Iteration) -> None:
+        kernel, axis = self._kernel, op.axis.value.data
+        with kernel.loop(0, element_shape(op.block)[axis], 1, "i") as i:
+            address = self._element_address(op, (0, i) if axis else (i, 0), iteration)
+            kernel.call(
+                "write_f32",
+                address,
+                kernel.value(arith.SIToFPOp(kernel.value(arith.IndexCastOp(i, i32)), f32)),
+            )
+
+    def _element_address(
+        self, op: ttl.ElementOp | ttl.IotaOp, place: Sequence[Int], iteration: Iteration
+    ) -> Index:
+        kernel, (*planes, row, column) = self._kernel, map(self._kernel.operand, place)
 
         def part(index: SSAValue, unit: int, count: int) -> Index:
             return index_of(kernel.calculate(kernel.calculate(index, "/", unit), "%", count))
@@ -95,7 +112,14 @@ class Transfers:
             (512, 256, face, 1),
         )
         offset = dot(tiles, row_major(ttl.shape_of(op.block))) * TILE_ELEMENTS + within
-        address = self._address(op, 0, iteration) + offset * FORMATS[dtype].bytes
+        return self._address(op, 0, iteration) + offset * FORMATS[ttl.dtype_of(op.block)].bytes
+
+    def element(self, op: ttl.ElementOp, iteration: Iteration, *, checks: bool) -> SSAValue | None:
+        kernel, dtype = self._kernel, ttl.dtype_of(op.block)
+        place = [self._values[index] for index in op.indices]
+        if checks:
+            check_element(kernel, op, place)
+        address = self._element_address(op, place, iteration)
         if isinstance(op, ttl.ElementWriteOp):
             value = self._values[op.value]
             kernel.call(
@@ -145,7 +169,7 @@ class Transfers:
                 self._accessors[index] = kernel.value(ttkernel.AccessorOp(name, index, address), name)
         return self._accessors[index]
 
-    def _address(self, op: ttl.CopyOp | ttl.ElementOp, which: int, iteration: Iteration) -> Index:
+    def _address(self, op: Operation, which: int, iteration: Iteration) -> Index:
         """Where the first or second block of `op` starts in L1."""
         kernel, block = self._kernel, self._life.uses.used_by(op)[which]
         buffer = self._values[block.acquire.cb]

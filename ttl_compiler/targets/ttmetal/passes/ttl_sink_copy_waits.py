@@ -57,7 +57,7 @@ def _sink(body: Block, tensors: Mapping[SSAValue, int]) -> None:
 
 
 def _stops(op: Operation, copies: list[ttl.CopyOp], tensors: Mapping[SSAValue, int]) -> bool:
-    if couples_cores(op) or isinstance(op, ttl.ElementOp):
+    if couples_cores(op) or isinstance(op, ttl.ElementOp | ttl.IotaOp):
         return True
     if isinstance(op, ttl.CopyOp):
         return any(_conflict(earlier, op, tensors) for earlier in copies)
