@@ -1,4 +1,4 @@
-"""xDSL's `linalg`, with the elementwise ops in every form that MLIR prints.
+"""xDSL's `linalg`, with its loops in every form that MLIR prints.
 
 As in MLIR, each of them has a body over single elements, which the short forms imply. So whoever
 can read a `linalg.generic` can read them all, through `LOOP_OPS`.
@@ -6,7 +6,7 @@ can read a `linalg.generic` can read them all, through `LOOP_OPS`.
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Self, cast
+from typing import ClassVar, Self, cast
 
 from xdsl.context import Context
 from xdsl.dialects import linalg
@@ -14,16 +14,19 @@ from xdsl.dialects.builtin import (
     AffineMapAttr,
     AnyFloat,
     ArrayAttr,
+    DenseArrayBase,
     FloatAttr,
+    IntegerType,
     ShapedType,
     StringAttr,
     TensorType,
+    i64,
 )
 from xdsl.dialects.linalg import ops
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.attrs import IteratorType, IteratorTypeAttr
 from xdsl.ir import Attribute, Block, Data, Dialect, Region, SSAValue
-from xdsl.ir.affine import AffineMap
+from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
@@ -31,6 +34,7 @@ from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
     opt_prop_def,
+    prop_def,
     region_def,
     var_operand_def,
     var_result_def,
@@ -59,10 +63,32 @@ _SCALAR_OPS = {
 }
 """Each function of a named op: the op in its body, and how many inputs it takes."""
 
+_ON_INTEGERS = {
+    "": "",
+    **{f"arith.{name}f": f"arith.{name}i" for name in ("add", "sub", "mul")},
+    "arith.divf": "arith.divsi", "arith.maximumf": "arith.maxsi", "arith.minimumf": "arith.minsi",
+}
+
 _NAMED = """
     exp log abs ceil floor negf reciprocal round sqrt rsqrt square tanh erf add sub mul div max min powf
     select copy fill elementwise elemwise_unary elemwise_binary
 """
+
+
+_CONTRACTIONS = {
+    "dot": "k,k,",
+    "matvec": "mk,k,m",
+    "vecmat": "k,kn,n",
+    "matmul": "mk,kn,mn",
+    "matmul_transpose_a": "km,kn,mn",
+    "matmul_transpose_b": "mk,nk,mn",
+    "batch_matvec": "bmk,bk,bm",
+    "batch_vecmat": "bk,bkn,bn",
+    "batch_matmul": "bmk,bkn,bmn",
+    "batch_matmul_transpose_a": "bkm,bkn,bmn",
+    "batch_matmul_transpose_b": "bmk,bnk,bmn",
+}
+"""The axes of each operand, as for `einsum`."""
 
 
 class _Keyword(Data[str]):
@@ -98,6 +124,20 @@ def _parse_argument(parser: Parser) -> Parser.Argument:
     return argument
 
 
+def _parse_body(parser: Parser) -> Region:
+    return parser.parse_region(
+        parser.parse_comma_separated_list(parser.Delimiter.PAREN, partial(_parse_argument, parser))
+    )
+
+
+def _print_body(printer: Printer, body: Region) -> None:
+    printer.print_string(" ")
+    with printer.in_parens():
+        printer.print_list(body.block.args, printer.print_block_argument)
+    printer.print_string(" ")
+    printer.print_region(body, print_entry_block_args=False)
+
+
 def _parse_results(parser: Parser) -> Sequence[Attribute]:
     if not parser.parse_optional_punctuation("->"):
         return []
@@ -122,6 +162,10 @@ def _identity_maps(operands: Sequence[SSAValue]) -> ArrayAttr[AffineMapAttr]:
     return ArrayAttr(map(AffineMapAttr, maps))
 
 
+def _maps(rank: int, *axes: Sequence[int]) -> ArrayAttr[AffineMapAttr]:
+    return ArrayAttr(AffineMapAttr(AffineMap(rank, 0, tuple(map(AffineDimExpr, own)))) for own in axes)
+
+
 class _Body:
     """Builds the body that a short form implies."""
 
@@ -141,6 +185,11 @@ class _Body:
     def convert(self, value: SSAValue, *, unsigned: bool) -> SSAValue:
         if value.type == self.type:
             return value
+        if isa(value.type, IntegerType) and isa(self.type, IntegerType):
+            widens = value.type.bitwidth < self.type.bitwidth
+            return self.add(
+                ("arith.extui" if unsigned else "arith.extsi") if widens else "arith.trunci", [value]
+            )
         if not isinstance(value.type, AnyFloat) or not isinstance(self.type, AnyFloat):
             return self.add("arith.uitofp" if unsigned else "arith.sitofp", [value])
         if value.type.bitwidth == self.type.bitwidth:
@@ -188,10 +237,17 @@ class NamedOp(LinalgStructuredOperation):
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def get_indexing_maps(self) -> ArrayAttr[AffineMapAttr]:
-        return self.indexing_maps or _identity_maps(self.operands)
+        if self.indexing_maps or not (axes := _CONTRACTIONS.get(self.name.removeprefix("linalg."))):
+            return self.indexing_maps or _identity_maps(self.operands)
+        loops = axes.rpartition(",")[2] + "k"
+        return _maps(len(loops), *([*map(loops.index, own)] for own in axes.split(",")))
 
     def get_iterator_types(self) -> ArrayAttr[IteratorTypeAttr]:
-        return ArrayAttr([IteratorTypeAttr.parallel()] * self.get_num_loops())
+        sums = self.name.removeprefix("linalg.") in _CONTRACTIONS
+        return ArrayAttr(
+            [IteratorTypeAttr.parallel()] * (self.get_num_loops() - sums)
+            + [IteratorTypeAttr.reduction()] * sums
+        )
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -234,9 +290,9 @@ class NamedOp(LinalgStructuredOperation):
     ) -> Region:
         words = {key: value.data for key, value in properties.items() if isinstance(value, _Keyword)}
         function = words.get("kind") or words.get("fun") or cls.name.removeprefix("linalg.")
-        if function not in _SCALAR_OPS:
+        if function not in _SCALAR_OPS and function not in _CONTRACTIONS:
             raise VerifyException(f"the function '{function}' is not supported")
-        name, arity = _SCALAR_OPS[function]
+        name, arity = _SCALAR_OPS.get(function, ("arith.mulf", 2))
         if (len(inputs), len(outputs)) != (arity, 1):
             raise VerifyException(
                 f"it has {len(inputs)} ins and {len(outputs)} outs, but needs {arity} and 1"
@@ -245,12 +301,18 @@ class NamedOp(LinalgStructuredOperation):
         if function == "select":
             return body.finish(body.add(name, body.inputs))
         if not isinstance(body.type, AnyFloat):
-            raise VerifyException(f"elements of {body.type} are not supported: only {listed(FLOATS)} are")
+            if name not in _ON_INTEGERS:
+                raise VerifyException(f"elements of {body.type} are not supported: only {listed(FLOATS)} are")
+            name = (
+                _ON_INTEGERS[name].replace("s", "u") if function.endswith("unsigned") else _ON_INTEGERS[name]
+            )
         values = [body.convert(value, unsigned=words.get("cast") == "cast_unsigned") for value in body.inputs]
         if function == "reciprocal":
             values.insert(0, body.add("arith.constant", [], value=FloatAttr(1.0, body.type)))
         elif function == "square":
             values *= 2
+        elif function in _CONTRACTIONS:
+            name, values = name.replace("mul", "add"), [body.block.args[-1], body.add(name, values)]
         return body.finish(body.add(name, values) if name else values[0])
 
     def print(self, printer: Printer) -> None:
@@ -299,10 +361,7 @@ class MapOp(IRDLOperation):
             parser.raise_error("linalg.map needs one of outs")
         attributes = parser.parse_optional_attr_dict()
         if name is None:
-            arguments = parser.parse_comma_separated_list(
-                parser.Delimiter.PAREN, partial(_parse_argument, parser)
-            )
-            region = parser.parse_region(arguments)
+            region = _parse_body(parser)
         else:
             body = _Body(parser.ctx, operands)
             region = body.finish(body.add(name, body.inputs, **properties))
@@ -312,11 +371,7 @@ class MapOp(IRDLOperation):
     def print(self, printer: Printer) -> None:
         _print_operands(printer, self.inputs, [self.init])
         printer.print_op_attributes(self.attributes)
-        printer.print_string(" ")
-        with printer.in_parens():
-            printer.print_list(self.body.block.args, printer.print_block_argument)
-        printer.print_string(" ")
-        printer.print_region(self.body, print_entry_block_args=False)
+        _print_body(printer, self.body)
 
     def verify_(self) -> None:
         elements = tuple(map(element_type, self.operand_types))
@@ -324,9 +379,109 @@ class MapOp(IRDLOperation):
             raise VerifyException("its body must take one element of each input")
 
 
-LOOP_OPS = (ops.GenericOp, NamedOp, MapOp)
+class _AxesOp(IRDLOperation):
+    """%t = linalg.transpose ins(%x : T) outs(%init : U) permutation = [1, 0], and the like."""
+
+    tensors = var_operand_def(ShapedType)
+    res = var_result_def(TensorType)
+    body = region_def("single_block")
+    KEY: ClassVar[str] = "dimensions"
+
+    @property
+    def axes(self) -> Sequence[int]:
+        return cast("DenseArrayBase[IntegerType]", self.properties[self.KEY]).get_values()
+
+    @property
+    def rank(self) -> int:
+        return max(cast(ShapedType, value.type).get_num_dims() for value in self.operands)
+
+    @property
+    def others(self) -> list[int]:
+        return [axis for axis in range(self.rank) if axis not in self.axes]
+
+    def get_indexing_maps(self) -> ArrayAttr[AffineMapAttr]:
+        raise NotImplementedError
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        name, start = None, parser.pos
+        if cls is ReduceOp and parser.parse_optional_punctuation("{"):
+            name, _ = parser.parse_identifier(), parser.parse_optional_attr_dict()
+            parser.parse_punctuation("}")
+        operands = [*_parse_operands(parser, "ins"), *(outputs := _parse_operands(parser, "outs"))]
+        if not outputs or len(operands) != 2 * len(outputs):
+            parser.raise_error(f"{cls.name} needs as many ins as outs", start)
+        parser.parse_keyword(cls.KEY)
+        parser.parse_punctuation("=")
+        axes = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
+        attributes = parser.parse_optional_attr_dict()
+        if cls is ReduceOp and name is None:
+            region = _parse_body(parser)
+        else:
+            body = _Body(parser.ctx, operands)
+            region = body.finish(body.add(name, body.block.args[::-1]) if name else body.inputs[0])
+        return cls.create(
+            operands=operands,
+            result_types=[value.type for value in outputs if isa(value.type, TensorType)],
+            properties={cls.KEY: DenseArrayBase.from_list(i64, axes)},
+            attributes=attributes,
+            regions=[region],
+        )
+
+    def print(self, printer: Printer) -> None:
+        half = len(self.operands) // 2
+        _print_operands(printer, self.operands[:half], self.operands[half:])
+        printer.print_string(f" {self.KEY} = {list(self.axes)}")
+        printer.print_op_attributes(self.attributes)
+        if isinstance(self, ReduceOp):
+            _print_body(printer, self.body)
+
+    def verify_(self) -> None:
+        if sorted([*self.axes, *self.others]) != [*range(self.rank)] or (
+            self.others and self.KEY == "permutation"
+        ):
+            raise VerifyException(f"{list(self.axes)} does not suit tensors of rank {self.rank}")
+
+
+@irdl_op_definition
+class TransposeOp(_AxesOp):
+    name = "linalg.transpose"
+    KEY: ClassVar[str] = "permutation"
+    permutation = prop_def(DenseArrayBase)
+
+    def get_indexing_maps(self) -> ArrayAttr[AffineMapAttr]:
+        return _maps(self.rank, [*map(self.axes.index, range(self.rank))], range(self.rank))
+
+
+@irdl_op_definition
+class BroadcastOp(_AxesOp):
+    name = "linalg.broadcast"
+    dimensions = prop_def(DenseArrayBase)
+
+    def get_indexing_maps(self) -> ArrayAttr[AffineMapAttr]:
+        return _maps(self.rank, self.others, range(self.rank))
+
+
+@irdl_op_definition
+class ReduceOp(_AxesOp):
+    name = "linalg.reduce"
+    dimensions = prop_def(DenseArrayBase)
+
+    def get_indexing_maps(self) -> ArrayAttr[AffineMapAttr]:
+        half = len(self.operands) // 2
+        return _maps(self.rank, *[range(self.rank)] * half, *[self.others] * half)
+
+
+LOOP_OPS = (ops.GenericOp, NamedOp, MapOp, _AxesOp)
 """Ops with `get_indexing_maps()`, and a `body` from an element of each operand to one of each result."""
 
-_CHANGED = (GenericOp, MapOp, *map(_define_named, _NAMED.split()))
+_CHANGED = (
+    GenericOp,
+    MapOp,
+    TransposeOp,
+    BroadcastOp,
+    ReduceOp,
+    *map(_define_named, (*_NAMED.split(), *_CONTRACTIONS)),
+)
 _OPS = {op.name: op for op in (*linalg.Linalg.operations, *_CHANGED)}
 DIALECT = Dialect("linalg", list(_OPS.values()), [*linalg.Linalg.attributes, *_KEYWORDS.values()])

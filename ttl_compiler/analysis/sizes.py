@@ -1,85 +1,379 @@
-"""The integers that a plain function computes from constants and from the sizes of its tensors."""
+"""The shape of every tensor of a plain function, and the integers that it computes from them.
+
+Each `?` of an argument starts as an unknown of its own. What the ops and the asserts need of them replaces
+one unknown by a form of the others: `m = n`, `n = 4k` for a multiple, or `n = k + 1` for a least size. The
+function is then read again.
+"""
 
 from __future__ import annotations
 
+import math
 import operator
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import product
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import Any
 
 from xdsl.dialects import arith, func, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerType, TensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, IndexType, IntegerType, TensorType
 from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr
 from xdsl.utils.hints import isa
 
-from ttl_compiler.diagnostics import error
+from ttl_compiler.diagnostics import CompileError, error
 from ttl_compiler.ir import scalars
+from ttl_compiler.ir.affine import affine_value
 from ttl_compiler.ir.linear import Linear, linear, parts
-from ttl_compiler.tensors import Shape
-
-_Polynomial: TypeAlias = int | Linear[tuple[int, ...]]
-"""Its unknowns are products of open sizes, which are named by their axes."""
+from ttl_compiler.ir.loops import Loops, Mixed, kept_axes, mixed, window
+from ttl_compiler.ir.polynomials import (
+    Size,
+    as_line,
+    factors,
+    is_at_least,
+    quotient,
+    substituted,
+    times,
+    unknown,
+    unknowns,
+    volume,
+)
+from ttl_compiler.limits import MAX_OPEN_SIZE, MAX_RANK
 
 _MOST_TERMS = 16
+_DIVISIONS = ("divsi", "divui", "floordivsi", "ceildivsi", "remsi", "remui")
+
+
+class OpenSizeError(CompileError):
+    """The function can be compiled only for sizes that are given."""
+
+    @classmethod
+    def of(cls, op: Operation, problem: str) -> CompileError:
+        return cls.at(op, f"{problem}: fix the sizes in the types, or give them with --tensor")
+
+
+class _LearnedError(Exception):
+    pass
 
 
 class Sizes:
-    """Every tensor but a constant has `shape`. An open size is not negative, and is too small to overflow."""
+    """`given` has the shapes of some arguments. With `is_elementwise`, all tensors but constants have one."""
 
-    def __init__(self, function: func.FuncOp, shape: Shape) -> None:
-        self._shape = shape
-        self._values: dict[SSAValue, _Polynomial | None] = {}
-        for op in function.body.walk():
-            is_integer = len(op.results) == 1 and isa(op.results[0].type, IndexType | IntegerType)
-            if isinstance(op, tensor.DimOp):
-                self._values[op.result] = self._dim(op)
-            elif is_integer and op.name in scalars.SCALAR_OPS and all(v in self for v in op.operands):
-                self._values[op.results[0]] = self._evaluate(op)
-
-    def __contains__(self, value: SSAValue) -> bool:
-        return value in self._values
+    def __init__(
+        self, function: func.FuncOp, given: Mapping[int, Sequence[int]] = {}, *, is_elementwise: bool = False
+    ) -> None:
+        self._function, self._numbers, self._is_elementwise = function, count(), is_elementwise
+        self.reasons: dict[str, Operation] = {}
+        """For each way in which the open sizes are limited, other than by being equal."""
+        self.most = MAX_OPEN_SIZE
+        self._arguments = {
+            value: tuple(
+                (given[value.index][axis] if value.index in given else unknown(next(self._numbers)))
+                if size == DYNAMIC_INDEX
+                else size
+                for axis, size in enumerate(_declared(value))
+            )
+            for value in function.args
+        }
+        self._read()
 
     @property
-    def matter(self) -> bool:
-        """Whether an assert or an element depends on an open size."""
-        users = (use.operation for value in self._values if self.number(value) is None for use in value.uses)
-        return any(
-            not isinstance(op, tensor.EmptyOp | tensor.SplatOp) and not any(r in self for r in op.results)
-            for op in users
-        )
+    def open(self) -> set[int]:
+        """The unknowns that are left."""
+        return {number for shape in self._arguments.values() for size in shape for number in unknowns(size)}
 
-    def number(self, value: SSAValue) -> int | None:
-        """What `value` is whatever the open sizes are. An `i1` is 0 or 1."""
-        return _number(self._values.get(value))
+    def tie(self) -> None:
+        """Takes all unknowns for one."""
+        self._bind(dict.fromkeys(self.open, unknown(next(self._numbers))))
+        self._read()
 
-    def axis(self, value: SSAValue) -> int | None:
-        """The open axis whose size `value` is."""
-        found = self._values.get(value)
-        return next((axis for axis in range(len(self._shape)) if found == Linear(0, {(axis,): 1})), None)
+    def shape(self, value: SSAValue) -> tuple[Size, ...]:
+        return self._shapes.get(value, ())
 
-    def fixed_by(self, condition: SSAValue) -> Iterator[tuple[int, int]]:
-        """The axes that have one size if `condition` holds, each with that size."""
-        op = condition.owner
+    def extents(self, op: Operation) -> tuple[Size, ...]:
+        """Of the dimensions of a `linalg` op."""
+        return self._extents[op]
+
+    def __contains__(self, value: SSAValue) -> bool:
+        """Whether it is an integer that depends on nothing but constants and sizes."""
+        return value in self._integers
+
+    def integer(self, value: Mixed) -> Size | None:
+        """What such an integer is, if its form can be told. An `i1` is 0 or 1."""
+        return value if isinstance(value, int) else self._integers.get(value)
+
+    def limit(self, op: Operation, size: Size, most: int, reason: str) -> None:
+        """A launch must keep `size` within `most`."""
+        line = as_line(size)
+        if line is None or len(self.open) > 1 or line[1] > most:
+            raise OpenSizeError.of(op, reason)
+        self.most, self.reasons[reason] = min(self.most, (most - line[1]) // line[0]), op
+
+    def _read(self) -> None:
+        while True:
+            self._shapes: dict[SSAValue, tuple[Size, ...]] = {**self._arguments}
+            self._extents: dict[Operation, tuple[Size, ...]] = {}
+            self._integers: dict[SSAValue, Size | None] = {}
+            self.most = MAX_OPEN_SIZE
+            try:
+                for op in self._function.body.block.ops:
+                    self._op(op)
+                return
+            except _LearnedError:
+                pass
+
+    def _bind(self, values: Mapping[int, Size]) -> None:
+        self._arguments = {
+            value: tuple(substituted(size, values) for size in shape)
+            for value, shape in self._arguments.items()
+        }
+
+    def _learn(self, op: Operation, values: Mapping[int, Size], reason: str | None = None) -> _LearnedError:
+        self._bind(values)
+        self.reasons |= {reason: op} if reason else {}
+        return _LearnedError()
+
+    def _op(self, op: Operation) -> None:
+        for inner in op.walk():
+            self._scalar(inner)
+        if isinstance(op, func.ReturnOp) and self._is_elementwise:
+            self._alike(op, [*self._function.args, *op.operands])
+        if not any(isinstance(type, TensorType) for type in op.result_types):
+            return
+        for result, shape in zip(op.results, self._shapes_of(op), strict=True):
+            if len(shape) > MAX_RANK:
+                raise error(op, f"this tensor has rank {len(shape)}; the limit is {MAX_RANK}")
+            declared = (
+                new if old == DYNAMIC_INDEX else old
+                for old, new in zip(_declared(result), shape, strict=False)
+            )
+            self._equate(op, shape, (*declared, *_declared(result)[len(shape) :]))
+            self._shapes[result] = shape
+
+    def _scalar(self, op: Operation) -> None:
+        is_integer = len(op.results) == 1 and isa(op.results[0].type, IndexType | IntegerType)
+        if isinstance(op, tensor.DimOp):
+            shape, axis = self.shape(op.source), self.integer(op.index)
+            if not isinstance(axis, int) or not 0 <= axis < len(shape):
+                raise error(
+                    op, f"the axis of this tensor.dim must be a constant below the rank, {len(shape)}"
+                )
+            self._integers[op.result] = shape[axis]
+        elif op.name == "cf.assert":
+            if op.operands[0] not in self:
+                raise error(op, "a cf.assert may test only sizes and constants, and this one tests elements")
+            self._require(op, op.operands[0], str(op.get_attr_or_prop("msg")))
+        elif (
+            is_integer
+            and op.name in (*scalars.SCALAR_OPS, "affine.apply")
+            and all(v in self for v in op.operands)
+        ):
+            self._integers[op.results[0]] = self._evaluate(op)
+
+    def _shapes_of(self, op: Operation) -> Sequence[tuple[Size, ...]]:
+        first = self.shape(op.operands[0]) if op.operands else ()
+        match op:
+            case _ if loops := Loops.of(op):
+                self._loops(loops)
+                return [self.shape(value) for value in op.operands[loops.first_out :]]
+            case tensor.EmptyOp():
+                return [self._settled(op, mixed(_declared(op.tensor), op.dynamic_sizes))]
+            case tensor.SplatOp():
+                return [self._settled(op, mixed(_declared(op.result), op.dynamicSizes))]
+            case tensor.CollapseShapeOp():
+                return [tuple(volume(first[axis.value.data] for axis in group) for group in op.reassociation)]
+            case tensor.ExpandShapeOp():
+                shape = self._settled(op, mixed(op.static_output_shape, op.dynamic_output_shape))
+                groups = (volume(shape[axis.value.data] for axis in group) for group in op.reassociation)
+                self._equate(op, first, tuple(groups))
+                return [shape]
+            case tensor.ReshapeOp() if isinstance(op.shape.owner, tensor.FromElementsOp):
+                shape = self._settled(op, op.shape.owner.elements)
+                self._equate(op, (volume(first),), (volume(shape),))
+                return [shape]
+            case tensor.ReshapeOp() if DYNAMIC_INDEX not in _declared(op.result):
+                self._equate(op, (volume(first),), (volume(_declared(op.result)),))
+                return [_declared(op.result)]
+            case tensor.ExtractSliceOp():
+                sizes = self._window(op, first)
+                return [tuple(sizes[axis] for axis in kept_axes(op))]
+            case tensor.InsertSliceOp():
+                sizes = self._window(op, self.shape(op.dest))
+                self._equate(op, first, tuple(sizes[axis] for axis in kept_axes(op)))
+                return [self.shape(op.dest)]
+            case tensor.PadOp():
+                low, high = (
+                    self._settled(op, mixed(*side))
+                    for side in ((op.static_low, op.low), (op.static_high, op.high))
+                )
+                return [tuple(a + b + c for a, b, c in zip(low, first, high, strict=True))]
+            case tensor.ConcatOp():
+                axis, shapes = op.dim.value.data, [*map(self.shape, op.operands)]
+                for shape in shapes:
+                    self._equate(op, (*shape[:axis], first[axis], *shape[axis + 1 :]), first)
+                return [(*first[:axis], sum(shape[axis] for shape in shapes), *first[axis + 1 :])]
+            case arith.ConstantOp() | tensor.FromElementsOp():
+                return [_declared(op.result)]
+            case _ if isinstance(op, tensor.CastOp) or op.dialect_name() in ("arith", "math"):
+                return [self._alike(op, op.operands)] * len(op.results)
+            case _:
+                raise error(op, f"{op.name} is not supported in a tensor program")
+
+    def _alike(self, op: Operation, values: Sequence[SSAValue]) -> tuple[Size, ...]:
+        first, *others = [shape for shape in map(self.shape, values) if shape] or [()]
+        for other in others:
+            self._equate(op, other, first)
+        return first
+
+    def _loops(self, loops: Loops) -> None:
+        loops.check()
+        op, extents = loops.op, dict[int, Size]()
+        axes = [
+            axis
+            for value, each in zip(op.operands, loops.maps, strict=True)
+            for axis in zip(each.results, self.shape(value), strict=True)
+        ]
+        for index, size in axes:
+            if isinstance(index, AffineDimExpr):
+                self._equate(op, (size,), (extents.setdefault(index.position, size),))
+        if len(extents) < loops.maps[0].num_dims:
+            raise error(op, f"no operand of this {op.name} gives the extent of one of its loops")
+        self._extents[op] = tuple(extents[dim] for dim in range(len(extents)))
+        for index, size in axes:
+            if not isinstance(index, AffineDimExpr) and 0 not in extents.values():
+                corners = ([0] * len(extents), [size - 1 for size in self._extents[op]])
+                for end in (affine_value(index, corner, (), self._affine) for corner in corners):
+                    if end is not None:
+                        self._at_least(op, end, 0, "an index of this op leaves its tensor")
+                        self._at_least(op, size - 1, end, "an index of this op leaves its tensor")
+        for inner in loops.body.ops:
+            if isinstance(inner, tensor.ExtractOp):
+                for size, index in zip(self.shape(inner.tensor), inner.indices, strict=True):
+                    if (dim := own_dimension(index)) is not None and not isinstance(size, int):
+                        self._equate(inner, (size,), (extents[dim],))
+
+    def _window(
+        self, op: tensor.ExtractSliceOp | tensor.InsertSliceOp, whole: Sequence[Size]
+    ) -> Sequence[Size]:
+        offsets, sizes, strides = (self._settled(op, each) for each in window(op))
+        for offset, size, stride, room in zip(offsets, sizes, strides, whole, strict=True):
+            for end in (offset, offset + times(size - 1, stride)) if size != 0 else ():
+                self._at_least(op, end + (not isinstance(size, int)), 0, "this slice leaves its tensor")
+                self._at_least(op, room - isinstance(size, int), end, "this slice leaves its tensor")
+            if stride == 1:
+                self._at_least(op, room, offset + size, "this slice leaves its tensor")
+        return sizes
+
+    def _settled(self, op: Operation, values: Sequence[Mixed]) -> tuple[Size, ...]:
+        """A choice that depends on an open size is made as it is for a large one."""
+        found: list[Size] = []
+        for value in values:
+            if not isinstance(value, int) and value not in self:
+                raise error(op, f"a size of this {op.name} depends on more than the sizes of the arguments")
+            if (size := self.integer(value)) is None:
+                assert isinstance(value, SSAValue)
+                self.assume(value)
+                raise OpenSizeError.of(op, f"a size of this {op.name} is too intricate to leave open")
+            if not isinstance(op, tensor.ExtractSliceOp | tensor.InsertSliceOp):
+                self._at_least(op, size, 0, f"a size of this {op.name} is negative")
+            found.append(size)
+        return tuple(found)
+
+    def assume(self, value: SSAValue) -> None:
+        """Learns what decides the first op on the way to `value` that has no form."""
+        op = value.owner
+        assert isinstance(op, Operation)
+        operands = [self._integers[operand] for operand in op.operands]
+        if None in operands:
+            return self.assume(op.operands[operands.index(None)])
+        a, b = (size for size in (operands[0], operands[-1]) if size is not None)
+        name = op.name.removeprefix("arith.")
+        if name in _DIVISIONS and isinstance(b, int) and b > 0 and (line := as_line(a)):
+            wanted = (b - 1) * (line[1] == b - 1) if name[0] != "r" else 0
+            self._multiple(op, a - wanted, b, f"this size must be a multiple of {b}")
+        elif (isinstance(op, arith.CmpiOp) or name[:3] in ("min", "max")) and (line := as_line(a - b)):
+            a, b = (a, b) if line[0] > 0 else (b, a)
+            self._at_least(op, a, b, "this op is compiled for a size above its bound")
+            self._at_least(op, a, b + 1, "this op is compiled for a size above its bound")
+
+    def _multiple(self, op: Operation, size: Size, divisor: int, reason: str) -> None:
+        factor, offset = as_line(size) or (0, 1)
+        step = divisor // math.gcd(factor, divisor)
+        first = next((n for n in range(min(step, 4096)) if (factor * n + offset) % divisor == 0), None)
+        if first is not None and step > 1:
+            raise self._learn(op, {min(unknowns(size)): unknown(next(self._numbers)) * step + first}, reason)
+
+    def _at_least(self, op: Operation, a: Size, b: Size, reason: str) -> None:
+        if is_at_least(a, b):
+            return
+        if is_at_least(b, a + 1):
+            raise error(op, reason)
+        if (line := as_line(a - b)) is None:
+            raise OpenSizeError.of(op, f"for some sizes, {reason}")
+        if line[0] > 0:
+            least = unknown(next(self._numbers)) - line[1] // line[0]
+            raise self._learn(op, {min(unknowns(a - b)): least}, reason)
+        self.limit(op, b - a, 0, reason)
+
+    def _equate(self, op: Operation, a: Sequence[Size], b: Sequence[Size], reason: str | None = None) -> None:
+        for difference in [x - y for x, y in zip(a, b, strict=True)] if len(a) == len(b) else [1]:
+            if is_at_least(difference, 1) or is_at_least(-1, difference):
+                found, wanted = ("x".join(str(n) if isinstance(n, int) else "?" for n in s) for s in (a, b))
+                what = "size" if len(a) == len(b) == 1 else "tensor of shape"
+                raise error(op, reason or f"this {op.name} has a {what} {found} where it needs {wanted}")
+            if isinstance(difference, int):
+                continue
+            for term, factor in difference.terms.items():
+                value = quotient(Linear(0, {term: factor}) - difference, factor)
+                if (
+                    len(term) == 1
+                    and value is not None
+                    and is_at_least(value, 0)
+                    and term[0] not in unknowns(value)
+                ):
+                    raise self._learn(op, {term[0]: value})
+            raise OpenSizeError.of(op, reason or f"the sizes of this {op.name} agree only for some values")
+
+    def _require(self, at: Operation, condition: SSAValue, text: str) -> None:
+        holds, op = self._integers[condition], condition.owner
+        if holds == 0:
+            raise error(at, f"this assert fails: {text}")
+        if holds is not None:
+            return
+        reason, sides = f"this assert fails: {text}", [*map(self._integers.get, getattr(op, "operands", ()))]
         if isinstance(op, arith.AndIOp):
-            yield from (found for side in op.operands for found in self.fixed_by(side))
-        elif isinstance(op, arith.CmpiOp) and scalars.predicate(op) == "eq":
-            for side, other in (op.lhs, op.rhs), (op.rhs, op.lhs):
-                axis, size = self.axis(side), self.number(other)
-                if axis is not None and size is not None and size >= 0:
-                    yield axis, size
+            for side in op.operands:
+                self._require(at, side, text)
+            return
+        if isinstance(op, arith.OrIOp):
+            return self._require(at, op.operands[sides[0] == 0], text)
+        if isinstance(op, arith.CmpiOp) and None not in sides:
+            (a, b), name = (side for side in sides if side is not None), scalars.predicate(op)[-2:]
+            if name == "eq":
+                return self._equate(at, (a,), (b,), reason)
+            if name != "ne":
+                return self._at_least(
+                    at, *((a, b + (name == "gt")) if name[0] == "g" else (b, a + (name == "lt"))), reason
+                )
+        self.assume(condition)
+        raise OpenSizeError.of(at, f"this assert may fail, and a launch cannot check it: {text}")
 
-    def _dim(self, op: tensor.DimOp) -> _Polynomial:
-        type, axis = op.source.type, self.number(op.index)
-        sizes = type.get_shape() if isa(type, TensorType) else ()
-        if axis is None or not 0 <= axis < len(sizes):
-            raise error(op, f"the axis of this tensor.dim must be a constant below the rank, {len(sizes)}")
-        size = self._shape[axis] if sizes[axis] == DYNAMIC_INDEX else sizes[axis]
-        return Linear(0, {(axis,): 1}) if size is None else size
+    def _affine(self, kind: str, a: Any, b: Any) -> Size | None:
+        name = {
+            "Add": "addi",
+            "Mul": "muli",
+            "Mod": "remsi",
+            "FloorDiv": "floordivsi",
+            "CeilDiv": "ceildivsi",
+        }[kind]
+        if isinstance(a, int) and isinstance(b, int) and b and kind not in ("Add", "Mul"):
+            return a % b if kind == "Mod" else a // b if kind == "FloorDiv" else -(-a // b)
+        return None if a is None or b is None else _arithmetic(name, a, b)
 
-    def _evaluate(self, op: Operation) -> _Polynomial | None:
-        operands = [self._values[value] for value in op.operands]
-        numbers = [_number(operand) for operand in operands]
+    def _evaluate(self, op: Operation) -> Size | None:
+        operands = [self._integers[value] for value in op.operands]
+        if isinstance(applied := op.get_attr_or_prop("map"), AffineMapAttr):
+            dims = applied.data.num_dims
+            return affine_value(applied.data.results[0], operands[:dims], operands[dims:], self._affine)
+        numbers = [operand if isinstance(operand, int) else None for operand in operands]
         if None not in numbers:
             try:
                 return int(scalars.evaluate(op, [number or 0 for number in numbers]))
@@ -95,55 +389,57 @@ class Sizes:
         if len(known) < len(operands):
             return None
         if isinstance(op, arith.CmpiOp):
-            return _compare(scalars.predicate(op), *known)
-        return _arithmetic(op.name.removeprefix("arith."), known) if bits == 64 else None
+            return compare(scalars.predicate(op), *known)
+        return _arithmetic(op.name.removeprefix("arith."), known[0], known[-1]) if bits >= 32 else None
 
 
-def _number(value: _Polynomial | None) -> int | None:
-    return value if isinstance(value, int) else None
-
-
-def _factors(value: _Polynomial) -> dict[tuple[int, ...], int]:
-    constant, terms = parts(value)
-    return {(): constant, **terms}
-
-
-def _is_at_least(a: _Polynomial, b: _Polynomial, margin: int = 0) -> bool:
-    return min(_factors(a - b - margin).values()) >= 0
-
-
-def _small(value: _Polynomial) -> _Polynomial | None:
-    """None where it grows so that it might overflow, or take long to work with."""
-    factors = _factors(value)
-    is_small = all(len(term) <= _MOST_TERMS and abs(factor) < 1 << 31 for term, factor in factors.items())
-    return value if is_small and len(factors) <= _MOST_TERMS else None
-
-
-def _compare(predicate: str, a: _Polynomial, b: _Polynomial) -> _Polynomial | None:
-    if predicate[0] == "u" and not (_is_at_least(a, 0) and _is_at_least(b, 0)):
+def own_dimension(index: SSAValue) -> int | None:
+    """The loop whose counter `index` is, in torch-mlir's `select(size == 1, 0, index)` for a broadcast."""
+    op = index.owner
+    if not isinstance(op, arith.SelectOp) or not isinstance(test := op.cond.owner, arith.CmpiOp):
         return None
-    differ = _is_at_least(a, b, 1) or _is_at_least(b, a, 1)
-    ruled_out = {-1: _is_at_least(a, b), 0: differ, 1: _is_at_least(b, a)}
+    is_guard = (scalars.predicate(test), scalars.constant(test.rhs), scalars.constant(op.lhs)) == ("eq", 1, 0)
+    dim = getattr(op.rhs.owner, "dim", None) if getattr(op.rhs.owner, "name", "") == "linalg.index" else None
+    return dim.value.data if is_guard and dim else None
+
+
+def _declared(value: SSAValue) -> tuple[int, ...]:
+    return value.type.get_shape() if isa(value.type, TensorType) else ()
+
+
+def _small(value: Size) -> Size | None:
+    """None where it grows so that it might overflow, or take long to work with."""
+    terms = factors(value)
+    is_small = all(len(term) <= _MOST_TERMS and abs(factor) < 1 << 31 for term, factor in terms.items())
+    return value if isinstance(value, int) or (is_small and len(terms) <= _MOST_TERMS) else None
+
+
+def compare(predicate: str, a: Size, b: Size) -> int | None:
+    """An `arith.cmpi`, where all sizes give one answer. None is as large as 2^62."""
+    if predicate[0] == "u" and not (is_at_least(a, 0) and is_at_least(b, 0)):
+        return None
+    a, b = (0 if isinstance(other, int) and abs(other) >> 62 else own for own, other in ((a, b), (b, a)))
+    differ = is_at_least(a, b + 1) or is_at_least(b, a + 1)
+    ruled_out = {-1: is_at_least(a, b), 0: differ, 1: is_at_least(b, a)}
     outcomes = {getattr(operator, predicate[-2:])(sign, 0) for sign, out in ruled_out.items() if not out}
     return int(outcomes.pop()) if len(outcomes) == 1 else None
 
 
-def _arithmetic(name: str, operands: Sequence[_Polynomial]) -> _Polynomial | None:
-    a, b = operands[0], operands[-1]
-    if name == "index_cast":
+def _arithmetic(name: str, a: Size, b: Size) -> Size | None:
+    if name in ("index_cast", "extsi", "trunci"):
         return a
-    if name in ("addi", "subi"):
-        return _small(a + b if name == "addi" else a - b)
-    if name == "muli":
-        terms = Counter[tuple[int, ...]]()
-        for (left, m), (right, n) in product(_factors(a).items(), _factors(b).items()):
-            terms[tuple(sorted(left + right))] += m * n
-        return _small(linear(terms.pop(()), terms))
-    if name in ("maxsi", "minsi") and (_is_at_least(a, b) or _is_at_least(b, a)):
-        return a if _is_at_least(a, b) == (name == "maxsi") else b
-    divisor = _number(b)
-    if divisor and not any(factor % divisor for factor in _factors(a).values()):
-        if name in ("divsi", "floordivsi", "ceildivsi"):
-            return linear(parts(a)[0] // divisor, {term: n // divisor for term, n in parts(a)[1].items()})
-        return 0 if name == "remsi" else None
-    return None
+    if name in ("addi", "subi", "muli"):
+        return _small(a + b if name == "addi" else a - b if name == "subi" else times(a, b))
+    if name in ("maxsi", "minsi"):
+        above, below = compare("sge", a, b), compare("sle", a, b)
+        return (a if bool(above) == (name == "maxsi") else b) if above or below else None
+    if name not in _DIVISIONS:
+        return None
+    if (whole := quotient(a, b)) is not None:
+        return 0 if name[0] == "r" else whole
+    constant, terms = parts(a)
+    if not isinstance(b, int) or b < 1 or not is_at_least(a, 0) or any(n % b for n in terms.values()):
+        return None
+    if name[0] == "r":
+        return constant % b
+    return linear((constant + (b - 1) * (name[0] == "c")) // b, {term: n // b for term, n in terms.items()})

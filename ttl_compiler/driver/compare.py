@@ -4,12 +4,14 @@ from contextlib import suppress
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.utils.exceptions import VerifyException
 
 from ttl_compiler.diagnostics import RunError
 from ttl_compiler.dialects import ttl
 from ttl_compiler.driver.run import Inputs, Result, interpret
 from ttl_compiler.formats import FORMATS
+from ttl_compiler.ir.loops import Loops
 from ttl_compiler.target import load_target
 
 _TF32_TOLERANCE = 1e-2
@@ -25,7 +27,7 @@ def compare(module: ModuleOp, result: Result, target: str, *, fast_math: bool) -
         want, got = (
             np.asarray(side.get(key, result.inputs[key]), np.float64) for side in (expected, result.outputs)
         )
-        tolerance = 0 if result.inputs[key].dtype.kind in "iu" else of_floats
+        tolerance = 0 if result.inputs[key].dtype.kind in "iub" else of_floats
         finite = np.isfinite(want)
         scale = float(np.sqrt(np.mean(want[finite] ** 2))) if finite.any() else 0.0
         wrong = ~np.isclose(got, want, rtol=tolerance, atol=tolerance * scale, equal_nan=True)
@@ -50,6 +52,13 @@ def _tolerance(module: ModuleOp, target: str, fast_math: bool) -> float:
             row = FORMATS[ttl.dtype_of(kind)]
             # A block float that is only read has been rounded before the run.
             tolerance = max(tolerance, row.tolerance if kind in made or not row.shared_bits else 0)
-    if not load_target(target).has_exact_matmul and any(isinstance(op, ttl.MatmulOp) for op in module.walk()):
+    if not load_target(target).has_exact_matmul and any(map(_multiplies, module.walk())):
         return max(tolerance, _TF32_TOLERANCE)
     return tolerance
+
+
+def _multiplies(op: Operation) -> bool:
+    loops = Loops.of(op) if op.dialect_name() == "linalg" else None
+    return isinstance(op, ttl.MatmulOp) or bool(
+        loops and loops.reduced and any(o.name == "arith.mulf" for o in op.walk())
+    )

@@ -8,8 +8,9 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ttl_compiler.diagnostics import InputError
+from ttl_compiler.diagnostics import InputError, plural
 from ttl_compiler.driver.folder import described, write_folder
+from ttl_compiler.ir.launches import Launches, kernels_of
 from ttl_compiler.ir.names import parameter_names
 from ttl_compiler.ir.text import make_context
 from ttl_compiler.ir.threads import thread_functions
@@ -47,21 +48,21 @@ def check_options(options: Options) -> None:
 def passes_for(module: ModuleOp, options: Options) -> list[ModulePass]:
     """The passes that take `module` to the target's dialect."""
     check_options(options)
-    elementwise = not thread_functions(module)
-    if not elementwise and (options.cores, options.ub_blocks, options.length) != (None, None, None):
+    is_function = not thread_functions(module)
+    if not is_function and (options.cores, options.ub_blocks, options.length) != (None, None, None):
         raise InputError.at(
-            module, "cores, ub-blocks and length are for elementwise functions; this kernel has its own grid"
+            module, "cores, ub-blocks and length are for functions over tensors; this kernel has its own grid"
         )
-    return pipeline(options, elementwise=elementwise)
+    return pipeline(options, elementwise=is_function)
 
 
 def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
-    """Every pass from the input, TTL threads or an `elementwise` function, to the target's dialect."""
+    """Every pass from the input, TTL threads or with `elementwise` a function over tensors, to the target's dialect."""
     shared = {name: getattr(options, name) for name in ("target", "chip")}
     tiling = {name: getattr(options, name) for name in ("cores", "ub_blocks", "length", "fast_math")}
     return [
         *map(named_pass, PREPARATION),
-        *([named_pass("ttl-tile-elementwise", **shared, **tiling)] if elementwise else []),
+        *(named_pass(f"ttl-{verb}-tensors", **shared, **tiling) for verb in ("fuse", "tile") if elementwise),
         *map(named_pass, ("ttl-drop-attach", "ttl-insert-copy-wait")),
         named_pass("ttl-verify-protocol", **shared, checks=options.checks),
         named_pass("ttl-drop-asserts"),
@@ -84,6 +85,44 @@ def compile_in_place(module: ModuleOp, source: str, options: Options) -> Compile
 
 def emit(lowered: ModuleOp, source: str, options: Options, names: Sequence[str] = ()) -> Compiled:
     emitter = load_target(options.target).emitter
-    files, fields = emitter.folder(lowered)
+    if program := Launches.of(lowered):
+        files, fields, summary = _emit_program(program, kernels_of(lowered), options)
+    else:
+        (files, fields), summary = emitter.folder(lowered), emitter.summary(lowered)
     fields |= {"parameters": names} if names else {}
-    return Compiled(options.target, described(files, fields, source, options), emitter.summary(lowered))
+    return Compiled(options.target, described(files, fields, source, options), summary)
+
+
+def _emit_program(
+    program: Launches, modules: Mapping[str, ModuleOp], options: Options
+) -> tuple[dict[str, str], dict[str, object], str]:
+    from ttl_compiler.driver.programs import program_files
+
+    target, kernels, lines = load_target(options.target), dict[str, dict[str, object]](), list[str]()
+    made: dict[str, str] = {}
+    for name, module in modules.items():
+        files, kernels[name] = target.emitter.folder(module)
+        made |= {
+            f"{name}/{path}": text for path, text in described(files, kernels[name], None, options).items()
+        }
+        plans = [launch.plan for launch in program.launches if launch.kernel == name]
+        first, *rest = f"{''.join(plans[:1])}\n{target.emitter.summary(module)}".split("\n")
+        lines += [
+            f"{name}{f', launched {len(plans)} times' * (len(plans) > 1)}: {first}",
+            *(f"  {line}" for line in rest),
+        ]
+    files, fields = program_files(program, kernels)
+    chips = [own["chip"] for own in kernels.values()] or [
+        find_chip(target.chips, options.chip, options.target).name
+    ]
+    count = sum(held.role == "workspace" for held in program.tensors)
+    head = (
+        f"{len(program.launches)} launch{'es' * (len(program.launches) != 1)}"
+        + f", and {plural(count, 'tensor')} in the workspace" * bool(count)
+    )
+    limits = [f"The open size is limited: {program.reason}"] * bool(program.reason)
+    return (
+        made | files | target.emitter.launchers(program, kernels),
+        {"chip": chips[0]} | fields,
+        "\n".join([head, *lines, *limits]),
+    )

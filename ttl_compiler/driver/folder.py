@@ -29,10 +29,10 @@ SOURCE_FILE = "source.mlir"
 
 
 def described(
-    files: dict[str, str], fields: dict[str, object], source: str, options: Options
+    files: dict[str, str], fields: dict[str, object], source: str | None, options: Options
 ) -> dict[str, str]:
     """A target's files, with the source and program.json. `fields` are the target's own."""
-    files = files | {SOURCE_FILE: source}
+    files = files | ({} if source is None else {SOURCE_FILE: source})
     head = {"format": 1 if _fits_format_1(fields) else FORMAT, "target": options.target}
     fields = head | fields | {"fast_math": options.fast_math, "files": sorted(files)}
     lines = ",\n".join(f"  {json.dumps(key)}: {_json_value(value)}" for key, value in fields.items())
@@ -41,7 +41,7 @@ def described(
 
 def _fits_format_1(fields: Mapping[str, Any]) -> bool:
     entries = (*fields["tensors"], *fields.get("buffers", ()))
-    return not fields.keys() & {"semaphores", "workspace", "kernel_type"} and all(
+    return not fields.keys() & {"semaphores", "workspace", "kernel_type", "launches"} and all(
         each["dtype"] in FLOATS and "memory" not in each for each in entries
     )
 
@@ -57,6 +57,15 @@ def _json_value(value: Any) -> str:
 
 def load_folder(folder: Path) -> HostProgram:
     """The program in a compiled folder. Raises InputError if its program.json is damaged."""
+    manifest = Manifest.read(folder)
+    if manifest.get("launches") is None:
+        return _load_kernel(folder)
+    from ttl_compiler.driver.programs import TensorProgram
+
+    return TensorProgram.of(manifest, manifest["target"].choice(*TARGETS), _load_kernel)
+
+
+def _load_kernel(folder: Path) -> HostProgram:
     manifest = Manifest.read(folder)
     return load_target(manifest["target"].choice(*TARGETS)).host_program(manifest)
 

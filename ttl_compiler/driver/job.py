@@ -7,7 +7,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -17,12 +17,14 @@ from xdsl.dialects.builtin import ModuleOp
 from ttl_compiler.diagnostics import InputError, remark, whole_file
 from ttl_compiler.driver import npz
 from ttl_compiler.driver.compare import compare
-from ttl_compiler.driver.compile import compile_in_place
+from ttl_compiler.driver.compile import Compiled, compile_in_place
 from ttl_compiler.driver.files import read_module, write_file
 from ttl_compiler.driver.folder import SOURCE_FILE, compiled_files, has_fast_math
 from ttl_compiler.driver.overwrites import find_clash
 from ttl_compiler.driver.run import Inputs, Result, interpret, run_compiled, run_folder
 from ttl_compiler.host.recording import Profiling
+from ttl_compiler.ir.names import parameter_names
+from ttl_compiler.ir.threads import thread_functions
 from ttl_compiler.target import Device, Options, load_target
 
 if TYPE_CHECKING:
@@ -93,11 +95,26 @@ class Job:
             return result
         with self._device() as device:
             options = replace(options, chip=options.chip or (device and device.chip_for(module)))
-            compiled = compile_in_place(module.clone() if self.args.check else module, text, options)
+            compiled = self._compile(module, text, options, inputs.named(parameter_names(module)))
             result = run_compiled(compiled, inputs, self._profiling(), device)
         if self.args.check:
             print(*compare(module, result, options.target, fast_math=options.fast_math), sep="\n")
         return result
+
+    def _compile(self, module: ModuleOp, text: str, options: Options, inputs: Inputs) -> Compiled:
+        """For the sizes of the inputs, if no folder could serve all."""
+        if thread_functions(module):
+            return compile_in_place(module.clone() if self.args.check else module, text, options)
+        from ttl_compiler.analysis.sizes import OpenSizeError
+        from ttl_compiler.driver.shapes import fix_sizes, needs_sizes
+
+        if not inputs.given:
+            return compile_in_place(module.clone(), text, options)
+        if not needs_sizes(module):
+            with suppress(OpenSizeError):
+                return compile_in_place(module.clone(), text, options)
+        fix_sizes(module := module.clone(), inputs.shapes)
+        return compile_in_place(module, text, options)
 
     def _run_folder(self, inputs: Inputs) -> Result:
         folder, target, module = Path(self.args.file), self.args.target, None

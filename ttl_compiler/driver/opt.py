@@ -16,6 +16,7 @@ from ttl_compiler.diagnostics import Diagnostic, Error, collect_diagnostics
 from ttl_compiler.driver.compile import passes_for
 from ttl_compiler.driver.expectations import mismatches
 from ttl_compiler.driver.files import write_file
+from ttl_compiler.ir.launches import Launches, kernels_of
 from ttl_compiler.ir.text import clean, make_context, parse, to_text
 from ttl_compiler.passes.manager import apply_pass, prepared
 from ttl_compiler.registry import TARGETS
@@ -91,7 +92,9 @@ class Optimizer:
             self._dump(self.args.mlir_print_ir_after_all, f"After {step.name}", module)
         with self._timed("Output"):
             if self.args.target:
-                return load_target(self.args.target).emitter.source(module)
+                source = load_target(self.args.target).emitter.source
+                kernels = (f"// {name}\n{source(kernel)}" for name, kernel in kernels_of(module).items())
+                return "\n".join(kernels) if Launches.of(module) else source(module)
             return self._text(module)
 
     def _steps(self, module: ModuleOp) -> Iterator[ModulePass]:

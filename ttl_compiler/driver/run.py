@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler.analysis.program import Program
-from ttl_compiler.arrays import Array, complete
+from ttl_compiler.arrays import Array, as_array, complete
 from ttl_compiler.diagnostics import Diagnostic, InputError, Place, RunError, SourceName
 from ttl_compiler.driver.compile import Compiled
 from ttl_compiler.driver.folder import folder_names, load_folder
+from ttl_compiler.ir.launches import Launches
 from ttl_compiler.ir.names import parameter_names
 from ttl_compiler.ir.threads import thread_functions
 from ttl_compiler.tensors import TensorSpec
@@ -61,14 +62,20 @@ class Inputs:
             self, given=self.given and {keys.get(key, key): value for key, value in self.given.items()}
         )
 
-    def for_tensors(self, tensors: Sequence[TensorSpec]) -> list[Array]:
-        return complete(tensors, self.given, self.place, self.length)
+    @property
+    def shapes(self) -> dict[int, tuple[int, ...]]:
+        keys = (key for key in self.given or () if re.fullmatch(r"arg[0-9]{1,9}", key))
+        return {int(key[3:]): as_array(key, (self.given or {})[key], self.place).shape for key in keys}
+
+    def for_tensors(self, tensors: Sequence[TensorSpec], reason: str = "") -> list[Array]:
+        return complete(tensors, self.given, self.place, self.length, reason)
 
 
 def interpret(module: ModuleOp, inputs: Inputs, *, is_quiet: bool = False) -> Result:
     from ttl_compiler import interp
 
-    arrays = inputs.named(parameter_names(module)).for_tensors(_tensors(module))
+    inputs = inputs.named(parameter_names(module))
+    arrays = inputs.for_tensors(_tensors(module, inputs))
     start = time.perf_counter()
     written = interp.run(module, [array.copy() for array in arrays], is_quiet=is_quiet)
     return _result(arrays, written, {"run_seconds": time.perf_counter() - start})
@@ -81,14 +88,17 @@ def run_folder(
     program = load_folder(folder)
     if inputs.given is None and inputs.length is None:
         inputs = replace(inputs, length=program.length)
-    arrays = inputs.named(folder_names(folder)).for_tensors(program.tensors)
+    arrays = inputs.named(folder_names(folder)).for_tensors(program.tensors, program.reason)
     outcome = device.run(program, arrays) if device else program.run(arrays, profiling)
-    result = _result(arrays, outcome.written, outcome.stats)
+    result = _result(arrays, outcome.written, {"launches": 1, **outcome.stats})
+    launches = outcome.launches or [(program, outcome)]
+    program, outcome = max(launches, key=lambda launch: launch[1].stats.get("model_cycles", 0))
     if outcome.recording is None:
         return result
     from ttl_compiler.profile import profile_of
 
-    return replace(result, profile=profile_of(program, outcome.recording))
+    cycles = [(own.folder.name, int(each.stats["model_cycles"])) for own, each in launches]
+    return replace(result, profile=profile_of(program, outcome.recording, cycles))
 
 
 def run_compiled(
@@ -102,12 +112,15 @@ def run_compiled(
             raise RunError(*(_rehomed(message, folder, compiled) for message in fault.diagnostics)) from None
 
 
-def _tensors(module: ModuleOp) -> Sequence[TensorSpec]:
+def _tensors(module: ModuleOp, inputs: Inputs) -> Sequence[TensorSpec]:
     if thread_functions(module):
         return Program.of(module).tensors
-    from ttl_compiler.analysis.elementwise import signature
+    if launches := Launches.of(module):
+        return launches.signature
+    from ttl_compiler.analysis.functions import required_function
+    from ttl_compiler.driver.shapes import run_signature
 
-    return signature(module)
+    return run_signature(required_function(module), inputs.shapes, inputs.length)
 
 
 def _result(arrays: Sequence[Array], written: Mapping[int, Array], stats: Mapping[str, float]) -> Result:

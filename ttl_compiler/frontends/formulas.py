@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from xdsl.dialects.builtin import f32
+from xdsl.dialects.builtin import f32, f64
 from xdsl.dialects.math import Math
 
 from ttl_compiler._xdsl.arith import element_type
@@ -24,7 +24,7 @@ _ACCURATE_POWERS = range(-4, 9)
 
 def _may_be_rough(x: Node) -> bool:
     """Whether the last bits of an f32 do not matter: with fast math, or where the op gives 16 bits."""
-    return x.graph.fast_math or element_type(x.graph.source.results[0].type) != f32
+    return x.graph.fast_math or element_type(x.graph.source.results[0].type) not in (f32, f64)
 
 
 def _halves(x: Node) -> tuple[Node, Node]:

@@ -110,9 +110,9 @@ class Manifest:
 
     def tensors(self) -> tuple[TensorSpec, ...]:
         """The field "tensors", which both targets have."""
-        return tuple(entry._tensor() for entry in self["tensors"].items(MAX_TENSORS))
+        return tuple(entry.tensor() for entry in self["tensors"].items(MAX_TENSORS))
 
-    def _tensor(self) -> TensorSpec:
+    def tensor(self) -> TensorSpec:
         sizes, access = self["shape"].items(MAX_RANK), self.get("access")
         shape = tuple(None if size.value is None else size.integer() for size in sizes)
         if math.prod(size or 1 for size in shape) >= 2**60:
@@ -122,7 +122,13 @@ class Manifest:
             self["dtype"].dtype(*FORMATS),
             cast(Access, access.choice(*get_args(Access))) if access else None,
             cast(Memory, memory.choice(*get_args(Memory))) if (memory := self.get("memory")) else "dram",
+            tuple(line._line() for line in lines.items(MAX_RANK)) if (lines := self.get("open")) else (),
         )
+
+    def _line(self) -> tuple[int, int]:
+        if len(numbers := [number.integer() for number in self.items(2)]) < 2:
+            self._expected("a factor and an offset")
+        return numbers[0], numbers[1]
 
     def dtype(self, *allowed: DType) -> DType:
         """A folder of tt-lang's spells it as a tile's type does."""

@@ -18,6 +18,8 @@ class Outcome:
     """The tensors that the kernels write, by index, in their logical shapes."""
     stats: dict[str, int | float]
     recording: Recording | None
+    launches: Sequence[tuple["HostProgram", "Outcome"]] = ()
+    """Of a tensor program."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class HostProgram(ABC):
     tensors: tuple[TensorSpec, ...]
     length: int | None = field(default=None, kw_only=True)
     """The element count that the kernel was compiled for, where its shapes leave that open."""
+    reason: str = field(default="", kw_only=True)
+    """What a tensor program needs of its open size."""
+    is_padding_undefined: bool = field(default=False, kw_only=True)
+    """Whether it must bear any values there, as a tensor program must. The model then gives it NaN."""
 
     @abstractmethod
     def run(self, arrays: Sequence[Array], profiling: Profiling | None) -> Outcome:

@@ -1,173 +1,290 @@
-"""The meaning of a plain elementwise function, as MLIR gives it: each op rounds to its own type."""
+"""The meaning of a plain function over tensors: op by op, with no tiles. A sum is rounded once, at its end."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
 
 import numpy as np
 from xdsl.dialects import arith, func, tensor
-from xdsl.dialects.builtin import (
-    DenseIntOrFPElementsAttr,
-    FloatAttr,
-    IndexType,
-    IntegerAttr,
-    IntegerType,
-    ModuleOp,
-    f64,
-    i1,
-)
-from xdsl.ir import Block, Operation, SSAValue
-from xdsl.utils.hints import isa
+from xdsl.dialects.builtin import AffineMapAttr
+from xdsl.dialects.linalg.ops import IndexOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr, AffineMap
 
-from ttl_compiler._xdsl.arith import element_type
-from ttl_compiler._xdsl.linalg import LOOP_OPS
-from ttl_compiler.analysis.elementwise import check_asserts, plain_function, signature
+from ttl_compiler.analysis.functions import is_elementwise, signature
 from ttl_compiler.analysis.sizes import Sizes
-from ttl_compiler.arrays import Array, round_to
+from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import RunError, note
-from ttl_compiler.dialects import ttl
-from ttl_compiler.dialects.ttl.functions import each
-from ttl_compiler.ir.scalars import predicate, width
+from ttl_compiler.formats import FORMATS
+from ttl_compiler.interp.elements import constant_array, evaluate, fitted
+from ttl_compiler.ir.affine import affine_value
+from ttl_compiler.ir.loops import Loops, Mixed, mixed, sources, window
+from ttl_compiler.ir.polynomials import value_at
+from ttl_compiler.ir.scf import terminator
 
-_INTERMEDIATE_ELEMENTS = 1 << 22
-"""Elements are independent, so a long tensor is taken in chunks, whose intermediates stay within this."""
+_CHUNK = 1 << 22
+"""Loops are taken in parts, whose intermediates together have about so many elements."""
 
-_SAME_NAME = """
-    sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh floor ceil trunc
-    isnan isinf isfinite
-"""
-
-_UNARY: dict[str, Callable[[Array], Array]] = {
-    **{f"math.{name}": getattr(np, name) for name in _SAME_NAME.split()},
-    **{f"math.a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    "math.absf": np.abs,
-    "math.rsqrt": lambda x: 1 / np.sqrt(x),
-    "math.erf": partial(each, np, math.erf),
-    "math.erfc": partial(each, np, math.erfc),
-    "math.round": lambda x: np.copysign(np.floor(np.abs(x) + 0.5), x),
-    "math.roundeven": np.rint,
-    "arith.negf": np.negative,
-    "arith.extf": np.asarray,
-    "arith.truncf": np.asarray,
-    "arith.convertf": np.asarray,
-    "arith.sitofp": lambda n: 0 - n.astype(np.int64) if n.dtype == np.bool_ else n,
-}
-
-_BINARY: dict[str, Callable[[Array, Array], Array]] = {
-    "math.atan2": np.arctan2,
-    "math.copysign": np.copysign,
-    "math.powf": np.float_power,
-    "math.fpowi": np.float_power,
+_JOINS: dict[str, np.ufunc] = {
     "arith.addf": np.add,
-    "arith.subf": np.subtract,
+    "arith.addi": np.add,
     "arith.mulf": np.multiply,
-    "arith.divf": np.divide,
-    "arith.remf": np.fmod,
     "arith.maximumf": np.maximum,
     "arith.minimumf": np.minimum,
-    "arith.maxnumf": np.fmax,
-    "arith.minnumf": np.fmin,
     "arith.andi": np.bitwise_and,
     "arith.ori": np.bitwise_or,
-    "arith.xori": np.bitwise_xor,
-}
-
-_TERNARY: dict[str, Callable[[Array, Array, Array], Array]] = {
-    "math.fma": lambda a, b, c: a * b + c,
-    "math.clampf": lambda x, low, high: np.minimum(np.maximum(x, low), high),
-    "arith.select": np.where,
-}
-
-_MEANINGS: dict[str, Callable[..., Array]] = {**_UNARY, **_BINARY, **_TERNARY}
-
-_ORDERINGS: dict[str, Callable[[Array, Array], Array]] = {
-    "eq": np.equal,
-    "gt": np.greater,
-    "ge": np.greater_equal,
-    "lt": np.less,
-    "le": np.less_equal,
-    "ne": lambda a, b: (a < b) | (a > b),
 }
 
 _Value = Array | Operation
 """Elements, or the op that gave something without any."""
 
 
-def run_function(module: ModuleOp, arrays: Sequence[Array]) -> dict[int, Array]:
+def run_function(function: func.FuncOp, arrays: Sequence[Array]) -> dict[int, Array]:
     """The results, by their numbers, which follow those of the arguments."""
-    specs, function = signature(module), plain_function(module)
-    assert isinstance(function, func.FuncOp)
-    count = len(function.args)
-    results = {index: np.empty_like(arrays[index], order="C") for index in range(count, len(specs))}
-    flat = [array.reshape(-1) if spec.shape else array for array, spec in zip(arrays, specs, strict=True)]
-    sizes = Sizes(function, results[count].shape)
-    check_asserts(function, sizes, is_final=True)
-    integers = (value for op in function.walk() for value in op.results if value in sizes)
-    known: dict[SSAValue, _Value] = {value: _fit(value.op, sizes.number(value)) for value in integers}
-    step = max(1024, _INTERMEDIATE_ELEMENTS // sum(1 for _ in function.walk()))
-    for start in range(0, max(1, results[count].size), step):
-        chunk = slice(start, start + step)
-        arguments = [(array[chunk] if array.ndim else array).astype(np.float64) for array in flat[:count]]
-        computed = _run(function.body.block, arguments, dict(known))
-        for result, values in zip(results.values(), computed, strict=True):
-            result.reshape(-1)[chunk] = values
-    return results
+    count, is_flat = len(function.args), is_elementwise(function)
+    shapes = {n: arrays[count if is_flat else n].shape for n in range(count)}
+    sizes = Sizes(function, shapes)
+    specs = signature(function, sizes)[count:]
+    results = [np.empty([size or 0 for size in spec.shape], FORMATS[spec.dtype].array) for spec in specs]
+    signed = [a.view(f"i{a.itemsize}") if a.dtype.kind == "u" else a for a in arrays[:count]]
+    # The elements of a long elementwise function are independent, and so need not all be there at once.
+    for part in _parts(results[0].shape, range(results[0].ndim * is_flat), sum(1 for _ in function.walk())):
+        given = [a[part] if is_flat and a.shape == results[0].shape else a for a in signed]
+        computed = _Run(function, sizes, results[0][part].shape if is_flat else None).results(given)
+        for result, values in zip(results, computed, strict=True):
+            result[part if is_flat else ...] = values
+    return dict(enumerate(results, count))
 
 
-def _run(scope: Block, arguments: Sequence[_Value], values: dict[SSAValue, _Value]) -> list[Array]:
-    values.update(zip(scope.args, arguments, strict=False))
-    *body, end = scope.ops
-    for op in body:
-        if all(result in values for result in op.results):
-            continue
-        if isinstance(op, LOOP_OPS):
-            results = _run(op.body.block, [values[operand] for operand in op.operands], values)
-            values.update(zip(op.results, results, strict=True))
-        elif isinstance(op, tensor.EmptyOp):
-            values[op.results[0]] = op
-        elif isinstance(op, tensor.SplatOp | tensor.CastOp):
-            values[op.results[0]] = values[op.operands[0]]
-        else:
-            values[op.results[0]] = _fit(op, _evaluate(op, _elements(op, values)))
-    return _elements(end, values)
+def _parts(extents: Sequence[int], cut: Sequence[int], weight: int) -> Iterator[tuple[slice, ...]]:
+    """Boxes that cover the extents, and are whole along the axes that are not `cut`."""
+    steps, excess = [max(size, 1) for size in extents], math.prod(extents) * weight / _CHUNK
+    for axis in cut:
+        steps[axis] = min(steps[axis], max(1, int(steps[axis] / max(excess, 1))))
+        excess *= steps[axis] / max(extents[axis], 1)
+    starts = (range(0, max(size, 1), step) for size, step in zip(extents, steps, strict=True))
+    for corner in product(*starts):
+        yield tuple(
+            slice(at, min(at + step, size)) for at, step, size in zip(corner, steps, extents, strict=True)
+        )
 
 
-def _elements(op: Operation, values: dict[SSAValue, _Value]) -> list[Array]:
-    found: list[Array] = []
-    for value in map(values.__getitem__, op.operands):
-        if isinstance(value, Operation):
-            raise RunError.at(
-                op, f"{op.name} cannot compute on elements that nothing has written", note(value, "from here")
+class _Run:
+    """With a `part`, it is that of each tensor of an elementwise function."""
+
+    def __init__(self, function: func.FuncOp, sizes: Sizes, part: tuple[int, ...] | None) -> None:
+        self._function, self._sizes, self._part = function, sizes, part
+        self._values: dict[SSAValue, _Value] = {}
+
+    def results(self, arguments: Sequence[Array]) -> list[Array]:
+        body = self._function.body.block
+        self._values.update(zip(body.args, arguments, strict=True))
+        needed = sources(body, terminator(body).operands)
+        last = {operand: op for op in body.ops for inner in op.walk() for operand in inner.operands}
+        for op in body.ops:
+            if not needed.isdisjoint(op.results):
+                loops = Loops.of(op)
+                wanted = [result for result in op.results if result in needed]
+                self._values.update(self._loops(loops, wanted) if loops else {op.results[0]: self._op(op)})
+            for operand in (v for v in op.operands if last[v] is op and op is not body.last_op):
+                self._values.pop(operand, None)
+        return self._elements(terminator(body))
+
+    def _shape(self, value: SSAValue) -> tuple[int, ...]:
+        return tuple(value_at(size, 0) for size in self._sizes.shape(value))
+
+    def _integers(self, values: Sequence[Mixed]) -> list[int]:
+        return [value_at(self._sizes.integer(value) or 0, 0) for value in values]
+
+    def _elements(self, op: Operation, operands: Sequence[SSAValue] | None = None) -> list[Array]:
+        found: list[Array] = []
+        for value in map(self._values.__getitem__, op.operands if operands is None else operands):
+            if isinstance(value, Operation):
+                raise RunError.at(
+                    op,
+                    f"{op.name} cannot compute on elements that nothing has written",
+                    note(value, "from here"),
+                )
+            found.append(value)
+        return found
+
+    def _op(self, op: Operation) -> _Value:
+        shape = self._shape(op.results[0])
+        if (number := self._sizes.integer(op.results[0])) is not None:
+            return fitted(op, number)
+        match op:
+            case tensor.EmptyOp():
+                return op
+            case arith.ConstantOp():
+                return (
+                    constant_array(op) if self._part is None else np.asarray(next(constant_array(op).flat, 0))
+                )
+            case tensor.SplatOp():
+                return np.broadcast_to(self._elements(op)[0], shape if self._part is None else ())
+            case tensor.CastOp():
+                return self._values[op.operands[0]]
+            case tensor.CollapseShapeOp() | tensor.ExpandShapeOp() | tensor.ReshapeOp():
+                source = self._values[op.operands[0]]
+                return source if isinstance(source, Operation) else source.reshape(shape)
+            case tensor.FromElementsOp():
+                return np.array(self._elements(op)).reshape(shape)
+            case tensor.ConcatOp():
+                return np.concatenate(self._elements(op), op.dim.value.data)
+            case tensor.ExtractSliceOp():
+                return self._elements(op, [op.source])[0][self._window(op)].reshape(shape)
+            case tensor.InsertSliceOp():
+                (part,), old = self._elements(op, [op.source]), self._values[op.dest]
+                whole = np.zeros(shape, part.dtype) if isinstance(old, Operation) else old.copy()
+                whole[self._window(op)] = part.reshape(self._integers(window(op)[1]))
+                return whole
+            case tensor.PadOp():
+                self._body(op.region.block.ops, {})
+                source, filler = self._elements(op, [op.source, *terminator(op.region.block).operands])
+                sides = (
+                    self._integers(mixed(*side))
+                    for side in ((op.static_low, op.low), (op.static_high, op.high))
+                )
+                return np.pad(source, [*zip(*sides, strict=True)], constant_values=filler)
+            case tensor.ExtractOp():
+                source, *place = self._elements(op)
+                if any(
+                    ((index < 0) | (index >= size)).any()
+                    for index, size in zip(place, source.shape, strict=True)
+                ):
+                    raise RunError.at(op, "this tensor.extract leaves its tensor")
+                return np.asarray(source[tuple(place)])
+            case _ if isinstance(applied := op.get_attr_or_prop("map"), AffineMapAttr):
+                operands, dims = self._elements(op), applied.data.num_dims
+                return np.asarray(affine_value(applied.data.results[0], operands[:dims], operands[dims:]))
+            case _:
+                return evaluate(op, self._elements(op))
+
+    def _window(self, op: tensor.ExtractSliceOp | tensor.InsertSliceOp) -> tuple[Array, ...]:
+        return np.ix_(
+            *(
+                start + np.arange(size) * step
+                for start, size, step in zip(*map(self._integers, window(op)), strict=True)
             )
-        found.append(value)
-    return found
+        )
+
+    def _body(self, ops: Iterable[Operation], counters: dict[int, Array]) -> None:
+        for op in ops:
+            if op.results:
+                self._values[op.results[0]] = (
+                    counters[op.dim.value.data] if isinstance(op, IndexOp) else self._op(op)
+                )
+
+    def _loops(self, loops: Loops, wanted: Sequence[SSAValue]) -> dict[SSAValue, _Value]:
+        op = loops.op
+        if self._part is not None:
+            self._values.update(
+                zip(loops.body.args, map(self._values.__getitem__, op.operands), strict=False)
+            )
+            self._body(loops.body.ops, {})
+            return dict(zip(op.results, map(self._values.__getitem__, loops.yielded), strict=True))
+        extents = [value_at(size, 0) for size in self._sizes.extents(op)]
+        numbers = [op.results.index(value) for value in wanted]  # pyright: ignore
+        joins = {number: loops.combiner(number) for number in numbers}
+        is_joined = all(join and join[0].name in _JOINS for join in joins.values())
+        numbers = numbers if is_joined or not loops.reduced else range(len(op.results))
+        results = {n: np.empty(self._shape(op.results[n]), fitted(op, 0, n).dtype) for n in numbers}
+        kept = [dim for dim in range(len(extents)) if dim not in loops.reduced]
+        is_product = (
+            loops.reduced
+            and is_joined
+            and all(
+                j and isinstance(j[1].owner, arith.MulfOp) and isinstance(j[0], arith.AddfOp)
+                for j in joins.values()
+            )
+        )
+        sizes = [
+            1 if dim in loops.reduced and (is_product or not is_joined) else size
+            for dim, size in enumerate(extents)
+        ]
+        for part in _parts(sizes, kept, len(loops.body.ops)):
+            box = [
+                slice(0, size) if dim in loops.reduced else own
+                for dim, (size, own) in enumerate(zip(extents, part, strict=True))
+            ]
+            if not loops.reduced:
+                values = self._trip(loops, box, [loops.yielded[n] for n in numbers])
+            elif is_joined:
+                values = [self._joined(loops, box, number) for number in numbers]
+            else:
+                values = self._one_by_one(loops, box)
+            for number, array in zip(numbers, values, strict=True):
+                if isinstance(array, Operation):
+                    return dict.fromkeys(wanted, array)
+                _view(results[number], loops.maps[loops.first_out + number], box)[...] = array
+        return {op.results[number]: array for number, array in results.items()}
+
+    def _trip(
+        self, loops: Loops, box: Sequence[slice], wanted: Sequence[SSAValue], outs: Sequence[_Value] = ()
+    ) -> list[_Value]:
+        """Values of the body, with an axis for each loop."""
+        needed = sources(loops.body, wanted)
+        for argument, operand, each in zip(loops.body.args, loops.op.operands, loops.maps, strict=False):
+            if argument in needed:
+                whole = self._values[operand]
+                self._values[argument] = whole if isinstance(whole, Operation) else _view(whole, each, box)
+        self._values.update(zip(loops.body.args[loops.first_out :], outs, strict=False))
+        self._body(
+            [op for op in loops.body.ops if not needed.isdisjoint(op.results)],
+            dict(enumerate(_counters(box))),
+        )
+        return [self._values[value] for value in wanted]
+
+    def _joined(self, loops: Loops, box: Sequence[slice], number: int) -> Array:
+        op, term = loops.combiner(number) or (loops.op, loops.yielded[number])
+        is_product = isinstance(op, arith.AddfOp) and isinstance(term.owner, arith.MulfOp)
+        wanted = [
+            loops.body.args[loops.first_out + number],
+            *(term.owner.operands if is_product and isinstance(term.owner, Operation) else [term]),
+        ]
+        self._trip(loops, box, wanted)
+        first, *terms = (
+            a.astype(np.float64) if a.dtype.kind == "f" else a for a in self._elements(op, wanted)
+        )
+        shape, dims = [part.stop - part.start for part in box], range(len(box))
+        if is_product:
+            # A loop that neither factor follows still repeats the term.
+            a, b = (np.reshape(t, t.shape or [1] * len(box)) for t in terms)
+            a = np.broadcast_to(
+                a, [size if dim in loops.reduced else a.shape[dim] for dim, size in enumerate(shape)]
+            )
+            kept = [dim for dim in dims if dim not in loops.reduced]
+            total = first + np.expand_dims(
+                np.einsum(a, dims, b, dims, kept, optimize=True), tuple(loops.reduced)
+            )
+        elif 0 in shape:
+            total = first
+        else:
+            join: Callable[..., Array] = _JOINS[op.name]
+            total = join(
+                first,
+                _JOINS[op.name].reduce(np.broadcast_to(terms[0], shape), tuple(loops.reduced), keepdims=True),
+            )
+        return fitted(loops.op, total, number)
+
+    def _one_by_one(self, loops: Loops, box: Sequence[slice]) -> list[_Value]:
+        outs, box = self._trip(loops, box, loops.body.args[loops.first_out :]), [*box]
+        for place in product(*(range(box[dim].stop) for dim in loops.reduced)):
+            for dim, at in zip(loops.reduced, place, strict=True):
+                box[dim] = slice(at, at + 1)
+            outs = self._trip(loops, box, loops.yielded, outs)
+        return outs
 
 
-def _evaluate(op: Operation, operands: list[Array]) -> Any:
-    if isinstance(op, arith.ConstantOp) and isa(op.value, DenseIntOrFPElementsAttr):
-        return next(op.value.iter_values(), 0)
-    if isinstance(op, arith.ConstantOp) and isa(op.value, FloatAttr | IntegerAttr):
-        return op.value.value.data
-    if isinstance(op, arith.CmpfOp):
-        name, (a, b) = predicate(op), operands
-        unordered = np.isnan(a) | np.isnan(b)
-        if name[1:] in _ORDERINGS:
-            return _ORDERINGS[name[1:]](a, b) | (unordered & (name[0] == "u"))
-        return {"false": False, "true": True, "ord": ~unordered, "uno": unordered}[name]
-    if isinstance(op, arith.UIToFPOp):
-        return operands[0].astype(object) % (1 << width(element_type(op.input.type)))
-    if op.name not in _MEANINGS:
-        raise RunError.at(op, f"{op.name} is not supported in an elementwise function")
-    return _MEANINGS[op.name](*operands)
+def _counters(box: Sequence[slice]) -> tuple[Array, ...]:
+    return np.ix_(*(np.arange(part.start, part.stop) for part in box))
 
 
-def _fit(op: Operation, values: Any) -> Array:
-    element = element_type(op.results[0].type)
-    if element in ttl.FLOAT_TYPES.values():
-        return round_to(values, ttl.dtype_of(element)).astype(np.float64)
-    if element in (i1, f64):
-        return np.asarray(values, np.bool_ if element == i1 else np.float64)
-    if not isa(element, IntegerType | IndexType):
-        raise RunError.at(op, f"{op.name} is not supported on {element}")
-    return np.asarray(values, np.int64)
+def _view(array: Array, indexing: AffineMap, box: Sequence[slice]) -> Array:
+    """What the loops of a box touch of an operand, with an axis for each. For an out it is no copy."""
+    dims = [e.position for e in indexing.results if isinstance(e, AffineDimExpr)]
+    if len({*dims}) < sum(str(e) != "0" for e in indexing.results):
+        return np.asarray(array[tuple(affine_value(e, _counters(box)) for e in indexing.results)])
+    part = array[(*(box[e.position] if isinstance(e, AffineDimExpr) else 0 for e in indexing.results), ...)]
+    return np.expand_dims(
+        part.transpose(np.argsort(dims)), [dim for dim in range(len(box)) if dim not in dims]
+    )

@@ -9,7 +9,10 @@ from xdsl.ir import Attribute, Operation
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import error
-from ttl_compiler.dialects.ttl.types import in_elements
+from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import element_shape, in_elements
+from ttl_compiler.interp.arithmetic import held_as
+from ttl_compiler.ir.affine import affine_value
 from ttl_compiler.ir.names import tensor_name
 from ttl_compiler.tensors import TILE_SIDE
 
@@ -22,6 +25,23 @@ class Slice:
     starts: Sequence[int]
     sizes: Sequence[int]
     element: Attribute
+
+
+@dataclass(frozen=True, slots=True)
+class Strided:
+    """Some rows and columns of a block, and the number that each of their elements has in the tensor."""
+
+    tensor: int
+    part: tuple[slice, slice]
+    numbers: Array
+
+    @staticmethod
+    def of(op: ttl.StridedSliceOp, operands: Sequence[int]) -> "Strided":
+        tensor, offset, _, _, down, across, top, bottom, left, right, *symbols = operands
+        i, j = np.arange(top, bottom)[:, None], np.arange(left, right)
+        rest = affine_value(op.map.data.results[0], (i, j), symbols) if op.map else 0
+        part = slice(top, max(top, bottom)), slice(left, max(left, right))
+        return Strided(tensor, part, offset + i * down + j * across + rest)
 
 
 class Memory:
@@ -55,6 +75,26 @@ class Memory:
         tiles = (*tensor.shape[:-2], *(size // TILE_SIDE for size in tensor.shape[-2:]))
         whole = f"{tensor.size} elements" if self._is_flat else f"{'x'.join(map(str, tiles))} tiles"
         raise error(op, f"the slice [{spans}] is out of bounds: {tensor_name(op, part.tensor)} has {whole}")
+
+    def gather(self, part: Strided, op: ttl.StridedSliceOp) -> Array:
+        """What it leaves of the block is NaN, so that it shows if it is ever used."""
+        tensor = self._tensors[part.tensor]
+        is_zero = op.padded is not None or tensor.dtype.kind != "f"
+        block = np.full(element_shape(op.result), 0 if is_zero else np.nan, held_as(ttl.dtype_of(op.result)))
+        block[part.part] = tensor[self._places(part, op)]
+        return block
+
+    def scatter(self, part: Strided, block: Array, op: ttl.StridedSliceOp) -> None:
+        self._tensors[part.tensor][self._places(part, op)] = block[part.part]
+
+    def _places(self, part: Strided, op: ttl.StridedSliceOp) -> tuple[Array, ...]:
+        given, ends = self._given[part.tensor], zip(part.part, element_shape(op.result), strict=True)
+        is_inside = all(0 <= span.start <= span.stop <= size for span, size in ends)
+        if part.numbers.size and not (
+            is_inside and 0 <= part.numbers.min() <= part.numbers.max() < given.size
+        ):
+            raise error(op, f"the slice leaves its block or {tensor_name(op, part.tensor)}")
+        return np.unravel_index(part.numbers, [max(size, 1) for size in given.shape])
 
     def written(self) -> dict[int, Array]:
         """The tensors that the kernel writes, in their logical shapes."""

@@ -17,11 +17,11 @@ from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import RunError, error, note
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.pipes import Pipe
-from ttl_compiler.dialects.ttl.types import in_elements
+from ttl_compiler.dialects.ttl.types import element_shape, in_elements
 from ttl_compiler.interp import arithmetic
 from ttl_compiler.interp.buffers import EndlessPool, Hold
 from ttl_compiler.interp.control import Control, Core
-from ttl_compiler.interp.memory import Memory, Slice
+from ttl_compiler.interp.memory import Memory, Slice, Strided
 from ttl_compiler.interp.names import End, Names
 from ttl_compiler.ir import scalars
 from ttl_compiler.ir.names import buffer_name
@@ -35,7 +35,7 @@ class ThreadRun(Control):
         self, core: Core, thread: Thread, names: Names, memory: Memory, arrays: Sequence[Array]
     ) -> None:
         self._arguments = [
-            float(arrays[index]) if scalars.is_scalar(argument.type) else index
+            arrays[index].item() if scalars.is_scalar(argument.type) else index
             for argument, index in zip(thread.func.args, thread.tensors, strict=True)
         ]
         super().__init__(core, thread, names, self._arguments)
@@ -67,6 +67,16 @@ class ThreadRun(Control):
                 return arithmetic.compute(op, [self.contents(op, operand) for operand in operands])
             case ttl.TensorSliceOp():
                 return Slice(operands[0], operands[1:], op.extent, ttl.tensor_type(op.result).element_type)
+            case ttl.StridedSliceOp():
+                return Strided.of(op, operands)
+            case ttl.IotaOp():
+                sizes, contents = (
+                    element_shape(op.block),
+                    np.full(element_shape(op.block), np.nan, np.float32),
+                )
+                axis = op.axis.value.data
+                (contents if axis else contents.T)[0] = np.arange(sizes[axis])
+                _reserved(op, operands[0]).slot.contents = contents
             case ttl.FlatSliceOp():
                 return Slice(
                     operands[0], operands[1:2], operands[2:], ttl.tensor_type(op.result).element_type
@@ -132,6 +142,12 @@ class ThreadRun(Control):
     def _move_data(self, op: ttl.CopyOp, source: Any, target: Any) -> None:
         if (view := op.slice) is None:
             _reserved(op, target).slot.contents = self.contents(op, source)
+            return
+        if isinstance(view, ttl.StridedSliceOp):
+            if op.is_write:
+                self._memory.scatter(target, self.contents(op, source), view)
+            else:
+                _reserved(op, target).slot.contents = self._memory.gather(source, view)
             return
         part = self._memory.view(target if op.is_write else source, view)
         shape = self.contents(op, source).shape if op.is_write else _reserved(op, target).pool.type.shape

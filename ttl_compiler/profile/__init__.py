@@ -1,5 +1,6 @@
 """Turns the profiler's records into a report, a trace and a picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ttl_compiler.host.program import HostProgram
@@ -15,6 +16,7 @@ class Profile:
     """Where the time of one run went."""
 
     _run: Run = field(repr=False)
+    _launches: Sequence[tuple[str, int]] = field(default=(), repr=False)
 
     @property
     def bottleneck(self) -> str:
@@ -23,7 +25,9 @@ class Profile:
 
     def report(self) -> str:
         """What `ttl-run --profile` prints."""
-        return report.text(self._run)
+        rows = [f"  {name:<10} {cycles:>12,} cycles\n" for name, cycles in self._launches]
+        head = f"{len(rows)} launches, of which the longest is profiled below:\n{''.join(rows)}\n"
+        return head * (len(rows) > 1) + report.text(self._run)
 
     def trace(self) -> str:
         """The JSON that `--trace` writes, for Perfetto."""
@@ -34,7 +38,9 @@ class Profile:
         return timeline.text(self._run)
 
 
-def profile_of(program: HostProgram, recording: Recording) -> Profile:
+def profile_of(
+    program: HostProgram, recording: Recording, launches: Sequence[tuple[str, int]] = ()
+) -> Profile:
     """Reads what it needs of the program's folder at once. Warns if records were lost."""
     report.warn_of_losses(recording)
-    return Profile(Run.of(program, recording))
+    return Profile(Run.of(program, recording), launches)

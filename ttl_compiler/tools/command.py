@@ -22,7 +22,7 @@ from ttl_compiler.tensors import TensorFlag
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-_DTYPES = ("bf16", "f16", "f32", "bfp8", "bfp4", "i32", "u32", "u16", "u8", "bool")
+_DTYPES = ("bf16", "f16", "f32", "bfp8", "bfp4", "i32", "u32", "u16", "u8", "bool", "i8", "i16", "i64")
 _PLACES = ("dram", "l1", "height_sharded", "width_sharded", "block_sharded")
 
 
@@ -64,7 +64,7 @@ def add_python_options(parser: argparse.ArgumentParser) -> None:
 
 def is_python(parser: argparse.ArgumentParser, args: argparse.Namespace) -> bool:
     found = args.file.lower().endswith(".py") and not os.path.isdir(args.file)
-    if not found and (args.kernel or args.tensor):
+    if not found and (args.kernel or (args.tensor and os.path.isdir(args.file))):
         parser.error(f"--kernel and --tensor are for a Python file, and {args.file} does not end in .py")
     return found
 
@@ -79,18 +79,26 @@ def read_input(
         return load_kernel(args.file, args.kernel, args.tensor, options)
     from ttl_compiler.driver.files import read_module
 
-    return read_module(args.file)
+    module, text = read_module(args.file)
+    if args.tensor:
+        from ttl_compiler.driver.shapes import apply_flags
+
+        apply_flags(module, args.tensor)
+    return module, text
 
 
 def add_compile_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("compiling").add_argument
     defaults = ", or ".join(load_target(name).chips[0].name for name in TARGETS)
     add("--chip", metavar="NAME", help=f"default: {defaults}")
-    add(
-        "--cores", type=int, metavar="C", help="cores for an elementwise function; default: all of the chip's"
-    )
+    add("--cores", type=int, metavar="C", help="cores for a tensor program; default: all of the chip's")
     add("--ub-blocks", type=int, metavar="U", help="32-byte blocks in one tile of an elementwise function")
-    add("--length", type=count, metavar="N", help="elements in each tensor of an elementwise function")
+    add(
+        "--length",
+        type=count,
+        metavar="N",
+        help="elements in each tensor of an elementwise function; else the open size to tune for",
+    )
     add("--checks", action="store_true", help="check at run time what cannot be proved at compile time")
     add("--no-grow-rings", action="store_true", help="keep every block_count as it is written")
     add("--fast-math", action="store_true", help="trade the last bits of accuracy for speed")

@@ -1,1 +1,1 @@
-"""Elementwise functions: traced into a graph of TTL ops, which is then wrapped in threads."""
+"""Tensor programs: read in index notation, fused into kernels, and tiled into threads."""

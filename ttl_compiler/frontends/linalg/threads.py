@@ -1,150 +1,389 @@
-"""Wraps the graph of an elementwise function in the three threads of a flat kernel."""
+"""Writes a schedule out as a reader, a compute thread and a writer. All three go through the same loops."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import IndexType, TensorType, f32
-from xdsl.ir import Attribute, Block, SSAValue
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ArrayAttr,
+    IntAttr,
+    ModuleOp,
+    StringAttr,
+    TensorType,
+    f32,
+    i32,
+)
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from ttl_compiler.dialects import ttl
-from ttl_compiler.dialects.ttl.types import type_of
-from ttl_compiler.ir.builder import Builder
-from ttl_compiler.ir.expressions import Node
-from ttl_compiler.ir.scf import terminator
-from ttl_compiler.ir.threads import ThreadKind, make_thread
-from ttl_compiler.tensors import TensorSpec
+from ttl_compiler.dialects.ttl.types import ELEMENT_TYPES, in_tiles
+from ttl_compiler.formats import FLOATS, DType
+from ttl_compiler.frontends.linalg.counters import Counters
+from ttl_compiler.frontends.linalg.indices import Variable
+from ttl_compiler.frontends.linalg.integers import I32
+from ttl_compiler.frontends.linalg.leaves import Tensor
+from ttl_compiler.frontends.linalg.nests import Scope, Step
+from ttl_compiler.frontends.linalg.reductions import NEUTRAL
+from ttl_compiler.frontends.linalg.schedules import Schedule, is_ragged
+from ttl_compiler.frontends.linalg.slices import slice_of
+from ttl_compiler.ir.dead_code import erase_dead_code
+from ttl_compiler.ir.expressions import op_of
+from ttl_compiler.ir.folding import INDEX, FoldingBuilder, Int
+from ttl_compiler.ir.polynomials import value_at
+from ttl_compiler.ir.scalars import constant
+from ttl_compiler.ir.threads import ThreadKind, kernel_module, make_thread
+from ttl_compiler.tensors import TILE_SIDE
 
-_DOUBLE_BUFFERED = 2
+_BUFFERED = ("load", "store", "iota", "recall")
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """An elementwise function, ready to be written out at any tile length."""
+def kernel_of(schedule: Schedule, source: Operation) -> tuple[ModuleOp, list[Tensor | None]]:
+    """The module and its arguments. None stands for the open size."""
+    steps = [step for step in schedule.nest.steps() if step.kind in _BUFFERED]
+    tensors = [*dict.fromkeys(step.detail.load.tensor for step in steps if step.kind in ("load", "store"))]
+    threads = [kind(schedule, steps, tensors, source) for kind in (_Reader, _Compute, _Writer)]
+    is_open = sum(thread.finish() for thread in threads) > 0
+    module = kernel_module([thread.function for thread in threads], schedule.grid)
+    module.location = source.location
+    return module, [*tensors, *[None] * is_open]
 
-    function: func.FuncOp
-    tensors: tuple[TensorSpec, ...]
-    results: Sequence[Node]
 
-    def threads(self, tile_length: int) -> list[func.FuncOp]:
-        """The reader, the compute thread and the writer."""
-        nodes = self.results[0].graph.needed_for(self.results)
-        arguments, results = range(len(self.function.args)), range(len(self.function.args), len(self.tensors))
-        used = {int(node.number) for node in nodes if node.kind == "argument"}
-        scalars = [index for index in arguments if not self.tensors[index].shape]
-        inputs = [index for index in arguments if self.tensors[index].shape]
-        read = [index for index in inputs if index in used]
-        buffers = {tensor: index for index, tensor in enumerate([*read, *results])}
-
-        def thread(kind: ThreadKind, parameters: Sequence[int], moved: Sequence[int]) -> _Thread:
-            return _Thread(self, kind, parameters, {tensor: buffers[tensor] for tensor in moved}, tile_length)
-
-        reader = thread(ThreadKind.READER, inputs, read)
-        reader.copy("producer")
-        compute = thread(ThreadKind.COMPUTE, scalars, list(buffers))
-        compute.compute(nodes, dict(zip(results, self.results, strict=True)))
-        writer = thread(ThreadKind.WRITER, results, results)
-        writer.copy("consumer")
-        return [reader.func, compute.func, writer.func]
-
-    def name(self, index: int) -> str:
-        """What the function calls an argument; its results are `out`, or `out0`, `out1` and so on."""
-        result = index - len(self.function.args)
-        if result < 0:
-            return self.function.args[index].name_hint or f"arg{index}"
-        return f"out{result}" if len(self.results) > 1 else "out"
-
-    def type(self, index: int) -> Attribute:
-        spec = self.tensors[index]
-        return type_of(spec) if spec.shape else ttl.FLOAT_TYPES[spec.dtype]
+def _tensor_type(tensor: Tensor) -> Attribute:
+    """A kernel sees a stack of matrices, whatever the rank."""
+    sizes = [size if isinstance(size, int) else DYNAMIC_INDEX for size in tensor.matrices]
+    sizes = [size or 1 for size in sizes[sizes[0] == 1 :]]
+    tile, grid = ttl.TileType(ELEMENT_TYPES[tensor.stored]), ArrayAttr([IntAttr(1), IntAttr(1)])
+    return TensorType(
+        tile, in_tiles(sizes), ttl.LayoutAttr(ArrayAttr(map(IntAttr, sizes)), tile, StringAttr("dram"), grid)
+    )
 
 
 class _Thread:
-    """A function with the loop over this core's tiles. Tensors are known by their global index."""
+    kind: ThreadKind
+    moves = ""
 
     def __init__(
-        self,
-        kernel: Kernel,
-        kind: ThreadKind,
-        parameters: Sequence[int],
-        buffers: dict[int, int],
-        tile_length: int,
+        self, schedule: Schedule, buffered: Sequence[Step], tensors: Sequence[Tensor], source: Operation
     ) -> None:
-        self.kernel = kernel
-        self.tile_length = tile_length
-        self.func = func.FuncOp(kind.name.lower(), ([kernel.type(index) for index in parameters], []))
-        self.func.location = kernel.function.location
-        make_thread(self.func, kind, parameters)
-        self.arguments: dict[int, SSAValue] = dict(zip(parameters, self.func.args, strict=True))
-        for index, argument in self.arguments.items():
-            argument.name_hint = kernel.name(index)
+        self.schedule, self._buffered, self._choice = schedule, buffered, schedule.choice
+        own = [*dict.fromkeys(step.detail.load.tensor for step in buffered if step.kind == self.moves)]
+        self.function = func.FuncOp(self.kind.name.lower(), ([*map(_tensor_type, own), INDEX], []))
+        self.function.location, self._numbers = source.location, [*map(tensors.index, own), len(tensors)]
+        self.arguments = dict(zip(own, self.function.args, strict=False))
+        for value, name in zip(self.function.args, (*(tensor.name for tensor in own), "size"), strict=True):
+            value.name_hint = name if SSAValue.is_valid_name(name) else None
+        self.build = build = FoldingBuilder.at_end(self.function.body.block, source)
+        self.at = Counters(build, self.function.args[-1], self._choice.blocks)
+        self._buffers = {
+            step: build.value(ttl.BindOp(number, self._buffer_type(step)), self._name(step))
+            for number, step in enumerate(buffered)
+        }
+        self.values: dict[Step, SSAValue] = {}
+        self.body(schedule.nest)
+        build.add(func.ReturnOp())
 
-        outer = Builder.at_end(self.func.body.block, kernel.function)
-        self.buffers: dict[int, SSAValue] = {}
-        for tensor, index in buffers.items():
-            element = ttl.FLOAT_TYPES[kernel.tensors[tensor].dtype]
-            bind = ttl.BindOp(index, ttl.BufferType.of([tile_length], element, _DOUBLE_BUFFERED))
-            self.buffers[tensor] = outer.value(bind, f"{kernel.name(tensor)}_buf")
-        self.span = outer.add(ttl.CoreSpanOp())
-        self.span.start.name_hint, self.span.length.name_hint = "start", "length"
-        body = Block([scf.YieldOp()], arg_types=[IndexType()])
-        body.args[0].name_hint = "done"
-        self.loop = outer.add(
-            scf.ForOp(outer.integer(0), self.span.length, outer.integer(tile_length), [], body)
+    def finish(self) -> bool:
+        """Says whether it takes the open size."""
+        erase_dead_code(self.function, ttl.BindOp | ttl.SplatOp)
+        size: BlockArgument = self.function.args[-1]
+        if not (is_open := size.first_use is not None):
+            self.function.body.block.erase_arg(size)
+            self.function.update_function_type()
+        make_thread(self.function, self.kind, self._numbers[: len(self.function.args)])
+        return is_open
+
+    def _name(self, step: Step) -> str:
+        name = (
+            step.detail.load.tensor.name
+            if step.kind in ("load", "store")
+            else "kept"
+            if step.kind == "recall"
+            else step.kind
         )
-        outer.add(func.ReturnOp())
-        self.builder = Builder.before(terminator(body), kernel.function)
+        return f"{name}_buf" if SSAValue.is_valid_name(name) else "buf"
 
-    def acquire(self, tensor: int, side: ttl.Side) -> SSAValue:
-        return self.builder.value(
-            ttl.ACQUIRES[side](self.buffers[tensor]), f"{self.kernel.name(tensor)}_tile"
+    def _buffer_type(self, step: Step) -> ttl.BufferType:
+        block, depth = self.block(step, _kept_as(step)), 1
+        if step.kind == "recall":
+            depth = self.schedule.count(variable := step.scope.variables[0], value_at(variable.size, 0))
+        elif step.kind != "iota" and any(self._may_repeat(scope) for scope in step.scope.outwards()):
+            depth = self._choice.depth
+        return ttl.BufferType.of(block.get_shape(), block.element_type, depth)
+
+    def _may_repeat(self, scope: Scope) -> bool:
+        if scope.role in ("kernel", "reduction"):
+            return scope.role == "reduction"
+        total = 1
+        for variable in scope.variables:
+            if not isinstance(variable.size, int):
+                return True
+            total *= self.schedule.count(variable, variable.size)
+        return total > self.schedule.groups[scope.role == "columns"]
+
+    def block(self, step: Step, dtype: DType | None = None) -> ttl.types.Tensor:
+        (row, column), height, blocks = step.axes, self._choice.height, self._choice.blocks
+        tile = ttl.TileType(ELEMENT_TYPES[dtype or step.dtype], (height, TILE_SIDE))
+        return TensorType(
+            tile, (blocks[row] // height if row else 1, blocks[column] // TILE_SIDE if column else 1)
         )
 
-    def copy(self, side: ttl.Side) -> None:
-        """Starts every copy before it waits for one, so that their latencies overlap."""
-        build, done = self.builder, self.loop.body.block.args[0]
-        left = build.value(arith.SubiOp(self.span.length, done))
-        count = build.value(arith.MinSIOp(left, self.loop.step), "count")
-        offset = build.value(arith.AddiOp(self.span.start, done), "offset")
-        transfers: list[SSAValue] = []
-        for tensor in self.buffers:
-            block = self.acquire(tensor, side)
-            part = build.value(ttl.FlatSliceOp(self.arguments[tensor], offset, count))
-            transfers.append(
-                build.value(ttl.CopyOp(part, block) if side == "producer" else ttl.CopyOp(block, part))
+    def acquire(self, step: Step, side: ttl.Side) -> SSAValue:
+        return self.build.value(ttl.ACQUIRES[side](self._buffers[step]))
+
+    def release(self, step: Step, side: ttl.Side) -> None:
+        self.build.add(ttl.RELEASES[side](self._buffers[step]))
+
+    def steps(self, steps: Sequence[Step]) -> None:
+        """Those that have no loop between them."""
+        raise NotImplementedError
+
+    def body(self, scope: Scope) -> None:
+        run: list[Step] = []
+        for entry in (*scope.body, None):
+            if isinstance(entry, Step):
+                run.append(entry)
+                continue
+            self.steps(run)
+            run = []
+            if entry:
+                outer = dict(self.at.counters), set(self.at.full)
+                (self._reduction if entry.role == "reduction" else self._shared)(entry)
+                self.at.counters, self.at.full = outer
+
+    def _trips(
+        self,
+        first: SSAValue,
+        count: SSAValue,
+        name: str,
+        carried: Sequence[SSAValue],
+        trip: Callable[[SSAValue, Sequence[SSAValue]], Sequence[SSAValue]],
+    ) -> Sequence[SSAValue]:
+        build = self.build
+        if (known := constant(count)) is not None and known < 2:
+            return trip(first, carried) if known == 1 else carried
+        with build.loop(0, count, 1, name, carried) as counter:
+            results = trip(build.calculate(first, "+", counter), counter.block.args[1:])
+            if carried:
+                build.add(scf.YieldOp(*results))
+        loop = counter.block.parent_op()
+        assert loop is not None
+        return loop.results
+
+    def _share(self, total: Int, groups: int, group: Int) -> tuple[SSAValue, SSAValue]:
+        """The first and the number. The former groups have one more than the tail."""
+        build, calculate = self.build, self.build.calculate
+        each, extra = calculate(total, "/", groups, "each"), calculate(total, "%", groups, "formers")
+        if constant(extra) == 0:
+            return calculate(group, "*", each), each
+        first = calculate(calculate(group, "*", each), "+", calculate(group, "min", extra), "first")
+        return first, build.choose(build.less(group, extra), calculate(each, "+", 1), each)
+
+    def _shared(self, scope: Scope) -> None:
+        build, calculate, (down, across), grid = (
+            self.build,
+            self.build.calculate,
+            self.schedule.groups,
+            self.schedule.grid,
+        )
+        x, y = (
+            build.unique(op())[0] if size > 1 else 0
+            for op, size in zip((ttl.CoreXOp, ttl.CoreYOp), grid, strict=True)
+        )
+        core = calculate(calculate(y, "*", grid[0]), "+", x, "core")
+        groups, group = (
+            (across, x if across == grid[0] else calculate(core, "%", across))
+            if scope.role == "columns"
+            else (down, y if across == grid[0] else calculate(core, "/", across))
+        )
+        counts = [self.at.count(variable) for variable in scope.variables]
+
+        def trip(item: SSAValue, _: Sequence[SSAValue]) -> Sequence[SSAValue]:
+            for number in reversed(range(len(counts))):
+                self.at.counters[scope.variables[number]] = (
+                    calculate(item, "%", counts[number]) if number else item
+                )
+                item = calculate(item, "/", counts[number]) if number else item
+            self.body(scope)
+            return ()
+
+        total = reduce(lambda a, b: calculate(a, "*", b), counts, build.number(1))
+        self._trips(*self._share(total, groups, group if groups > 1 else 0), scope.role[:-1], (), trip)
+
+    def _reduction(self, scope: Scope) -> None:
+        """The last block of a ragged variable has a loop of its own, so that only it is masked."""
+        build, calculate, (variable,) = self.build, self.build.calculate, scope.variables
+        first, count, layout = build.number(0), self.at.count(variable), self.schedule.layout
+        if layout.part and layout.is_shared(scope):
+            first, count = self._share(count, value_at(layout.part.size, 0), self.at.counters[layout.part])
+        runs = [(first, count, False)]
+        if scope.has_masks and is_ragged(variable, block := self._choice.blocks[variable]):
+            full = calculate(calculate(self.at.size(variable.size), "/", block), "-", first)
+            full = (
+                full
+                if constant(first) == 0 and not layout.part
+                else calculate(calculate(full, "max", 0), "min", count)
             )
-        for transfer in transfers:
+            runs = [(first, full, True), (calculate(first, "+", full), calculate(count, "-", full), False)]
+
+        def trip(counter: SSAValue, totals: Sequence[SSAValue]) -> Sequence[SSAValue]:
+            self.at.counters[variable] = counter
+            self.body(scope)
+            return self.join(scope, totals)
+
+        totals = self.start(scope)
+        for start, trips, is_full in runs:
+            self.at.full = self.at.full - {variable} | ({variable} if is_full else set[Variable]())
+            totals = self._trips(start, trips, "part", totals, trip)
+        self.values.update(zip(scope.ends, totals, strict=False))
+
+    def start(self, scope: Scope) -> Sequence[SSAValue]:
+        return ()
+
+    def join(self, scope: Scope, totals: Sequence[SSAValue]) -> Sequence[SSAValue]:
+        return ()
+
+    def copy(self, steps: Iterable[Step], side: ttl.Side) -> None:
+        """Starts every copy before it waits for one, so that their latencies overlap."""
+        build, transfers = self.build, dict[Step, SSAValue]()
+        for step in steps:
+            build.source = step.source
+            block = self.acquire(step, side)
+            part = build.value(
+                slice_of(
+                    step,
+                    self.at,
+                    self.arguments[step.detail.load.tensor],
+                    self.block(step),
+                    self.schedule.layout.is_dense,
+                )
+            )
+            transfers[step] = build.value(
+                ttl.CopyOp(part, block) if side == "producer" else ttl.CopyOp(block, part)
+            )
+        for transfer in transfers.values():
             build.add(ttl.TransferWaitOp(transfer))
-        for buffer in self.buffers.values():
-            build.add(ttl.RELEASES[side](buffer))
+        for step in transfers:
+            self.release(step, side)
 
-    def compute(self, nodes: Sequence[Node], results: dict[int, Node]) -> None:
-        """Stores each result as soon as it is there, so that it needs no scratch of its own."""
-        sides: dict[int, ttl.Side] = {t: "producer" if t in results else "consumer" for t in self.buffers}
-        blocks = {tensor: self.acquire(tensor, side) for tensor, side in sides.items()}
-        targets: dict[Node, list[SSAValue]] = {}
-        for tensor, node in results.items():
-            targets.setdefault(node, []).append(blocks[tensor])
-        values = {n: blocks[int(n.number)] for n in nodes if n.kind == "argument" and n.number in blocks}
 
-        def value(node: Node) -> SSAValue:
-            # Constants and scalars are made anew for each use, and so are never live for long.
-            return values.get(node) or self.emit(node, [])
+def _kept_as(step: Step) -> DType:
+    """A computed value has more bits than its type."""
+    if step.kind != "recall":
+        return step.dtype
+    kept = step.inputs[0]
+    return _kept_as(kept) if kept.kind in ("load", "recall") or kept.dtype not in FLOATS else "f32"
 
-        for node in nodes:
-            if node.operands:
-                self.builder.source = node.source
-                values[node] = self.emit(node, list(map(value, node.operands)))
-            for block in targets.get(node, ()):
-                self.builder.add(ttl.StoreOp(value(node), block))
-        self.builder.source = self.kernel.function
-        for tensor, side in sides.items():
-            self.builder.add(ttl.RELEASES[side](self.buffers[tensor]))
 
-    def emit(self, node: Node, operands: list[SSAValue]) -> SSAValue:
-        block = TensorType(ttl.FLOAT_TYPES[node.dtype], [self.tile_length])
-        if node.kind != "argument":
-            return self.builder.value(node.op(operands, block))
-        scalar = self.arguments[int(node.number)]
-        wide = scalar if node.dtype == "f32" else self.builder.value(arith.ExtFOp(scalar, f32))
-        return self.builder.value(ttl.SplatOp(wide, block))
+class _Reader(_Thread):
+    kind, moves = ThreadKind.READER, "load"
+
+    def steps(self, steps: Sequence[Step]) -> None:
+        for step in (step for step in steps if step.kind == "iota"):
+            self.build.add(ttl.IotaOp(self.acquire(step, "producer"), int(step.axes[0] is None)))
+            self.release(step, "producer")
+        self.copy((step for step in steps if step.kind == "load"), "producer")
+
+
+class _Writer(_Thread):
+    kind, moves = ThreadKind.WRITER, "store"
+
+    def steps(self, steps: Sequence[Step]) -> None:
+        self.copy((step for step in steps if step.kind == "store"), "consumer")
+
+
+class _Compute(_Thread):
+    kind = ThreadKind.COMPUTE
+
+    def steps(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            self.build.source = step.source
+            if step.kind == "store":
+                self._store(step, self._value(step.inputs[0]))
+            elif step.kind not in ("total", "fill", "splat"):
+                self.values[step] = self._compute(step)
+            for recall in (
+                other for other in self._buffered if other.kind == "recall" and other.inputs[0] is step
+            ):
+                self._store(recall, self._retyped(self.values[step], _kept_as(recall)))
+
+    def _store(self, step: Step, value: SSAValue) -> None:
+        self.build.add(ttl.StoreOp(value, self.acquire(step, "producer")))
+        self.release(step, "producer")
+
+    def _retyped(self, value: SSAValue, dtype: DType) -> SSAValue:
+        if ttl.dtype_of(value) == dtype:
+            return value
+        tile = ttl.TileType(ELEMENT_TYPES[dtype], (self._choice.height, TILE_SIDE))
+        return self.build.value(ttl.TypecastOp(value, tile, unrounded=dtype != "f32"))
+
+    def _value(self, step: Step) -> SSAValue:
+        """Constants are made anew for each use, and so are never live for long."""
+        if step.kind == "fill":
+            return self.build.value(ttl.FillOp(step.detail, self.block(step)))
+        return (
+            self._splat(self.at.index(step.detail), self.block(step))
+            if step.kind == "splat"
+            else self.values[step]
+        )
+
+    def _splat(self, number: SSAValue, block: Attribute) -> SSAValue:
+        build = self.build
+        if (known := constant(number)) is not None:
+            return build.value(ttl.FillOp(known, block))
+        return build.value(
+            ttl.SplatOp(build.value(arith.SIToFPOp(build.value(arith.IndexCastOp(number, i32)), f32)), block)
+        )
+
+    def _compute(self, step: Step) -> SSAValue:
+        if step.kind in ("load", "iota", "recall"):
+            return self._retyped(self.acquire(step, "consumer"), step.dtype)
+        build, block, inputs = self.build, self.block(step), [*map(self._value, step.inputs)]
+        match step.kind:
+            case "mask":
+                return self._masked(step, *inputs)
+            case "retype":
+                return self._retyped(inputs[0], step.dtype)
+            case "spread":
+                axes = [axis for axis in (0, 1) if step.inputs[0].axes[axis] is not step.axes[axis]]
+                return build.value(ttl.BroadcastOp(inputs[0], axes, block.get_shape()))
+            case "reduce":
+                one = build.value(ttl.FillOp(1, TensorType(block.element_type, (1, 1))))
+                return build.value(ttl.ReduceOp(inputs[0], one, *step.detail))
+            case "matmul":
+                return build.value(ttl.MatmulOp(*inputs, transpose_rhs=step.detail))
+            case "transpose":
+                return build.value(ttl.TransposeOp(inputs[0]))
+            case kind:
+                return build.value(op_of(kind, inputs, step.detail, block))
+
+    def _masked(self, step: Step, places: SSAValue, value: SSAValue) -> SSAValue:
+        build, (axis, filler), block = self.build, step.detail, self.block(step)
+        variable = step.axes[axis]
+        if constant(inside := self.at.inside(variable)) == self._choice.blocks[variable]:
+            return value
+        mask = self._retyped(
+            build.value(ttl.BINARY["lt"](places, self._splat(inside, places.type))), step.dtype
+        )
+        if step.axes[not axis]:
+            mask = build.value(ttl.BroadcastOp(mask, [1 - axis], block.get_shape()))
+        return build.value(ttl.SelectOp(mask, value, build.value(ttl.FillOp(filler, block))))
+
+    def start(self, scope: Scope) -> Sequence[SSAValue]:
+        def neutral(total: Step) -> SSAValue:
+            number, block = NEUTRAL[total.detail[1]], self.block(total)
+            if total.dtype != "i32" or abs(number) < 2:
+                return self.build.value(ttl.FillOp(number, block))
+            least, less = (self.build.value(ttl.FillOp(n, block)) for n in (I32[0], int(number > 0)))
+            return self.build.value(ttl.BINARY["sub"](least, less))
+
+        return [*map(neutral, scope.ends)]
+
+    def join(self, scope: Scope, totals: Sequence[SSAValue]) -> Sequence[SSAValue]:
+        pairs = zip(scope.ends, totals, strict=True)
+        return [
+            self.build.value(ttl.BINARY[end.detail[1]](total, self._value(end.inputs[0])))
+            for end, total in pairs
+        ]

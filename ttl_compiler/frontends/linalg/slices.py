@@ -1,0 +1,106 @@
+"""Builds the slice of a tensor that a load or a store moves."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import AffineMapAttr, UnitAttr
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineExpr, AffineMap
+
+from ttl_compiler.analysis.sizes import OpenSizeError
+from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.types import Tensor
+from ttl_compiler.frontends.linalg.accesses import Access, Way
+from ttl_compiler.frontends.linalg.counters import Counters
+from ttl_compiler.frontends.linalg.indices import Index, Variable
+from ttl_compiler.frontends.linalg.nests import Step
+from ttl_compiler.integers import round_up
+from ttl_compiler.ir.folding import Int
+from ttl_compiler.ir.polynomials import Size, volume
+from ttl_compiler.ir.scalars import constant
+from ttl_compiler.tensors import TILE_SIDE
+
+
+def slice_of(step: Step, at: Counters, tensor: SSAValue, block: Tensor, is_dense: bool) -> Operation:
+    """A `ttl.tensor_slice` where one will do, as the back ends know more about those."""
+    access: Access = step.detail
+    build, load = at.build, access.load
+    _, height, width = load.tensor.matrices
+    spans: list[list[Int]] = [[0, at.inside(axis) if axis else 1] for axis in access.axes]
+    is_plain = access.way is Way.TILES and not load.guards and isinstance(volume(load.tensor.shape), int)
+    if (
+        is_plain
+        and block.element_type == ttl.tensor_type(tensor).element_type
+        and all(_is_tiles(axis, at, is_dense) for axis in access.axes)
+    ):
+        starts = [
+            at.index(index, unit)
+            for index, unit in zip(access.corner, (1, TILE_SIDE, TILE_SIDE), strict=True)
+        ]
+        return ttl.TensorSliceOp(tensor, starts[-len(ttl.shape_of(tensor)) :], block.get_shape())
+    symbols: list[SSAValue] = []
+    properties = {
+        "tiled": UnitAttr() if access.way is Way.TILES else None,
+        "padded": UnitAttr() if step.is_padded else None,
+    }
+    if access.is_regular:
+        place: list[Int] = [at.index(load.number), *(at.size(access.stride(axis)) for axis in (0, 1))]
+        for index, size in load.guards:
+            _cut(spans, index, size, access, at)
+    else:
+        place, number = [0, 0, 0], _expression(load.number, step, at, symbols)
+        # Where a guard fails any element will do, so long as it is one of the tensor's.
+        number = number % _fixed(volume(load.tensor.shape), step) if load.guards else number
+        properties["map"] = AffineMapAttr(AffineMap(2, len(symbols), (number,)))
+    operands = place[0], at.size(height), at.size(width), *place[1:], *spans[0], *spans[1]
+    return ttl.StridedSliceOp.create(
+        operands=[tensor, *map(build.operand, operands), *symbols],
+        result_types=[block],
+        properties={key: value for key, value in properties.items() if value is not None},
+    )
+
+
+def _is_tiles(axis: Variable | None, at: Counters, is_dense: bool) -> bool:
+    """A dense target would clear the rest of a block, and can move less than whole tiles."""
+    if axis is None:
+        return not is_dense
+    if constant(at.inside(axis)) == at.blocks[axis]:
+        return True
+    return (
+        not is_dense and isinstance(axis.size, int) and round_up(axis.size, TILE_SIDE) % at.blocks[axis] == 0
+    )
+
+
+def _cut(spans: list[list[Int]], index: Index, size: Size, access: Access, at: Counters) -> None:
+    """Leaves out what lies where `index` is not from 0 to before `size`."""
+    calculate, corner = at.build.calculate, at.index(index)
+    axis = next((axis for axis, variable in enumerate(access.axes) if variable in index.terms), None)
+    first, end = spans[axis or 0]
+    before, beyond = calculate(0, "-", corner), calculate(at.size(size), "-", corner)
+    if axis is None:
+        is_inside = at.build.less(calculate(before, "max", calculate(1, "-", beyond)), 1)
+        spans[0][1] = at.build.choose(is_inside, end, first)
+    else:
+        first = calculate(calculate(first, "max", before), "min", end)
+        spans[axis] = [first, calculate(calculate(end, "min", beyond), "max", first)]
+
+
+def _expression(index: Index, step: Step, at: Counters, symbols: list[SSAValue]) -> AffineExpr:
+    inner = [atom for atom in index.terms if not Index(0, {atom: 1}).variables.isdisjoint(step.axes)]
+    outer = Index(
+        index.constant, {a: n for a, n in index.terms.items() if a not in inner or isinstance(a, Variable)}
+    )
+    total = AffineExpr.symbol(len(symbols))
+    symbols.append(at.index(outer))
+    for atom in inner:
+        if isinstance(atom, Variable):
+            part = AffineExpr.dimension(step.axes.index(atom))
+        else:
+            part = _expression(atom.index, step, at, symbols) // _fixed(atom.divisor, step)
+        total = total + part * _fixed(index.terms[atom], step)
+    return total
+
+
+def _fixed(size: Size, step: Step) -> int:
+    if not isinstance(size, int):
+        raise OpenSizeError.of(step.source, "this rearranges a tensor in a way that depends on its open size")
+    return size
