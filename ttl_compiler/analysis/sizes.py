@@ -400,7 +400,7 @@ def own_dimension(index: SSAValue) -> int | None:
         return None
     is_guard = (scalars.predicate(test), scalars.constant(test.rhs), scalars.constant(op.lhs)) == ("eq", 1, 0)
     dim = getattr(op.rhs.owner, "dim", None) if getattr(op.rhs.owner, "name", "") == "linalg.index" else None
-    return dim.value.data if is_guard and dim else None
+    return dim.value.data if is_guard and dim is not None else None
 
 
 def _declared(value: SSAValue) -> tuple[int, ...]:

@@ -172,6 +172,13 @@ class HeldBlocks:
                         names = used.names or frozenset()
                         self._update_pending(end, lambda pending, names=names: pending.use(names, op))
 
+    def mark_unread(self, earlier: Mapping[End, _EndState]) -> None:
+        """Takes back the first reads since then, as a loop that may not run at all makes them."""
+        for end, now in self.state.items():
+            if end[1] == "consumer" and len(now.slots) == len(earlier[end].slots):
+                pairs = zip(now.slots, earlier[end].slots, strict=True)
+                self.state[end] = now._replace(slots=tuple(a._replace(untouched=b.untouched) for a, b in pairs))
+
     def rename(self, passed: Mapping[BlockName, BlockName | None], ended: Collection[BlockName]) -> None:
         """Each name of `passed` now stands for the block of the one that it is given."""
 

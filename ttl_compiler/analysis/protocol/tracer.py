@@ -232,8 +232,9 @@ class Tracer:
         self.held_blocks.rename({new: old for old, new in results.items()}, results)
 
     def _launch_loop(self, op: scf.ForOp, limits: tuple[Value, ...]) -> None:
-        before = _Checkpoint(self, op)
+        before, held = _Checkpoint(self, op), dict(self.held_blocks.state)
         self._iteration(op, Launch("index", limits))
+        self.held_blocks.mark_unread(held)
         if before.steps() != [0] * len(before.carried):
             raise UnprovenError(
                 op, "this loop's trip count is known only at launch, and its iterations differ"
