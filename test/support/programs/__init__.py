@@ -12,6 +12,7 @@ from support.programs.in_place import in_place
 from support.programs.neighbours import neighbours
 from support.programs.pipes import pipes
 from support.programs.products import products
+from support.programs.tensors import tensors
 from support.programs.threads import threads
 
 FAMILIES = {
@@ -22,6 +23,7 @@ FAMILIES = {
     "pipes": pipes,
     "neighbours": neighbours,
     "products": products,
+    "tensors": tensors,
 }
 
 

@@ -14,6 +14,7 @@ from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import DenseArrayBase, TensorType, i64
 from xdsl.ir import Operation, OpResult, SSAValue
 
+from ttl_compiler.frontends.linalg.indices import Space
 from ttl_compiler.diagnostics import error
 from ttl_compiler.frontends.linalg.kernels import Kernel, Planner
 from ttl_compiler.frontends.linalg.reading import Home
@@ -177,7 +178,7 @@ class Fusion:
         homes: Mapping[SSAValue, Home] = {
             value: self._planner.wanted(value) for value in self._inputs(group, stored)
         }
-        reader, place = self._planner.reader(group, homes, {})
+        reader, place = self._planner.reader(group, homes, Space({}))
         for value in group:
             reader.element(value, place)
         return len(reader.expressions.leaves)

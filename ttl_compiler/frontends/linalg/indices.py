@@ -185,12 +185,13 @@ def ranges_of(guards: Guards) -> dict[Variable, Bounds]:
 class Space:
     """The variables of one kernel. Each of `splits` is two: an outer one, and an inner one of that size."""
 
-    def __init__(self, splits: Mapping[Name, Size]) -> None:
-        self._splits, self._axes = splits, dict[Name, Index]()
+    def __init__(self, splits: Mapping[Name, Size], *, shares: bool = True) -> None:
+        self._splits, self._shares, self._axes = splits, shares, dict[Name, Index]()
 
     def axes(self, sizes: Sequence[Size], beside: Iterable[Index] = ()) -> tuple[Index, ...]:
         """The first axis of each size that is not in use. So loops over equal rows share their variable."""
-        taken = {variable.name[:2] for index in beside for variable in index.variables}
+        used = (variable.name for index in beside for variable in index.variables)
+        taken = {name[:2] for name in (used if self._shares else self._axes)}
         found: list[Index] = []
         for size in sizes:
             number = next(n for n in range(len(taken) + 1) if (size, n) not in taken)

@@ -109,9 +109,9 @@ class Planner:
         return self._homes[value]
 
     def reader(
-        self, values: Sequence[SSAValue], homes: Mapping[SSAValue, Home], splits: Mapping[Name, Size]
+        self, values: Sequence[SSAValue], homes: Mapping[SSAValue, Home], space: Space
     ) -> tuple[Reader, tuple[Index, ...]]:
-        reader = Reader(self.source, homes, Space(splits))
+        reader = Reader(self.source, homes, space)
         return reader, reader.space.axes(self.source.sizes.shape(values[0]))
 
     def plan(
@@ -125,11 +125,15 @@ class Planner:
         if volume(self.source.sizes.shape(targets[0][0])) == 0:
             return Kernel(0, None, [home for _, home in targets])
         starts: list[tuple[float, Search, Sequence[Home]]] = []
-        for reader, place, nodes in self._readings(targets, homes):
-            for layout, own, extra in self._layouts(
-                reader, place, nodes, [home for _, home in targets], is_copy
-            ):
-                starts.append((extra, Search(layout, self.machine, self.usual), own))
+        for shares in True, False:
+            searches = [
+                (extra, Search(layout, self.machine, self.usual), own)
+                for reading in self._readings(targets, homes, shares)
+                for layout, own, extra in self._layouts(*reading, [home for _, home in targets], is_copy)
+            ]
+            starts += [each for each in searches if each[1].is_sound]
+            if searches[0][1].is_sound:
+                break
         starts.sort(key=lambda start: start[0] + start[1].start().cycles)
         found = ((extra, search.best(), own) for extra, search, own in starts[:_LAYOUTS_SEARCHED])
         return min(
@@ -138,12 +142,12 @@ class Planner:
         )
 
     def _readings(
-        self, targets: Sequence[tuple[SSAValue, Home]], homes: Mapping[SSAValue, Home]
+        self, targets: Sequence[tuple[SSAValue, Home]], homes: Mapping[SSAValue, Home], shares: bool
     ) -> Iterator[tuple[Reader, tuple[Index, ...], list[Node]]]:
         """With the variables as they are, and split so that reshapes leave no digits."""
         splits: dict[Name, Size] = {}
         for number in range(_ROUNDS_OF_SPLITS + 1):
-            reader, place = self.reader([value for value, _ in targets], homes, splits)
+            reader, place = self.reader([value for value, _ in targets], homes, Space(splits, shares=shares))
             nodes = [self._node(reader, value, place, home.tensor) for value, home in targets]
             loads = reader.expressions.loads(nodes)
             indices = [load.number for load in loads]

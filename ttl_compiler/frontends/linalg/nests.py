@@ -99,6 +99,8 @@ class Layout:
     is_dense: bool
     part: Variable | None = None
     """Numbers the cores that share the outermost loop of the one result, which is a reduction."""
+    untiled: set[Variable] = field(default_factory=set[Variable])
+    """Those that some loop of its nests takes a value at a time."""
     _choices: dict[tuple[Node, Axes], Axes | Variable] = field(default_factory=dict[tuple[Node, Axes], Any])
     _accesses: dict[tuple[Load, Axes], Access] = field(default_factory=dict[tuple[Load, Axes], Access])
 
@@ -175,6 +177,7 @@ class _Planner:
         self.kernel = scope = Scope("kernel")
         column = layout.axes[1]
         items = [v for v in (*[layout.part] * bool(layout.part), *layout.variables) if v and v is not column]
+        layout.untiled.update(v for v in items if v not in layout.axes)
         loops = [("items", [v for v in items if v not in shape.whole])]
         loops += [("columns", [column])] if column and column not in shape.whole else []
         for role, variables in loops[:: -1 if shape.columns_first else 1]:
@@ -306,6 +309,7 @@ class _Planner:
         tiled = (
             [terms] if isinstance(terms, Variable) else [v for v in terms if v and v in reduction.variables]
         )
+        self._layout.untiled.update(v for v in reduction.variables if v not in tiled)
         loops, depth = list[Scope](), self._expressions.depth(node)
         for variable in [v for v in reduction.variables if v not in tiled] + [
             v for v in tiled if v not in self._whole or v is self._shared(node, reduction, tiled)

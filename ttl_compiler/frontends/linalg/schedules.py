@@ -84,6 +84,11 @@ class Search:
         self._heights = self.machine.heights if is_plain else (TILE_SIDE,)
         self._cores = (self._multiplies and self.machine.matrix_cores) or self.machine.cores
 
+    @property
+    def is_sound(self) -> bool:
+        """Loops that share a variable must agree on whether it lies in a block."""
+        return self.layout.untiled.isdisjoint(self._tiled)
+
     def start(self) -> Schedule:
         return min(map(self._schedule, self._starts()), key=_cycles)
 

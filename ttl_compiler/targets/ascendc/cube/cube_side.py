@@ -49,13 +49,31 @@ class _Part(NamedTuple):
     column: Int = 0
 
 
+class _Span(NamedTuple):
+    """A sum: the ops between its two ends, and the marks of its terms in those."""
+
+    begin: Mark
+    ops: list[Operation]
+    marks: list[Mark]
+    end: Mark
+
+    @staticmethod
+    def between(begin: Mark, end: Mark) -> _Span:
+        ops = list[Operation]()
+        while (op := (ops[-1] if ops else begin).next_op) and op is not end:
+            ops.append(op)
+        marks = [op for outer in ops for op in outer.walk() if isinstance(op, Mark) and op.sum == end.sum]
+        return _Span(begin, ops, marks, end)
+
+
 def lower_order(program: Program, plan: Plan, order: Order, rewritten: set[int]) -> Block:
     """The `rewritten` tensors are those that a core may write twice in one place."""
     lowering = _Lowering(program, plan, order, rewritten)
     marks = [op for op in order.function.walk() if isinstance(op, Mark)]
     begins = {mark.sum.data: mark for mark in marks if mark.role.data == "begin"}
-    for end in (mark for mark in marks if mark.role.data == "end"):
-        lowering.sum(begins[end.sum.data], end)
+    # Sums may share a loop, and each repeats it, so all are found before the first is lowered.
+    for span in [_Span.between(begins[end.sum.data], end) for end in marks if end.role.data == "end"]:
+        lowering.sum(*span)
     top = FoldingBuilder.before(
         Builder.at_start(order.function.body.block, marks[0]).add(Mark.of("begin", -1))
     )
@@ -81,11 +99,8 @@ class _Lowering:
         self._indices: Mapping[SSAValue, int] = dict(zip(order.function.args, order.tensors, strict=True))
         self._has_held = any(each.is_held for each in plan.sums)
 
-    def sum(self, begin: Mark, end: Mark) -> None:
-        each, span = self._plan.sums[end.sum.data], list[Operation]()
-        while (op := (span[-1] if span else begin).next_op) and op is not end:
-            span.append(op)
-        marks = [op for outer in span for op in outer.walk() if isinstance(op, Mark) and op.sum == end.sum]
+    def sum(self, begin: Mark, span: list[Operation], marks: list[Mark], end: Mark) -> None:
+        each = self._plan.sums[end.sum.data]
         if each.is_held:
             self._held(each, begin, marks, end)
         else:
