@@ -66,7 +66,9 @@ _SCALAR_OPS = {
 _ON_INTEGERS = {
     "": "",
     **{f"arith.{name}f": f"arith.{name}i" for name in ("add", "sub", "mul")},
-    "arith.divf": "arith.divsi", "arith.maximumf": "arith.maxsi", "arith.minimumf": "arith.minsi",
+    "arith.divf": "arith.divsi",
+    "arith.maximumf": "arith.maxsi",
+    "arith.minimumf": "arith.minsi",
 }
 
 _NAMED = """

@@ -58,7 +58,11 @@ class _Program:
         """In the program's type, and within ±15."""
         if np.abs(x.array).max(initial=0) > 15:
             body = [f"%c{n} = arith.constant {number} : f32" for n, number in enumerate((0.0625, 16.0, 7.0))]
-            body += ["%p = arith.mulf %a, %c0 : f32", "%q = math.floor %p : f32", "%s = arith.mulf %q, %c1 : f32"]
+            body += [
+                "%p = arith.mulf %a, %c0 : f32",
+                "%q = math.floor %p : f32",
+                "%s = arith.mulf %q, %c1 : f32",
+            ]
             body += ["%t = arith.subf %a, %s : f32", "%r = arith.subf %t, %c2 : f32"]
             x = self.f.map([self.f.cast(x, "f32")], "f32", body, x.array % 16 - 7)
         return self.f.cast(x, self.dtype)
@@ -69,7 +73,9 @@ class _Program:
 
     def combine(self, x, y):
         name = self.rng.choice(list(BINARY))
-        return self.f.map([x, y], x.dtype, [f"%r = arith.{name} %a, %b : {x.dtype}"], BINARY[name](x.array, y.array))
+        return self.f.map(
+            [x, y], x.dtype, [f"%r = arith.{name} %a, %b : {x.dtype}"], BINARY[name](x.array, y.array)
+        )
 
     def step_binary(self, x):
         shape = [n if self.rng.random() < 0.7 else 1 for n in x.shape]
@@ -88,11 +94,15 @@ class _Program:
     def step_reduce(self, x, keeps=False):
         if not x.shape:
             return None
-        axes = self.rng.sample(range(len(x.shape)), self.rng.choice((1, 1, self.rng.randint(1, len(x.shape)))))
+        axes = self.rng.sample(
+            range(len(x.shape)), self.rng.choice((1, 1, self.rng.randint(1, len(x.shape))))
+        )
         name, word = self.rng.choice(list(JOINS)), letters(len(x.shape))
         join, first = JOINS[name]
         x = self.f.cast(x, "f32") if name == "addf" else x
-        own = [("0", 1) if axis in axes else each for axis, each in enumerate(zip(word, x.shape, strict=True))]
+        own = [
+            ("0", 1) if axis in axes else each for axis, each in enumerate(zip(word, x.shape, strict=True))
+        ]
         own = [each for each in own if keeps or each[0] != "0"]
         return self.f.generic(
             f"{word}->{''.join(letter for letter, _ in own)}",
@@ -113,18 +123,30 @@ class _Program:
         inner = word[-1] if rng.random() < 0.7 else rng.choice(word)
         extents = {**dict(zip(word, x.shape, strict=True)), "z": rng.choice(self.sizes)}
         own = [inner, "z"][: 1 + (rng.random() < 0.85)]
-        other = "".join([c for c in word[:-2] if c != inner and rng.random() < 0.6] + rng.sample(own, len(own)))
+        other = "".join(
+            [c for c in word[:-2] if c != inner and rng.random() < 0.6] + rng.sample(own, len(own))
+        )
         result = word.replace(inner, "") + "z" * ("z" in other)
         if not all(self.fits([extents[c] for c in each]) for each in (other, result)):
             return None
         y, spec = self.operand([extents[c] for c in other]), f"{word},{other}->{result}"
-        widen = "%{0}32 = arith.extf %{0} : bf16 to f32" if x.dtype == "bf16" else "%{0}32 = arith.negf %{0} : f32"
-        body = [*map(widen.format, "ab"), "%p = arith.mulf %a32, %b32 : f32", "%r = arith.addf %out, %p : f32"]
+        widen = (
+            "%{0}32 = arith.extf %{0} : bf16 to f32"
+            if x.dtype == "bf16"
+            else "%{0}32 = arith.negf %{0} : f32"
+        )
+        body = [
+            *map(widen.format, "ab"),
+            "%p = arith.mulf %a32, %b32 : f32",
+            "%r = arith.addf %out, %p : f32",
+        ]
         out = self.f.fill([extents[c] for c in result], "f32", 0)
         return self.f.generic(spec, [x, y], out, body, np.einsum(spec, x.array, y.array))
 
     def step_transpose(self, x):
-        return self.f.transpose(x, self.rng.sample(range(len(x.shape)), len(x.shape))) if x.shape[1:] else None
+        return (
+            self.f.transpose(x, self.rng.sample(range(len(x.shape)), len(x.shape))) if x.shape[1:] else None
+        )
 
     def step_reshape(self, x):
         if (axis := self.fixed_axis(x)) is None:

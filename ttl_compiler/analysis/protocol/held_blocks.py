@@ -177,7 +177,9 @@ class HeldBlocks:
         for end, now in self.state.items():
             if end[1] == "consumer" and len(now.slots) == len(earlier[end].slots):
                 pairs = zip(now.slots, earlier[end].slots, strict=True)
-                self.state[end] = now._replace(slots=tuple(a._replace(untouched=b.untouched) for a, b in pairs))
+                self.state[end] = now._replace(
+                    slots=tuple(a._replace(untouched=b.untouched) for a, b in pairs)
+                )
 
     def rename(self, passed: Mapping[BlockName, BlockName | None], ended: Collection[BlockName]) -> None:
         """Each name of `passed` now stands for the block of the one that it is given."""

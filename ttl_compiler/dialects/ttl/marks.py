@@ -6,6 +6,9 @@ NAME = "ttl.name"
 WIDE_DST, FULL_SYNC = "ttl.fp32_dest_acc_en", "ttl.dst_full_sync_en"
 """On the compute thread, true or false: how the user wants Tensix to set DST up."""
 
+NARROW = "ttl.narrow"
+"""On the compute thread: its f32 arithmetic may go to the FPU as bf16's does, where no result could tell."""
+
 BATCHED = "ttl.batched"
 """On an acquire, a release or the wait for a copy: one call serves all iterations of its loop."""
 

@@ -31,6 +31,10 @@ class Access(NamedTuple):
     corner: tuple[Index, ...] = ()
     """For tiles: the matrix, the row and the column."""
 
+    @property
+    def is_row(self) -> bool:
+        return self.axes[0] is None
+
     def stride(self, axis: int) -> Size:
         variable = self.axes[axis]
         return (
@@ -40,7 +44,7 @@ class Access(NamedTuple):
 
 def access_of(load: Load, axes: Axes, *, is_dense: bool) -> Access:
     """For the block, or for its transpose if that is easier to move."""
-    straight, turned = (_access(load, each, is_dense) for each in (axes, axes[::-1]))
+    straight, turned = (_access(load, each, is_dense) for each in (axes, (axes[1], axes[0])))
     return (
         turned if turned.way < straight.way and (straight.way is Way.ELEMENTS or not is_dense) else straight
     )

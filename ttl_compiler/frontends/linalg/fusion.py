@@ -14,8 +14,8 @@ from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import DenseArrayBase, TensorType, i64
 from xdsl.ir import Operation, OpResult, SSAValue
 
-from ttl_compiler.frontends.linalg.indices import Space
 from ttl_compiler.diagnostics import error
+from ttl_compiler.frontends.linalg.indices import Space
 from ttl_compiler.frontends.linalg.kernels import Kernel, Planner
 from ttl_compiler.frontends.linalg.reading import Home
 from ttl_compiler.frontends.linalg.reductions import factors_of
@@ -36,6 +36,8 @@ _VIEWS = (
 )
 _SCALINGS = frozenset({"arith.extf", "arith.mulf", "arith.truncf", "arith.constant", "linalg.yield"})
 _MOST_LOADS = 16
+_DOUBT = 1.15
+"""By how much an estimate must favour another launch."""
 
 
 def mark(function: func.FuncOp, groups: Sequence[Group]) -> None:
@@ -132,17 +134,19 @@ class Fusion:
                 self._users.setdefault(operand, []).append(value)
         values = [value for op in function.body.ops for value in op.results if value in self._users]
         self._candidates = [value for value in values if value in self._results or not _is_view(value)]
-        self._stored = set(self._candidates)
+        self._stored = set[SSAValue](self._candidates)
         self._largest = max(map(self._volume, (*function.args, *self._results)))
         self._plans: dict[tuple[Group, frozenset[SSAValue]], Kernel] = {}
-        self.groups: list[Group] = []
+        self.groups: list[Group] = [(value,) for value in self._candidates]
         last = self._multiplied = set(_matmul_operands(self._candidates))
+        order = sorted(reversed(self._candidates), key=last.__contains__)
+        for value in order:
+            self._fuse(value, estimates=False)
+        # A value that is fused may make it worth fusing one of its users after all.
+        for value in (*order, *order):
+            self._fuse(value, estimates=True)
         for value in reversed(self._candidates):
-            self.groups.insert(0, (value,))
-            if value not in last:
-                _ = self._fuse(value) or self._join(value)
-        for value in reversed([value for value in self._candidates if value in last]):
-            _ = self._fuse(value) or self._join(value)
+            self._join(value)
 
     def _volume(self, value: SSAValue) -> int:
         return value_at(volume(self._sizes.shape(value)), self._planner.usual)
@@ -183,38 +187,33 @@ class Fusion:
             reader.element(value, place)
         return len(reader.expressions.leaves)
 
-    def _fuse(self, value: SSAValue) -> bool:
-        if value in self._results or (value,) not in self.groups:
-            return False
+    def _fuse(self, value: SSAValue, *, estimates: bool) -> None:
+        if value in self._results or value not in self._stored:
+            return
         readers, rest = self._readers(value), self._stored - {value}
         loops = Loops.of(value.owner)
         is_plain = len(readers) == 1 and not (loops and loops.reduced) and value not in self._multiplied
         # What is larger than every argument and result, as the scores of attention are, is never written.
-        if is_plain or self._volume(value) > self._largest:
-            is_better = len(_operands(value)) < 2 or all(
-                self._loads(group, rest) <= _MOST_LOADS * (1 + (not is_plain)) for group in readers
-            )
+        if is_plain or (estimates and self._volume(value) > self._largest):
+            most = _MOST_LOADS * (1 + (not is_plain))
+            is_better = len(_operands(value)) < 2 or all(self._loads(g, rest) <= most for g in readers)
         else:
-            is_better = self._cycles(readers, rest) <= self._cycles([(value,), *readers], self._stored)
+            apart = estimates and self._cycles([(value,), *readers], self._stored)
+            is_better = estimates and self._cycles(readers, rest) <= _DOUBT * apart
         if is_better:
             self.groups.remove((value,))
             self._stored = rest
-        return is_better
 
-    def _join(self, value: SSAValue) -> bool:
+    def _join(self, value: SSAValue) -> None:
         """With the next kernel over the same shape, unless one before that needs it."""
-        if (value,) not in self.groups:
-            return False
-        at, readers = self.groups.index((value,)), self._readers(value)
-        for group in self.groups[at + 1 :]:
+        if (alone := (value,)) not in self.groups:
+            return
+        readers = self._readers(value)
+        for group in self.groups[self.groups.index(alone) + 1 :]:
             if self._sizes.shape(group[0]) == self._sizes.shape(value):
                 joined = (value, *group)
-                if self._cycles([joined], self._stored) > self._cycles([(value,), group], self._stored):
-                    return False
-                self.groups = [
-                    joined if other is group else other for other in self.groups if other != (value,)
-                ]
-                return True
+                if self._cycles([joined], self._stored) <= _DOUBT * self._cycles([alone, group], self._stored):
+                    self.groups = [joined if other is group else other for other in self.groups if other != alone]
+                return
             if group in readers:
-                break
-        return False
+                return

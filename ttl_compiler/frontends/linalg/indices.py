@@ -34,6 +34,10 @@ class Variable:
     def bounds(self) -> Bounds:
         return 0, self.size - 1
 
+    @property
+    def is_open(self) -> bool:
+        return not isinstance(self.size, int)
+
 
 @dataclass(frozen=True)
 class Digit:

@@ -16,6 +16,7 @@ from ttl_compiler.analysis.sizes import Sizes
 from ttl_compiler.formats import INTEGERS, DType
 from ttl_compiler.frontends.linalg.accesses import Access, Axes, Way, access_of
 from ttl_compiler.frontends.linalg.elements import bits_of, float_type
+from ttl_compiler.frontends.linalg.estimates import Schedule
 from ttl_compiler.frontends.linalg.indices import (
     Index,
     Name,
@@ -30,7 +31,7 @@ from ttl_compiler.frontends.linalg.integers import I32, Integer
 from ttl_compiler.frontends.linalg.leaves import Load, Reduction, Tensor
 from ttl_compiler.frontends.linalg.nests import Layout
 from ttl_compiler.frontends.linalg.reading import Home, Reader, Source
-from ttl_compiler.frontends.linalg.schedules import Schedule, Search
+from ttl_compiler.frontends.linalg.schedules import Search
 from ttl_compiler.ir.expressions import Node
 from ttl_compiler.ir.polynomials import Size, value_at, volume
 from ttl_compiler.ir.scf import terminator

@@ -84,6 +84,8 @@ class Shape(NamedTuple):
 
     whole: frozenset[Variable]
     """Those that one block covers, and that so have no loop."""
+    even: frozenset[Variable]
+    """Those that end with a block, and that so need no mask."""
     columns_first: bool = False
     keeps: bool = False
 
@@ -162,6 +164,11 @@ class Layout:
                 found.append(node.operands[node.kind == "div"])
         return set(expressions.below(found))
 
+    @cached_property
+    def is_narrow(self) -> bool:
+        """Whether all its results have 16 bits."""
+        return all(access.load.tensor.stored in ("bf16", "f16") for _, access in self.stores)
+
     def is_shared(self, loop: Scope) -> bool:
         """Whether it is the loop of which each `part` takes a share."""
         is_outermost = loop.parent is not None and loop.parent.role != "reduction"
@@ -174,6 +181,7 @@ class Layout:
 class _Planner:
     def __init__(self, layout: Layout, shape: Shape) -> None:
         self._layout, self._expressions, self._whole = layout, layout.expressions, shape.whole
+        self._even = shape.even
         self.kernel = scope = Scope("kernel")
         column = layout.axes[1]
         items = [v for v in (*[layout.part] * bool(layout.part), *layout.variables) if v and v is not column]
@@ -242,12 +250,14 @@ class _Planner:
             return step
         if step.kind in ("fill", "splat"):
             return self._step(step.kind, axes=axes, detail=step.detail, dtype=step.dtype, scope=step.scope)
+        if not self._layout.is_dense and step.kind == "cast" and (step.inputs[0].dtype, step.dtype) == ("bf16", "f32"):
+            return self._cast(self._spread(step.inputs[0], axes, scope), "f32")
         return self._moved("spread", step, axes, scope)
 
     def _masked(self, step: Step, variable: Variable, filler: float, scope: Scope) -> Step:
         """With `filler` beyond the end of the variable."""
         plain = _loaded(step)
-        if isinstance(variable.size, int) and variable.size % TILE_SIDE == 0 and variable in self._whole:
+        if variable in self._even:
             return step
         if self._layout.is_dense and filler == 0 and plain.kind == "load":
             plain.is_padded = True

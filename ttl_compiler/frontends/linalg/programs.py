@@ -12,12 +12,12 @@ from ttl_compiler.analysis.naming import distinct
 from ttl_compiler.analysis.sizes import OpenSizeError
 from ttl_compiler.diagnostics import plural, remark
 from ttl_compiler.frontends.linalg.accesses import Way
+from ttl_compiler.frontends.linalg.estimates import Schedule
 from ttl_compiler.frontends.linalg.fusion import Group
 from ttl_compiler.frontends.linalg.indices import Variable
 from ttl_compiler.frontends.linalg.kernels import Planner
 from ttl_compiler.frontends.linalg.leaves import Tensor
 from ttl_compiler.frontends.linalg.reading import Home
-from ttl_compiler.frontends.linalg.schedules import Schedule
 from ttl_compiler.frontends.linalg.threads import kernel_of
 from ttl_compiler.ir.launches import Held, Launch, Launches
 from ttl_compiler.ir.names import name_parameters
@@ -109,9 +109,10 @@ def _described(schedule: Schedule) -> str:
         if groups > 1 and not all(isinstance(size, int) for size in sizes):
             lines.append(f"{noun} of tiles: shared at launch among {where}, former and tail")
         elif groups > 1:
-            total = math.prod(schedule.count(v, v.size) for v in variables if isinstance(v.size, int))
+            total = math.prod(map(schedule.choice.count, variables))
             each, formers = divmod(total, groups)
             shares = f"{formers} former with {each + 1}, {groups - formers} tail with {each}"
+            shares = shares if formers else f"{groups} former with {each}, no tail"
             lines.append(f"{total} {noun} of tiles on {where}: {shares}")
     return "\n".join(lines)
 

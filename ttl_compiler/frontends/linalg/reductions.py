@@ -90,14 +90,15 @@ class Reducer:
 
     def _product(self, a: Node, b: Node) -> Node:
         """What does not vary along the sum is applied to its result, so a 16-bit operand stays one."""
-        steps: list[Callable[[Node], Node]] = []
+        steps: list[Callable[[Node], Node] | float] = []
         factors = tuple(self._bare(factor, steps) for factor in (a, b))
         total = self._reduce("add", a.like(factors[0]) * a.like(factors[1]), factors)
         for step in reversed(steps):
-            total = step(total)
-        return total
+            total = step(total) if callable(step) else total
+        scales = [step for step in steps if not callable(step)]
+        return total * math.prod(scales) if scales else total
 
-    def _bare(self, node: Node, steps: list[Callable[[Node], Node]]) -> Node:
+    def _bare(self, node: Node, steps: list[Callable[[Node], Node] | float]) -> Node:
         def is_fixed(other: Node) -> bool:
             return self.expressions.free(other).isdisjoint(self._variables)
 
@@ -106,7 +107,7 @@ class Reducer:
             return node
         first, *_, last = *node.operands[:1], *node.operands
         if node.kind == "scale":
-            steps.append(lambda total: total * node.number)
+            steps.append(node.number)
             return self._bare(first, steps)
         if node.kind == "div" and is_fixed(last):
             steps.append(lambda total: total / last)

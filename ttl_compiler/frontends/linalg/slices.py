@@ -29,6 +29,7 @@ def slice_of(step: Step, at: Counters, tensor: SSAValue, block: Tensor, is_dense
     is_plain = access.way is Way.TILES and not load.guards and isinstance(volume(load.tensor.shape), int)
     if (
         is_plain
+        and not (access.is_row and step.kind == "load")
         and block.element_type == ttl.tensor_type(tensor).element_type
         and all(_is_tiles(axis, at, is_dense) for axis in access.axes)
     ):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 
@@ -13,21 +14,23 @@ from xdsl.dialects.builtin import (
     ModuleOp,
     StringAttr,
     TensorType,
+    UnitAttr,
     f32,
     i32,
 )
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import NARROW
 from ttl_compiler.dialects.ttl.types import ELEMENT_TYPES, in_tiles
 from ttl_compiler.formats import FLOATS, DType
 from ttl_compiler.frontends.linalg.counters import Counters
+from ttl_compiler.frontends.linalg.estimates import Schedule
 from ttl_compiler.frontends.linalg.indices import Variable
 from ttl_compiler.frontends.linalg.integers import I32
 from ttl_compiler.frontends.linalg.leaves import Tensor
 from ttl_compiler.frontends.linalg.nests import Scope, Step
 from ttl_compiler.frontends.linalg.reductions import NEUTRAL
-from ttl_compiler.frontends.linalg.schedules import Schedule, is_ragged
 from ttl_compiler.frontends.linalg.slices import slice_of
 from ttl_compiler.ir.dead_code import erase_dead_code
 from ttl_compiler.ir.expressions import op_of
@@ -46,6 +49,8 @@ def kernel_of(schedule: Schedule, source: Operation) -> tuple[ModuleOp, list[Ten
     tensors = [*dict.fromkeys(step.detail.load.tensor for step in steps if step.kind in ("load", "store"))]
     threads = [kind(schedule, steps, tensors, source) for kind in (_Reader, _Compute, _Writer)]
     is_open = sum(thread.finish() for thread in threads) > 0
+    if schedule.layout.is_narrow and not schedule.layout.is_dense:
+        threads[1].function.attributes[NARROW] = UnitAttr()
     module = kernel_module([thread.function for thread in threads], schedule.grid)
     module.location = source.location
     return module, [*tensors, *[None] * is_open]
@@ -108,7 +113,7 @@ class _Thread:
     def _buffer_type(self, step: Step) -> ttl.BufferType:
         block, depth = self.block(step, _kept_as(step)), 1
         if step.kind == "recall":
-            depth = self.schedule.count(variable := step.scope.variables[0], value_at(variable.size, 0))
+            depth = self._choice.count(step.scope.variables[0])
         elif step.kind != "iota" and any(self._may_repeat(scope) for scope in step.scope.outwards()):
             depth = self._choice.depth
         return ttl.BufferType.of(block.get_shape(), block.element_type, depth)
@@ -116,14 +121,12 @@ class _Thread:
     def _may_repeat(self, scope: Scope) -> bool:
         if scope.role in ("kernel", "reduction"):
             return scope.role == "reduction"
-        total = 1
-        for variable in scope.variables:
-            if not isinstance(variable.size, int):
-                return True
-            total *= self.schedule.count(variable, variable.size)
-        return total > self.schedule.groups[scope.role == "columns"]
+        total = math.prod(map(self._choice.count, scope.variables))
+        return (
+            any(v.is_open for v in scope.variables) or total > self.schedule.groups[scope.role == "columns"]
+        )
 
-    def block(self, step: Step, dtype: DType | None = None) -> ttl.types.Tensor:
+    def block(self, step: Step, dtype: DType | None = None) -> TensorType[ttl.TileType]:
         (row, column), height, blocks = step.axes, self._choice.height, self._choice.blocks
         tile = ttl.TileType(ELEMENT_TYPES[dtype or step.dtype], (height, TILE_SIDE))
         return TensorType(
@@ -145,10 +148,12 @@ class _Thread:
         for entry in (*scope.body, None):
             if isinstance(entry, Step):
                 run.append(entry)
-                continue
+                # On Tensix a reduce goes to a buffer anyway, and need not wait for the blocks of later steps.
+                if entry.kind != "reduce" or self.schedule.layout.is_dense:
+                    continue
             self.steps(run)
             run = []
-            if entry:
+            if isinstance(entry, Scope):
                 outer = dict(self.at.counters), set(self.at.full)
                 (self._reduction if entry.role == "reduction" else self._shared)(entry)
                 self.at.counters, self.at.full = outer
@@ -219,7 +224,8 @@ class _Thread:
         if layout.part and layout.is_shared(scope):
             first, count = self._share(count, value_at(layout.part.size, 0), self.at.counters[layout.part])
         runs = [(first, count, False)]
-        if scope.has_masks and is_ragged(variable, block := self._choice.blocks[variable]):
+        if scope.has_masks:
+            block = self._choice.blocks[variable]
             full = calculate(calculate(self.at.size(variable.size), "/", block), "-", first)
             full = (
                 full
@@ -298,20 +304,25 @@ class _Compute(_Thread):
     kind = ThreadKind.COMPUTE
 
     def steps(self, steps: Sequence[Step]) -> None:
+        """It takes all its blocks first, as an acquire between two ops may force a value into a buffer."""
+        targets: dict[Step, list[tuple[Step, SSAValue]]] = {step: [] for step in steps}
         for step in steps:
             self.build.source = step.source
-            if step.kind == "store":
-                self._store(step, self._value(step.inputs[0]))
-            elif step.kind not in ("total", "fill", "splat"):
+            if step.kind in ("load", "iota", "recall"):
+                self.values[step] = self._retyped(self.acquire(step, "consumer"), step.dtype)
+        for step in self._buffered:
+            if (writer := step.inputs[0] if step.kind == "recall" else step) in targets and step.inputs:
+                self.build.source = step.source
+                targets[writer].append((step, self.acquire(step, "producer")))
+        for step in steps:
+            self.build.source = step.source
+            if step.kind not in (*_BUFFERED, "total", "fill", "splat"):
                 self.values[step] = self._compute(step)
-            for recall in (
-                other for other in self._buffered if other.kind == "recall" and other.inputs[0] is step
-            ):
-                self._store(recall, self._retyped(self.values[step], _kept_as(recall)))
-
-    def _store(self, step: Step, value: SSAValue) -> None:
-        self.build.add(ttl.StoreOp(value, self.acquire(step, "producer")))
-        self.release(step, "producer")
+            for target, block in targets[step]:
+                self.build.add(
+                    ttl.StoreOp(self._retyped(self._value(target.inputs[0]), _kept_as(target)), block)
+                )
+                self.release(target, "producer")
 
     def _retyped(self, value: SSAValue, dtype: DType) -> SSAValue:
         if ttl.dtype_of(value) == dtype:
@@ -338,8 +349,6 @@ class _Compute(_Thread):
         )
 
     def _compute(self, step: Step) -> SSAValue:
-        if step.kind in ("load", "iota", "recall"):
-            return self._retyped(self.acquire(step, "consumer"), step.dtype)
         build, block, inputs = self.build, self.block(step), [*map(self._value, step.inputs)]
         match step.kind:
             case "mask":

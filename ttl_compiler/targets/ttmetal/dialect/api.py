@@ -149,6 +149,7 @@ _ROWS = [
     Function("take_turn", _DATAFLOW, "ki", result="i"),
     *(Function(f"read_{dtype}", _DATAFLOW, "i", result="f") for dtype in ("bf16", "f32")),
     *(Function(f"write_{dtype}", _DATAFLOW, "if") for dtype in ("bf16", "f32")),
+    Function("read_first_row", _DATAFLOW, "iti", ("uint8_t", "uint16_t", "uint32_t")),
     Function("gather_element", _DATAFLOW, "tiiiiiiiikk", ("uint8_t", "uint16_t", "uint32_t")),
     Function("get_common_arg_val", "", "i", ("uint32_t", "int32_t"), result="i"),
     *(Function(f"get_{side}_ptr", _DATAFLOW, "b", result="i") for side in ("read", "write")),

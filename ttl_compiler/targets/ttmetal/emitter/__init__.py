@@ -94,7 +94,8 @@ def _fidelity(thread: func.FuncOp | None, chip: str) -> str:
 
 
 def _reads_tensors(thread: func.FuncOp | None) -> bool:
-    return thread is not None and any(ttkernel.is_call(op, "noc_async_read_page") for op in thread.walk())
+    reads = "noc_async_read_page", "read_first_row", "gather_element"
+    return thread is not None and any(ttkernel.is_call(op, *reads) for op in thread.walk())
 
 
 def source(module: ModuleOp) -> str:

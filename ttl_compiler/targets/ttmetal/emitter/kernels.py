@@ -98,8 +98,8 @@ def kernel_source(
         )
         if called & {"pipe_post", "pipe_wait", "pipe_send"}:
             helpers += _pipe_helpers(len(threads.tensor_indices(thread)), semaphores)
-        if "gather_element" in called:
-            helpers += Path(__file__).with_name("gather.inc").read_text()
+        for function, file in ("gather_element", "gather.inc"), ("read_first_row", "first_row.inc"):
+            helpers += Path(__file__).with_name(file).read_text() if function in called else ""
         if "print_first_tile" in called:
             helpers += _PRINT_FIRST_TILE.format(
                 printer.dprint, "" if is_compute else "TSLICE_INPUT_CB, TSLICE_RD_PTR, "

@@ -10,6 +10,7 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.formats import BLOCK_FLOATS, FORMATS
 from ttl_compiler.ir.folding import named
 from ttl_compiler.ir.linear import Index, index_of
+from ttl_compiler.ir.scalars import constant
 from ttl_compiler.ir.strided import Strided
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.lowering.kernel import Kernel
@@ -32,11 +33,11 @@ class StridedCopies:
         kernel, across = self._kernel, ttl.shape_of(view.result)[1]
         height, width = (kernel.calculate(self._values[size], "max", 1) for size in (view.height, view.width))
         block = named(kernel.operand(address), "block_l1")
+        template = f"uint{8 * FORMATS[dtype].bytes}_t"
         if view.tiled is None:
             cache = [kernel.value(ttkernel.CounterOp(), name) for name in ("recent", "older")]
             with part.elements(kernel) as (i, j, number):
                 place = number, height, width, block, i, j, across
-                template = f"uint{8 * FORMATS[dtype].bytes}_t"
                 kernel.call("gather_element", accessor, *place, self._staging, *cache, template=template)
             return
         calculate = kernel.calculate
@@ -61,8 +62,13 @@ class StridedCopies:
         with kernel.loop(top, bottom, 1, "row") as i, kernel.loop(left, right, 1, "column") as j:
             step = calculate(calculate(calculate(i, "-", top), "*", wide), "+", calculate(j, "-", left))
             target = index_of(block) + (index_of(i) * across + index_of(j)) * tile_bytes(dtype)
-            function = "noc_async_write_page" if op.is_write else "noc_async_read_page"
-            kernel.call(function, calculate(first, "+", step), accessor, target)
+            if constant(view.end_row) == 1 and not op.is_write and dtype not in BLOCK_FLOATS:
+                kernel.call(
+                    "read_first_row", calculate(first, "+", step), accessor, target, template=template
+                )
+            else:
+                function = "noc_async_write_page" if op.is_write else "noc_async_read_page"
+                kernel.call(function, calculate(first, "+", step), accessor, target)
 
     @cached_property
     def _staging(self) -> SSAValue:

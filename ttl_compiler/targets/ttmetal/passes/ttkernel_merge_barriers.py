@@ -14,6 +14,7 @@ _ENDS = {_READ: {_READ}, _WRITE: {_WRITE, _FLUSH}, _FLUSH: {_FLUSH}}
 _STARTS = {
     "noc_async_read": {_READ},
     "noc_async_read_page": {_READ},
+    "read_first_row": {_READ},
     "noc_async_write_page": {_WRITE, _FLUSH},
     "pipe_send": {_WRITE, _FLUSH},
 }

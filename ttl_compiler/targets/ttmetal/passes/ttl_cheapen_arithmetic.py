@@ -2,20 +2,20 @@ import math
 from dataclasses import dataclass
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp, UnitAttr
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import ModuleOp, TensorType, UnitAttr, bf16
+from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.dialects import ttl
-from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE
+from ttl_compiler.dialects.ttl.marks import CONSTANT_TILE, NARROW
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.scf import loops_around
 from ttl_compiler.ir.threads import compute_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal.dialect import api
-from ttl_compiler.targets.ttmetal.planning.ops import fill_value, tile_axes
-from ttl_compiler.targets.ttmetal.planning.precision import STORES, Precision
+from ttl_compiler.targets.ttmetal.planning.ops import fill_value, held_block, is_short, rounds, tile_axes
+from ttl_compiler.targets.ttmetal.planning.precision import BF16, STORES, Precision
 from ttl_compiler.targets.ttmetal.planning.selection import tile_count
 
 _MOST_CONSTANT_TILES = 8
@@ -34,6 +34,11 @@ class CheapenArithmetic(Pass):
     exp(broadcast(y))         =>   broadcast(exp(y))
     matmul(a, transpose(b))   =>   matmul(a, b) {transpose_rhs}
     x + fill(c)               =>   x + fill(c) {ttl.constant_tile}, for the FPU
+
+    And in a `ttl.narrow` thread:
+
+    matmul(a, b) / 8          =>   matmul(a / 8, b), if a is the smaller
+    reduce(x), x * y          =>   both of x rounded to bf16, if no result could tell
 
     A reciprocal adds one rounding, so x / x need no longer be 1. Without `fast-math` a division therefore
     stays, unless c is a power of two or the quotient reaches no f32 result, and no op that magnifies that
@@ -58,6 +63,13 @@ class CheapenArithmetic(Pass):
                 for left in inputs:
                     if isinstance(left, ttl.BroadcastOp) and left.result.first_use is None:
                         Rewriter.erase_op(left)
+        if NARROW in thread.attributes:
+            precision = Precision(thread, fast_math=False)
+            for op in list(thread.walk()):
+                if isinstance(op, ttl.ScaleOp):
+                    _scale_operand(op)
+                elif isinstance(op, ttl.ReduceOp) and precision.needed(op.input) <= BF16:
+                    _round_terms(op)
         if len({bind.index for bind in module.walk() if isinstance(bind, ttl.BindOp)}) <= _MOST_BUFFERS:
             _mark_constants(thread)
 
@@ -77,6 +89,41 @@ def _cheaper(op: ttl.ArithmeticOp, *, exact: bool) -> SSAValue | None:
     elif isinstance(op, ttl.MatmulOp) and (transpose := _fresh_transpose(op)):
         return here.value(ttl.MatmulOp(op.lhs, transpose.input, transpose_rhs=op.transpose_rhs is None))
     return None
+
+
+def _scale_operand(scale: ttl.ScaleOp) -> None:
+    """A small power of two costs a bf16 operand no bit."""
+    cast, number = scale.input.owner, scale.value.value.data
+    if not (isinstance(cast, ttl.TypecastOp) and isinstance(matmul := cast.input.owner, ttl.MatmulOp)):
+        return
+    power = next((2.0**-n for n in range(1, 9) if math.isclose(number, 2.0**-n, rel_tol=2**-23)), None)
+    is_alone = cast.result.has_one_use() and matmul.result.has_one_use() and not rounds(cast)
+    if power and is_alone and _is_bf16(matmul) and 2 * tile_count(matmul.lhs) <= tile_count(matmul.result):
+        here = Builder.before(matmul)
+        scaled = here.value(ttl.ScaleOp(matmul.lhs, power))
+        matmul.operands[0] = here.value(ttl.TypecastOp(scaled, ttl.tensor_type(scaled).element_type))
+        Rewriter.replace_op(scale, [], [scale.input])
+
+
+def _round_terms(reduce: ttl.ReduceOp) -> None:
+    """They wait in a buffer for it and for their other users, and 16 bits are read in half the time."""
+    wide, scaler = reduce.operands
+    is_plain = isinstance(scaler.owner, ttl.FillOp) and fill_value(scaler.owner) == 1
+    if not is_plain or is_short(wide) or held_block(wide) or wide.has_one_use() or tile_count(wide) < _TILES_TO_REPAY:
+        return
+    assert isinstance(wide.owner, Operation)
+    uses, tile, short = [*wide.uses], ttl.tensor_type(wide).element_type, ttl.TileType(bf16)
+    rounded = Builder.after(wide.owner).value(ttl.TypecastOp(wide, short))
+    for user, index in ((use.operation, use.index) for use in uses):
+        here = Builder.before(user)
+        if user is reduce:
+            one = here.value(ttl.FillOp(1, TensorType(short, (1, 1))))
+            total = here.value(ttl.ReduceOp(rounded, one, reduce.kind, reduce.axes))
+            Rewriter.replace_op(reduce, ttl.TypecastOp(total, tile))
+        elif rounds(user) and user.results[0].type == rounded.type:
+            Rewriter.replace_op(user, [], [rounded])
+        else:
+            user.operands[index] = here.value(ttl.TypecastOp(rounded, tile))
 
 
 def _before_broadcast(unary: type[ttl.UnaryOp], spread: ttl.BroadcastOp) -> SSAValue:

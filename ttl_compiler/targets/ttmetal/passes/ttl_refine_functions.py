@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import NARROW
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.expressions import ERFC, Graph, Node, polynomial, where
 from ttl_compiler.ir.threads import compute_thread
@@ -35,6 +36,8 @@ class RefineFunctions(Pass):
     f32 gelu           =>   by erfc, since 1 + erf cancels
     f32 hardsigmoid    =>   clamp(x + 3) / 6, since x / 6 + 1 / 2 cancels
     f32 max, relu, ..  =>   select(x != x, x, ..), since they lose a NaN
+
+    The last is left out in a `ttl.narrow` thread for a value that only reaches bf16, which has no NaN here.
     """
 
     name = "ttl-refine-functions"
@@ -49,6 +52,8 @@ class RefineFunctions(Pass):
                 numbers.add(old.result)
             elif isinstance(old, ttl.ElementwiseOp):
                 graph, dtype = Graph(old), ttl.dtype_of(old.result)
+                if NARROW in thread.attributes and precision.needed(old.result) < STORES["f32"]:
+                    numbers.update(old.operands)
                 values = {graph.node("argument", dtype, number=n): v for n, v in enumerate(old.operands)}
                 if result := _refined(old, list(values), numbers, precision):
                     _replace(old, result, values)

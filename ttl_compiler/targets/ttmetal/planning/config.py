@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
-from ttl_compiler.dialects.ttl.marks import WIDE_DST
+from ttl_compiler.dialects.ttl.marks import NARROW, WIDE_DST
 from ttl_compiler.formats import BLOCK_FLOATS
 from ttl_compiler.ir.threads import wish
 from ttl_compiler.targets.ttmetal.chips import TensixChip
@@ -39,6 +39,7 @@ class ComputeConfig:
         self.fast_math, self._life = fast_math, life
         self.wish = wish(thread, WIDE_DST)
         """Whether the user asks for a 32-bit DST, or for a 16-bit one."""
+        self.is_narrow = NARROW in thread.attributes
         self._readers = [op for op in thread.walk() if isinstance(op, ttl.ArithmeticOp | ttl.StoreOp)]
 
     @cached_property

@@ -11,8 +11,9 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import NARROW
 from ttl_compiler.ir.scf import loops_around
-from ttl_compiler.targets.ttmetal.planning.ops import buffer_operands, is_view, shares_exponents
+from ttl_compiler.targets.ttmetal.planning.ops import buffer_operands, is_view, rounds, shares_exponents
 
 _CHEAP = (ttl.FillOp, ttl.SplatOp, ttl.SnapshotOp, ttl.BroadcastOp, ttl.TransposeOp, ttl.RearrangeOp)
 
@@ -32,6 +33,9 @@ class Placement:
         order = _Order(thread)
         ops = [op for op in order.number if isinstance(op, ttl.ArithmeticOp)]
         required = {op for op in ops if _needs_buffer(op, fuse_reductions)}
+        if NARROW in thread.attributes:
+            # The packer rounds for nothing, and a load is quicker than a copy within DST.
+            required |= {op for op in ops if rounds(op) and op.result.has_more_than_one_use()}
         deadlines = order.deadlines(ops, required)
         plan = Placement()
         anchors: dict[Operation, set[Operation]] = {}

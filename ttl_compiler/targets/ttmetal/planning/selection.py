@@ -293,7 +293,7 @@ class _Selector:
 
     def _fpu_suffices(self, op: ttl.BinaryOp) -> bool:
         """The FPU is several times faster than the SFPU, but keeps fewer bits."""
-        if op.kind not in api.FPU_KINDS or not ops.is_short(op.result):
+        if op.kind not in api.FPU_KINDS or not (ops.is_short(op.result) or self._config.is_narrow):
             return False
         if op.kind == "mul":
             # It takes infinity for 2^128, and so would make a scaled mask finite.
@@ -324,7 +324,7 @@ class _Selector:
             return Step(f"{op.kind}_tiles", sources=(left, right), accumulates=multiplies)
         for block, other in _both_ways(op)[: 1 if op.kind == "sub" else 2]:
             source, spread = self._in_buffer(block), self.in_dst(other)
-            if self._fuse and source and isinstance(other.owner, ttl.BroadcastOp) and spread.template:
+            if self._fuse and source and isinstance(ops.uncast(other).owner, ttl.BroadcastOp) and spread.template:
                 sources = source, spread.sources[1]
                 return Step(f"{op.kind}_tiles_bcast", spread.template, sources, accumulates=multiplies)
         return None
@@ -341,17 +341,19 @@ class _Selector:
 
     def _times_one(self, op: ttl.BinaryOp) -> Step | None:
         """The FPU's addition is short, but it adds a product to a 32-bit DST at full width."""
-        is_exact = (
-            self._config.wide and self._fidelity != "HiFi2" and all(map(self._precision.is_bf16, op.operands))
-        )
-        if op.kind not in ("add", "sub") or not ops.is_short(op.result) or not (self._fuse and is_exact):
+        precise, is_exact = self._precision, self._fuse and self._config.wide and self._fidelity != "HiFi2"
+        is_short = ops.is_short(op.result) and all(map(precise.is_bf16, op.operands))
+        is_narrow = self._config.is_narrow and precise.needed(op.result) < math.inf
+        if op.kind not in ("add", "sub") or not is_exact or not (is_short or is_narrow):
             return None
         sign = Source(Constant(-1.0) if op.kind == "sub" else ONE)
         for first, term in _both_ways(op)[: 1 if op.kind == "sub" else 2]:
+            if not precise.is_bf16(term):
+                continue
             load = self.in_dst(term)
             if source := self._in_buffer(term):
                 product = Step("mul_tiles", sources=(sign, source))
-            elif isinstance(term.owner, ttl.BroadcastOp) and load.template:
+            elif isinstance(ops.uncast(term).owner, ttl.BroadcastOp) and load.template:
                 product = Step("mul_tiles_bcast", load.template, (sign, load.sources[1]))
             else:
                 continue

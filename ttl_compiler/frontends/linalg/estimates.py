@@ -1,0 +1,284 @@
+"""Estimates the cycles and the memory that a kernel takes with one choice of blocks."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple, TypeAlias
+
+from ttl_compiler.dialects.ttl.functions import UNARY_FUNCTIONS
+from ttl_compiler.formats import FORMATS
+from ttl_compiler.frontends.linalg.accesses import Access, Way
+from ttl_compiler.frontends.linalg.indices import Variable
+from ttl_compiler.frontends.linalg.nests import Layout, Scope, Step
+from ttl_compiler.integers import ceil_div, round_up
+from ttl_compiler.ir.polynomials import value_at
+from ttl_compiler.target import Machine
+from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE
+
+_SLOW = UNARY_FUNCTIONS.keys() - {"abs", "neg", "square", "relu", "sign", "signbit"} | {"div"}
+_NO_WORK = ("fill", "splat", "retype", "iota", "load", "store", "matmul")
+_READ_BUFFERS = ("matmul", "reduce", "spread", "transpose")
+_MOST_BUFFERS = 24
+_MISFIT = 1e12
+
+Pair: TypeAlias = tuple[int, int]
+
+
+class Choice(NamedTuple):
+    blocks: Mapping[Variable, int]
+    """The elements of a block along each variable that lies in one."""
+    height: int = TILE_SIDE
+    """Of a tile."""
+    spreads: bool = True
+    """Whether cores share out the columns too."""
+    columns_first: bool = False
+    keeps: bool = False
+    depth: int = 2
+    """Of the buffers that are filled in a loop."""
+
+    def count(self, variable: Variable, size: int = 0) -> int:
+        """Its blocks, or its values if it lies in none, at that open size."""
+        return ceil_div(value_at(variable.size, size), self.blocks.get(variable, 1))
+
+
+class Schedule(NamedTuple):
+    cycles: float
+    layout: Layout
+    choice: Choice
+    nest: Scope
+    groups: Pair
+    """Among how many the items, and the blocks of columns, are shared out."""
+    grid: Pair
+
+
+class Work:
+    """What holds of a nest whatever its blocks. An open size is taken to be `usual`."""
+
+    def __init__(self, layout: Layout, nest: Scope, machine: Machine, usual: int) -> None:
+        self.layout, self.nest, self.machine, self.usual = layout, nest, machine, usual
+        self.steps, self._users = [*nest.steps()], defaultdict[Step, list[Step]](list)
+        for step in self.steps:
+            for each in step.inputs if step.kind != "recall" else ():
+                self._users[each].append(step)
+        self.multiplies = any(step.kind == "matmul" for step in self.steps)
+        self.far = {step for step in self.steps if self._is_far(step)}
+        """Those that a matrix core does or moves, past the memory of the core that runs the threads."""
+        self.parked = {step for step in self.steps if self._is_parked(step)}
+        """The computed blocks that need memory."""
+        self.prices = {step: price for step in self.steps if (price := self._price(step))}
+        """For a tile."""
+
+    def _is_far(self, step: Step) -> bool:
+        if not self.machine.matrix_cores or not self.multiplies:
+            return False
+        if step.kind in ("store", "cast", "retype", "total", "relu"):
+            return step.inputs[0].kind != "load" and self._is_far(step.inputs[0])
+        if step.kind == "load" and step.detail.way is not Way.ELEMENTS:
+            return all(user.kind == "matmul" for user in self._users[step])
+        return step.kind == "matmul"
+
+    def _is_held(self, step: Step) -> bool:
+        """Whether it lies in a buffer without being computed."""
+        if step.kind in ("cast", "retype") and _is_free_cast(step):
+            return self._is_held(step.inputs[0])
+        return step.kind in ("load", "recall", "total", "iota")
+
+    def _is_parked(self, step: Step) -> bool:
+        parks, users = self.machine.parks_operands, self._users[step]
+        if step.kind in ("fill", "splat") or self._is_held(step) or step in self.far:
+            return False
+        reads_buffer = any(u.kind == "transpose" or (parks and u.kind in _READ_BUFFERS) for u in users)
+        if step.kind == "spread":
+            return parks and reads_buffer
+        is_elsewhere = any(user.scope is not step.scope and user.kind != "total" for user in users)
+        return step.kind == "reduce" or reads_buffer or is_elsewhere or len({*users}) > 1
+
+    def _price(self, step: Step) -> float:
+        machine, kind = self.machine, step.kind
+        if kind in _NO_WORK or (kind == "total" and step.inputs[0].kind == "matmul"):
+            return 0
+        if kind == "transpose":
+            return machine.transpose
+        if kind == "div" and step.inputs[1].kind in ("spread", "fill") and self.layout.is_narrow:
+            kind = "mul"
+        if not machine.parks_operands:
+            return machine.slow if kind in _SLOW else machine.simple
+        if kind == "cast" and (_is_free_cast(step) or self._users[step][0].kind in ("store", "matmul")):
+            return 0
+        in_buffers = all(self._is_held(x) or x in self.parked or x.kind == "spread" for x in step.inputs)
+        if kind == "recall" or (
+            self.layout.is_narrow and in_buffers and kind in ("spread", "reduce", "add", "mul")
+        ):
+            return machine.simple / 4
+        return machine.slow if kind in _SLOW else machine.simple
+
+
+def _is_free_cast(step: Step) -> bool:
+    return step.kind == "retype" or (step.dtype == "f32" and step.inputs[0].dtype in ("bf16", "f16"))
+
+
+def estimate(work: Work, choice: Choice, *, is_least: bool) -> Schedule:
+    """Of all that do not fit, the one that `is_least` is best, as the back end may yet find room for it."""
+    core = _Core(work, choice)
+    buffers = sum(step.kind in ("load", "store", "iota", "recall", "total") for step in work.steps)
+    cycles, excess = core.cycles() * (1 + max(buffers - _MOST_BUFFERS, 0)), core.bytes() / work.machine.memory
+    if excess > 1:
+        cycles += _MISFIT * excess / (1e3 if is_least and choice.depth == 1 else 1)
+    return Schedule(cycles, work.layout, choice, work.nest, core.groups, core.grid)
+
+
+@cache
+def _share(counts: Pair, are_open: tuple[bool, bool], cores: int, grid: Pair) -> tuple[Pair, Pair]:
+    """The groups that leave the busiest core least to do, and a grid that has just so many cores."""
+    (items, columns), (widest, tallest) = counts, grid
+    options: list[tuple[object, Pair, Pair]] = []
+    for across in range(1, (cores if are_open[1] else min(columns, cores)) + 1):
+        most = cores // across
+        least = most if are_open[0] else ceil_div(items, ceil_div(items, most))
+        for down in (*range(least, most + 1), *range(least - 1, 0, -1)):
+            used = down * across
+            widths = [n for n in range(widest, 0, -1) if used % n == 0 and used // n <= tallest]
+            if widths:
+                width = across if across > 1 and across in widths else widths[0]
+                shares = ceil_div(items, down), ceil_div(columns, across)
+                rank = math.prod(shares), -(down if are_open[0] else across * are_open[1]), sum(shares)
+                options.append((rank, (down, across), (width, used // width)))
+                break
+    return min(options)[1:]
+
+
+class _Core:
+    """The slowest. Its copies overlap its arithmetic, but for the first and the last."""
+
+    def __init__(self, work: Work, choice: Choice) -> None:
+        self._work, self._choice, self._machine, layout = work, choice, work.machine, work.layout
+        column = layout.axes[1]
+        self._rows = [v for v in (layout.part, *layout.variables) if v and v is not column]
+        self._counts = math.prod(map(self._count, self._rows)), self._count(column) if column else 1
+        recalls = any(step.kind == "recall" and step.scope.role == "columns" for step in work.steps)
+        spread = column if choice.spreads and not recalls else None
+        self.groups, self.grid = _share(
+            (self._counts[0], self._counts[1] if spread else 1),
+            (any(v.is_open for v in self._rows), spread is not None and spread.is_open),
+            (work.multiplies and work.machine.matrix_cores) or work.machine.cores,
+            work.machine.grid,
+        )
+        self._times: dict[Scope, int] = {work.nest: 1}
+
+    def _count(self, variable: Variable) -> int:
+        return max(1, self._choice.count(variable, self._work.usual))
+
+    def _repeats(self, scope: Scope) -> int:
+        if scope not in self._times:
+            assert scope.parent is not None
+            layout, axis = self._work.layout, scope.role == "columns"
+            if scope.role == "reduction":
+                parts = self._count(layout.part) if layout.part and layout.is_shared(scope) else 1
+                trips = ceil_div(self._count(scope.variables[0]), parts)
+            else:
+                trips = ceil_div(self._counts[axis], self.groups[axis])
+            self._times[scope] = self._repeats(scope.parent) * trips
+        return self._times[scope]
+
+    def _sides(self, step: Step) -> Pair:
+        (row, column), blocks = step.axes, self._choice.blocks
+        return blocks[row] if row else self._choice.height, blocks[column] if column else TILE_SIDE
+
+    def _elements(self, step: Step) -> int:
+        rows, columns = self._sides(step)
+        return rows * columns
+
+    def bytes(self) -> int:
+        work, total = self._work, 0
+        for step in work.steps:
+            size, own = self._elements(step), FORMATS[step.dtype].bytes
+            if step.kind == "total":
+                total += 4 * size * (1 + self._machine.parks_operands * (step.inputs[0].kind != "matmul"))
+            elif step.kind in ("load", "store", "iota") and step not in work.far:
+                total += own * size * (self._choice.depth if self._repeats(step.scope) > 1 else 1)
+            elif step.kind == "recall":
+                own = own if step.inputs[0].kind in ("load", "recall") else 4
+                total += own * size * self._count(step.scope.variables[0])
+            elif step in work.parked:
+                total += 4 * size
+        return total + max(self._sides(step)[1] for step in work.steps) * self._machine.column_bytes
+
+    def cycles(self) -> float:
+        machine, depth, cores = self._machine, self._choice.depth, math.prod(self.groups)
+        chip = own = edges = 0.0
+        (products, matrix, handing), waits = self._products(), dict[tuple[Scope, str], int]()
+        for step in (step for step in self._work.steps if step.kind in ("load", "store")):
+            times, (size, time, sharers) = self._repeats(step.scope), self._copy(step, step.detail)
+            chip += times * (each := size * cores / sharers / machine.rate)
+            edges += max(each, time)
+            waits[step.scope, step.kind] = times
+            if step not in self._work.far:
+                own += times * time
+            elif step.kind == "store":
+                matrix += times * size / machine.shared_rate
+        own += handing + sum(waits.values()) * machine.latency / (
+            depth**2 if machine.is_dense else min(depth, 2)
+        )
+        moving, work = max(chip, own, matrix), self._arithmetic()
+        work = max(work, products) if machine.matrix_side else work + products
+        shorter = min(moving, work)
+        exposed = shorter if depth == 1 else max(shorter / max(waits.values()), min(edges, shorter))
+        return max(moving, work) + exposed + 2 * machine.latency + cores
+
+    def _arithmetic(self) -> float:
+        total, machine = 0.0, self._machine
+        for step, price in self._work.prices.items():
+            tiles = self._elements(step.inputs[0] if step.kind == "reduce" else step) / TILE_ELEMENTS
+            if machine.is_dense and step.kind not in ("reduce", "transpose") and not all(step.axes):
+                tiles /= 8
+            total += self._repeats(step.detail[0] if step.kind == "total" else step.scope) * (
+                machine.call + tiles * price
+            )
+        return total
+
+    def _products(self) -> tuple[float, float, float]:
+        """The cycles of the matmuls, of a matrix core's loads, and of the hand-overs to and from that."""
+        machine, far, products, loads = self._machine, self._work.far, 0.0, 0.0
+        for step in (step for step in self._work.steps if step.kind == "matmul"):
+            times, (rows, columns) = self._repeats(step.scope), self._sides(step)
+            depth, size = self._sides(step.inputs[0])[1], FORMATS[step.dtype].bytes
+            tiles = rows * columns / TILE_ELEMENTS
+            products += times * tiles * depth / TILE_SIDE * machine.product[size > 2]
+            if side := machine.matrix_side:
+                loaded = depth * size * (rows * ceil_div(columns, side) + columns * ceil_div(rows, side))
+                loads += times * (loaded / machine.shared_rate + machine.call * 8)
+            else:
+                products += times * (machine.call + tiles * machine.simple / 2)
+        steps = self._work.steps if far else ()
+        handed = {x for step in steps for x in step.inputs if (x in far) != (step in far)}
+        sizes = ((x, self._elements(x) * (4 if x in far else FORMATS[x.dtype].bytes)) for x in handed)
+        return (
+            products,
+            loads,
+            sum(self._repeats(x.scope) * (n / machine.core_rate + machine.latency) for x, n in sizes),
+        )
+
+    def _copy(self, step: Step, access: Access) -> tuple[float, float, int]:
+        """The bytes of a block, the time that a core takes for it, and how many cores one read serves."""
+        machine, layout, size = self._machine, self._work.layout, FORMATS[step.dtype].bytes
+        sides = [*zip(self._sides(step), step.axes, strict=True)]
+        rows, columns = (min(side, value_at(v.size, self._work.usual)) if v else 1 for side, v in sides)
+        if access.way is Way.ELEMENTS:
+            return size * rows * columns, rows * (machine.latency + machine.gather * columns), 1
+        if machine.is_dense or (step.kind == "load" and access.is_row):
+            moved = rows * round_up(columns * size, 32)
+        else:
+            moved = size * round_up(rows, TILE_SIDE) * round_up(columns, TILE_SIDE)
+        variables, (down, across) = access.load.number.variables, self.groups
+        different = math.prod(self._count(v) for v in self._rows if v in variables)
+        sharers = (1 if layout.axes[1] in variables else across) * max(1, down // different)
+        if machine.matrix_cores:
+            return moved, moved / machine.core_rate, sharers if self._work.multiplies else 1
+        is_fixed = not any(v.is_open for v in (*layout.variables, *self._choice.blocks))
+        is_whole = all(not v or round_up(value_at(v.size, 0), TILE_SIDE) % side == 0 for side, v in sides)
+        if sharers == 1 or not (is_whole and is_fixed) or access.load.guards or access.is_row:
+            return moved, moved / machine.core_rate, 1
+        return moved, moved / machine.shared_rate, min(sharers, machine.grid[0])
