@@ -63,16 +63,18 @@ class Work:
         for step in self.steps:
             for each in step.inputs if step.kind != "recall" else ():
                 self._users[each].append(step)
-        self.multiplies = any(step.kind == "matmul" for step in self.steps)
+        self.copies = [step for step in self.steps if step.kind in ("load", "store")]
+        self.matmuls = [step for step in self.steps if step.kind == "matmul"]
         self.far = {step for step in self.steps if self._is_far(step)}
         """Those that a matrix core does or moves, past the memory of the core that runs the threads."""
+        self.handed = {x for step in self.steps for x in step.inputs if (x in self.far) != (step in self.far)}
         self.parked = {step for step in self.steps if self._is_parked(step)}
         """The computed blocks that need memory."""
         self.prices = {step: price for step in self.steps if (price := self._price(step))}
         """For a tile."""
 
     def _is_far(self, step: Step) -> bool:
-        if not self.machine.matrix_cores or not self.multiplies:
+        if not self.machine.matrix_cores or not self.matmuls:
             return False
         if step.kind in ("store", "cast", "retype", "total", "relu"):
             return step.inputs[0].kind != "load" and self._is_far(step.inputs[0])
@@ -109,9 +111,9 @@ class Work:
         if kind == "cast" and (_is_free_cast(step) or self._users[step][0].kind in ("store", "matmul")):
             return 0
         in_buffers = all(self._is_held(x) or x in self.parked or x.kind == "spread" for x in step.inputs)
-        if kind == "recall" or (
-            self.layout.is_narrow and in_buffers and kind in ("spread", "reduce", "add", "mul")
-        ):
+        if kind == "recall":
+            return machine.simple * (1 if step.inputs[0].kind in ("load", "recall") else 2) / 2
+        if self.layout.is_narrow and in_buffers and kind in ("spread", "reduce", "add", "sub", "mul"):
             return machine.simple / 4
         return machine.slow if kind in _SLOW else machine.simple
 
@@ -150,6 +152,16 @@ def _share(counts: Pair, are_open: tuple[bool, bool], cores: int, grid: Pair) ->
     return min(options)[1:]
 
 
+class _Moves(NamedTuple):
+    cycles: float
+    edges: float
+    """Of one block of each copy."""
+    most: int
+    """The times that one is made."""
+    by_loop: defaultdict[Scope, float]
+    """The cycles of the chip's memory."""
+
+
 class _Core:
     """The slowest. Its copies overlap its arithmetic, but for the first and the last."""
 
@@ -163,7 +175,7 @@ class _Core:
         self.groups, self.grid = _share(
             (self._counts[0], self._counts[1] if spread else 1),
             (any(v.is_open for v in self._rows), spread is not None and spread.is_open),
-            (work.multiplies and work.machine.matrix_cores) or work.machine.cores,
+            (bool(work.matmuls) and work.machine.matrix_cores) or work.machine.cores,
             work.machine.grid,
         )
         self._times: dict[Scope, int] = {work.nest: 1}
@@ -207,59 +219,83 @@ class _Core:
         return total + max(self._sides(step)[1] for step in work.steps) * self._machine.column_bytes
 
     def cycles(self) -> float:
-        machine, depth, cores = self._machine, self._choice.depth, math.prod(self.groups)
-        chip = own = edges = 0.0
-        (products, matrix, handing), waits = self._products(), dict[tuple[Scope, str], int]()
-        for step in (step for step in self._work.steps if step.kind in ("load", "store")):
+        """Tensix multicasts only where that promises a gain of a tenth."""
+        machine, work = self._machine, self._arithmetic()
+        products, matrix = self._products(work)
+        busy = max(sum(work.values()), products)
+        moves = self._moves(shares=bool(machine.matrix_cores), matrix=matrix)
+        if not machine.matrix_cores and moves.cycles > busy:
+            shared = self._moves(shares=True, matrix=matrix)
+            moves = shared if 1.1 * max(busy, shared.cycles) <= moves.cycles else moves
+        shorter, depth = min(moves.cycles, busy), self._choice.depth
+        exposed = shorter if depth == 1 else max(shorter / moves.most, min(moves.edges, shorter))
+        # Loops that follow each other overlap only by the blocks that their buffers hold.
+        in_turn = sum(
+            max(work[loop], moves.by_loop[loop] * (1 - depth / self._trips(loop)))
+            for loop in {*work, *moves.by_loop}
+        )
+        total = max(max(moves.cycles, busy) + exposed, in_turn + moves.edges)
+        return total + 2 * machine.latency + math.prod(self.groups)
+
+    def _trips(self, loop: Scope) -> float:
+        return self._repeats(loop) / self._repeats(loop.parent or loop) if loop.role != "items" else 1
+
+    def _moves(self, *, shares: bool, matrix: float) -> _Moves:
+        machine, work, depth = self._machine, self._work, self._choice.depth
+        own, edges, by_loop = self._hand_overs(), 0.0, defaultdict[Scope, float](float)
+        waits, sends = dict[tuple[Scope, str], int](), defaultdict[Scope, float](float)
+        for step in work.copies:
             times, (size, time, sharers) = self._repeats(step.scope), self._copy(step, step.detail)
-            chip += times * (each := size * cores / sharers / machine.rate)
+            each = size * math.prod(self.groups) / (sharers if shares else 1) / machine.rate
+            by_loop[step.scope] += times * each
             edges += max(each, time)
             waits[step.scope, step.kind] = times
-            if step not in self._work.far:
+            if step in work.far:
+                matrix += times * size / machine.shared_rate * (step.kind == "store")
+            elif shares and sharers > 1 and not machine.matrix_cores:
+                sends[step.scope] = max(
+                    sends[step.scope], times * (time + size / machine.shared_rate + 2 * machine.latency)
+                )
+            else:
                 own += times * time
-            elif step.kind == "store":
-                matrix += times * size / machine.shared_rate
-        own += handing + sum(waits.values()) * machine.latency / (
-            depth**2 if machine.is_dense else min(depth, 2)
-        )
-        moving, work = max(chip, own, matrix), self._arithmetic()
-        work = max(work, products) if machine.matrix_side else work + products
-        shorter = min(moving, work)
-        exposed = shorter if depth == 1 else max(shorter / max(waits.values()), min(edges, shorter))
-        return max(moving, work) + exposed + 2 * machine.latency + cores
+        own += sum(waits.values()) * machine.latency / (depth**2 if machine.is_dense else min(depth, 2))
+        cycles = max(sum(by_loop.values()) + sum(sends.values()), own, matrix)
+        return _Moves(cycles, edges, max(waits.values()), by_loop)
 
-    def _arithmetic(self) -> float:
-        total, machine = 0.0, self._machine
+    def _arithmetic(self) -> defaultdict[Scope, float]:
+        """By the loop that it is in."""
+        totals, machine = defaultdict[Scope, float](float), self._machine
         for step, price in self._work.prices.items():
             tiles = self._elements(step.inputs[0] if step.kind == "reduce" else step) / TILE_ELEMENTS
             if machine.is_dense and step.kind not in ("reduce", "transpose") and not all(step.axes):
                 tiles /= 8
-            total += self._repeats(step.detail[0] if step.kind == "total" else step.scope) * (
-                machine.call + tiles * price
-            )
-        return total
+            scope = step.detail[0] if step.kind == "total" else step.scope
+            totals[scope] += self._repeats(scope) * (machine.call + tiles * price)
+        return totals
 
-    def _products(self) -> tuple[float, float, float]:
-        """The cycles of the matmuls, of a matrix core's loads, and of the hand-overs to and from that."""
-        machine, far, products, loads = self._machine, self._work.far, 0.0, 0.0
-        for step in (step for step in self._work.steps if step.kind == "matmul"):
+    def _products(self, work: defaultdict[Scope, float]) -> tuple[float, float]:
+        """The cycles of a matrix core's products and loads. Without one, the matmuls are added to `work`."""
+        machine, products, loads = self._machine, 0.0, 0.0
+        for step in self._work.matmuls:
             times, (rows, columns) = self._repeats(step.scope), self._sides(step)
             depth, size = self._sides(step.inputs[0])[1], FORMATS[step.dtype].bytes
             tiles = rows * columns / TILE_ELEMENTS
-            products += times * tiles * depth / TILE_SIDE * machine.product[size > 2]
+            each = tiles * depth / TILE_SIDE * machine.product[size > 2]
             if side := machine.matrix_side:
                 loaded = depth * size * (rows * ceil_div(columns, side) + columns * ceil_div(rows, side))
+                products += times * each
                 loads += times * (loaded / machine.shared_rate + machine.call * 8)
             else:
-                products += times * (machine.call + tiles * machine.simple / 2)
-        steps = self._work.steps if far else ()
-        handed = {x for step in steps for x in step.inputs if (x in far) != (step in far)}
-        sizes = ((x, self._elements(x) * (4 if x in far else FORMATS[x.dtype].bytes)) for x in handed)
-        return (
-            products,
-            loads,
-            sum(self._repeats(x.scope) * (n / machine.core_rate + machine.latency) for x, n in sizes),
-        )
+                work[step.scope] += times * (each + machine.call + tiles * machine.simple / 2)
+        return products, loads
+
+    def _hand_overs(self) -> float:
+        """The cycles of the copies to and from a matrix core."""
+        machine, total = self._machine, 0.0
+        for step in self._work.handed:
+            size = self._elements(step) * (4 if step in self._work.far else FORMATS[step.dtype].bytes)
+            total += self._repeats(step.scope) * (size / machine.core_rate + machine.latency)
+        return total
 
     def _copy(self, step: Step, access: Access) -> tuple[float, float, int]:
         """The bytes of a block, the time that a core takes for it, and how many cores one read serves."""
@@ -276,9 +312,9 @@ class _Core:
         different = math.prod(self._count(v) for v in self._rows if v in variables)
         sharers = (1 if layout.axes[1] in variables else across) * max(1, down // different)
         if machine.matrix_cores:
-            return moved, moved / machine.core_rate, sharers if self._work.multiplies else 1
+            return moved, moved / machine.core_rate, sharers if self._work.matmuls else 1
         is_fixed = not any(v.is_open for v in (*layout.variables, *self._choice.blocks))
         is_whole = all(not v or round_up(value_at(v.size, 0), TILE_SIDE) % side == 0 for side, v in sides)
         if sharers == 1 or not (is_whole and is_fixed) or access.load.guards or access.is_row:
             return moved, moved / machine.core_rate, 1
-        return moved, moved / machine.shared_rate, min(sharers, machine.grid[0])
+        return moved, moved / machine.core_rate, min(sharers, machine.grid[0])

@@ -212,8 +212,12 @@ class Fusion:
         for group in self.groups[self.groups.index(alone) + 1 :]:
             if self._sizes.shape(group[0]) == self._sizes.shape(value):
                 joined = (value, *group)
-                if self._cycles([joined], self._stored) <= _DOUBT * self._cycles([alone, group], self._stored):
-                    self.groups = [joined if other is group else other for other in self.groups if other != alone]
+                if self._cycles([joined], self._stored) <= _DOUBT * self._cycles(
+                    [alone, group], self._stored
+                ):
+                    self.groups = [
+                        joined if other is group else other for other in self.groups if other != alone
+                    ]
                 return
             if group in readers:
                 return

@@ -250,7 +250,11 @@ class _Planner:
             return step
         if step.kind in ("fill", "splat"):
             return self._step(step.kind, axes=axes, detail=step.detail, dtype=step.dtype, scope=step.scope)
-        if not self._layout.is_dense and step.kind == "cast" and (step.inputs[0].dtype, step.dtype) == ("bf16", "f32"):
+        if (
+            not self._layout.is_dense
+            and step.kind == "cast"
+            and (step.inputs[0].dtype, step.dtype) == ("bf16", "f32")
+        ):
             return self._cast(self._spread(step.inputs[0], axes, scope), "f32")
         return self._moved("spread", step, axes, scope)
 

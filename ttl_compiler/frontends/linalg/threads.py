@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import reduce
 
 from xdsl.dialects import arith, func, scf
@@ -30,6 +32,7 @@ from ttl_compiler.frontends.linalg.indices import Variable
 from ttl_compiler.frontends.linalg.integers import I32
 from ttl_compiler.frontends.linalg.leaves import Tensor
 from ttl_compiler.frontends.linalg.nests import Scope, Step
+from ttl_compiler.frontends.linalg.pieces import Pieces, pieces_of
 from ttl_compiler.frontends.linalg.reductions import NEUTRAL
 from ttl_compiler.frontends.linalg.slices import slice_of
 from ttl_compiler.ir.dead_code import erase_dead_code
@@ -74,6 +77,7 @@ class _Thread:
         self, schedule: Schedule, buffered: Sequence[Step], tensors: Sequence[Tensor], source: Operation
     ) -> None:
         self.schedule, self._buffered, self._choice = schedule, buffered, schedule.choice
+        self.pieces = pieces_of(schedule)
         own = [*dict.fromkeys(step.detail.load.tensor for step in buffered if step.kind == self.moves)]
         self.function = func.FuncOp(self.kind.name.lower(), ([*map(_tensor_type, own), INDEX], []))
         self.function.location, self._numbers = source.location, [*map(tensors.index, own), len(tensors)]
@@ -116,6 +120,9 @@ class _Thread:
             depth = self._choice.count(step.scope.variables[0])
         elif step.kind != "iota" and any(self._may_repeat(scope) for scope in step.scope.outwards()):
             depth = self._choice.depth
+        if step.kind == "store" and self.pieces:
+            with self.piece(self.pieces, 0):
+                block, depth = self.block(step), depth * self.pieces.number
         return ttl.BufferType.of(block.get_shape(), block.element_type, depth)
 
     def _may_repeat(self, scope: Scope) -> bool:
@@ -127,11 +134,21 @@ class _Thread:
         )
 
     def block(self, step: Step, dtype: DType | None = None) -> TensorType[ttl.TileType]:
-        (row, column), height, blocks = step.axes, self._choice.height, self._choice.blocks
+        (row, column), height, blocks = step.axes, self._choice.height, self.at.blocks
         tile = ttl.TileType(ELEMENT_TYPES[dtype or step.dtype], (height, TILE_SIDE))
         return TensorType(
             tile, (blocks[row] // height if row else 1, blocks[column] // TILE_SIDE if column else 1)
         )
+
+    @contextmanager
+    def piece(self, pieces: Pieces, number: Int) -> Generator[None]:
+        """Meanwhile that piece counts as the block."""
+        whole, variable, calculate = self.at, pieces.variable, self.build.calculate
+        counter = calculate(calculate(whole.counters.get(variable, 0), "*", pieces.number), "+", number)
+        blocks = {**whole.blocks, variable: whole.blocks[variable] // pieces.number}
+        self.at = replace(whole, blocks=blocks, counters=whole.counters | {variable: counter})
+        yield
+        self.at = whole
 
     def acquire(self, step: Step, side: ttl.Side) -> SSAValue:
         return self.build.value(ttl.ACQUIRES[side](self._buffers[step]))
@@ -297,13 +314,35 @@ class _Writer(_Thread):
     kind, moves = ThreadKind.WRITER, "store"
 
     def steps(self, steps: Sequence[Step]) -> None:
-        self.copy((step for step in steps if step.kind == "store"), "consumer")
+        stores = [step for step in steps if step.kind == "store"]
+        if not stores or not self.pieces:
+            return self.copy(stores, "consumer")
+        with self.build.loop(0, self.pieces.number, 1, "piece") as number, self.piece(self.pieces, number):
+            self.copy(stores, "consumer")
 
 
 class _Compute(_Thread):
     kind = ThreadKind.COMPUTE
 
     def steps(self, steps: Sequence[Step]) -> None:
+        last = self.pieces.steps if self.pieces else ()
+        self._run([step for step in steps if step not in last])
+        if self.pieces and last[-1] in steps:
+            whole = dict(self.values)
+            given = {x: whole[x] for step in last for x in step.inputs if x in whole}
+            for number in range(self.pieces.number):
+                with self.piece(self.pieces, number):
+                    self.values |= {x: self._part(x, value, number) for x, value in given.items()}
+                    self._run(last)
+
+    def _part(self, step: Step, value: SSAValue, number: int) -> SSAValue:
+        (rows, columns), (all_rows, all_columns) = self.block(step).get_shape(), ttl.shape_of(value)
+        if (rows, columns) == (all_rows, all_columns):
+            return value
+        first = number * (columns if rows == all_rows else rows * columns)
+        return self.build.value(ttl.RearrangeOp(value, (rows, columns), (all_columns, 1), first))
+
+    def _run(self, steps: Sequence[Step]) -> None:
         """It takes all its blocks first, as an acquire between two ops may force a value into a buffer."""
         targets: dict[Step, list[tuple[Step, SSAValue]]] = {step: [] for step in steps}
         for step in steps:

@@ -109,7 +109,13 @@ def _round_terms(reduce: ttl.ReduceOp) -> None:
     """They wait in a buffer for it and for their other users, and 16 bits are read in half the time."""
     wide, scaler = reduce.operands
     is_plain = isinstance(scaler.owner, ttl.FillOp) and fill_value(scaler.owner) == 1
-    if not is_plain or is_short(wide) or held_block(wide) or wide.has_one_use() or tile_count(wide) < _TILES_TO_REPAY:
+    if (
+        not is_plain
+        or is_short(wide)
+        or held_block(wide)
+        or wide.has_one_use()
+        or tile_count(wide) < _TILES_TO_REPAY
+    ):
         return
     assert isinstance(wide.owner, Operation)
     uses, tile, short = [*wide.uses], ttl.tensor_type(wide).element_type, ttl.TileType(bf16)
@@ -122,15 +128,21 @@ def _round_terms(reduce: ttl.ReduceOp) -> None:
             Rewriter.replace_op(reduce, ttl.TypecastOp(total, tile))
         elif rounds(user) and user.results[0].type == rounded.type:
             Rewriter.replace_op(user, [], [rounded])
+        elif isinstance(user, ttl.RearrangeOp):
+            part = ttl.RearrangeOp(
+                rounded, ttl.shape_of(user.result), user.strides.get_values(), user.first.value.data
+            )
+            Rewriter.replace_op(user, ttl.TypecastOp(here.value(part), tile))
         else:
             user.operands[index] = here.value(ttl.TypecastOp(rounded, tile))
 
 
 def _before_broadcast(unary: type[ttl.UnaryOp], spread: ttl.BroadcastOp) -> SSAValue:
-    builder = Builder.before(spread)
-    return builder.value(
-        ttl.BroadcastOp(builder.value(unary(spread.input)), spread.axes, spread.shape.get_values())
-    )
+    builder, users = Builder.before(spread), (use.operation for use in spread.input.uses)
+    made = (op for op in users if type(op) is unary and op.parent is spread.parent)
+    earlier = next((op.results[0] for op in made if op.is_before_in_block(spread)), None)
+    small = earlier or builder.value(unary(spread.input))
+    return builder.value(ttl.BroadcastOp(small, spread.axes, spread.shape.get_values()))
 
 
 def _fresh_transpose(matmul: ttl.MatmulOp) -> ttl.TransposeOp | None:

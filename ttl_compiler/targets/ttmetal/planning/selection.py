@@ -324,7 +324,12 @@ class _Selector:
             return Step(f"{op.kind}_tiles", sources=(left, right), accumulates=multiplies)
         for block, other in _both_ways(op)[: 1 if op.kind == "sub" else 2]:
             source, spread = self._in_buffer(block), self.in_dst(other)
-            if self._fuse and source and isinstance(ops.uncast(other).owner, ttl.BroadcastOp) and spread.template:
+            if (
+                self._fuse
+                and source
+                and isinstance(ops.uncast(other).owner, ttl.BroadcastOp)
+                and spread.template
+            ):
                 sources = source, spread.sources[1]
                 return Step(f"{op.kind}_tiles_bcast", spread.template, sources, accumulates=multiplies)
         return None
