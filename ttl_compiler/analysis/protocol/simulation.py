@@ -22,7 +22,6 @@ from ttl_compiler.analysis.protocol.events import (
     Trace,
     UnprovenError,
     events_of,
-    launch_loop,
 )
 from ttl_compiler.dialects.ttl.pipes import Core, Pipe
 
@@ -90,14 +89,6 @@ def scattered_pipes(system: System, depths: Mapping[int, int]) -> set[Pipe]:
     return _Simulation(system, depths, {}, follows_slots=True).run().scattered
 
 
-class _Open(NamedTuple):
-    """A loop whose trips are known only at launch, or one that holds such a loop."""
-
-    bounds: object
-    body: Trace
-    op: Operation
-
-
 class _Enter(NamedTuple):
     times: int
 
@@ -106,7 +97,7 @@ class _Again(NamedTuple):
     target: int
 
 
-_Step: TypeAlias = Event | _Enter | _Again | _Open
+_Step: TypeAlias = Event | _Enter | _Again | AtLaunch
 
 
 @dataclass
@@ -160,9 +151,7 @@ class _Simulation:
     def _compile(self, trace: Trace, rings: Mapping[int, Ring], code: list[_Step]) -> list[_Step]:
         for item in trace:
             if isinstance(item, AtLaunch):
-                code += [_Open(*item)] if item.body else []
-            elif isinstance(item, Repeat) and (inner := launch_loop(item.body)):
-                code.append(_Open(item.times, item.body, inner.op))
+                code += [item] if item.body else []
             elif isinstance(item, Repeat):
                 code.append(_Enter(item.times))
                 start = len(code)
@@ -184,7 +173,10 @@ class _Simulation:
                 if self.in_sweeps:
                     self._skip_repetitions(None)
             loops = [
-                (t, step) for t in self.threads for step in t.code[t.at : t.at + 1] if isinstance(step, _Open)
+                (t, step)
+                for t in self.threads
+                for step in t.code[t.at : t.at + 1]
+                if isinstance(step, AtLaunch)
             ]
             if not loops:
                 return
@@ -201,7 +193,7 @@ class _Simulation:
             for thread, _ in passing:
                 thread.at += 1
 
-    def _balances(self, loops: Sequence[tuple[_Thread, _Open]]) -> bool:
+    def _balances(self, loops: Sequence[tuple[_Thread, AtLaunch]]) -> bool:
         """Any trip count works if these threads agree on it, and a trip leaves the buffers as they were."""
         if any(loop.bounds != loops[0][1].bounds for _, loop in loops):
             return False
@@ -224,7 +216,7 @@ class _Simulation:
         moved = False
         while thread.at < len(thread.code):
             step = thread.code[thread.at]
-            if isinstance(step, _Open) or (isinstance(step, Event) and not self._apply(step, thread)):
+            if isinstance(step, AtLaunch) or (isinstance(step, Event) and not self._apply(step, thread)):
                 break
             moved = True
             thread.at += 1

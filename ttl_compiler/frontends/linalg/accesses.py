@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from ttl_compiler.frontends.linalg.indices import Index, Variable, ranges_of, unravel
 from ttl_compiler.frontends.linalg.leaves import Load
-from ttl_compiler.ir.polynomials import Size, quotient
+from ttl_compiler.ir.polynomials import Size, quotient, volume
 from ttl_compiler.tensors import TILE_SIDE
 
 Axes: TypeAlias = tuple[Variable | None, Variable | None]
@@ -34,6 +34,16 @@ class Access(NamedTuple):
     @property
     def is_row(self) -> bool:
         return self.axes[0] is None
+
+    @property
+    def needs_fixed_sizes(self) -> bool:
+        """An irregular one is an affine map, whose factors are numbers."""
+        sizes = [volume(self.load.tensor.shape)] if self.load.guards else []
+        for index in (self.load.number, *(digit.index for digit in self.load.number.digits())):
+            for atom, factor in index.terms.items():
+                if not Index(0, {atom: 1}).variables.isdisjoint(self.axes):
+                    sizes += [factor] if isinstance(atom, Variable) else [factor, atom.divisor]
+        return not self.is_regular and not all(isinstance(size, int) for size in sizes)
 
     def stride(self, axis: int) -> Size:
         variable = self.axes[axis]

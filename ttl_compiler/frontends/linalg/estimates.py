@@ -64,6 +64,7 @@ class Work:
             for each in step.inputs if step.kind != "recall" else ():
                 self._users[each].append(step)
         self.copies = [step for step in self.steps if step.kind in ("load", "store")]
+        self.needs_fixed_sizes = any(step.detail.needs_fixed_sizes for step in self.copies)
         self.matmuls = [step for step in self.steps if step.kind == "matmul"]
         self.far = {step for step in self.steps if self._is_far(step)}
         """Those that a matrix core does or moves, past the memory of the core that runs the threads."""
@@ -127,6 +128,7 @@ def estimate(work: Work, choice: Choice, *, is_least: bool) -> Schedule:
     core = _Core(work, choice)
     buffers = sum(step.kind in ("load", "store", "iota", "recall", "total") for step in work.steps)
     cycles, excess = core.cycles() * (1 + max(buffers - _MOST_BUFFERS, 0)), core.bytes() / work.machine.memory
+    cycles += _MISFIT / 1e3 * (core.repeats_parts or work.needs_fixed_sizes)
     if excess > 1:
         cycles += _MISFIT * excess / (1e3 if is_least and choice.depth == 1 else 1)
     return Schedule(cycles, work.layout, choice, work.nest, core.groups, core.grid)
@@ -178,6 +180,8 @@ class _Core:
             (bool(work.matmuls) and work.machine.matrix_cores) or work.machine.cores,
             work.machine.grid,
         )
+        self.repeats_parts = layout.part is not None and self._counts[0] > self.groups[0]
+        """The verifier could not follow shares of an open size that change from trip to trip."""
         self._times: dict[Scope, int] = {work.nest: 1}
 
     def _count(self, variable: Variable) -> int:

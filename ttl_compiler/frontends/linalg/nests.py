@@ -129,8 +129,10 @@ class Layout:
                 for each in self.expressions.below([node], through_reductions=False):
                     if isinstance(load := self.expressions.leaf_of(each), Load):
                         access = self.access(load, own := self.own_axes(each, both))
-                        total += 0.5 * (access.axes != own) + (100 if all(own) else 3) * (
-                            access.way is Way.ELEMENTS
+                        total += (
+                            0.5 * (access.axes != own)
+                            + (100 if all(own) else 3) * (access.way is Way.ELEMENTS)
+                            + 1e9 * access.needs_fixed_sizes
                         )
             used = {axis for _, both in blocks for axis in both if axis}
             return total / math.prod(min(value_at(axis.size, TILE_SIDE), TILE_SIDE) for axis in used)
@@ -382,6 +384,12 @@ class _Planner:
             step = self._spread(step, both, scope)
             step = step.inputs[0] if sides and step.kind == "transpose" else step
             sides.append(self._masked(self._cast(step, dtype), inner, 0.0, scope))
+        # The cube multiplies whole blocks, so their padding must be defined even where it reaches no result.
+        work = {*sides} if self._layout.is_dense else set[Step]()
+        while work:
+            step = work.pop()
+            step.is_padded |= step.kind == "load"
+            work.update(step.inputs)
         return self._step("matmul", *sides, axes=axes, detail=sides[1].axes[0] is not inner, scope=scope)
 
     def _recall(self, scope: Scope) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from xdsl.dialects.builtin import AffineMapAttr, UnitAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 
 from ttl_compiler.analysis.sizes import OpenSizeError
@@ -15,7 +17,7 @@ from ttl_compiler.frontends.linalg.indices import Index, Variable
 from ttl_compiler.frontends.linalg.nests import Step
 from ttl_compiler.integers import round_up
 from ttl_compiler.ir.folding import Int
-from ttl_compiler.ir.polynomials import Size, volume
+from ttl_compiler.ir.polynomials import Size, value_at, volume
 from ttl_compiler.ir.scalars import constant
 from ttl_compiler.tensors import TILE_SIDE
 
@@ -39,18 +41,20 @@ def slice_of(step: Step, at: Counters, tensor: SSAValue, block: Tensor, is_dense
         ]
         return ttl.TensorSliceOp(tensor, starts[-len(ttl.shape_of(tensor)) :], block.get_shape())
     symbols: list[SSAValue] = []
-    properties = {
+    properties: dict[str, Attribute | None] = {
         "tiled": UnitAttr() if access.way is Way.TILES else None,
         "padded": UnitAttr() if step.is_padded else None,
     }
     if access.is_regular:
-        place: list[Int] = [at.index(load.number), *(at.size(access.stride(axis)) for axis in (0, 1))]
+        place: Sequence[Int] = [at.index(load.number), *(at.size(access.stride(axis)) for axis in (0, 1))]
         for index, size in load.guards:
             _cut(spans, index, size, access, at)
+    elif access.needs_fixed_sizes:
+        raise OpenSizeError.of(step.source, "this rearranges a tensor in a way that depends on its open size")
     else:
         place, number = [0, 0, 0], _expression(load.number, step, at, symbols)
         # Where a guard fails any element will do, so long as it is one of the tensor's.
-        number = number % _fixed(volume(load.tensor.shape), step) if load.guards else number
+        number = number % value_at(volume(load.tensor.shape), 0) if load.guards else number
         properties["map"] = AffineMapAttr(AffineMap(2, len(symbols), (number,)))
     operands = place[0], at.size(height), at.size(width), *place[1:], *spans[0], *spans[1]
     return ttl.StridedSliceOp.create(
@@ -96,12 +100,6 @@ def _expression(index: Index, step: Step, at: Counters, symbols: list[SSAValue])
         if isinstance(atom, Variable):
             part = AffineExpr.dimension(step.axes.index(atom))
         else:
-            part = _expression(atom.index, step, at, symbols) // _fixed(atom.divisor, step)
-        total = total + part * _fixed(index.terms[atom], step)
+            part = _expression(atom.index, step, at, symbols) // value_at(atom.divisor, 0)
+        total = total + part * value_at(index.terms[atom], 0)
     return total
-
-
-def _fixed(size: Size, step: Step) -> int:
-    if not isinstance(size, int):
-        raise OpenSizeError.of(step.source, "this rearranges a tensor in a way that depends on its open size")
-    return size
