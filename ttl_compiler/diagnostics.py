@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import linecache
 import os
+import re
 import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 if TYPE_CHECKING:
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
 Severity: TypeAlias = Literal["error", "warning", "remark", "note"]
 Place: TypeAlias = "Operation | Position | None"
 
+_PARTICULARS = re.compile(
+    r", because .*|\b(buffer|tensor|pipe of) \w+((,| and) buffer \w+)*|\b(ttl|arith|math)\.\w+"
+    r"|\d+ (block|core)s?|(?<![\w^])(arg)?\d+|^\S+(?= is read )"
+)
+"""What differs between remarks of one kind: reasons, names and numbers."""
 _QUOTED_COLUMNS = 160
 _QUOTED_FILE_BYTES = 16 << 20
 
@@ -151,6 +157,25 @@ def collect_diagnostics() -> Generator[list[Diagnostic]]:
         yield gathered
     finally:
         _handler.reset(token)
+
+
+@contextmanager
+def folded_remarks() -> Generator[None]:
+    """Of the remarks that a `with` block would print, prints the first of each kind, with their count."""
+    if _handler.get() is not _print:
+        yield
+        return
+    with collect_diagnostics() as messages:
+        try:
+            yield
+        finally:
+            kinds: dict[object, list[Diagnostic]] = {}
+            for number, message in enumerate(messages):
+                kind = _PARTICULARS.sub("", message.message) if message.severity == "remark" else number
+                kinds.setdefault(kind, []).append(message)
+            for first, *rest in kinds.values():
+                count = f" (and {len(rest)} more like it)" if rest else ""
+                _print(replace(first, message=first.message + count))
 
 
 def plural(count: int, noun: str) -> str:

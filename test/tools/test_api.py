@@ -11,6 +11,7 @@ import pytest
 import ttl_compiler as ttl
 from support.commands import GATED, SWAP, contents, output
 from support.running import CASES
+from ttl_compiler.diagnostics import folded_remarks
 from ttl_compiler.dialects import ttl as dialect
 
 
@@ -92,6 +93,32 @@ def test_remarks_are_collected_or_printed(capsys):
     assert not capsys.readouterr().err
     ttl.compile(module, "ttmetal")
     assert capsys.readouterr().err == f"{messages[0]}\n"
+
+
+def test_a_compile_prints_each_kind_of_remark_once_with_a_count(capsys):
+    module = ttl.load(CASES / "bench" / "fma.mlir")
+    with ttl.collect_diagnostics() as messages:
+        ttl.compile(module, "ascendc")
+    assert len({message.message for message in messages}) == 3
+    ttl.compile(module, "ascendc")
+    counted = dataclasses.replace(messages[0], message=f"{messages[0].message} (and 2 more like it)")
+    assert capsys.readouterr().err == f"{counted}\n"
+
+
+def test_warnings_and_other_kinds_of_remark_are_all_printed_even_before_an_error(capsys):
+    with pytest.raises(ttl.CompileError), folded_remarks():
+        ttl.remark(None, "buffer x grows from 1 to 2 blocks, because it wraps")
+        ttl.warn(None, "tensor 1 is racy")
+        ttl.warn(None, "tensor 2 is racy")
+        ttl.remark(None, "buffer y gets 1 block instead of 2")
+        ttl.remark(None, "buffer 7 grows from 3 to 4 blocks, because 2 are held")
+        raise ttl.CompileError.at(None, "no room")
+    assert capsys.readouterr().err.splitlines() == [
+        "remark: buffer x grows from 1 to 2 blocks, because it wraps (and 1 more like it)",
+        "warning: tensor 1 is racy",
+        "warning: tensor 2 is racy",
+        "remark: buffer y gets 1 block instead of 2",
+    ]
 
 
 def test_what_a_module_declares():

@@ -8,7 +8,7 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ttl_compiler.diagnostics import InputError, plural
+from ttl_compiler.diagnostics import InputError, folded_remarks, plural
 from ttl_compiler.driver.folder import described, write_folder
 from ttl_compiler.ir.launches import Launches, kernels_of
 from ttl_compiler.ir.names import parameter_names
@@ -78,9 +78,10 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
 def compile_in_place(module: ModuleOp, source: str, options: Options) -> Compiled:
     """Compiles `module`, whose text is `source`, and leaves it lowered."""
     context, steps, names = make_context(), passes_for(module, options), parameter_names(module)
-    for step in steps:
-        apply_pass(step, context, module, checked=step is steps[-1])
-    return emit(module, source, options, names)
+    with folded_remarks():
+        for step in steps:
+            apply_pass(step, context, module, checked=step is steps[-1])
+        return emit(module, source, options, names)
 
 
 def emit(lowered: ModuleOp, source: str, options: Options, names: Sequence[str] = ()) -> Compiled:

@@ -18,7 +18,7 @@ from xdsl.dialects.builtin import BoolAttr, ModuleOp
 
 from ttl_compiler.analysis.naming import distinct
 from ttl_compiler.analysis.ranges import Range
-from ttl_compiler.diagnostics import CompileError, report
+from ttl_compiler.diagnostics import CompileError, folded_remarks, report
 from ttl_compiler.dialects import ttl
 from ttl_compiler.frontends.python.buffers import Buffer, copy, raw_element_read, raw_element_write
 from ttl_compiler.frontends.python.building import CURRENT, Grid, Site, builder
@@ -79,6 +79,7 @@ class Declaration:
             *keywords,
         ]
 
+    @folded_remarks()
     def module(
         self,
         arguments: Sequence[Any],
