@@ -1,5 +1,6 @@
 """Takes a module through the whole pipeline to the files of a compiled folder."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ttl_compiler.analysis.outline import Outline, outline_of
 from ttl_compiler.diagnostics import InputError, folded_remarks, plural
 from ttl_compiler.driver.folder import described, write_folder
 from ttl_compiler.ir.launches import Launches, kernels_of
@@ -78,18 +80,30 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
 def compile_in_place(module: ModuleOp, source: str, options: Options) -> Compiled:
     """Compiles `module`, whose text is `source`, and leaves it lowered."""
     context, steps, names = make_context(), passes_for(module, options), parameter_names(module)
+    is_tiled_by_user, outline = bool(thread_functions(module)), None
     with folded_remarks():
         for step in steps:
             apply_pass(step, context, module, checked=step is steps[-1])
-        return emit(module, source, options, names)
+            if is_tiled_by_user and step.name == "ttl-verify-protocol":
+                outline = outline_of(module)
+        return emit(module, source, options, names, outline)
 
 
-def emit(lowered: ModuleOp, source: str, options: Options, names: Sequence[str] = ()) -> Compiled:
+def emit(
+    lowered: ModuleOp,
+    source: str,
+    options: Options,
+    names: Sequence[str] = (),
+    outline: Outline | None = None,
+) -> Compiled:
     emitter = load_target(options.target).emitter
     if program := Launches.of(lowered):
         files, fields, summary = _emit_program(program, kernels_of(lowered), options)
     else:
         (files, fields), summary = emitter.folder(lowered), emitter.summary(lowered)
+    if outline and "lines.json" in files:
+        table = json.loads(files["lines.json"]) | {"outline": outline}
+        files["lines.json"] = json.dumps(table, separators=(",", ":")) + "\n"
     fields |= {"parameters": names} if names else {}
     return Compiled(options.target, described(files, fields, source, options), summary)
 

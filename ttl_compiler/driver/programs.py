@@ -103,7 +103,9 @@ class TensorProgram(HostProgram):
         )
         for _, outcome in outcomes:
             stats.update(outcome.stats)
-        return Outcome(written, {**stats, "launches": len(outcomes)}, None, outcomes)
+        own = {n for n, held in enumerate(self.program.tensors) if held.role != "workspace"}
+        operands = [[n if n in own else None for n in launch.arguments] for launch in self.program.launches]
+        return Outcome(written, {**stats, "launches": len(outcomes)}, None, outcomes, operands)
 
     def layout(self, wall_clock: bool) -> Layout:
         raise AssertionError("each of its kernels has its own")

@@ -17,7 +17,7 @@ from ttl_compiler.analysis.program import Program
 from ttl_compiler.arrays import Array, as_array, complete
 from ttl_compiler.diagnostics import Diagnostic, InputError, Place, RunError, SourceName
 from ttl_compiler.driver.compile import Compiled
-from ttl_compiler.driver.folder import folder_names, load_folder
+from ttl_compiler.driver.folder import SOURCE_FILE, folder_names, load_folder
 from ttl_compiler.ir.launches import Launches
 from ttl_compiler.ir.names import parameter_names
 from ttl_compiler.ir.threads import thread_functions
@@ -91,14 +91,12 @@ def run_folder(
     arrays = inputs.named(folder_names(folder)).for_tensors(program.tensors, program.reason)
     outcome = device.run(program, arrays) if device else program.run(arrays, profiling)
     result = _result(arrays, outcome.written, {"launches": 1, **outcome.stats})
-    launches = outcome.launches or [(program, outcome)]
-    program, outcome = max(launches, key=lambda launch: launch[1].stats.get("model_cycles", 0))
-    if outcome.recording is None:
+    if not any(each.recording for each in (outcome, *(each for _, each in outcome.launches))):
         return result
     from ttl_compiler.profile import profile_of
 
-    cycles = [(own.folder.name, int(each.stats["model_cycles"])) for own, each in launches]
-    return replace(result, profile=profile_of(program, outcome.recording, cycles))
+    is_compiled = (folder / SOURCE_FILE).is_file()
+    return replace(result, profile=profile_of(program, outcome, is_compiled=is_compiled))
 
 
 def run_compiled(

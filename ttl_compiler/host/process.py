@@ -18,7 +18,7 @@ import numpy as np
 from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import Diagnostic, Position, RunError, diagnostic, warn
 from ttl_compiler.host.progress import Progress
-from ttl_compiler.host.recording import Profiling, Recording
+from ttl_compiler.host.recording import Profiling, Recording, Usage
 from ttl_compiler.host.toolchain import worker_count
 
 _ALIGNMENT = 4096
@@ -52,8 +52,8 @@ def launch(
             profiler = [*profiling.arguments(), records.fileno()] if profiling and records else [0]
             head = [worker_count(), *profiler, file.fileno(), size, len(regions), *layout]
             shared = [each.fileno() for each in (file, records) if each]
-            stats = _supervise(runner, [*head, *arguments], shared, folder)
-            recording = Recording.read(records, profiling) if profiling and records else None
+            stats, usage = _supervise(runner, [*head, *arguments], shared, folder)
+            recording = Recording.read(records, profiling, usage) if profiling and records else None
             memory = mmap.mmap(file.fileno(), size)
     except OSError as problem:
         raise RunError.at(None, f"cannot run the host model: {problem.strerror}") from None
@@ -70,7 +70,7 @@ def _shared_file() -> IO[bytes]:
 
 def _supervise(
     runner: Path, arguments: Sequence[object], shared: Sequence[int], folder: Path
-) -> dict[str, int | float]:
+) -> tuple[dict[str, int | float], Usage]:
     report = _Report(folder)
     reading, writing = os.pipe()
     with open(reading, encoding="utf-8", errors="replace") as lines, Progress("running") as progress:
@@ -86,7 +86,7 @@ def _supervise(
                 process.wait()
             finally:
                 process.kill()
-    return report.conclude(process.returncode)
+    return report.conclude(process.returncode), report.usage
 
 
 @dataclass
@@ -96,6 +96,7 @@ class _Report:
     folder: Path
     messages: list[Diagnostic] = field(default_factory=list[Diagnostic])
     stats: dict[str, int | float] | None = None
+    usage: Usage = field(default_factory=Usage)
     crashed: tuple[str, str] = ("", "")
     """The core and the kernel."""
 
@@ -109,6 +110,8 @@ class _Report:
                 progress.text = "running, {} of {} {}".format(*fields)
             elif kind == "print":
                 sys.stdout.write(bytes.fromhex(fields[0]).decode(errors="replace"))
+            elif kind == "usage":
+                self.usage = Usage.of(*fields)
             elif kind == "done":
                 self.stats = fields[0]
             else:

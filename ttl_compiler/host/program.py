@@ -20,6 +20,8 @@ class Outcome:
     recording: Recording | None
     launches: Sequence[tuple["HostProgram", "Outcome"]] = ()
     """Of a tensor program."""
+    operands: Sequence[Sequence[int | None]] = ()
+    """For each launch, which argument, result or constant each of its tensors is. None for any other."""
 
 
 @dataclass(frozen=True)

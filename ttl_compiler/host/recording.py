@@ -2,10 +2,10 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import IO, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,19 +84,71 @@ class Lane(NamedTuple):
         return f"{self.thread} {self.unit}".rstrip()
 
 
+class Site(NamedTuple):
+    """A line of C++. The file is empty and the line 0 where they are not known."""
+
+    file: str
+    line: int
+
+
+class Peaks(NamedTuple):
+    """The most that the cycle model lets a launch have. Rates are in bytes a cycle."""
+
+    memory: str
+    """Its name."""
+    memory_rate: float
+    cores: int
+    """Of the kind that the kernel runs on."""
+    link_rate: float
+    """Between one core and the memory."""
+    is_duplex: bool
+    """Whether reads and writes each have that rate."""
+    has_pipes: bool
+    spare_bytes: int
+    """How much of a tensor a core can be expected to keep."""
+    product_tiles: int
+    """A block of a matmul's result gains nothing from being larger."""
+    overheads: Mapping[str, float]
+    """For some statistics, the cycles that each count costs the unit that computes."""
+    on_chip: Collection[int] = ()
+    """The tensors that are not in the memory."""
+
+
+class Flow(NamedTuple):
+    """The reads or the writes of one tensor, in bytes."""
+
+    site: Site
+    tensor: int
+    writes: bool
+    moved: int
+    own: int
+    """Without what a core moved again."""
+    distinct: int
+    """Without what any core moved again."""
+    most: int
+    """What one core moved."""
+
+
+class Usage(NamedTuple):
+    """See models/common/include/ttl/usage.h."""
+
+    macs: int = 0
+    matrix_cycles: int = 0
+    flows: Sequence[Flow] = ()
+
+    @classmethod
+    def of(cls, macs: int, matrix_cycles: int, *rows: Sequence[Any]) -> Self:
+        flows = [Flow(Site(file.removeprefix("./"), line), *rest) for file, line, *rest in rows]
+        return cls(macs, matrix_cycles, flows)
+
+
 class Layout(NamedTuple):
     chip: str
     cores: Sequence[str]
     """A launch with more blocks than this runs them in turn."""
     lanes: Sequence[Lane]
     buffers: Mapping[int, str]
-
-
-class Site(NamedTuple):
-    """A line of C++. The file is empty and the line 0 where they are not known."""
-
-    file: str
-    line: int
+    peaks: Peaks
 
 
 class Event(NamedTuple):
@@ -133,9 +185,10 @@ class Recording:
     refusals: int
     """The lanes' own count of what their slot guards discarded."""
     failed_rotations: int
+    usage: Usage
 
     @classmethod
-    def read(cls, file: IO[bytes], profiling: Profiling) -> Self:
+    def read(cls, file: IO[bytes], profiling: Profiling, usage: Usage) -> Self:
         chunks: defaultdict[int, defaultdict[int, bytearray]] = defaultdict(lambda: defaultdict(bytearray))
         file.seek(0)
         while head := file.read(_CHUNK.size):
@@ -149,7 +202,7 @@ class Recording:
         tallies = {kind: Tally(*counts[4 * kind : 4 * kind + 4]) for kind in Kind}
         fields = chunks[_EVENTS][0].decode(errors="replace").split("\0")
         events = [_event(*fields[at : at + 8]) for at in range(0, len(fields) - 1, 8)]
-        return cls(profiling, records, events, lanes, tallies, refusals, failures)
+        return cls(profiling, records, events, lanes, tallies, refusals, failures, usage)
 
 
 def split_tokens(tokens: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:

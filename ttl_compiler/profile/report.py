@@ -29,11 +29,11 @@ def headline(run: Run) -> str:
 
 
 def warn_of_losses(recording: Recording) -> None:
-    if problems := list(_losses(recording)):
+    if problems := list(losses(recording)):
         warn(None, f"the profile is incomplete: {'; '.join(problems)}")
 
 
-def _losses(recording: Recording) -> Iterator[str]:
+def losses(recording: Recording) -> Iterator[str]:
     tallies, limit = recording.tallies, recording.profiling.record_limit
     for kind, tally in tallies.items():
         name = kind.name.lower()
@@ -118,7 +118,7 @@ def _records(run: Run) -> Iterator[str]:
     tallies = run.recording.tallies.items()
     counts = (f"{t.collected:,} of {t.total:,} {kind.name.lower()} records" for kind, t in tallies if t.total)
     yield f"Collected {', '.join(counts)}."
-    if any(_losses(run.recording)):
+    if any(losses(run.recording)):
         yield "Some were lost, so the figures leave out part of the run, and count it as idle."
 
 

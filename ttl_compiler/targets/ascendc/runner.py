@@ -11,9 +11,10 @@ from ttl_compiler.host.build import Library, build
 from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.process import launch
 from ttl_compiler.host.program import HostProgram, Outcome
-from ttl_compiler.host.recording import Lane, Layout, Profiling
+from ttl_compiler.host.recording import Lane, Layout, Peaks, Profiling
 from ttl_compiler.limits import MAX_TENSORS
 from ttl_compiler.targets.ascendc.chips import ASCEND_CHIPS, AscendChip, ascend_chip
+from ttl_compiler.targets.ascendc.costs import COSTS
 from ttl_compiler.targets.ascendc.scalar_check import check_dump, dump_flags
 from ttl_compiler.tensors import SIZE, TensorSpec, scalar_type
 
@@ -81,8 +82,20 @@ class AscendProgram(HostProgram):
             for core, pipes in KERNEL_TYPES[self.kernel_type].items()
             for thread, unit, copies in pipes
         ]
-        count = self.chip.vector_cores if self.kernel_type == "vector" else self.chip.cube_cores
-        return Layout(self.chip.name, [f"core {core}" for core in range(count)], lanes, {})
+        chip, has_cube = self.chip, self.kernel_type != "vector"
+        peaks = Peaks(
+            memory="GM",
+            memory_rate=COSTS["ChipBytesPerSecond"] / (chip.megahertz * 1e6),
+            cores=chip.cube_cores if has_cube else chip.vector_cores,
+            link_rate=COSTS["CubeL2BytesPerCycle" if has_cube else "CoreBytesPerCycle"],
+            is_duplex=False,
+            has_pipes=False,
+            # The cube reads its operands from GM for each product, whatever a buffer holds.
+            spare_bytes=0 if has_cube else chip.ub_bytes // 3,
+            product_tiles=16,
+            overheads={"vector_calls": COSTS["VectorStart"]},
+        )
+        return Layout(chip.name, [f"core {core}" for core in range(peaks.cores)], lanes, {}, peaks)
 
 
 def load(manifest: Manifest) -> AscendProgram:

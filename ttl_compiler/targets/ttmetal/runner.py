@@ -14,10 +14,11 @@ from ttl_compiler.host.build import Library, build, read_source
 from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.process import launch
 from ttl_compiler.host.program import HostProgram, Outcome
-from ttl_compiler.host.recording import Lane, Layout, Profiling
+from ttl_compiler.host.recording import Lane, Layout, Peaks, Profiling
 from ttl_compiler.integers import ceil_div, round_up
 from ttl_compiler.limits import MAX_CORES, MAX_TENSORS
 from ttl_compiler.targets.ttmetal.chips import FIDELITIES, TENSIX_CHIPS, TensixChip, tensix_chip
+from ttl_compiler.targets.ttmetal.costs import COSTS
 from ttl_compiler.targets.ttmetal.dialect import PROGRAM_SEMAPHORES
 from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE, TensorSpec, tile_bytes
 
@@ -121,7 +122,19 @@ class TensixProgram(HostProgram):
         width, height = self.grid
         cores = [f"core ({x}, {y})" for y in range(height) for x in range(width)]
         names = {buffer.index: buffer.name or buffer.label for buffer in self.buffers}
-        return Layout(self.chip.name, cores, lanes, names)
+        peaks = Peaks(
+            memory="DRAM",
+            memory_rate=self.chip.rates.dram,
+            cores=max(math.prod(self.chip.full_grid), len(cores)),
+            link_rate=self.chip.rates.dram_read,
+            is_duplex=True,
+            has_pipes=True,
+            spare_bytes=self.chip.buffer_bytes // 2,
+            product_tiles=64,
+            overheads={"inits": COSTS["ShortInit"], "dst_sections": 2 * COSTS["Call"]},
+            on_chip=[index for index, spec in enumerate(self.tensors) if spec.memory != "dram"],
+        )
+        return Layout(self.chip.name, cores, lanes, names, peaks)
 
     def _arguments(self, arrays: Sequence[Array], libraries: Sequence[Path]) -> list[str | int | Path]:
         """What models/ttmetal/src/launch.cpp reads."""

@@ -68,6 +68,10 @@ void charge(const Call& call, pipe_t pipe, Global view, const Strided& bytes) {
     if (core.is_cube && (bytes.begin | (is_one_run ? 0 : bytes.pitch)) % cost::kGmLine != 0) {
         cycles /= cost::kOffLineRate;
     }
+    if (recorder) {
+        core.group.usage.transfer(view.tensor, pipe != PIPE_MTE2, call.site, bytes.begin, bytes.length,
+                                  bytes.pitch, bytes.count);
+    }
     ++core.counts.copies;
     core.counts.gm_bytes += bytes.count * bytes.length;
     core.counts.memory_bytes += std::llround(far);

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "core.h"
+#include "ttl/usage.h"
 
 namespace ttl::ascend {
 
@@ -23,6 +24,7 @@ public:
     void list_misses(std::vector<Miss*>&);
 
     std::vector<std::unique_ptr<Core>> cores;  // A cube core comes first.
+    Usage usage;
 
 private:
     static void run_this_core();

@@ -33,7 +33,8 @@ struct Ended {
     uint64_t memory_bytes = 0;
 };
 
-Ended conclude(const Group& group) {
+Ended conclude(Group& group) {
+    group.usage.conclude();
     Ended ended;
     for (const auto& core : group.cores) {
         ended.cycles = std::max(ended.cycles, core->timeline.end());

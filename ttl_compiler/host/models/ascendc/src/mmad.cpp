@@ -2,6 +2,7 @@
 #include "floats.h"
 #include "fractals.h"
 #include "global.h"
+#include "group.h"
 
 namespace ttl::ascend {
 namespace {
@@ -161,6 +162,7 @@ void mmad(Type type, Local c, Local a, Local b, const Local* bias, const AscendC
     await_units(call, PIPE_M, c, units, p.unitFlag, cycles);
     call.core.timeline.work(PIPE_M, cycles, site);
     ++call.core.counts.mmads;
+    if (recorder) call.core.group.usage.multiply(uint64_t{m} * n * k, cycles - cost::kMmadStart);
     if (p.unitFlag == 3) flip_units(call, PIPE_M, c, units, cycles);
 
     const Factor left = read_factor(call, "a", a, mf, p.kDirectionAlign ? round_up(k, kLines) / c0 : kf, kf);

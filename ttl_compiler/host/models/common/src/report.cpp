@@ -38,15 +38,6 @@ void write_all(const char* text, size_t size) {
     }
 }
 
-TTL_COLD_CODE std::string quoted(const std::string& text) {
-    std::string result = "\"";
-    for (const unsigned char c : text) {
-        if (c == '"' || c == '\\') result += '\\';
-        result += c < ' ' ? ' ' : c;
-    }
-    return result + '"';
-}
-
 TTL_COLD_CODE [[gnu::noinline]] std::string context() {
     if (!running.core) return "";
     return (running.kernel ? std::string(running.kernel) + " on " : "") + running.core + ": ";
@@ -72,6 +63,15 @@ TTL_COLD_CODE void on_crash(int signal) {
 }
 
 }  // namespace
+
+TTL_COLD_CODE std::string quoted(const std::string& text) {
+    std::string result = "\"";
+    for (const unsigned char c : text) {
+        if (c == '"' || c == '\\') result += '\\';
+        result += c < ' ' ? ' ' : c;
+    }
+    return result + '"';
+}
 
 thread_local Running running;
 

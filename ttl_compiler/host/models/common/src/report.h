@@ -8,6 +8,8 @@
 namespace ttl {
 
 void open_report(int descriptor);
+// As a JSON string.
+TTL_COLD_CODE std::string quoted(const std::string& text);
 void send(const std::string& lines);
 // And, before them, what the kernels have printed.
 void send_warnings();

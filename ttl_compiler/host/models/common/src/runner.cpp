@@ -17,6 +17,7 @@
 
 #include "../swimlane/session.h"
 #include "report.h"
+#include "ttl/usage.h"
 
 namespace ttl {
 namespace {
@@ -286,5 +287,6 @@ int main(int, char** arguments) {
     ttl::catch_crashes();
     ttl::run_model(launch);
     ttl::send_warnings();
+    ttl::Usage::report();
     ttl::send_stats();
 }

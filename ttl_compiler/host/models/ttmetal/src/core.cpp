@@ -39,7 +39,7 @@ TTL_COLD_CODE std::string awaited(const Core& core, const Kernel::Wait& wait) {
     return "semaphore " + std::to_string((wait.word - core.words.data()) * 4 / kSemaphoreBytes);
 }
 
-void report(const Core& core) {
+void report(Core& core) {
     Cycles end = 0;
     for (const Kernel& each : core.kernels)
         end = std::max({end, each.clock, each.math_clock, each.pack_clock});
@@ -49,6 +49,7 @@ void report(const Core& core) {
     add_stat("inits", core.counts.inits);
     add_stat("dst_sections", core.counts.dst_sections);
     add_stat("dram_bytes", core.counts.dram_bytes);
+    core.usage.conclude();
 }
 
 }  // namespace

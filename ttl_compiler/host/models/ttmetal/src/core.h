@@ -14,6 +14,7 @@
 #include "ttl/fiber.h"
 #include "tensix/calls.h"
 #include "ttl/recorder.h"
+#include "ttl/usage.h"
 
 namespace ttl::tensix {
 
@@ -263,6 +264,7 @@ struct Core {
     Link inbound[2];
     Cycles local_link_free = 0;
     Counts counts;
+    Usage usage;
 };
 
 // grid.cpp

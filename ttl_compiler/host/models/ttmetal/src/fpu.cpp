@@ -278,7 +278,9 @@ void matmul(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_ti
             fpu::matmul(rights[c], left, slot.tile);
         }
     }
-    charge(bytes / cost::kDualUnpackRate, mode.rows * mode.columns * engine().phases * cost::kMatmul, site);
+    const uint64_t tiles = mode.rows * mode.columns, cycles = tiles * engine().phases * cost::kMatmul;
+    if (recorder) this_core->usage.multiply(tiles * kTileElements * 32, cycles);
+    charge(bytes / cost::kDualUnpackRate, cycles, site);
 }
 
 void matmul_tile(uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_tile, uint32_t slot, Site site) {

@@ -76,6 +76,11 @@ void start(bool is_read, uint64_t remote, uint32_t local, uint32_t bytes, uint8_
     const int buffer = local >> kBufferShift;
     const Transfer::Path path = own ? Transfer::kWithinCore : in_dram ? Transfer::kDram : Transfer::kL1Tensor;
     this_core->counts.dram_bytes += in_dram ? bytes : 0;
+    if (recorder && !own) {
+        const uint32_t tensor = tensor_index(remote);
+        const uint64_t begin = far.data - this_core->program.tensors[tensor].data;
+        this_core->usage.transfer(tensor, !is_read, site, begin, bytes);
+    }
     this_core->kernel->clock += cost::kIssue;
     Noc& noc = noc_of(id, site);
     start_transfer({is_read ? far : near, is_read ? near : far, bytes, buffer, site, path}, is_read, id,
