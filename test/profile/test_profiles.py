@@ -148,7 +148,7 @@ def test_short_waits_between_units_are_merged_and_keep_their_length():
 def test_the_manual_shows_a_real_profile():
     """After a change to the emitted code or the cycle model, renew both with the page's command."""
     profile = ttl.run(compiled(STREAM, "ttmetal", optimize=False), profile=True).profile
-    assert profile.report() in (ROOT / "docs/guide/profiling.md").read_text()
+    assert profile.report() in (ROOT / "docs/reference/profiler.md").read_text()
     assert profile.timeline() == (ROOT / "docs/guide/timeline.svg").read_text()
 
 
