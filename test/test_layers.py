@@ -88,7 +88,7 @@ def test_the_interpreter_shares_no_pass_no_target_and_no_analysis_of_blocks():
     reached = reached_from(("interp",))
     assert not [module for module in reached if module[:1] in (("passes",), ("targets",), ("target",))]
     shared = {module[1] for module in reached if module[:1] == ("analysis",)}
-    assert shared == {"program", "integers", "sizes", "tiling", "elementwise"}
+    assert shared == {"program", "integers", "sizes", "tiling", "functions"}
 
 
 def test_only_one_folder_reaches_into_xdsl():

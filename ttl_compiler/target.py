@@ -154,7 +154,7 @@ class Emitter(Protocol):
     def summary(self, module: ModuleOp) -> str: ...
 
     def launchers(self, program: Launches, kernels: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
-        """The files that run a tensor program on a device. `kernels` has the fields of each kernel's folder."""
+        """The files that run a tensor program on a device. `kernels` has each kernel's fields."""
         ...
 
 

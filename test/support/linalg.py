@@ -75,14 +75,15 @@ class Function:
         return self.value(text, shape, dtype, float(number))
 
     def generic(self, spec, inputs, out, body, array):
-        """`spec` is as for einsum, with 0 for an axis of size 1. The body has %a, %b, .. and %out, and makes %r."""
+        """`spec` is as for einsum, and 0 is an axis of size 1. The body makes %r from %a, %b, .. and %out."""
         words = spec.replace("->", ",").split(",")
         loops = list(dict.fromkeys(letter for letter in words[-1] + "".join(words) if letter != "0"))
         maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(word)})>" for word in words)
         kinds = ", ".join('"parallel"' if loop in words[-1] else '"reduction"' for loop in loops)
         names = [f"%{letter}: {x.dtype}" for letter, x in zip(string.ascii_lowercase, inputs, strict=False)]
         return self.value(
-            f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}} {operands(inputs, out)} {{\n"
+            f"linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}} "
+            f"{operands(inputs, out)} {{\n"
             f"  ^bb0({', '.join([*names, f'%out: {out.dtype}'])}):\n    "
             + "\n    ".join([*body, f"linalg.yield %r : {out.dtype}"])
             + f"\n  }} -> {out.type}",

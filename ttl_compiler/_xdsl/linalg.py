@@ -302,15 +302,15 @@ class NamedOp(LinalgStructuredOperation):
         body = _Body(context, [*inputs, *outputs])
         if function == "select":
             return body.finish(body.add(name, body.inputs))
-        if not isinstance(body.type, AnyFloat):
+        if not isinstance(kind := body.type, AnyFloat):
             if name not in _ON_INTEGERS:
                 raise VerifyException(f"elements of {body.type} are not supported: only {listed(FLOATS)} are")
             name = (
                 _ON_INTEGERS[name].replace("s", "u") if function.endswith("unsigned") else _ON_INTEGERS[name]
             )
         values = [body.convert(value, unsigned=words.get("cast") == "cast_unsigned") for value in body.inputs]
-        if function == "reciprocal":
-            values.insert(0, body.add("arith.constant", [], value=FloatAttr(1.0, body.type)))
+        if function == "reciprocal" and isinstance(kind, AnyFloat):
+            values.insert(0, body.add("arith.constant", [], value=FloatAttr(1.0, kind)))
         elif function == "square":
             values *= 2
         elif function in _CONTRACTIONS:
@@ -417,7 +417,7 @@ class _AxesOp(IRDLOperation):
         parser.parse_punctuation("=")
         axes = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
         attributes = parser.parse_optional_attr_dict()
-        if cls is ReduceOp and name is None:
+        if cls.name == "linalg.reduce" and name is None:
             region = _parse_body(parser)
         else:
             body = _Body(parser.ctx, operands)

@@ -59,7 +59,7 @@ def passes_for(module: ModuleOp, options: Options) -> list[ModulePass]:
 
 
 def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
-    """Every pass from the input, TTL threads or with `elementwise` a function over tensors, to the target's dialect."""
+    """Every pass to the target's dialect: from threads, or with `elementwise` from a tensor function."""
     shared = {name: getattr(options, name) for name in ("target", "chip")}
     tiling = {name: getattr(options, name) for name in ("cores", "ub_blocks", "length", "fast_math")}
     return [

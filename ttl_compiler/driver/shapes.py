@@ -33,7 +33,7 @@ def fitting(function: func.FuncOp, shapes: Mapping[int, Shape]) -> dict[int, Sha
 def run_signature(
     function: func.FuncOp, shapes: Mapping[int, Sequence[int]], length: int | None
 ) -> Sequence[TensorSpec]:
-    """For the interpreter. What the shapes leave open is `length`, which in an elementwise function counts elements."""
+    """For the interpreter. What is left open is `length`, which counts an elementwise function's elements."""
     if is_elementwise(function):
         with suppress(OpenSizeError):
             return [

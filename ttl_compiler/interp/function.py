@@ -1,6 +1,7 @@
-"""The meaning of a plain function over tensors: op by op, with no tiles. A sum is rounded once, at its end."""
+"""The meaning of a plain function over tensors: op by op, with no tiles. A sum is rounded only once."""
 
 import math
+import string
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 
@@ -252,10 +253,9 @@ class _Run:
             a = np.broadcast_to(
                 a, [size if dim in loops.reduced else a.shape[dim] for dim, size in enumerate(shape)]
             )
-            kept = [dim for dim in dims if dim not in loops.reduced]
-            total = first + np.expand_dims(
-                np.einsum(a, dims, b, dims, kept, optimize=True), tuple(loops.reduced)
-            )
+            word = string.ascii_letters[: len(dims)]
+            spec = f"{word},{word}->{''.join(word[dim] for dim in dims if dim not in loops.reduced)}"
+            total = first + np.expand_dims(np.einsum(spec, a, b, optimize=True), tuple(loops.reduced))
         elif 0 in shape:
             total = first
         else:

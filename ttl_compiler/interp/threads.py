@@ -152,7 +152,9 @@ class ThreadRun(Control):
         part = self._memory.view(target if op.is_write else source, view)
         shape = self.contents(op, source).shape if op.is_write else _reserved(op, target).pool.type.shape
         if not isinstance(view, ttl.FlatSliceOp):
-            shape = shape if op.is_write else in_elements(shape, ttl.tensor_type(view.result).element_type)
+            shape = (
+                shape if op.is_write else in_elements(shape, ttl.tensor_type(view.results[0]).element_type)
+            )
         elif part.size > (size := int(np.prod(shape))):
             raise error(op, f"this copies {part.size} elements, but a block has {size}")
         if op.is_write:

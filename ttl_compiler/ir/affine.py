@@ -1,18 +1,28 @@
 """The value of an expression of an `affine_map`, in any kind of number."""
 
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from xdsl.ir.affine import AffineBinaryOpExpr, AffineConstantExpr, AffineDimExpr, AffineExpr, AffineSymExpr
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineConstantExpr,
+    AffineDimExpr,
+    AffineExpr,
+    AffineMap,
+    AffineSymExpr,
+)
 
 
 def _plain(kind: str, left: Any, right: Any) -> Any:
     if kind == "CeilDiv":
         return -(-left // right)
-    return {"Add": operator.add, "Mul": operator.mul, "Mod": operator.mod, "FloorDiv": operator.floordiv}[
-        kind
-    ](left, right)
+    return (
+        left + right
+        if kind == "Add"
+        else left * right
+        if kind == "Mul"
+        else divmod(left, right)[kind == "Mod"]
+    )
 
 
 def affine_value(
@@ -29,3 +39,16 @@ def affine_value(
         return expression.value
     assert isinstance(expression, AffineDimExpr | AffineSymExpr)
     return (dims if isinstance(expression, AffineDimExpr) else symbols)[expression.position]
+
+
+def slice_offset(
+    map: AffineMap,
+    dims: Sequence[Any],
+    symbols: Sequence[Any],
+    apply: Callable[[str, Any, Any], Any] = _plain,
+) -> Any:
+    """Of a `ttl.strided_slice`: the first result, and each other times one of the last symbols."""
+    total, *others = (affine_value(result, dims, symbols, apply) for result in map.results)
+    for value, factor in zip(others[::-1], symbols[::-1], strict=False):
+        total = apply("Add", total, apply("Mul", value, factor))
+    return total

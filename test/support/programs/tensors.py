@@ -1,4 +1,4 @@
-"""Functions over tensors, with ragged and open sizes. Every value is a small integer, so results are exact."""
+"""Functions over tensors, with ragged and open sizes. All values are small integers, and so are exact."""
 
 import math
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
-from ttl_compiler.frontends.linalg.indices import Index, Variable, ranges_of, unravel
+from ttl_compiler.frontends.linalg.indices import Atom, Index, Variable, ranges_of, unravel
 from ttl_compiler.frontends.linalg.leaves import Load
 from ttl_compiler.ir.polynomials import Size, quotient, volume
 from ttl_compiler.tensors import TILE_SIDE
@@ -37,12 +37,13 @@ class Access(NamedTuple):
 
     @property
     def needs_fixed_sizes(self) -> bool:
-        """An irregular one is an affine map, whose factors are numbers."""
+        """An irregular one is an affine map, which divides only by numbers."""
         sizes = [volume(self.load.tensor.shape)] if self.load.guards else []
-        for index in (self.load.number, *(digit.index for digit in self.load.number.digits())):
-            for atom, factor in index.terms.items():
-                if not Index(0, {atom: 1}).variables.isdisjoint(self.axes):
-                    sizes += [factor] if isinstance(atom, Variable) else [factor, atom.divisor]
+        for digit in (digit for digit in self.load.number.digits() if moves_with(digit, self.axes)):
+            sizes += [
+                digit.divisor,
+                *(n for atom, n in digit.index.terms.items() if moves_with(atom, self.axes)),
+            ]
         return not self.is_regular and not all(isinstance(size, int) for size in sizes)
 
     def stride(self, axis: int) -> Size:
@@ -50,6 +51,10 @@ class Access(NamedTuple):
         return (
             self.load.number.terms.get(variable, 0) if variable else (self.load.tensor.matrices[2], 1)[axis]
         )
+
+
+def moves_with(atom: Atom, axes: Axes) -> bool:
+    return not Index(0, {atom: 1}).variables.isdisjoint(axes)
 
 
 def access_of(load: Load, axes: Axes, *, is_dense: bool) -> Access:
@@ -72,21 +77,11 @@ def _access(load: Load, axes: Axes, is_dense: bool) -> Access:
     ranges = ranges_of(load.guards)
     corner = unravel(load.number, load.tensor.matrices, ranges)
     cuts = [index.without(*axes) for index, _ in load.guards if not own.isdisjoint(index.variables)]
-    if (
-        all(
-            index.terms.get(axis, 1) == 1
-            and (axis in index.terms if axis else True)
-            and not own & index.buried
-            for index, axis in zip(corner[1:], axes, strict=True)
-        )
-        and own.isdisjoint(corner[0].variables)
-        and all(
-            map(
-                _is_aligned,
-                (*cuts, *(index.without(axis) for index, axis in zip(corner[1:], axes, strict=True))),
-            )
-        )
-        and all(other not in index.terms for index, other in zip(corner[1:], axes[::-1], strict=True))
+    starts = [
+        index - Index(0, {axis: 1} if axis else {}) for index, axis in zip(corner[1:], axes, strict=True)
+    ]
+    if all(own.isdisjoint(index.variables) for index in (corner[0], *starts)) and all(
+        map(_is_aligned, cuts + starts)
     ):
         return access._replace(way=Way.TILES, corner=corner)
     return access._replace(way=Way.ROWS) if is_dense else access

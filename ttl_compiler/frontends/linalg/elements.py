@@ -18,12 +18,12 @@ from ttl_compiler.dialects import ttl
 from ttl_compiler.formats import FLOATS, DType, listed
 from ttl_compiler.frontends import formulas
 from ttl_compiler.frontends.linalg import integers
-from ttl_compiler.frontends.linalg.indices import Index
+from ttl_compiler.frontends.linalg.indices import Atom, Index
 from ttl_compiler.frontends.linalg.integers import EXACT, I32, Integer
 from ttl_compiler.frontends.linalg.leaves import Expressions
 from ttl_compiler.interp.elements import evaluate
 from ttl_compiler.ir.expressions import Node, where
-from ttl_compiler.ir.polynomials import is_at_least, value_at
+from ttl_compiler.ir.polynomials import Size, is_at_least, value_at
 from ttl_compiler.ir.scalars import predicate, width
 
 Value: TypeAlias = Node | Integer | Index | float | Operation
@@ -89,7 +89,7 @@ class Elements:
         return Integer.within(node, min(ends), max(ends))
 
     def _with_digits(self, op: Operation, value: Index) -> Integer:
-        plain = {atom: n for atom, n in value.terms.items() if atom in value.variables}
+        plain: dict[Atom, Size] = {atom: n for atom, n in value.terms.items() if atom in value.variables}
         total = self.integer(op, Index(value.constant, plain))
         for digit in (digit for digit in value.digits() if digit in value.terms):
             parts = self._floor_divide(self.integer(op, digit.index), self.integer(op, Index(digit.divisor)))

@@ -39,7 +39,7 @@ class Choice(NamedTuple):
     depth: int = 2
     """Of the buffers that are filled in a loop."""
 
-    def count(self, variable: Variable, size: int = 0) -> int:
+    def blocks_of(self, variable: Variable, size: int = 0) -> int:
         """Its blocks, or its values if it lies in none, at that open size."""
         return ceil_div(value_at(variable.size, size), self.blocks.get(variable, 1))
 
@@ -185,7 +185,7 @@ class _Core:
         self._times: dict[Scope, int] = {work.nest: 1}
 
     def _count(self, variable: Variable) -> int:
-        return max(1, self._choice.count(variable, self._work.usual))
+        return max(1, self._choice.blocks_of(variable, self._work.usual))
 
     def _repeats(self, scope: Scope) -> int:
         if scope not in self._times:

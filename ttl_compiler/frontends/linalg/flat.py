@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -47,11 +47,12 @@ class Kernel:
         """None unless the function is elementwise, and depends on no size that is left open."""
         if not is_elementwise(function):
             return None
-        results, axes = (
+        results, shapes = (
             terminator(function.body.block).operands,
-            zip(*filter(None, (declared_shape(v.type) for v in function.args)), strict=True),
+            map(declared_shape, function.function_type.inputs),
         )
-        shape = tuple(next(filter(None, column), column[0]) for column in axes)
+        axes: Iterable[Shape] = zip(*filter(None, shapes), strict=True)
+        shape: Shape = tuple(next((size for size in axis if size), axis[0]) for axis in axes)
         with suppress(OpenSizeError):
             sizes = Sizes(function, is_elementwise=True)
             shape = tuple(size if isinstance(size, int) else None for size in sizes.shape(results[0]))
@@ -74,16 +75,13 @@ class Kernel:
     def _read(function: func.FuncOp, sizes: Sizes, options: Options, length: int | None) -> Kernel | None:
         end, source = terminator(function.body.block), source_of(function, sizes, fast_math=options.fast_math)
         reader = Reader(source, {}, Space({}), folds=False)
-        place = reader.space.axes(sizes.shape(end.operands[0]))
-        in_order(
-            function.body.block,
-            end.operands,
-            lambda v: (
-                reader.element(v, place if sizes.shape(v) == sizes.shape(end.operands[0]) else ())
-                if sizes.shape(v) in ((), sizes.shape(end.operands[0]))
-                else None
-            ),
-        )
+        place = reader.space.axes(shape := sizes.shape(end.operands[0]))
+        places = {shape: place, (): ()}
+
+        def element(value: SSAValue) -> object:
+            return sizes.shape(value) in places and reader.element(value, places[sizes.shape(value)])
+
+        in_order(function.body.block, end.operands, element)
         results = [reader.elements.real(end, reader.element(value, place)) for value in end.operands]
         numbers = {home.tensor: number for number, home in enumerate(source.arguments.values())}
         nodes, arguments = reader.expressions.graph.needed_for(results), dict[Node, int]()

@@ -139,7 +139,7 @@ class Fusion:
         self._plans: dict[tuple[Group, frozenset[SSAValue]], Kernel] = {}
         self.groups: list[Group] = [(value,) for value in self._candidates]
         last = self._multiplied = set(_matmul_operands(self._candidates))
-        order = sorted(reversed(self._candidates), key=last.__contains__)
+        order = sorted(self._candidates, key=lambda value: value not in last)[::-1]
         for value in order:
             self._fuse(value, estimates=False)
         # A value that is fused may make it worth fusing one of its users after all.

@@ -22,7 +22,7 @@ from ttl_compiler.ir.polynomials import (
 Bounds: TypeAlias = tuple[Size, Size]
 """The least and the greatest."""
 Name: TypeAlias = tuple[Size, int, str]
-"""The size of a whole axis, which of that size it is, and the way from it to a part that has been split off."""
+"""The size of a whole axis, which of that size it is, and the way to a part that has been split off."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,7 @@ class Digit:
 
 Atom: TypeAlias = Variable | Digit
 Ranges: TypeAlias = Mapping[Variable, Bounds]
+_UNGUARDED: Ranges = {}
 Guards: TypeAlias = tuple[tuple["Index", Size], ...]
 """An element matters only where each of these indices is from 0 to before its size."""
 
@@ -98,7 +99,7 @@ class Index:
     def without(self, *variables: Variable | None) -> Index:
         return Index(self.constant, {atom: n for atom, n in self.terms.items() if atom not in variables})
 
-    def bounds(self, ranges: Ranges = {}) -> Bounds:
+    def bounds(self, ranges: Ranges = _UNGUARDED) -> Bounds:
         low = high = self.constant
         for atom, factor in self.terms.items():
             ends = ranges.get(atom, atom.bounds) if isinstance(atom, Variable) else atom.bounds
@@ -106,13 +107,13 @@ class Index:
             low, high = low + times(first, factor), high + times(last, factor)
         return low, high
 
-    def lies_below(self, size: Size, ranges: Ranges = {}) -> bool:
+    def lies_below(self, size: Size, ranges: Ranges = _UNGUARDED) -> bool:
         """Whether it is from 0 to before `size`, if anything is."""
         low, high = self.bounds(ranges)
         nonzero = {} if parts(size)[0] else {number: unknown(number) + 1 for number in unknowns(size)}
         return is_at_least(low, 0) and is_at_least(substituted(size - high, nonzero), 1)
 
-    def divide(self, divisor: Size, ranges: Ranges = {}) -> tuple[Index, Index]:
+    def divide(self, divisor: Size, ranges: Ranges = _UNGUARDED) -> tuple[Index, Index]:
         """Rounds down."""
         shares = {
             atom: share for atom, n in self.terms.items() if (share := quotient(n, divisor)) is not None
@@ -163,7 +164,7 @@ def ravel(indices: Sequence[Index], shape: Sequence[Size]) -> Index:
     return weighted(indices, strides_of(shape))
 
 
-def unravel(index: Index, shape: Sequence[Size], ranges: Ranges = {}) -> tuple[Index, ...]:
+def unravel(index: Index, shape: Sequence[Size], ranges: Ranges = _UNGUARDED) -> tuple[Index, ...]:
     found: list[Index] = []
     for axis in reversed(range(len(shape))):
         is_first = all(size == 1 for size in shape[:axis])

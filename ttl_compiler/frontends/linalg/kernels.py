@@ -122,7 +122,7 @@ class Planner:
         *,
         is_copy: bool = False,
     ) -> Kernel:
-        """The values have one shape. Unless it `is_copy`, the kernel may put them elsewhere than it is asked to."""
+        """The values have one shape. Unless it `is_copy`, the kernel may put them somewhere else."""
         if volume(self.source.sizes.shape(targets[0][0])) == 0:
             return Kernel(0, None, [home for _, home in targets])
         starts: list[tuple[float, Search, Sequence[Home]]] = []

@@ -1,7 +1,7 @@
 """Turns a kernel in index notation into a nest of loops over blocks.
 
-Each value is computed in the outermost loop that its variables allow. Reductions over one variable that do not
-need each other share a loop, and a later loop may recall blocks that an earlier one has kept.
+Each value is computed in the outermost loop that its variables allow. Reductions over one variable that do
+not need each other share a loop, and a later loop may recall blocks that an earlier one has kept.
 """
 
 from __future__ import annotations

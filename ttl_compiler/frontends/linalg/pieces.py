@@ -1,4 +1,4 @@
-"""Plans how a core with few blocks of results finishes each in pieces, so that writing one overlaps the next."""
+"""Plans how a core with few blocks of results finishes each in pieces, which are written meanwhile."""
 
 from __future__ import annotations
 
@@ -32,8 +32,8 @@ def pieces_of(schedule: Schedule) -> Pieces | None:
     if (
         number == 1
         or math.prod(tiles.values()) < number * _LEAST_TILES
-        or math.prod(map(choice.count, layout.variables)) > _MOST_BLOCKS * math.prod(schedule.groups)
-        or choice.count(variable) * choice.blocks[variable] != variable.size
+        or math.prod(map(choice.blocks_of, layout.variables)) > _MOST_BLOCKS * math.prod(schedule.groups)
+        or choice.blocks_of(variable) * choice.blocks[variable] != variable.size
     ):
         return None
     last, needed = [store], set[Step]()

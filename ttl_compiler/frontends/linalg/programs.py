@@ -21,7 +21,7 @@ from ttl_compiler.frontends.linalg.reading import Home
 from ttl_compiler.frontends.linalg.threads import kernel_of
 from ttl_compiler.ir.launches import Held, Launch, Launches
 from ttl_compiler.ir.names import name_parameters
-from ttl_compiler.ir.polynomials import as_line
+from ttl_compiler.ir.polynomials import as_line, value_at, volume
 from ttl_compiler.tensors import TILE_ELEMENTS, TensorSpec
 
 
@@ -77,17 +77,9 @@ def _spec(tensor: Tensor, at: Operation) -> TensorSpec:
 def _remark_on_gathers(schedule: Schedule) -> None:
     for step in schedule.nest.steps():
         if step.kind == "load" and step.detail.way is Way.ELEMENTS and all(step.axes):
-            if (
-                math.prod(
-                    size if isinstance(size, int) else TILE_ELEMENTS for size in step.detail.load.tensor.shape
-                )
-                > TILE_ELEMENTS
-            ):
-                remark(
-                    step.source,
-                    f"{step.detail.load.tensor.name} is read an element at a time here, which is slow",
-                )
-                return
+            tensor: Tensor = step.detail.load.tensor
+            if value_at(volume(tensor.shape), TILE_ELEMENTS) > TILE_ELEMENTS:
+                return remark(step.source, f"{tensor.name} is read an element at a time here, which is slow")
 
 
 def _described(schedule: Schedule) -> str:
@@ -109,7 +101,7 @@ def _described(schedule: Schedule) -> str:
         if groups > 1 and not all(isinstance(size, int) for size in sizes):
             lines.append(f"{noun} of tiles: shared at launch among {where}, former and tail")
         elif groups > 1:
-            total = math.prod(map(schedule.choice.count, variables))
+            total = math.prod(map(schedule.choice.blocks_of, variables))
             each, formers = divmod(total, groups)
             shares = f"{formers} former with {each + 1}, {groups - formers} tail with {each}"
             shares = shares if formers else f"{groups} former with {each}, no tail"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import accumulate
@@ -179,8 +179,7 @@ class Reader:
         indices = tuple(value for value in values if isinstance(value, Index))
         if len(indices) < len(values):
             raise error(
-                op,
-                f"{op.name} is supported only at places that are sums of multiples of loop indices, and not as a lookup",
+                op, f"{op.name} is not supported as a lookup: its indices must follow from the loops'"
             )
         return indices
 
@@ -219,7 +218,8 @@ class Reader:
                     Index() + affine_value(e, counters, (), _affine) for e in loops.maps[value.index].results
                 )
                 return self.element(op.operands[value.index], tuple(at), guards)
-            assert isinstance(inner := value.owner, Operation)
+            inner = value.owner
+            assert isinstance(inner, Operation)
             if isinstance(inner, IndexOp) or own_dimension(value) is not None:
                 return counters[
                     inner.dim.value.data if isinstance(inner, IndexOp) else own_dimension(value) or 0
@@ -308,8 +308,8 @@ class Reader:
         return result
 
 
-def in_order(body: Block, wanted: Collection[SSAValue], compute: Any) -> None:
-    """Computes what they need as it is written, which keeps the recursion shallow and the values' lives short."""
+def in_order(body: Block, wanted: Collection[SSAValue], compute: Callable[[SSAValue], object]) -> None:
+    """Computes what they need as it is written, which keeps recursion shallow and lives short."""
     needed = sources(body, wanted)
     for value in (value for op in body.ops for value in op.results if value in needed):
         compute(value)

@@ -168,5 +168,5 @@ class Reducer:
                 )
         raise error(
             loops.op,
-            f"this reduction is not supported: result {number} must be a sum, a product, an extreme or its position",
+            f"result {number} of this reduction must be a sum, a product, an extreme or its position",
         )

@@ -37,7 +37,7 @@ class Search:
         self._multiplies = "matmul" in kinds
         is_plain = not kinds & {"matmul", "transpose"} and not columns.keys() & {*self._rows}
         self._heights = self.machine.heights if is_plain else (TILE_SIDE,)
-        self._masked = {step.axes[step.detail[0]] for step in steps if step.kind == "mask"}
+        self._masked = {v for step in steps if step.kind == "mask" for v in step.inputs[0].axes}
 
     @property
     def is_sound(self) -> bool:

@@ -11,9 +11,10 @@ from xdsl.ir.affine import AffineExpr, AffineMap
 from ttl_compiler.analysis.sizes import OpenSizeError
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.types import Tensor
-from ttl_compiler.frontends.linalg.accesses import Access, Way
+from ttl_compiler.frontends.linalg.accesses import Access, Way, moves_with
 from ttl_compiler.frontends.linalg.counters import Counters
 from ttl_compiler.frontends.linalg.indices import Index, Variable
+from ttl_compiler.frontends.linalg.leaves import Load
 from ttl_compiler.frontends.linalg.nests import Step
 from ttl_compiler.integers import round_up
 from ttl_compiler.ir.folding import Int
@@ -29,8 +30,10 @@ def slice_of(step: Step, at: Counters, tensor: SSAValue, block: Tensor, is_dense
     _, height, width = load.tensor.matrices
     spans: list[list[Int]] = [[0, at.inside(axis) if axis else 1] for axis in access.axes]
     is_plain = access.way is Way.TILES and not load.guards and isinstance(volume(load.tensor.shape), int)
+    loops = (scope.variables for scope in step.scope.outwards())
     if (
         is_plain
+        and not any(variable.is_open for variables in loops for variable in variables)
         and not (access.is_row and step.kind == "load")
         and block.element_type == ttl.tensor_type(tensor).element_type
         and all(_is_tiles(axis, at, is_dense) for axis in access.axes)
@@ -52,10 +55,7 @@ def slice_of(step: Step, at: Counters, tensor: SSAValue, block: Tensor, is_dense
     elif access.needs_fixed_sizes:
         raise OpenSizeError.of(step.source, "this rearranges a tensor in a way that depends on its open size")
     else:
-        place, number = [0, 0, 0], _expression(load.number, step, at, symbols)
-        # Where a guard fails any element will do, so long as it is one of the tensor's.
-        number = number % value_at(volume(load.tensor.shape), 0) if load.guards else number
-        properties["map"] = AffineMapAttr(AffineMap(2, len(symbols), (number,)))
+        place, properties["map"] = [0, 0, 0], AffineMapAttr(_map(load, step, at, symbols))
     operands = place[0], at.size(height), at.size(width), *place[1:], *spans[0], *spans[1]
     return ttl.StridedSliceOp.create(
         operands=[tensor, *map(build.operand, operands), *symbols],
@@ -89,17 +89,29 @@ def _cut(spans: list[list[Int]], index: Index, size: Size, access: Access, at: C
         spans[axis] = [first, calculate(calculate(end, "min", beyond), "max", first)]
 
 
-def _expression(index: Index, step: Step, at: Counters, symbols: list[SSAValue]) -> AffineExpr:
-    inner = [atom for atom in index.terms if not Index(0, {atom: 1}).variables.isdisjoint(step.axes)]
-    outer = Index(
-        index.constant, {a: n for a, n in index.terms.items() if a not in inner or isinstance(a, Variable)}
+def _map(load: Load, step: Step, at: Counters, symbols: list[SSAValue]) -> AffineMap:
+    terms = load.number.terms.items()
+    scaled = {atom: n for atom, n in terms if not isinstance(n, int) and moves_with(atom, step.axes)}
+    number = _expression(
+        Index(load.number.constant, {a: n for a, n in terms if a not in scaled}), step, at, symbols
     )
+    # Where a guard fails any element will do, so long as it is one of the tensor's.
+    number = number % value_at(volume(load.tensor.shape), 0) if load.guards else number
+    others = [_expression(Index(0, {atom: 1}), step, at, symbols) for atom in scaled]
+    symbols += map(at.size, scaled.values())
+    return AffineMap(2, len(symbols), (number, *others))
+
+
+def _expression(index: Index, step: Step, at: Counters, symbols: list[SSAValue]) -> AffineExpr:
+    inner = [atom for atom in index.terms if moves_with(atom, step.axes)]
+    outer = {atom: n for atom, n in index.terms.items() if atom not in inner or isinstance(atom, Variable)}
     total = AffineExpr.symbol(len(symbols))
-    symbols.append(at.index(outer))
+    symbols.append(at.index(Index(index.constant, outer)))
     for atom in inner:
         if isinstance(atom, Variable):
             part = AffineExpr.dimension(step.axes.index(atom))
         else:
-            part = _expression(atom.index, step, at, symbols) // value_at(atom.divisor, 0)
+            part, divisor = _expression(atom.index, step, at, symbols), value_at(atom.divisor, 0)
+            part = part % divisor if atom.is_remainder else part // divisor
         total = total + part * value_at(index.terms[atom], 0)
     return total

@@ -117,7 +117,7 @@ class _Thread:
     def _buffer_type(self, step: Step) -> ttl.BufferType:
         block, depth = self.block(step, _kept_as(step)), 1
         if step.kind == "recall":
-            depth = self._choice.count(step.scope.variables[0])
+            depth = self._choice.blocks_of(step.scope.variables[0])
         elif step.kind != "iota" and any(self._may_repeat(scope) for scope in step.scope.outwards()):
             depth = self._choice.depth
         if step.kind == "store" and self.pieces:
@@ -128,7 +128,7 @@ class _Thread:
     def _may_repeat(self, scope: Scope) -> bool:
         if scope.role in ("kernel", "reduction"):
             return scope.role == "reduction"
-        total = math.prod(map(self._choice.count, scope.variables))
+        total = math.prod(map(self._choice.blocks_of, scope.variables))
         return (
             any(v.is_open for v in scope.variables) or total > self.schedule.groups[scope.role == "columns"]
         )
@@ -409,7 +409,8 @@ class _Compute(_Thread):
 
     def _masked(self, step: Step, places: SSAValue, value: SSAValue) -> SSAValue:
         build, (axis, filler), block = self.build, step.detail, self.block(step)
-        variable = step.axes[axis]
+        variable = step.axes[1 if axis else 0]
+        assert variable is not None
         if constant(inside := self.at.inside(variable)) == self._choice.blocks[variable]:
             return value
         mask = self._retyped(
