@@ -102,7 +102,7 @@ def _set_count(call: Operation, tiles: int) -> None:
 
 
 def _shift_reads(call: CallOp, buffer: SSAValue, offset: int) -> None:
-    if offset and call.function.unit == "fpu":
+    if offset and (call.function.unit == "fpu" or is_call(call, "unary_bcast")):
         builder, buffers = Builder.before(call), call.buffers
         for index in (len(buffers) + i for i, read in enumerate(buffers) if read is buffer):
             call.operands[index] = builder.value(arith.AddiOp(call.operands[index], builder.integer(offset)))
