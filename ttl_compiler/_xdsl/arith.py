@@ -1,9 +1,9 @@
 """xDSL's `arith`, with `remf` and `convertf`, and with its scalar-only ops widened to tensors."""
 
-from typing import Self
+from typing import ClassVar, Self, cast
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import AnyFloat, IntegerAttr, IntegerType, MemRefType, TensorType, i1
+from xdsl.dialects.builtin import AnyFloat, IndexType, IntegerAttr, IntegerType, MemRefType, TensorType, i1
 from xdsl.ir import Attribute, Dialect, Operation
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, result_def, traits_def
 from xdsl.parser import Parser
@@ -96,8 +96,39 @@ class SelectOp(arith.SelectOp):
         _check_types(self, i1 if self.cond.type == i1 else with_elements(chosen, i1), chosen, chosen, chosen)
 
 
+class CmpiOp(arith.CmpiOp):
+    """Also compares tensors, giving a tensor of `i1`."""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        op = super().parse(parser)
+        Rewriter.replace_value_with_new_type(op.result, with_elements(op.lhs.type, i1))
+        return op
+
+    def verify_(self) -> None:
+        if not isinstance(element_type(compared := self.lhs.type), IntegerType | IndexType):
+            raise VerifyException(f"it compares integers, not {compared}")
+        _check_types(self, compared, compared, with_elements(compared, i1))
+        predicate = self.properties.get("predicate")
+        if not isa(predicate, IntegerAttr) or not 0 <= predicate.value.data <= 9:
+            raise VerifyException(f"the predicate is {predicate}, but must be 0 to 9")
+
+
+def _conversion(source: Attribute, target: Attribute) -> str:
+    if isa(source, IntegerType) and isa(target, IntegerType):
+        step = target.width.data - source.width.data
+        return f"integers to {'wider' if step > 0 else 'narrower' if step else 'the same'} integers"
+    if {type(source), type(target)} == {IntegerType, IndexType}:
+        return "between integers and indices"
+    if isa(source, IntegerType) and isinstance(target, AnyFloat):
+        return "integers to floats"
+    return "floats to integers" if isinstance(source, AnyFloat) and isa(target, IntegerType) else ""
+
+
 class _IntegerCast(Operation):
     """Also converts tensors."""
+
+    CONVERTS: ClassVar[str]
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -109,20 +140,26 @@ class _IntegerCast(Operation):
         return cls.create(operands=[resolved], result_types=[parser.parse_type()], attributes=attributes)
 
     def verify_(self) -> None:
-        integer, number = element_type(self.operands[0].type), self.results[0].type
-        if not isa(integer, IntegerType) or not isinstance(element_type(number), AnyFloat):
-            raise VerifyException(f"it converts integers to floats, not {self.operands[0].type} to {number}")
-        _check_types(self, with_elements(number, integer), number)
+        if len(self.operands) != 1 or len(self.results) != 1:
+            raise VerifyException("it has one operand and one result")
+        source, target = self.operands[0].type, self.results[0].type
+        if _conversion(element_type(source), element_type(target)) != self.CONVERTS:
+            raise VerifyException(f"it converts {self.CONVERTS}, not {source} to {target}")
+        _check_types(self, with_elements(target, element_type(source)), target)
 
 
-class SIToFPOp(_IntegerCast, arith.SIToFPOp):
-    pass
-
-
-class UIToFPOp(_IntegerCast, arith.UIToFPOp):
-    pass
-
-
-_CHANGED = (RemfOp, ConvertfOp, CmpfOp, SelectOp, SIToFPOp, UIToFPOp)
+_CASTS = {
+    "integers to floats": (arith.SIToFPOp, arith.UIToFPOp),
+    "floats to integers": (arith.FPToSIOp, arith.FPToUIOp),
+    "integers to wider integers": (arith.ExtSIOp, arith.ExtUIOp),
+    "integers to narrower integers": (arith.TruncIOp,),
+    "between integers and indices": (arith.IndexCastOp,),
+}
+_WIDENED = (
+    cast("type[Operation]", type(op.__name__, (_IntegerCast, op), {"CONVERTS": converts}))
+    for converts, ops in _CASTS.items()
+    for op in ops
+)
+_CHANGED = (RemfOp, ConvertfOp, CmpfOp, CmpiOp, SelectOp, *_WIDENED)
 _OPS = {op.name: op for op in (*arith.Arith.operations, *_CHANGED)}
 DIALECT = Dialect("arith", list(_OPS.values()), list(arith.Arith.attributes))

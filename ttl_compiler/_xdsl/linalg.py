@@ -16,6 +16,8 @@ from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseArrayBase,
     FloatAttr,
+    IndexType,
+    IntegerAttr,
     IntegerType,
     ShapedType,
     StringAttr,
@@ -477,7 +479,22 @@ class ReduceOp(_AxesOp):
 LOOP_OPS = (ops.GenericOp, NamedOp, MapOp, _AxesOp)
 """Ops with `get_indexing_maps()`, and a `body` from an element of each operand to one of each result."""
 
+
+class IndexOp(ops.IndexOp):
+    """May stand in the body of any op that has loops."""
+
+    def verify_(self) -> None:
+        parent, dim = self.parent_op(), self.properties.get("dim")
+        if (
+            not isinstance(parent, LOOP_OPS)
+            or not isa(dim, IntegerAttr)
+            or self.result_types != (IndexType(),)
+        ):
+            raise VerifyException("it gives an index, and stands in the body of a linalg op")
+
+
 _CHANGED = (
+    IndexOp,
     GenericOp,
     MapOp,
     TransposeOp,

@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 
 from xdsl.dialects.builtin import IntegerAttr, i32
 from xdsl.ir import Attribute, Operation
+from xdsl.ir.affine import AffineMap
 from xdsl.irdl import IRDLOperation
 from xdsl.parser import Parser
 from xdsl.utils.mlir_lexer import PunctuationSpelling
 
+from ttl_compiler._xdsl.affine import AffineParser
 from ttl_compiler._xdsl.constants import ConstantParser
 
 _T = TypeVar("_T")
@@ -28,6 +30,9 @@ _HINTED = ("arith.", "math.", "tensor.empty")
 class SpellingParser(ConstantParser):
     _op_name = ""
     """The op that was begun last."""
+
+    def parse_affine_map(self) -> AffineMap:
+        return AffineParser(self._parser_state).parse_affine_map()
 
     def _begin(self, op: type[Operation]) -> None:
         self._op_name = op.name

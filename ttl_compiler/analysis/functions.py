@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-
 from xdsl.dialects import arith, func, tensor
 from xdsl.dialects.builtin import (
     ArrayAttr,
@@ -92,8 +90,6 @@ def _check_is_plain(function: func.FuncOp) -> None:
 def dtypes(function: func.FuncOp) -> list[DType]:
     """Of the arguments and then the results. An `i8` is unsigned, unless ops read it only as signed."""
     inputs, outputs = function.function_type.inputs.data, function.function_type.outputs.data
-    if not outputs or len(inputs) + len(outputs) > MAX_TENSORS:
-        raise error(function, f"a function has a result, and at most {MAX_TENSORS} tensors")
     reads = {op.name for op in function.walk() if op.operands and element_type(op.operands[0].type) == i8}
     is_signed = reads & {"arith.sitofp", "arith.extsi"} and not reads & {"arith.uitofp", "arith.extui"}
     names = [f"argument {i}" for i in range(len(inputs))] + [f"result {i}" for i in range(len(outputs))]
@@ -101,6 +97,8 @@ def dtypes(function: func.FuncOp) -> list[DType]:
         _dtype(function, *pair, "i8" if is_signed else "u8")
         for pair in zip(names, inputs + outputs, strict=True)
     ]
+    if not outputs or len(found) > MAX_TENSORS:
+        raise error(function, f"a function has a result, and at most {MAX_TENSORS} tensors")
     if (given := function.attributes.get(DTYPES)) is None:
         return found
     named = [name.data for name in given] if isa(given, ArrayAttr[StringAttr]) else []
@@ -147,10 +145,6 @@ def signature(function: func.FuncOp, sizes: Sizes) -> tuple[TensorSpec, ...]:
             )
         )
     return tuple(specs)
-
-
-def sizes_of(function: func.FuncOp, given: Mapping[int, Sequence[int]] = {}) -> Sizes:
-    return Sizes(function, given, is_elementwise=is_elementwise(function))
 
 
 def declared_shape(type: Attribute) -> Shape:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from typing import Any
 
@@ -81,9 +82,14 @@ class Sizes:
         return {number for shape in self._arguments.values() for size in shape for number in unknowns(size)}
 
     def tie(self) -> None:
-        """Takes all unknowns for one."""
-        self._bind(dict.fromkeys(self.open, unknown(next(self._numbers))))
-        self._read()
+        """Takes the open sizes of the arguments that are free of each other to be equal."""
+        while len(self.open) > 1:
+            first, *others = (size for shape in self._arguments.values() for size in shape if unknowns(size))
+            with suppress(_LearnedError):
+                self._equate(
+                    self._function, [first], [next(x for x in others if unknowns(x) != unknowns(first))]
+                )
+            self._read()
 
     def shape(self, value: SSAValue) -> tuple[Size, ...]:
         return self._shapes.get(value, ())
@@ -316,7 +322,7 @@ class Sizes:
     def _equate(self, op: Operation, a: Sequence[Size], b: Sequence[Size], reason: str | None = None) -> None:
         for difference in [x - y for x, y in zip(a, b, strict=True)] if len(a) == len(b) else [1]:
             if is_at_least(difference, 1) or is_at_least(-1, difference):
-                found, wanted = ("x".join(str(n) if isinstance(n, int) else "?" for n in s) for s in (a, b))
+                found, wanted = ("x".join(map(_spelled, shape)) for shape in (a, b))
                 what = "size" if len(a) == len(b) == 1 else "tensor of shape"
                 raise error(op, reason or f"this {op.name} has a {what} {found} where it needs {wanted}")
             if isinstance(difference, int):
@@ -401,6 +407,13 @@ def own_dimension(index: SSAValue) -> int | None:
     is_guard = (scalars.predicate(test), scalars.constant(test.rhs), scalars.constant(op.lhs)) == ("eq", 1, 0)
     dim = getattr(op.rhs.owner, "dim", None) if getattr(op.rhs.owner, "name", "") == "linalg.index" else None
     return dim.value.data if is_guard and dim is not None else None
+
+
+def _spelled(size: Size) -> str:
+    if isinstance(size, int):
+        return str(size)
+    factor, offset = as_line(size) or (1, 0)
+    return "?" if (factor, offset) == (1, 0) else f"({'' if factor == 1 else f'{factor}*'}?{offset:+})"
 
 
 def _declared(value: SSAValue) -> tuple[int, ...]:

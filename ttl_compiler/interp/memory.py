@@ -12,7 +12,7 @@ from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.types import element_shape, in_elements
 from ttl_compiler.interp.arithmetic import held_as
-from ttl_compiler.ir.affine import slice_offset
+from ttl_compiler.ir.affine import affine_value
 from ttl_compiler.ir.names import tensor_name
 from ttl_compiler.tensors import TILE_SIDE
 
@@ -39,7 +39,7 @@ class Strided:
     def of(op: ttl.StridedSliceOp, operands: Sequence[int]) -> "Strided":
         tensor, offset, _, _, down, across, top, bottom, left, right, *symbols = operands
         i, j = np.arange(top, bottom)[:, None], np.arange(left, right)
-        rest = slice_offset(op.map.data, (i, j), symbols) if op.map else 0
+        rest = affine_value(op.map.data.results[0], (i, j), symbols) if op.map else 0
         part = slice(top, max(top, bottom)), slice(left, max(left, right))
         return Strided(tensor, part, offset + i * down + j * across + rest)
 

@@ -8,7 +8,6 @@ from xdsl.ir.affine import (
     AffineConstantExpr,
     AffineDimExpr,
     AffineExpr,
-    AffineMap,
     AffineSymExpr,
 )
 
@@ -39,16 +38,3 @@ def affine_value(
         return expression.value
     assert isinstance(expression, AffineDimExpr | AffineSymExpr)
     return (dims if isinstance(expression, AffineDimExpr) else symbols)[expression.position]
-
-
-def slice_offset(
-    map: AffineMap,
-    dims: Sequence[Any],
-    symbols: Sequence[Any],
-    apply: Callable[[str, Any, Any], Any] = _plain,
-) -> Any:
-    """Of a `ttl.strided_slice`: the first result, and each other times one of the last symbols."""
-    total, *others = (affine_value(result, dims, symbols, apply) for result in map.results)
-    for value, factor in zip(others[::-1], symbols[::-1], strict=False):
-        total = apply("Add", total, apply("Mul", value, factor))
-    return total

@@ -10,7 +10,7 @@ from xdsl.dialects import arith
 from xdsl.ir import SSAValue
 
 from ttl_compiler.dialects import ttl
-from ttl_compiler.ir.affine import slice_offset
+from ttl_compiler.ir.affine import affine_value
 from ttl_compiler.ir.folding import FoldingBuilder, Int
 from ttl_compiler.ir.scalars import integer_constant
 from ttl_compiler.tensors import TILE_SIDE
@@ -60,7 +60,9 @@ class Strided(NamedTuple):
             if integer_constant(stride) != 0 and index != 0 and integer_constant(build.operand(index)) != 0:
                 total = build.calculate(total, "+", build.calculate(index, "*", stride))
         if self.op.map:
-            total = build.calculate(total, "+", slice_offset(self.op.map.data, (i, j), self.symbols, apply))
+            total = build.calculate(
+                total, "+", affine_value(self.op.map.data.results[0], (i, j), self.symbols, apply)
+            )
         return total
 
     @contextmanager

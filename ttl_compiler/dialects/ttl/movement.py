@@ -14,7 +14,6 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Operation, SSAValue
-from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.irdl import (
     IRDLOperation,
     Operand,
@@ -183,12 +182,9 @@ class StridedSliceOp(SliceOp):
         is_matrix = isinstance(block.element_type, TileType) and block.get_num_dims() == 2
         if not is_matrix or dtype_of(block) != dtype_of(self.tensor):
             raise VerifyException(f"{block} is not a matrix of the tensor's elements")
-        map = self.map.data if self.map else AffineMap(2, 0, (AffineExpr.constant(0),))
-        fits = (map.num_dims, map.num_symbols) == (2, len(self.symbols)) and 0 < len(
-            map.results
-        ) <= 1 + map.num_symbols
-        if not fits or (self.map and self.tiled is not None):
-            raise VerifyException("a map takes (i, j) and the symbols to an offset, and is never tiled")
+        form = self.map and (self.map.data.num_dims, self.map.data.num_symbols, len(self.map.data.results))
+        if (form or (2, 0, 1)) != (2, len(self.symbols), 1) or (form and self.tiled is not None):
+            raise VerifyException("a map takes (i, j) and the symbols to one offset, and is never tiled")
 
 
 @irdl_op_definition

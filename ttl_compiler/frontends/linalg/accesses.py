@@ -5,9 +5,9 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
-from ttl_compiler.frontends.linalg.indices import Atom, Index, Variable, ranges_of, unravel
+from ttl_compiler.frontends.linalg.indices import Index, Variable, ranges_of, unravel
 from ttl_compiler.frontends.linalg.leaves import Load
-from ttl_compiler.ir.polynomials import Size, quotient, volume
+from ttl_compiler.ir.polynomials import Size, quotient
 from ttl_compiler.tensors import TILE_SIDE
 
 Axes: TypeAlias = tuple[Variable | None, Variable | None]
@@ -35,26 +35,11 @@ class Access(NamedTuple):
     def is_row(self) -> bool:
         return self.axes[0] is None
 
-    @property
-    def needs_fixed_sizes(self) -> bool:
-        """An irregular one is an affine map, which divides only by numbers."""
-        sizes = [volume(self.load.tensor.shape)] if self.load.guards else []
-        for digit in (digit for digit in self.load.number.digits() if moves_with(digit, self.axes)):
-            sizes += [
-                digit.divisor,
-                *(n for atom, n in digit.index.terms.items() if moves_with(atom, self.axes)),
-            ]
-        return not self.is_regular and not all(isinstance(size, int) for size in sizes)
-
     def stride(self, axis: int) -> Size:
         variable = self.axes[axis]
         return (
             self.load.number.terms.get(variable, 0) if variable else (self.load.tensor.matrices[2], 1)[axis]
         )
-
-
-def moves_with(atom: Atom, axes: Axes) -> bool:
-    return not Index(0, {atom: 1}).variables.isdisjoint(axes)
 
 
 def access_of(load: Load, axes: Axes, *, is_dense: bool) -> Access:

@@ -64,7 +64,6 @@ class Work:
             for each in step.inputs if step.kind != "recall" else ():
                 self._users[each].append(step)
         self.copies = [step for step in self.steps if step.kind in ("load", "store")]
-        self.needs_fixed_sizes = any(step.detail.needs_fixed_sizes for step in self.copies)
         self.matmuls = [step for step in self.steps if step.kind == "matmul"]
         self.far = {step for step in self.steps if self._is_far(step)}
         """Those that a matrix core does or moves, past the memory of the core that runs the threads."""
@@ -128,7 +127,7 @@ def estimate(work: Work, choice: Choice, *, is_least: bool) -> Schedule:
     core = _Core(work, choice)
     buffers = sum(step.kind in ("load", "store", "iota", "recall", "total") for step in work.steps)
     cycles, excess = core.cycles() * (1 + max(buffers - _MOST_BUFFERS, 0)), core.bytes() / work.machine.memory
-    cycles += _MISFIT / 1e3 * (core.repeats_parts or work.needs_fixed_sizes)
+    cycles += _MISFIT / 1e3 * core.repeats_parts
     if excess > 1:
         cycles += _MISFIT * excess / (1e3 if is_least and choice.depth == 1 else 1)
     return Schedule(cycles, work.layout, choice, work.nest, core.groups, core.grid)

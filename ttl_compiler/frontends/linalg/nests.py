@@ -129,10 +129,8 @@ class Layout:
                 for each in self.expressions.below([node], through_reductions=False):
                     if isinstance(load := self.expressions.leaf_of(each), Load):
                         access = self.access(load, own := self.own_axes(each, both))
-                        total += (
-                            0.5 * (access.axes != own)
-                            + (100 if all(own) else 3) * (access.way is Way.ELEMENTS)
-                            + 1e9 * access.needs_fixed_sizes
+                        total += 0.5 * (access.axes != own) + (100 if all(own) else 3) * (
+                            access.way is Way.ELEMENTS
                         )
             used = {axis for _, both in blocks for axis in both if axis}
             return total / math.prod(min(value_at(axis.size, TILE_SIDE), TILE_SIDE) for axis in used)
@@ -363,6 +361,9 @@ class _Planner:
         is_least = reduction.kind == "min"
         step = self._step("sub", self._fill(0, step), step) if is_least else step
         kind = "sum" if reduction.kind == "add" else "max"
+        if kind == "max" and step.dtype == "f32" and not (self._layout.is_dense or self._layout.is_narrow):
+            # Tensix's maximum skips a NaN whose sign bit is set.
+            step = self._step("select", self._step("ne", step, step), self._fill(math.nan, step), step)
         for variable in tiled:
             step = self._masked(step, variable, NEUTRAL["add" if kind == "sum" else "max"], scope)
         along = tuple(axis for axis, variable in enumerate(axes) if variable in tiled)

@@ -172,7 +172,12 @@ class Reader:
     def _compute(self, op: Operation, operands: Sequence[Value]) -> Value:
         if isinstance(applied := op.get_attr_or_prop("map"), AffineMapAttr):
             indices, dims = self._indices(op, operands), applied.data.num_dims
-            return Index() + affine_value(applied.data.results[0], indices[:dims], indices[dims:], _affine)
+            try:
+                return Index() + affine_value(
+                    applied.data.results[0], indices[:dims], indices[dims:], _affine
+                )
+            except ValueError as problem:
+                raise error(op, f"{op.name} is not supported where it {problem}") from None
         return self.elements.compute(op, operands)
 
     def _indices(self, op: Operation, values: Sequence[Value]) -> Place:
@@ -317,6 +322,8 @@ def in_order(body: Block, wanted: Collection[SSAValue], compute: Callable[[SSAVa
 
 def _affine(kind: str, left: Index | int, right: Index | int) -> Index:
     a, b = Index() + left, Index() + right
+    if kind != "Add" and (a.terms and b.terms if kind == "Mul" else b.terms or is_at_least(0, b.constant)):
+        raise ValueError("multiplies two indices" if kind == "Mul" else "divides by anything but a size")
     if kind in ("Add", "Mul"):
         return a + b if kind == "Add" else a * b.constant if a.terms else b * a.constant
     return (a + (b - 1) * int(kind == "CeilDiv")).divide(b.constant)[kind == "Mod"]

@@ -8,17 +8,17 @@ from xdsl.dialects.builtin import AffineMapAttr, UnitAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 
-from ttl_compiler.analysis.sizes import OpenSizeError
+from ttl_compiler._xdsl.affine import combined
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.types import Tensor
-from ttl_compiler.frontends.linalg.accesses import Access, Way, moves_with
+from ttl_compiler.frontends.linalg.accesses import Access, Axes, Way
 from ttl_compiler.frontends.linalg.counters import Counters
 from ttl_compiler.frontends.linalg.indices import Index, Variable
 from ttl_compiler.frontends.linalg.leaves import Load
 from ttl_compiler.frontends.linalg.nests import Step
 from ttl_compiler.integers import round_up
 from ttl_compiler.ir.folding import Int
-from ttl_compiler.ir.polynomials import Size, value_at, volume
+from ttl_compiler.ir.polynomials import Size, volume
 from ttl_compiler.ir.scalars import constant
 from ttl_compiler.tensors import TILE_SIDE
 
@@ -52,10 +52,10 @@ def slice_of(step: Step, at: Counters, tensor: SSAValue, block: Tensor, is_dense
         place: Sequence[Int] = [at.index(load.number), *(at.size(access.stride(axis)) for axis in (0, 1))]
         for index, size in load.guards:
             _cut(spans, index, size, access, at)
-    elif access.needs_fixed_sizes:
-        raise OpenSizeError.of(step.source, "this rearranges a tensor in a way that depends on its open size")
     else:
-        place, properties["map"] = [0, 0, 0], AffineMapAttr(_map(load, step, at, symbols))
+        place, properties["map"] = [0, 0, 0], AffineMapAttr(_map(load, access.axes, at, symbols))
+        if load.guards and not isinstance(volume(load.tensor.shape), int):
+            spans[0][1] = build.choose(build.less(0, at.size(volume(load.tensor.shape))), spans[0][1], 0)
     operands = place[0], at.size(height), at.size(width), *place[1:], *spans[0], *spans[1]
     return ttl.StridedSliceOp.create(
         operands=[tensor, *map(build.operand, operands), *symbols],
@@ -89,29 +89,31 @@ def _cut(spans: list[list[Int]], index: Index, size: Size, access: Access, at: C
         spans[axis] = [first, calculate(calculate(end, "min", beyond), "max", first)]
 
 
-def _map(load: Load, step: Step, at: Counters, symbols: list[SSAValue]) -> AffineMap:
-    terms = load.number.terms.items()
-    scaled = {atom: n for atom, n in terms if not isinstance(n, int) and moves_with(atom, step.axes)}
-    number = _expression(
-        Index(load.number.constant, {a: n for a, n in terms if a not in scaled}), step, at, symbols
-    )
+def _map(load: Load, axes: Axes, at: Counters, symbols: list[SSAValue]) -> AffineMap:
+    def symbol(value: SSAValue) -> AffineExpr:
+        symbols.append(value)
+        return AffineExpr.symbol(len(symbols) - 1)
+
+    def size(own: Size) -> AffineExpr:
+        return AffineExpr.constant(own) if isinstance(own, int) else symbol(at.size(own))
+
+    def expression(index: Index) -> AffineExpr:
+        inner = [atom for atom in index.terms if not Index(0, {atom: 1}).variables.isdisjoint(axes)]
+        outer = {
+            atom: n for atom, n in index.terms.items() if atom not in inner or isinstance(atom, Variable)
+        }
+        total = symbol(at.index(Index(index.constant, outer)))
+        for atom in inner:
+            if isinstance(atom, Variable):
+                part = AffineExpr.dimension(axes.index(atom))
+            else:
+                part = combined(
+                    expression(atom.index), "mod" if atom.is_remainder else "floordiv", size(atom.divisor)
+                )
+            total += combined(part, "*", size(index.terms[atom]))
+        return total
+
+    number = expression(load.number)
     # Where a guard fails any element will do, so long as it is one of the tensor's.
-    number = number % value_at(volume(load.tensor.shape), 0) if load.guards else number
-    others = [_expression(Index(0, {atom: 1}), step, at, symbols) for atom in scaled]
-    symbols += map(at.size, scaled.values())
-    return AffineMap(2, len(symbols), (number, *others))
-
-
-def _expression(index: Index, step: Step, at: Counters, symbols: list[SSAValue]) -> AffineExpr:
-    inner = [atom for atom in index.terms if moves_with(atom, step.axes)]
-    outer = {atom: n for atom, n in index.terms.items() if atom not in inner or isinstance(atom, Variable)}
-    total = AffineExpr.symbol(len(symbols))
-    symbols.append(at.index(Index(index.constant, outer)))
-    for atom in inner:
-        if isinstance(atom, Variable):
-            part = AffineExpr.dimension(step.axes.index(atom))
-        else:
-            part, divisor = _expression(atom.index, step, at, symbols), value_at(atom.divisor, 0)
-            part = part % divisor if atom.is_remainder else part // divisor
-        total = total + part * value_at(index.terms[atom], 0)
-    return total
+    number = combined(number, "mod", size(volume(load.tensor.shape))) if load.guards else number
+    return AffineMap(2, len(symbols), (number,))
