@@ -57,7 +57,23 @@ def test_a_length_decides_what_depends_on_the_size():
         with pytest.raises(ttl.Error):
             ttl.run(kernel, [X[:5], X[:5]])
     assert 'this assert fails: "no good"' in refusal(text, length=50)
-    assert 'this assert may fail, and the kernel cannot check it: "no good"' in refusal(text)
+
+
+@pytest.mark.parametrize("target", ["ttmetal", "ascendc"])
+def test_a_launch_checks_an_assert_and_computes_on_its_size(target):
+    kernel = ttl.compile(ttl.parse(function(asserting("sge, %n, %c6") + MEAN, factor="%size")), target)
+    for x in X, np.tile(X, (7, 1)):
+        np.testing.assert_array_equal(ttl.run(kernel, [x, x]).outputs["arg2"], len(x) * x)
+    with pytest.raises(ttl.InputError, match='this assert fails: "no good"'):
+        ttl.run(kernel, [X[:5], X[:5]])
+
+
+def test_a_launch_checks_that_its_size_is_a_multiple():
+    text = function("%odd = arith.remsi %n, %c6 : index " + asserting("eq, %odd, %c0"))
+    kernel = ttl.compile(ttl.parse(text), "ascendc")
+    np.testing.assert_array_equal(ttl.run(kernel, [X, X]).outputs["arg2"], 2 * X)
+    with pytest.raises(ttl.InputError, match="must be a multiple of 6"):
+        ttl.run(kernel, [X[:5], X[:5]])
 
 
 def test_an_assert_fixes_a_size():
@@ -73,13 +89,9 @@ def test_an_assert_fixes_a_size():
     [
         (function(asserting("eq, %columns, %c6")), "this assert fails"),
         (function(asserting("slt, %n, %c0")), "this assert fails"),
-        (function(asserting("sgt, %n, %c0")), "this assert may fail"),
-        (function(asserting("ne, %n, %c1")), "this assert may fail"),
         (function(asserting("eq, %n, %columns"), "tensor<6x10xf32>"), "assert fails"),
-        (function("%odd = arith.remsi %n, %c6 : index " + asserting("eq, %odd, %c0")), "assert may fail"),
         (function('%ok = arith.cmpf ogt, %two, %two : f32 cf.assert %ok, ""'), "may test only sizes"),
-        (function(MEAN, factor="%size"), "computes on a size that is known only at launch"),
-        (function("%rows = arith.addi %n, %c1 : index"), "must be a constant, or a tensor.dim of axis 0"),
+        (function("%rows = arith.addi %n, %c1 : index"), "a tensor of shape (?+1)x10 where it needs ?x10"),
         (function("%no = tensor.dim %x, %c6 : !t"), "must be a constant below the rank, 2"),
         (function("%no = arith.divsi %c6, %c0 : index"), "division by zero"),
         ("func.func @f(%x: memref<4xf32>) { return }", "works on memrefs, such as memref<4xf32>"),

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from support.linalg import OPEN, Function, letters
+from support.programs.linalg import OPEN, Function, letters
 from support.programs.sample import small_integers
 
 SIZES = (1, 2, 3, 7, 12, 32, 33, 40, 64, 100)
