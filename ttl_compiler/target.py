@@ -142,6 +142,46 @@ class Pipeline(Protocol):
         ...
 
 
+class Emitted(NamedTuple):
+    """A lowered kernel, and what `Emitter.folder` made of it."""
+
+    module: ModuleOp
+    files: Mapping[str, str]
+    fields: Mapping[str, Any]
+
+
+class Package(NamedTuple):
+    """A whole folder, as the code that launches it sees it."""
+
+    name: str
+    names: Sequence[str]
+    """The user's, for each tensor. Like `name`, each is a lower-case identifier in C++ and in Python."""
+    program: Launches
+    kernels: Mapping[str, Emitted]
+    """By subfolder. That is "" for the only kernel of anything but a tiled tensor program."""
+    is_function: bool
+    chip: str
+    options: Options
+
+    @property
+    def is_program(self) -> bool:
+        return "" not in self.kernels
+
+    @property
+    def fixed_sizes(self) -> dict[int, int]:
+        """By axis. An elementwise function's tensors have one shape, of which each type may fix a part."""
+        shapes = (spec.shape for spec in self.program.signature)
+        return {axis: size for shape in shapes for axis, size in enumerate(shape) if size is not None}
+
+    def is_scalar(self, number: int) -> bool:
+        """Whether it is passed as a number. A tensor program has tensors of no axes instead."""
+        return not self.is_program and not self.program.tensors[number].spec.shape
+
+    def stored(self, number: int) -> str:
+        spec = self.program.tensors[number].spec
+        return spec.stored if self.is_program else spec.dtype
+
+
 class Emitter(Protocol):
     def source(self, module: ModuleOp) -> str:
         """The kernel's own C++, as one text."""
@@ -153,8 +193,8 @@ class Emitter(Protocol):
 
     def summary(self, module: ModuleOp) -> str: ...
 
-    def launchers(self, program: Launches, kernels: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
-        """The files that run a tensor program on a device. `kernels` has each kernel's fields."""
+    def launchers(self, package: Package) -> tuple[dict[str, str], str]:
+        """The files that run it on a device, launch.py among them, and the README's sections on those."""
         ...
 
 

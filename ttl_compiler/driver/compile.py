@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +12,12 @@ from xdsl.passes import ModulePass
 from ttl_compiler.analysis.outline import Outline, outline_of
 from ttl_compiler.diagnostics import InputError, folded_remarks, plural
 from ttl_compiler.driver.folder import described, write_folder
+from ttl_compiler.driver.shipping import Origin, package_of, shipped_files
 from ttl_compiler.ir.launches import Launches, kernels_of
-from ttl_compiler.ir.names import parameter_names
 from ttl_compiler.ir.text import make_context
 from ttl_compiler.ir.threads import thread_functions
 from ttl_compiler.passes.manager import PREPARATION, apply_pass, named_pass
-from ttl_compiler.target import Options, find_chip, load_target
+from ttl_compiler.target import Emitted, Options, Package, find_chip, load_target
 
 
 @dataclass(frozen=True)
@@ -79,57 +79,55 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
 
 def compile_in_place(module: ModuleOp, source: str, options: Options) -> Compiled:
     """Compiles `module`, whose text is `source`, and leaves it lowered."""
-    context, steps, names = make_context(), passes_for(module, options), parameter_names(module)
+    context, steps, origin = make_context(), passes_for(module, options), Origin.of(module, options)
     is_tiled_by_user, outline = bool(thread_functions(module)), None
     with folded_remarks():
         for step in steps:
             apply_pass(step, context, module, checked=step is steps[-1])
             if is_tiled_by_user and step.name == "ttl-verify-protocol":
                 outline = outline_of(module)
-        return emit(module, source, options, names, outline)
+        return emit(module, source, options, origin, outline)
 
 
 def emit(
     lowered: ModuleOp,
     source: str,
     options: Options,
-    names: Sequence[str] = (),
+    origin: Origin | None = None,
     outline: Outline | None = None,
 ) -> Compiled:
-    emitter = load_target(options.target).emitter
-    if program := Launches.of(lowered):
-        files, fields, summary = _emit_program(program, kernels_of(lowered), options)
+    emitter, origin = load_target(options.target).emitter, origin or Origin.of(lowered, options)
+    program = Launches.of(lowered)
+    modules = kernels_of(lowered) if program else {"": lowered}
+    kernels = {name: Emitted(module, *emitter.folder(module)) for name, module in modules.items()}
+    package = package_of(origin, program, kernels, options)
+    if program:
+        files, fields, summary = _emit_program(package)
     else:
-        (files, fields), summary = emitter.folder(lowered), emitter.summary(lowered)
+        files, fields, summary = kernels[""].files, kernels[""].fields, emitter.summary(lowered)
+    names = package.names[: len(package.program.signature)] if program else origin.parameters
+    fields = {**fields, "parameters": names} if names else fields
+    files = {**files, **shipped_files(package, origin, source)}
     if outline and "lines.json" in files:
-        table = json.loads(files["lines.json"]) | {"outline": outline}
+        table = json.loads(kernels[""].files["lines.json"]) | {"outline": outline}
         files["lines.json"] = json.dumps(table, separators=(",", ":")) + "\n"
-    fields |= {"parameters": names} if names else {}
-    return Compiled(options.target, described(files, fields, source, options), summary)
+    return Compiled(options.target, described(files, fields, options), summary)
 
 
-def _emit_program(
-    program: Launches, modules: Mapping[str, ModuleOp], options: Options
-) -> tuple[dict[str, str], dict[str, object], str]:
+def _emit_program(package: Package) -> tuple[dict[str, str], dict[str, object], str]:
     from ttl_compiler.driver.programs import program_files
 
-    target, kernels, lines = load_target(options.target), dict[str, dict[str, object]](), list[str]()
-    made: dict[str, str] = {}
-    for name, module in modules.items():
-        files, kernels[name] = target.emitter.folder(module)
-        made |= {
-            f"{name}/{path}": text for path, text in described(files, kernels[name], None, options).items()
-        }
+    program, options = package.program, package.options
+    target, made, lines = load_target(options.target), dict[str, str](), list[str]()
+    for name, (module, files, own) in package.kernels.items():
+        made |= {f"{name}/{path}": text for path, text in described(files, own, options).items()}
         plans = [launch.plan for launch in program.launches if launch.kernel == name]
         first, *rest = f"{''.join(plans[:1])}\n{target.emitter.summary(module)}".split("\n")
         lines += [
             f"{name}{f', launched {len(plans)} times' * (len(plans) > 1)}: {first}",
             *(f"  {line}" for line in rest),
         ]
-    files, fields = program_files(program, kernels)
-    chips = [own["chip"] for own in kernels.values()] or [
-        find_chip(target.chips, options.chip, options.target).name
-    ]
+    files, fields = program_files(program, {name: kernel.fields for name, kernel in package.kernels.items()})
     count = sum(held.role == "workspace" for held in program.tensors)
     head = (
         f"{len(program.launches)} launch{'es' * (len(program.launches) != 1)}"
@@ -137,7 +135,7 @@ def _emit_program(
     )
     limits = [f"The open size is limited: {program.reason}"] * bool(program.reason)
     return (
-        made | files | target.emitter.launchers(program, kernels),
-        {"chip": chips[0]} | fields,
+        made | files,
+        {"chip": package.chip} | fields,
         "\n".join([head, *lines, *limits]),
     )

@@ -7,12 +7,13 @@ import os
 import signal
 import tempfile
 import threading
-from collections.abc import Generator, Iterable, Mapping
+from collections import UserDict
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ttl_compiler.diagnostics import InputError, whole_file
+from ttl_compiler.diagnostics import InputError, warn, whole_file
 from ttl_compiler.driver.files import reported
 from ttl_compiler.formats import FLOATS
 from ttl_compiler.host.manifest import FORMAT, Manifest
@@ -28,15 +29,38 @@ SOURCE_FILE = "source.mlir"
 """The input, kept in the folder so that `ttl-run --check` has something to interpret."""
 
 
+EXPECTED_FILE = "expected.json"
+_COMMON_NAMES = ("README.md", "test.py", EXPECTED_FILE)
+"""Files that no kernel needs, and that give way to the user's own."""
+
+
+class Files(UserDict[str, Any]):
+    """Texts by path. One that is given as a function is made when it is first read."""
+
+    def __getitem__(self, name: str) -> str:
+        if not isinstance(self.data[name], str):
+            self.data[name] = self.data[name]()
+        return self.data[name]
+
+
 def described(
-    files: dict[str, str], fields: dict[str, object], source: str | None, options: Options
-) -> dict[str, str]:
-    """A target's files, with the source and program.json. `fields` are the target's own."""
-    files = files | ({} if source is None else {SOURCE_FILE: source})
+    files: Mapping[str, str | Callable[[], str]], fields: Mapping[str, object], options: Options
+) -> Files:
+    """The files with their program.json. `fields` are the target's own."""
     head = {"format": 1 if _fits_format_1(fields) else FORMAT, "target": options.target}
-    fields = head | fields | {"fast_math": options.fast_math, "files": sorted(files)}
+    fields = {**head, **fields, "fast_math": options.fast_math, "files": sorted(files)}
+    return Files({**files, "program.json": _json_text(fields)})
+
+
+def _json_text(fields: Mapping[str, object]) -> str:
     lines = ",\n".join(f"  {json.dumps(key)}: {_json_value(value)}" for key, value in fields.items())
-    return files | {"program.json": f"{{\n{lines}\n}}\n"}
+    return f"{{\n{lines}\n}}\n"
+
+
+def _without(files: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    fields = json.loads(files["program.json"])
+    fields["files"] = [name for name in fields["files"] if name not in names]
+    return {name: files[name] for name in files if name not in names} | {"program.json": _json_text(fields)}
 
 
 def _fits_format_1(fields: Mapping[str, Any]) -> bool:
@@ -82,10 +106,25 @@ def has_fast_math(folder: Path) -> bool:
     return manifest.get("fast_math") is None or manifest.flag("fast_math")
 
 
+def write_for_run(folder: Path, files: Mapping[str, str]) -> None:
+    """Without the test's values, which take a run of the interpreter."""
+    write_folder(folder, {name: files[name] for name in files if name != EXPECTED_FILE})
+
+
 def write_folder(folder: Path, files: Mapping[str, str]) -> None:
     """Writes a compiled folder, all or nothing. Only files of an earlier compile are replaced or removed."""
     with reported(folder, "write the folder"):
         earlier = compiled_files(folder)
+        if own := [
+            n for n in _COMMON_NAMES if n in files and n not in earlier and os.path.lexists(folder / n)
+        ]:
+            files = _without(files, own)
+            for name in own:
+                warn(
+                    whole_file(folder / name),
+                    "no earlier compile wrote this, so it is kept in the place of ours",
+                )
+        files = dict(files)
         for name in files:
             path = folder / name
             if not _is_inside(folder, name):

@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.driver.compile import Compiled, compile_in_place
+from ttl_compiler.driver.folder import write_for_run
 from ttl_compiler.frontends.python.captures import snapshot
 from ttl_compiler.frontends.python.operation import DEFAULT_GRID, Declaration, is_tensor
 from ttl_compiler.frontends.python.tensors import format_of
@@ -134,7 +135,7 @@ class Kernels:
                 self._compile(kernel, options),
                 tempfile.TemporaryDirectory(prefix="ttl-"),
             )
-            compiled.save(self._folders[key].name)
+            write_for_run(Path(self._folders[key].name), compiled.files)
         return Path(self._folders[key].name)
 
     def _run(self, kernel: _Kernel, tensors: Sequence[Any], where: Launcher) -> None:

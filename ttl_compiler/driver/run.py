@@ -17,7 +17,7 @@ from ttl_compiler.analysis.program import Program
 from ttl_compiler.arrays import Array, as_array, complete
 from ttl_compiler.diagnostics import Diagnostic, InputError, Place, RunError, SourceName
 from ttl_compiler.driver.compile import Compiled
-from ttl_compiler.driver.folder import SOURCE_FILE, folder_names, load_folder
+from ttl_compiler.driver.folder import SOURCE_FILE, folder_names, load_folder, write_for_run
 from ttl_compiler.ir.launches import Launches
 from ttl_compiler.ir.names import parameter_names
 from ttl_compiler.ir.threads import thread_functions
@@ -103,7 +103,7 @@ def run_compiled(
     compiled: Compiled, inputs: Inputs, profiling: Profiling | None = None, device: Device | None = None
 ) -> Result:
     with tempfile.TemporaryDirectory(prefix="ttl-run-") as folder:
-        compiled.save(folder)
+        write_for_run(Path(folder), compiled.files)
         try:
             return run_folder(Path(folder), inputs, profiling, device)
         except RunError as fault:

@@ -12,7 +12,9 @@ from ttl_compiler.ir.launches import Launches, kernels_of
 from ttl_compiler.ir.threads import thread_functions
 
 
-def run(module: ModuleOp, arrays: Sequence[Array], *, is_quiet: bool = False) -> dict[int, Array]:
+def run(
+    module: ModuleOp, arrays: Sequence[Array], *, is_quiet: bool = False, most_steps: int | None = None
+) -> dict[int, Array]:
     """Runs a kernel of threads, or a tensor program, and gives the tensors that it writes.
 
     `arrays` has one checked array per tensor, as `arrays.complete` makes them, and is left unchanged.
@@ -22,7 +24,7 @@ def run(module: ModuleOp, arrays: Sequence[Array], *, is_quiet: bool = False) ->
         if thread_functions(module):
             from ttl_compiler.interp.cores import run_kernel
 
-            return run_kernel(module, arrays, (lambda _: None) if is_quiet else sys.stdout.write)
+            return run_kernel(module, arrays, (lambda _: None) if is_quiet else sys.stdout.write, most_steps)
         if launches := Launches.of(module):
             kernels = kernels_of(module)
             return run_launches(

@@ -17,11 +17,15 @@ MAX_STEPS = 100_000_000
 MAX_BLOCK_ELEMENTS = 1 << 24
 
 
+class StepsError(RunError):
+    """The run is too long."""
+
+
 class Budget:
     """Counts steps. Refuses a program or a loop that is sure to pass the limit before it starts."""
 
-    def __init__(self, program: Program) -> None:
-        self._spent = 0
+    def __init__(self, program: Program, most: int | None = None) -> None:
+        self._spent, self._most = 0, most or MAX_STEPS
         self._sizes: dict[ir.Block, int] = {}
         self._least: dict[ir.Block, int] = {}
         for thread in program.threads:
@@ -49,9 +53,8 @@ class Budget:
         self._sizes[scope], self._least[scope] = size, size + nested
         return size + nested
 
-    @staticmethod
-    def _check(op: Operation, steps: int) -> None:
-        if steps > MAX_STEPS:
-            raise RunError.at(
-                op, f"the run needs at least {steps} steps; the interpreter's limit is {MAX_STEPS}"
+    def _check(self, op: Operation, steps: int) -> None:
+        if steps > self._most:
+            raise StepsError.at(
+                op, f"the run needs at least {steps} steps; the interpreter's limit is {self._most}"
             )

@@ -20,14 +20,20 @@ from ttl_compiler.ir.pipes import expand_pipes, needs_expanding
 from ttl_compiler.ir.transfers import wait_for
 
 
-def run_kernel(module: ModuleOp, arrays: Sequence[Array], write: Callable[[str], object]) -> dict[int, Array]:
+def run_kernel(
+    module: ModuleOp, arrays: Sequence[Array], write: Callable[[str], object], most_steps: int | None = None
+) -> dict[int, Array]:
     if any(isinstance(op, ttl.CreatePipeOp) or needs_expanding(op) for op in module.walk()):
         expand_pipes(module := module.clone())
         wait_for([op for op in module.walk() if isinstance(op, ttl.CopyOp) and op.pipe])
     check_whole(module)
     program = Program.of(module)
     threads = [(thread, Names(thread)) for thread in program.threads]
-    memory, budget, pipes = Memory(program, arrays), Budget(program), Pipes() if program.pipes else None
+    memory, budget, pipes = (
+        Memory(program, arrays),
+        Budget(program, most_steps),
+        Pipes() if program.pipes else None,
+    )
     waiting: list[_CoreRun] = []
     printed: list[list[str]] = []
     try:

@@ -13,14 +13,19 @@ from ttl_compiler.dialects.ttl.pipes import Pipe
 _PARAMETERS = "ttl.parameters"
 
 
-def given_name(bind: Operation) -> str | None:
-    return name.data if isinstance(name := bind.attributes.get(NAME), StringAttr) else None
+def given_name(op: Operation) -> str | None:
+    """Of a buffer's `ttl.bind_cb`, or of a module."""
+    return name.data if isinstance(name := op.attributes.get(NAME), StringAttr) else None
 
 
 def parameter_names(module: ModuleOp) -> tuple[str, ...]:
     """By global index. Empty where the front end gave none."""
     names = module.attributes.get(_PARAMETERS)
     return tuple(name.data for name in names) if isa(names, ArrayAttr[StringAttr]) else ()
+
+
+def name_kernel(module: ModuleOp, name: str) -> None:
+    module.attributes[NAME] = StringAttr(name)
 
 
 def name_parameters(module: ModuleOp, names: Sequence[str]) -> None:

@@ -3,6 +3,7 @@
 MOCK_TTNN is a JSON object of settings: `arch`, `grid`, a `fault` to show, and a `log` file for what it saw.
 """
 
+import copy
 import enum
 import json
 import os
@@ -10,12 +11,14 @@ import shutil
 import struct
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
 import ttl_compiler
+from ttl_compiler.formats import FORMATS
 
 SETTINGS = json.loads(os.environ.get("MOCK_TTNN", "{}"))
 FAULT = SETTINGS.get("fault")
@@ -25,9 +28,9 @@ if FAULT == "import":
 Arch = enum.Enum("Arch", "WORMHOLE_B0 BLACKHOLE QUASAR")
 MathFidelity = enum.Enum("MathFidelity", "LoFi HiFi2 HiFi3 HiFi4")
 UnpackToDestMode = enum.Enum("UnpackToDestMode", "Default UnpackToDestFp32")
-KernelDescriptor = ProgramDescriptor = CBDescriptor = CBFormatDescriptor = SimpleNamespace
+KernelDescriptor = CBDescriptor = CBFormatDescriptor = SimpleNamespace
 ReaderConfigDescriptor = WriterConfigDescriptor = dict
-CoreRangeSet = list
+CoreRangeSet = Shape = list
 bfloat16, float32, bfloat8_b, bfloat4_b = "bf16", "f32", "bfp8", "bfp4"
 int32, uint32, uint16, uint8 = "i32", "u32", "u16", "u8"
 TILE_LAYOUT, DRAM_MEMORY_CONFIG, L1_MEMORY_CONFIG = "tiled", "dram", "l1"
@@ -45,6 +48,7 @@ PAGE_BYTES = {
     "u8": 1024,
 }
 _global_semaphores = []
+_calls = Counter()
 
 
 def log(**facts):
@@ -68,6 +72,11 @@ def CoreRange(start, end):
     return [end.x + 1, end.y + 1]
 
 
+def ProgramDescriptor(*, kernels, cbs, semaphores):
+    _calls["ProgramDescriptor"] += 1
+    return SimpleNamespace(kernels=copy.deepcopy(kernels), cbs=cbs, semaphores=semaphores)
+
+
 def ComputeConfigDescriptor():
     return SimpleNamespace(unpack_to_dest_mode=[])
 
@@ -78,7 +87,9 @@ def open_device(*, device_id):
         raise thrown("No chips detected in the cluster")
     log(environment={key: value for key, value in os.environ.items() if key.startswith("TT_METAL")})
     grid = CoreCoord(*SETTINGS.get("grid", (8, 8)))
-    return SimpleNamespace(arch=lambda: ARCH, compute_with_storage_grid_size=lambda: grid)
+    return SimpleNamespace(
+        arch=lambda: ARCH, compute_with_storage_grid_size=lambda: grid, id=lambda: device_id
+    )
 
 
 def close_device(device):
@@ -112,25 +123,39 @@ def synchronize_device(device):
 
 
 def to_device(tensor, device, *, memory_config):
+    _calls["to_device"] += 1
     tensor.device, tensor.memory = lambda: device, memory_config
+    return tensor
+
+
+def allocate_tensor_on_device(shape, dtype, layout, device, memory_config):
+    values = np.zeros(shape, FORMATS[dtype].array)
+    tensor = Tensor(tensor=values, data_type=dtype, layout=layout, device=device, mem_config=memory_config)
+    tensor.padded[...] = 85 if dtype[0] in "iu" else np.nan
     return tensor
 
 
 class Tensor:
     def __init__(self, *, tensor, data_type, layout, device=None, mem_config="dram"):
         assert tensor.dtype.kind == data_type[0] if data_type[0] in "iu" else tensor.dtype == np.float32
-        self.values, self.dtype, self.shape = tensor, data_type, tensor.shape
-        to_device(self, device, memory_config=mem_config)
-        self.padded_shape = [*tensor.shape[:-2], *(size + -size % 32 for size in tensor.shape[-2:])]
+        self.dtype, self.shape, self.layout = data_type, tensor.shape, layout
+        self.device, self.memory, self.tile = lambda: device, mem_config, SimpleNamespace(tile_shape=[32, 32])
+        matrices = np.atleast_2d(tensor)
+        margins = [(0, 0)] * (matrices.ndim - 2) + [(0, -size % 32) for size in matrices.shape[-2:]]
+        self.padded, self._logical = np.pad(matrices, margins), tuple(map(slice, matrices.shape))
+        self.padded_shape = self.padded.shape
 
     def buffer_address(self):
         return id(self)
+
+    def is_sharded(self):
+        return isinstance(self.memory, tuple)
 
     def cpu(self):
         return self
 
     def to_numpy(self):
-        return self.values
+        return self.padded[self._logical].reshape(self.shape)
 
 
 def to_dtype(tensor, dtype):
@@ -164,7 +189,7 @@ def generic_op(tensors, program):
     by_address = {tensor.buffer_address(): tensor for tensor in tensors}
     arguments = [by_address.get(word) for word in words]
     arrays = [
-        np.float32(*struct.unpack("f", struct.pack("I", word))) if tensor is None else tensor.values
+        np.float32(*struct.unpack("f", struct.pack("I", word))) if tensor is None else tensor.padded
         for word, tensor in zip(words, arguments, strict=True)
     ]
     description = {
@@ -190,7 +215,7 @@ def generic_op(tensors, program):
         shutil.copytree(source, folder, dirs_exist_ok=True)
         Path(folder, "program.json").write_text(json.dumps(description))
         for key, values in ttl_compiler.run(folder, arrays).outputs.items():
-            arguments[int(key.removeprefix("arg"))].values = values
+            arguments[int(key.removeprefix("arg"))].padded = values
 
 
 def described(kernel, words, end):

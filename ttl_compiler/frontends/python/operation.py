@@ -30,7 +30,7 @@ from ttl_compiler.frontends.python.source import is_library
 from ttl_compiler.frontends.python.tensors import Tensor
 from ttl_compiler.frontends.python.threads import compile_thread, pin_releases, update_signature
 from ttl_compiler.integers import row_major
-from ttl_compiler.ir.names import name_parameters
+from ttl_compiler.ir.names import name_kernel, name_parameters
 from ttl_compiler.ir.threads import ThreadKind, kernel_module, launch_grid, make_thread
 from ttl_compiler.ir.verify import verify
 
@@ -153,6 +153,7 @@ class Declaration:
                     build.function.attributes[key] = BoolAttr.from_bool(bool(wish))
         module = kernel_module([build.function for build in builds], body.cores)
         module.location = self.site.location
+        name_kernel(module, self.function.__name__)
         name_parameters(module, [tensor.name for tensor in tensors])
         launch_grid(module)
         verify(module)

@@ -1,6 +1,7 @@
 // Lets host code that runs inside the model allocate tensors and launch kernels of its own.
 #pragma once
 
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -15,6 +16,12 @@ inline ttl::ascend::Chip chip{"kernel.cpp", 40, 20, 1800, 188160, 192 << 20};
 // What the device would learn from the kernel's binary. A driver sets it before a launch of another type.
 inline KernelMetaType kernel_type = KERNEL_TYPE_AIV_ONLY;
 
+// The platform's answers.
+inline uint32_t vector_cores = 40;
+inline uint64_t ub_bytes = 196352;
+// The start of a workspace is CANN's own, and a kernel gets the address that follows it.
+constexpr uint32_t kReservedWorkspace = 4096;
+
 inline uint8_t* allocate(size_t bytes) {
     chip.tensors.push_back(
         {static_cast<uint8_t*>(std::memset(std::malloc(bytes + 1), 0xFF, bytes)), bytes, true});
@@ -28,6 +35,7 @@ inline const ttl::ascend::Tensor& tensor_at(const void* address) {
 template <typename Kernel>
 void launch(uint32_t blocks, Kernel kernel) {
     if (blocks < 1 || blocks > 65535) std::abort();
+    std::fprintf(stderr, "a launch of %u blocks\n", blocks);
     prepare(chip, kernel_type, blocks);
     ttl::ascend::Core* const outer = ttl::ascend::this_core;
     for (uint32_t block = 0; block < blocks; ++block) {

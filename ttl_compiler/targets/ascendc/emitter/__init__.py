@@ -1,22 +1,22 @@
 """The files of a compiled AICore kernel."""
 
 import math
-from collections.abc import Mapping
-from pathlib import PurePath
-from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from ttl_compiler.analysis.tiling import compute_tiling
-from ttl_compiler.diagnostics import error, plural, position
-from ttl_compiler.ir.launches import Launches
+from ttl_compiler.diagnostics import error, plural
 from ttl_compiler.ir.threads import flat_of, launch_grid
+from ttl_compiler.target import Package
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.chips import AscendChip, ascend_chip
-from ttl_compiler.targets.ascendc.emitter import cube, direct_launch, operator, tiling
+from ttl_compiler.targets.ascendc.emitter import binding, cube, direct_launch, host, operator, tiling
+from ttl_compiler.targets.ascendc.emitter.host import workspace_bytes
 from ttl_compiler.targets.ascendc.emitter.kernel import KernelClass, own_name
+from ttl_compiler.targets.ascendc.emitter.usage import usage
 from ttl_compiler.targets.cpp.lines import Listing, line_table
 from ttl_compiler.targets.cpp.text import identifier
+from ttl_compiler.targets.launching import launcher_text
 
 _BANNER = "// Written by ttl-compiler.\n"
 _INCLUDE = '#include "kernel_operator.h"\n'
@@ -26,12 +26,12 @@ _QUALIFIERS = {"vector": "__vector__", "cube": "__cube__", "mix_1_1": "__mix__(1
 
 def source(module: ModuleOp) -> str:
     """The kernel's own C++."""
-    return "\n".join(listing.text for listing in _sources(module, KernelClass(module))[0].values())
+    return "\n".join(listing.text for listing in _sources(module, KernelClass(module)).values())
 
 
 def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
     kernel, flat, chip = KernelClass(module), flat_of(module), _chip(module)
-    (sources, body), tensors = _sources(module, kernel), [argument.spec for argument in kernel.arguments]
+    sources, tensors = _sources(module, kernel), [argument.spec for argument in kernel.arguments]
     parameters, cores = list(range(len(tensors))), _blocks(module)
     made = {name: listing.text for name, listing in sources.items()}
     program: dict[str, object] = {
@@ -39,45 +39,36 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
         "tensors": [spec.to_json() for spec in tensors],
         "kernels": [{"file": "kernel.cpp", "entry": _entry(module), "tensors": parameters}],
     }
-    each = _workspace_bytes(module)
     if kernel.cube:
         program["kernel_type"] = kernel.type
-    if each:
+    if each := workspace_bytes(module):
         program["workspace"] = cores * each
     if flat is None:
         program["block_dim"] = cores
-        name, headers = PurePath(place.file).stem if (place := position(module)) else "", tiling.fixed(cores)
     else:
         rule = {"cores": cores, "align": flat.align.data, "tile_length": flat.tile_length.data}
-        name, headers = flat.kernel_name.data, tiling.files(**rule)
-        made |= headers
+        made |= tiling.files(**rule)
         program["host_tiling"] = tiling.HOST_TILING
         if flat.total_length is not None:
             program["tiling"] = compute_tiling(flat.total_length, **rule).to_json()
     made |= line_table(module, {name: listing for name, listing in sources.items() if listing.origins})
-    if module.parent:
-        return made, program
-    headers["kernel_body.h"] = body
-    made |= operator.files(name, tensors, chip.name, headers, each, kernel.type, is_flat=flat is not None)
-    made |= direct_launch.files(
-        _entry(module), tensors, parameters, None if flat else cores, chip.name, cores * each
-    )
     return made, program
 
 
-def launchers(program: Launches, kernels: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
-    return direct_launch.program_files(program, kernels)
+def launchers(package: Package) -> tuple[dict[str, str], str]:
+    files = {"host.h": host.header(), "launch.py": launcher_text(__name__, name=package.name)}
+    bound = binding.files(package)
+    return files | direct_launch.files(package) | bound | operator.files(package), usage(package, bool(bound))
 
 
 def summary(module: ModuleOp) -> str:
     """A few lines on the cores and on UB."""
     flat, cores, size = flat_of(module), math.prod(launch_grid(module)), _chip(module).ub_bytes
-    used = sum(op.bytes for op in module.ops if isinstance(op, ascendc.QueueOp))
-    used += sum(op.bytes.value.data for op in module.ops if isinstance(op, ascendc.BufferOp))
+    used = host.ub_bytes(module)
     if flat is None:
         has_tasks = any(isinstance(op, ascendc.TaskOp) for op in module.ops)
         schedule = "copies scheduled at run time" if has_tasks else "threads fused into one order"
-        far = f"\nworkspace: {each} bytes of GM a core" if (each := _workspace_bytes(module)) else ""
+        far = f"\nworkspace: {each} bytes of GM a core" if (each := workspace_bytes(module)) else ""
         vector = f"{schedule}\nUB: {used} of {size} bytes{far}"
         if (op := ascendc.cube_of(module)) is None:
             return f"{plural(cores, 'core')}, {vector}"
@@ -85,12 +76,6 @@ def summary(module: ModuleOp) -> str:
         return head if op.mixed is None else f"{head} and as many vector cores, {vector}"
     rule = {"cores": cores, "align": flat.align.data, "tile_length": flat.tile_length.data}
     return tiling.table(flat.total_length, **rule, ub_used=used, ub_size=size)
-
-
-def _workspace_bytes(module: ModuleOp) -> int:
-    """Of one block of the launch."""
-    own = sum(op.bytes.value.data for op in module.ops if isinstance(op, ascendc.WorkspaceOp))
-    return own + sum(cube.ring_bytes(op) for op in module.ops if isinstance(op, ascendc.CubeOp))
 
 
 def _blocks(module: ModuleOp) -> int:
@@ -114,9 +99,7 @@ def _cube_entry(module: ModuleOp, kernel: KernelClass, op: ascendc.CubeOp) -> tu
     if size := cube.ring_bytes(op):
         workspace = kernel.parameters[-1] if kernel.workspace else "workspace_rings"
         signature += [] if kernel.workspace else [f"GM_ADDR {workspace}"]
-        start = (
-            f"{workspace} + {_blocks(module) * (_workspace_bytes(module) - size)} + GetBlockIdx() * {size}"
-        )
+        start = f"{workspace} + {_blocks(module) * (workspace_bytes(module) - size)} + GetBlockIdx() * {size}"
         results = ascendc.RINGS["operands"] * op.slot_bytes["operands"]
         lines += [
             f"GM_ADDR cube_slots = {start};",
@@ -136,8 +119,8 @@ def _scope(head: str, statements: list[str]) -> list[str]:
     return [f"{head} {{", *(f"    {line}" for line in statements), "}"]
 
 
-def _sources(module: ModuleOp, kernel: KernelClass) -> tuple[dict[str, Listing], str]:
-    """The kernel's files, and the operator's kernel_body.h. A flat kernel's own entry includes that too."""
+def _sources(module: ModuleOp, kernel: KernelClass) -> dict[str, Listing]:
+    """A flat kernel's code has its own header. The entry comes last, where operator.py looks for it."""
     flat, names, signature = flat_of(module), kernel.parameters, kernel.signature()
     entry, classes = (
         f'extern "C" __global__ {_QUALIFIERS[kernel.type]} void {_entry(module)}',
@@ -147,16 +130,16 @@ def _sources(module: ModuleOp, kernel: KernelClass) -> tuple[dict[str, Listing],
     signature, run = (
         _cube_entry(module, kernel, kernel.cube) if kernel.cube else (signature, _run(kernel, names))
     )
-    inline = _function("__aicore__ inline void KernelBody", [*signature, "const TilingData& tiling"], run)
-    body = classes.between(f"{_BANNER}{_BODY_HEAD}\n", f"\n{inline}")
     if flat is None:
-        whole = classes.between(f"{_BANNER}{_INCLUDE}\n", f"\n{_function(entry, signature, run)}")
-        return {"kernel.cpp": whole}, body.text
+        return {
+            "kernel.cpp": classes.between(f"{_BANNER}{_INCLUDE}\n", f"\n{_function(entry, signature, run)}")
+        }
+    inline = _function("__aicore__ inline void KernelBody", [*signature, "const TilingData& tiling"], run)
     call = _function(entry, [*signature, "TilingData tiling"], [f"KernelBody({', '.join(names)});"])
     return {
-        "kernel_body.h": body,
+        "kernel_body.h": classes.between(f"{_BANNER}{_BODY_HEAD}\n", f"\n{inline}"),
         "kernel.cpp": Listing(f'{_BANNER}#include "kernel_body.h"\n\n{call}'),
-    }, body.text
+    }
 
 
 def _run(kernel: KernelClass, arguments: list[str]) -> list[str]:

@@ -1,14 +1,12 @@
 """A program that launches the kernel on an Ascend device with `<<<...>>>`, and its build file."""
 
 import math
-from collections.abc import Mapping, Sequence
 from string import Template
-from typing import Any
 
 from ttl_compiler.formats import FORMATS
-from ttl_compiler.ir.launches import Launches
+from ttl_compiler.target import Package
 from ttl_compiler.targets.ascendc.chips import ascend_chip
-from ttl_compiler.tensors import TensorSpec
+from ttl_compiler.targets.ascendc.emitter import host
 
 _CMAKE = Template("""\
 cmake_minimum_required(VERSION 3.16)
@@ -18,11 +16,12 @@ find_package(ASC REQUIRED)
 project(launch LANGUAGES ASC CXX)
 
 add_executable(launch launch.asc)
+target_link_libraries(launch PRIVATE tiling_api register platform m dl)
 target_compile_options(launch PRIVATE $$<$$<COMPILE_LANGUAGE:ASC>:--npu-arch=$${CMAKE_ASC_ARCHITECTURES}>)
 """)
 
 _SOURCE = Template("""\
-// Runs the kernel once on device 0. Usage: launch$usage
+// Runs the kernels once on device 0. Usage: launch$usage
 // Reads argN.bin for each argument that the kernel reads, and writes outN.bin for each that it writes.
 // A file holds a tensor's elements in row-major order, or one float32 for a scalar.
 #include <cstdint>
@@ -31,6 +30,9 @@ _SOURCE = Template("""\
 #include <vector>
 
 #include "acl/acl.h"
+#ifdef ASCENDC_CPU_DEBUG
+#include "cpu_debug_launch.h"
+#endif
 $includes
 
 namespace launch_host {
@@ -51,7 +53,9 @@ static inline void ReadFile(const char* path, void* data, size_t bytes, bool is_
   std::FILE* file = std::fopen(path, "rb");
   if (file == nullptr) Fail("cannot open", path);
   size_t count = is_hex ? 0 : std::fread(data, 1, bytes, file);
-  while (is_hex && count < bytes && std::fscanf(file, "%2hhx ", static_cast<uint8_t*>(data) + count) == 1) ++count;
+  while (is_hex && count < bytes && std::fscanf(file, "%2hhx ", static_cast<uint8_t*>(data) + count) == 1) {
+    ++count;
+  }
   if (count != bytes || std::fgetc(file) != EOF) Fail("wrong size of", path);
   std::fclose(file);
 }
@@ -88,6 +92,14 @@ class DeviceTensor {
   void* device_ = nullptr;
 };
 
+static const Platform* FindPlatform() {
+#ifdef ASCENDC_CPU_DEBUG
+  return platform_ascendc::PlatformAscendCManager::GetInstance("$chip");  // There is no device to ask.
+#else
+  return platform_ascendc::PlatformAscendCManager::GetInstance();
+#endif
+}
+
 static void Run(aclrtStream stream$length_parameter) {
 $run
 }
@@ -109,7 +121,6 @@ $parse\
 }
 """)
 
-_SYNCHRONIZE = 'Check(aclrtSynchronizeStream(stream), "aclrtSynchronizeStream");'
 _PARSE_LENGTH = Template("""\
   char* end = nullptr;
   const long long length = argc == 2 ? std::strtoll(argv[1], &end, 10) : -1;
@@ -120,105 +131,50 @@ _PARSE_LENGTH = Template("""\
 """)
 
 
-def files(
-    entry: str,
-    tensors: Sequence[TensorSpec],
-    parameters: Sequence[int],
-    block_dim: int | None,
-    chip: str | None = None,
-    workspace: int = 0,
-) -> dict[str, str]:
-    """launch.asc and CMakeLists.txt for the function `entry` of kernel.cpp.
-
-    `parameters` lists the tensors that it takes, and a `workspace` of so many bytes follows them. With no
-    `block_dim`, tiling.h gives the number of blocks and a last argument.
-    """
-    used = {index: tensors[index] for index in sorted(parameters)}
-    known = [size for spec in used.values() if spec.shape and (size := _elements(spec)) is not None]
-    at_launch = any(None in spec.shape for spec in used.values())
-    arguments = [f"arg{index}.Address()" if tensors[index].shape else f"arg{index}" for index in parameters]
-
-    run = [line for index, spec in used.items() for line in _declare(index, spec)]
-    if workspace:
-        run.append(f"DeviceTensor workspace({workspace}ULL);")
-        arguments.append("workspace.Address()")
-    if block_dim is None:
-        length = "length" if at_launch else max(known, default=0)
-        run += [
-            "TilingData tiling;",
-            f'if (!ComputeTiling({length}, &tiling)) Fail("there is no tiling for", "this length");',
-            "if (tiling.blockDim != 0) {",
-            f"  {entry}<<<tiling.blockDim, 0, stream>>>({', '.join([*arguments, 'tiling'])});",
-            "}",
-        ]
-    else:
-        run.append(f"{entry}<<<{block_dim}, 0, stream>>>({', '.join(arguments)});")
-    run.append(_SYNCHRONIZE)
-    run += [
-        f'arg{index}.Save("out{index}.bin");'
-        for index, spec in used.items()
-        if spec.access in ("write", "readwrite")
-    ]
-    includes = '#include "kernel.cpp"' + ('\n#include "tiling.h"' if block_dim is None else "")
-    parse = _PARSE_LENGTH.substitute(most="(1LL << 40)", meaning="the number of elements in each tensor")
-    return _files(run, includes, parse * at_launch, chip)
-
-
-def program_files(program: Launches, kernels: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
-    """The same for a tensor program. Its argument is the open size, if it has one."""
-    run, saves = list[str](), list[str]()
-    for number, (role, spec, _) in enumerate(program.tensors):
-        lines = iter(spec.open)
-        sizes = (
-            f"({' * length + '.join(map(str, next(lines)))})" if size is None else size for size in spec.shape
-        )
-        size = " * ".join(map(str, (f"{FORMATS[spec.stored].bytes}ULL", *sizes)))
-        path = {
-            "constant": f', "constants/tensor{number}.hex", true',
-            "argument": f', "arg{number}.bin"',
-        }.get(role, "")
-        run.append(f"DeviceTensor arg{number}({size}{path * (spec.access != 'none')});  // {spec.stored}")
-        saves += [f'arg{number}.Save("out{number}.bin");'] * (role == "result")
-    # Launches on one stream run one after another, and so can share this.
-    if workspace := max((fields.get("workspace", 0) for fields in kernels.values()), default=0):
-        run.append(f"DeviceTensor workspace({workspace}ULL);")
-    for name, numbers, _ in program.launches:
-        arguments = ["static_cast<int32_t>(length)" if n is None else f"arg{n}.Address()" for n in numbers]
-        arguments += ["workspace.Address()"] * ("workspace" in kernels[name])
-        entry, blocks = kernels[name]["kernels"][0]["entry"], kernels[name]["block_dim"]
-        run.append(f"{entry}<<<{blocks}, 0, stream>>>({', '.join(arguments)});")
-    includes = "\n".join(f'#include "{name}/kernel.cpp"' for name in kernels)
-    parse = _PARSE_LENGTH.substitute(most=program.most, meaning="the open size")
-    chip = next((fields["chip"] for fields in kernels.values()), None)
-    return _files(
-        [*run, _SYNCHRONIZE, *saves], includes, parse * any(s.open for s in program.signature), chip
+def files(package: Package) -> dict[str, str]:
+    """launch.asc and its CMakeLists.txt. Its argument is the open size, or a flat kernel's length."""
+    tensors, is_open = package.program.tensors, any(None in spec.shape for spec in package.program.signature)
+    run = [host.new_call(package), "const Platform* platform = FindPlatform();"]
+    run += host.plan(package, 'if (!call.Problem().empty()) Fail("cannot launch:", call.Problem().c_str());')
+    if host.is_flat(package) and not is_open:
+        run.append(f"const uint64_t length = {math.prod(package.fixed_sizes.values())};")
+    run += [line for number in range(len(tensors)) for line in _declare(package, number)]
+    run += ["DeviceTensor workspace(workspace_bytes);"] * host.has_workspace(package)
+    run += host.launches(
+        package,
+        lambda number: f"arg{number}{'' if package.is_scalar(number) else '.Address()'}",
+        "workspace.Address()",
+        'Fail("there is no tiling for", "this length");',
     )
-
-
-def _files(run: Sequence[str], includes: str, parse: str, chip: str | None) -> dict[str, str]:
-    """`parse` reads the length, if the program takes one."""
+    run.append('Check(aclrtSynchronizeStream(stream), "aclrtSynchronizeStream");')
+    written = (n for n, spec in enumerate(package.program.signature) if spec.access in ("write", "readwrite"))
+    run += [f'arg{number}.Save("out{number}.bin");' for number in written]
+    meaning = "the open size" if package.is_program else "the number of elements in each tensor"
     source = _SOURCE.substitute(
-        usage=" LENGTH" if parse else "",
-        includes=includes,
-        length_parameter=", uint64_t length" if parse else "",
-        length_argument=", static_cast<uint64_t>(length)" if parse else "",
-        main_parameters="int argc, char** argv" if parse else "",
-        parse=parse,
-        run="\n".join(f"  {line}" for line in run),
+        usage=" LENGTH" * is_open,
+        includes=host.includes(package),
+        chip=package.chip,
+        length_parameter=", uint64_t length" * is_open,
+        length_argument=", static_cast<uint64_t>(length)" * is_open,
+        main_parameters="int argc, char** argv" * is_open,
+        parse=_PARSE_LENGTH.substitute(most=host.most_size(package), meaning=meaning) * is_open,
+        run=host.indented(run).rstrip(),
     )
-    cmake = _CMAKE.substitute(architecture=ascend_chip(chip).architecture)
+    cmake = _CMAKE.substitute(architecture=ascend_chip(package.chip).architecture)
     return {"launch.asc": source, "CMakeLists.txt": cmake}
 
 
-def _elements(spec: TensorSpec) -> int | None:
-    return None if None in spec.shape else math.prod(size or 0 for size in spec.shape)
-
-
-def _declare(index: int, spec: TensorSpec) -> list[str]:
-    name = f"arg{index}"
-    if not spec.shape:
+def _declare(package: Package, number: int) -> list[str]:
+    (role, spec, _), name, stored = package.program.tensors[number], f"arg{number}", package.stored(number)
+    if package.is_scalar(number):
         return [f"float {name};", f'ReadFile("{name}.bin", &{name}, sizeof({name}));']
-    elements = _elements(spec)
-    size = f"{'length' if elements is None else f'{elements}ULL'} * {FORMATS[spec.dtype].bytes}"
-    path = "" if spec.access in ("write", "none") else f', "{name}.bin"'
-    return [f"DeviceTensor {name}({size}{path});  // {spec.dtype}"]
+    lines = (f"({factor} * length + {offset})" for factor, offset in spec.open)
+    is_counted = None in spec.shape and not package.is_program
+    sizes = ["length"] if is_counted else [next(lines) if size is None else size for size in spec.shape]
+    size = " * ".join(map(str, (f"{FORMATS[stored].bytes}ULL", *sizes)))
+    path = {"constant": f', "constants/tensor{number}.hex", true', "argument": f', "{name}.bin"'}.get(
+        role, ""
+    )
+    return [
+        f"DeviceTensor {name}({size}{path * (spec.access != 'none')});  // {package.names[number]}, {stored}"
+    ]

@@ -58,8 +58,7 @@ TTL_COLD_CODE static bool RefuseTiling(const char* reason, uint64_t totalLength)
 }
 
 // Returns false, with the reason on stderr, if the arguments are unusable.
-static inline bool ComputeTiling(uint64_t totalLength, TilingData* tiling) {
-  constexpr uint64_t kCores = $cores;
+static inline bool ComputeTilingFor(uint64_t cores, uint64_t totalLength, TilingData* tiling) {
   constexpr uint64_t kAlign = $align;  // Elements in 32 bytes of the narrowest tensor.
   constexpr uint64_t kTileLength = $tile_length;  // The kernel's buffers hold this many elements.
   constexpr uint64_t kMaxLength = uint64_t{1} << $max_bits;  // Keeps byte offsets within int64_t.
@@ -74,7 +73,7 @@ static inline bool ComputeTiling(uint64_t totalLength, TilingData* tiling) {
 
   const uint64_t units = (totalLength + kAlign - 1) / kAlign;
   tiling->totalLength = totalLength;
-  tiling->blockDim = units < kCores ? units : kCores;
+  tiling->blockDim = units < cores ? units : cores;
 
   tiling->tailNum = tiling->blockDim - units % tiling->blockDim;
   tiling->tailLength = units / tiling->blockDim * kAlign;
@@ -90,37 +89,15 @@ static inline bool ComputeTiling(uint64_t totalLength, TilingData* tiling) {
   return true;
 }
 
+// For the cores of the chip that the kernel was compiled for.
+static inline bool ComputeTiling(uint64_t totalLength, TilingData* tiling) {
+  return ComputeTilingFor($cores, totalLength, tiling);
+}
+
 #pragma pop_macro("TTL_COLD_CODE")
 #pragma pop_macro("TTL_PREDICT_FALSE")
 #pragma pop_macro("TTL_PREDICT_TRUE")
 """)
-
-_FIXED_DATA = """\
-#pragma once
-
-#include <cstdint>
-
-struct TilingData {
-  uint64_t blockDim;
-};
-"""
-
-_FIXED_HOST = Template("""\
-// The kernel's shapes and its number of blocks were fixed when it was compiled.
-#pragma once
-
-#include "tiling_data.h"
-
-static inline bool ComputeTiling(uint64_t, TilingData* tiling) {
-  tiling->blockDim = $blocks;
-  return true;
-}
-""")
-
-
-def fixed(blocks: int) -> dict[str, str]:
-    """What `files` gives, for the operator of a kernel of threads."""
-    return {"tiling_data.h": _FIXED_DATA, "tiling.h": _FIXED_HOST.substitute(blocks=blocks)}
 
 
 def files(*, cores: int, align: int, tile_length: int) -> dict[str, str]:

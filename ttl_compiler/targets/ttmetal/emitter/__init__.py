@@ -1,20 +1,18 @@
 """A lowered module as a ttmetal folder: three kernels, program.json and launch.py."""
 
 import json
-from collections.abc import Mapping
-from importlib import resources
-from string import Template
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
 from xdsl.utils.hints import isa
 
 from ttl_compiler.diagnostics import error, plural
-from ttl_compiler.formats import FORMATS, INTEGERS, TILED
-from ttl_compiler.ir.launches import Launches
+from ttl_compiler.formats import FORMATS, TILED
 from ttl_compiler.ir.threads import tensor_indices, thread_functions, thread_kinds
+from ttl_compiler.target import Package
 from ttl_compiler.targets.cpp.lines import Listing, line_table
+from ttl_compiler.targets.launching import launcher_text
 from ttl_compiler.targets.ttmetal import dialect as ttkernel
 from ttl_compiler.targets.ttmetal.chips import FIDELITIES, tensix_chip
 from ttl_compiler.targets.ttmetal.dialect import BufferOp
@@ -24,6 +22,24 @@ from ttl_compiler.targets.ttmetal.planning.needs import SHARED
 from ttl_compiler.tensors import tile_bytes
 
 _COMPUTE = "compute.cpp"
+_USAGE = """\
+## Build and call
+
+It needs ttnn 0.74.0, which builds the kernels at the first call. With this folder on Python's path:
+
+```python
+import launch
+{call}
+```
+
+Tensors are ttnn's, on the device and in `ttnn.TILE_LAYOUT`.
+`python launch.py IN.npz OUT.npz` takes NumPy arrays.
+
+## What has been run
+
+The compile ran none of these kernels. Others from ttl-compiler have run on its host model, and some on
+Tenstorrent's simulator. None has run on a card.
+"""
 
 
 class _Lowered(NamedTuple):
@@ -120,11 +136,16 @@ def folder(module: ModuleOp) -> tuple[dict[str, str], dict[str, object]]:
     }
     sources = lowered.sources()
     made = {file: text for file, (text, _) in sources.items()} | line_table(module, sources)
-    return made | ({} if module.parent else {"launch.py": launcher()}), program
+    return made, program
 
 
-def launchers(program: Launches, kernels: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
-    return {"launch.py": launcher()}
+def launchers(package: Package) -> tuple[dict[str, str], str]:
+    names = {"argument": list[str](), "result": list[str]()}
+    for name, held in zip(package.names, package.program.tensors, strict=True):
+        names.get(held.role, []).append(name)
+    results = ", ".join(names["result"])
+    call = f"{results}{' = ' * bool(results)}launch.call({', '.join(names['argument'])})"
+    return {"launch.py": launcher()}, _USAGE.format(call=call)
 
 
 def summary(module: ModuleOp) -> str:
@@ -143,9 +164,5 @@ def summary(module: ModuleOp) -> str:
 def launcher() -> str:
     """The text of launch.py, which is the same for every folder."""
     dtypes = "".join(f'    "{name}": ttnn.{FORMATS[name].ttnn},\n' for name in TILED)
-    template = Template(resources.files(__name__).joinpath("launch.py.inc").read_text())
-    return template.substitute(
-        dtypes=f"{{\n{dtypes}}}",
-        tile_bytes=json.dumps({name: tile_bytes(name) for name in TILED}),
-        integers=json.dumps({name: FORMATS[name].array for name in INTEGERS}),
-    )
+    sizes = json.dumps({name: tile_bytes(name) for name in TILED})
+    return launcher_text(__name__, dtypes=f"{{\n{dtypes}}}", tile_bytes=sizes)

@@ -11,12 +11,12 @@
 
 #define REGISTER_TILING_DEFAULT(Struct) using RegisteredTiling = Struct
 #define GET_TILING_DATA(name, address) const auto name = *reinterpret_cast<RegisteredTiling*>(address)
-#define OP_ADD(Class) Class registered(#Class)
+#define OP_ADD(Class) Class the##Class(#Class)
 
 namespace ge {
 using graphStatus = uint32_t;
 constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xFFFFFFFF;
-enum DataType { DT_FLOAT = 0, DT_FLOAT16 = 1, DT_BF16 = 27 };
+enum DataType { DT_FLOAT = 0, DT_FLOAT16 = 1, DT_INT32 = 3, DT_UINT8 = 4, DT_BF16 = 27 };
 enum Format { FORMAT_ND = 2 };
 }  // namespace ge
 
@@ -26,10 +26,10 @@ struct Shape {
     std::vector<int64_t> sizes;
 
     Shape(std::initializer_list<int64_t> given = {}) : sizes(given) {}
-    const Shape& GetOriginShape() const { return *this; }
     size_t GetDimNum() const { return sizes.size(); }
     int64_t GetDim(size_t axis) const { return sizes.at(axis); }
-    bool operator!=(const Shape& other) const { return sizes != other.sizes; }
+    void SetDimNum(size_t rank) { sizes.resize(rank); }
+    void AppendDim(int64_t size) { sizes.push_back(size); }
     int64_t GetShapeSize() const {
         int64_t product = 1;
         for (int64_t size : sizes) product *= size;
@@ -37,8 +37,13 @@ struct Shape {
     }
 };
 
+struct StorageShape : Shape {
+    using Shape::Shape;
+    const Shape& GetOriginShape() const { return *this; }
+};
+
 struct Context {
-    std::vector<Shape> inputs;
+    std::vector<StorageShape> inputs;
     std::vector<float> attributes;
     std::vector<Shape> outputs = {};
     std::vector<ge::DataType> output_types = {};
@@ -46,7 +51,7 @@ struct Context {
     size_t workspace = 1;
     alignas(8) uint8_t tiling[256] = {};
 
-    const Shape* GetInputShape(size_t slot) const { return &inputs.at(slot); }
+    const StorageShape* GetInputShape(size_t slot) const { return &inputs.at(slot); }
     Shape* GetOutputShape(size_t slot) { return &outputs.at(slot); }
     void SetOutputDataType(size_t slot, ge::DataType type) { output_types.at(slot) = type; }
     void SetBlockDim(uint32_t count) { blocks = count; }
@@ -55,7 +60,7 @@ struct Context {
     const Context* GetAttrs() const { return this; }
     template <typename T>
     const T* GetAttrPointer(size_t slot) const {
-        return &attributes.at(slot);
+        return new T(static_cast<T>(attributes.at(slot)));
     }
     template <typename T>
     T* GetTilingData() {
@@ -75,12 +80,15 @@ enum Option { REQUIRED };
 struct Parameter {
     std::string name;
     ge::DataType type = {};
+    bool is_made_contiguous = false;
 
     Parameter& ParamType(Option) { return *this; }
     Parameter& AttrType(Option) { return *this; }
     Parameter& Format(std::vector<ge::Format>) { return *this; }
     Parameter& DataType(std::vector<ge::DataType> types) { return type = types.at(0), *this; }
     Parameter& Float() { return *this; }
+    Parameter& Int() { return *this; }
+    Parameter& AutoContiguous() { return is_made_contiguous = true, *this; }
 };
 
 struct OpDef {
@@ -105,9 +113,6 @@ struct OpDef {
 
 namespace mock {
 
-// The start of a workspace is CANN's own, and a kernel gets the address that follows it.
-constexpr uint32_t kReservedWorkspace = 4096;
-
 template <typename Kernel, size_t... I>
 void call(Kernel kernel, const std::vector<uint8_t*>& addresses, std::index_sequence<I...>) {
     kernel(addresses.at(I)...);
@@ -118,15 +123,16 @@ template <typename... Addresses>
 bool execute(const ops::OpDef& op, void (*kernel)(Addresses...), gert::Context context) {
     context.outputs.resize(op.outputs.size());
     context.output_types.resize(op.outputs.size());
-    if (op.infer_shape(&context) || op.infer_type(&context) || op.tile(&context)) return false;
+    if (op.tile(&context) || op.infer_shape(&context) || op.infer_type(&context)) return false;
     if (context.attributes.size() != op.attributes.size()) std::abort();
 
     std::vector<uint8_t*> addresses;
     const auto add = [&](const gert::Shape& shape, ge::DataType type) {
-        addresses.push_back(allocate(shape.GetShapeSize() * (type == ge::DT_FLOAT ? 4 : 2)));
+        addresses.push_back(allocate(shape.GetShapeSize() * (type == ge::DT_FLOAT || type == ge::DT_INT32 ? 4 : type == ge::DT_UINT8 ? 1 : 2)));
         return tensor_at(addresses.back());
     };
     for (size_t slot = 0; slot < op.inputs.size(); ++slot) {
+        if (!op.inputs[slot].is_made_contiguous) std::abort();
         const auto tensor = add(context.inputs.at(slot), op.inputs[slot].type);
         std::FILE* file = std::fopen((op.inputs[slot].name + ".bin").c_str(), "rb");
         if (std::fread(tensor.data, 1, tensor.bytes + 1, file) != tensor.bytes) std::abort();
@@ -140,7 +146,7 @@ bool execute(const ops::OpDef& op, void (*kernel)(Addresses...), gert::Context c
     launch(context.blocks, [&] { call(kernel, addresses, std::index_sequence_for<Addresses...>()); });
     for (size_t slot = 0; slot < op.outputs.size(); ++slot) {
         const auto& tensor = tensor_at(addresses[op.inputs.size() + slot]);
-        std::FILE* file = std::fopen(("out" + op.outputs[slot].name.substr(3) + ".bin").c_str(), "wb");
+        std::FILE* file = std::fopen((op.outputs[slot].name + ".bin").c_str(), "wb");
         std::fwrite(tensor.data, 1, tensor.bytes, file);
         std::fclose(file);
     }
