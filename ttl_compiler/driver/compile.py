@@ -105,7 +105,8 @@ def emit(
         files, fields, summary = _emit_program(package)
     else:
         files, fields, summary = kernels[""].files, kernels[""].fields, emitter.summary(lowered)
-    names = package.names[: len(package.program.signature)] if program else origin.parameters
+    count = len(package.program.signature) if program or origin.is_function else 0
+    names = [*origin.parameters, *package.names[len(origin.parameters) : count]]
     fields = {**fields, "parameters": names} if names else fields
     files = {**files, **shipped_files(package, origin, source)}
     if outline and "lines.json" in files:

@@ -42,10 +42,11 @@ def readme(package: Package, ops: list[str], usage: str) -> str:
         rows.append(
             f"| `{package.names[number]}` | `arg{number}` | {shape}{held} | {_ROLES[spec.access or 'none']} |"
         )
+    made = "made of " + ", ".join(f"`{name}`" for name in ops) if ops else "a move of data"
     paragraphs = [
         f"# {package.name}",
         f"ttl-compile wrote this folder for {package.chip}, and replaces it at the next compile.\n"
-        f"`source.mlir` defines what it computes, which is {f'made of {_listed(ops)}' if ops else 'a move of data'}.",
+        f"`source.mlir` defines what it computes, which is {made}.",
         "\n".join(["| Tensor | Key | Type | Role |", "|---|---|---|---|", *rows]),
     ]
     if any(spec.open for spec in program.signature):
@@ -53,7 +54,3 @@ def readme(package: Package, ops: list[str], usage: str) -> str:
     elif any(None in spec.shape for spec in program.signature):
         paragraphs.append("The tensors have one shape, in which `?` may be any size.")
     return "\n\n".join([*paragraphs, usage.strip(), _TEST])
-
-
-def _listed(ops: list[str]) -> str:
-    return ", ".join(f"`{name}`" for name in ops)

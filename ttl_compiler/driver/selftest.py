@@ -78,7 +78,7 @@ def summary(array: NDArray[Any]) -> dict[str, Any]:
 def recorded(test: Mapping[str, Any], interpret: Callable[[Arrays], Arrays]) -> dict[str, Any]:
     """With its `outputs`. The inputs are positive, if others give results that are not finite."""
     for is_signed in (True, False):
-        test = {**test, "signed": is_signed}
+        test = {key: value for key, value in test.items() if key != "reason"} | {"signed": is_signed}
         test["outputs"] = {key: summary(array) for key, array in interpret(inputs_of(test)).items()}
         if all(output["is_finite"] for output in test["outputs"].values()):
             break

@@ -74,7 +74,8 @@ def package_of(
     chip = (
         next(chips, None) or find_chip(load_target(options.target).chips, options.chip, options.target).name
     )
-    name = Names(keyword.kwlist).fresh(identifier(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", origin.name), "op"))
+    name = identifier(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", origin.name), "op")
+    name += "_op" * keyword.iskeyword(name)
     return Package(name, names, program, kernels, origin.is_function, chip, options)
 
 

@@ -87,8 +87,11 @@ def test_launch_passes_what_program_json_describes(tmp_path):
     ttnn = mock.MagicMock(
         KernelDescriptor=SimpleNamespace, ProgramDescriptor=SimpleNamespace, CBDescriptor=dict
     )
+    ttnn.Tensor = mock.Mock
     ttnn.TensorAccessorArgs.return_value.get_compile_time_args.return_value = [2, 4096]
-    x, out = (mock.Mock(padded_shape=[96, 32], buffer_address=lambda at=at: at) for at in (100, 200))
+    facts = {"dtype": ttnn.float32, "layout": ttnn.TILE_LAYOUT, "device": ttnn.device, "is_sharded": bool}
+    facts |= {"padded_shape": [96, 32], "tile": SimpleNamespace(tile_shape=[32, 32])}
+    x, out = (mock.Mock(**facts, buffer_address=lambda at=at: at) for at in (100, 200))
     with mock.patch.dict(sys.modules, ttnn=ttnn):
         runpy.run_path(str(tmp_path / "launch.py"))["launch"]([x, 0.5, out])
     tensors, program = ttnn.generic_op.call_args.args

@@ -80,14 +80,14 @@ static void Take(Call& call, const char* name, const at::Tensor& tensor, at::Dev
 
 static inline uint8_t* Address(const at::Tensor& tensor) { return static_cast<uint8_t*>(tensor.data_ptr()); }
 
-static $returns Run($parameters) {
+static $returns Forward($parameters) {
 $body\
 }
 
 }  // namespace launch_host
 
 TORCH_LIBRARY_FRAGMENT(ttl, library) { library.def("$name($schema) -> $results"); }
-TORCH_LIBRARY_IMPL(ttl, PrivateUse1, library) { library.impl("$name", TORCH_FN(launch_host::Run)); }
+TORCH_LIBRARY_IMPL(ttl, PrivateUse1, library) { library.impl("$name", TORCH_FN(launch_host::Forward)); }
 """)
 
 _REFUSE = "TORCH_CHECK(call.Problem().empty(), call.Problem());"
