@@ -131,7 +131,9 @@ def test_ctrl_c_waits_until_every_file_is_in_place(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("target", ["ttmetal", "ascendc"])
 def test_compiling_does_not_wait_for_numpy_or_linalg(target, tmp_path):
+    """Only the values of the folder's test need NumPy, and they come last."""
     code = "import sys; from ttl_compiler.tools.compile import main; main(); print(*sys.modules)"
     command = [sys.executable, "-c", code, CASES / "math/softmax.mlir", "--target", target, "-o", tmp_path]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    assert "ttl_compiler.driver.compile" in loaded and not {"numpy", "xdsl.dialects.linalg"} & set(loaded)
+    assert "ttl_compiler.driver.compile" in loaded and "xdsl.dialects.linalg" not in loaded
+    assert loaded.index("numpy") > loaded.index(f"ttl_compiler.targets.{target}.emitter")

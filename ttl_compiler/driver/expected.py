@@ -7,13 +7,10 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler import interp
-from ttl_compiler.analysis.functions import plain_function
-from ttl_compiler.analysis.sizes import Sizes
 from ttl_compiler.arrays import NOISE_SIZE, Array, complete
 from ttl_compiler.diagnostics import Error, collect_diagnostics
 from ttl_compiler.driver import selftest
 from ttl_compiler.interp.budget import StepsError
-from ttl_compiler.ir.loops import Loops
 from ttl_compiler.ir.polynomials import value_at
 from ttl_compiler.ir.text import make_context, parse
 from ttl_compiler.passes.manager import deep_recursion
@@ -24,11 +21,11 @@ _MAX_SOURCE = 100_000
 _MAX_ELEMENTS = 1 << 22
 _MAX_STEPS = 15_000
 """Of threads, in the interpreter."""
-_MAX_WORK = 1 << 26
+_MAX_WORK = 1 << 25
 """Of a function: its ops, each times the elements that it covers."""
-_PRODUCTS = 128
+_PRODUCTS = 32
 """So many terms of a matmul take as long as one element of another op."""
-_FLAT_SIZE = 1009
+_FLAT_LENGTH = 10_007
 _TOO_LONG = "working them out would have slowed the compile"
 
 
@@ -55,7 +52,8 @@ def expected_text(package: Package, source: str, tolerance: float) -> str:
     with collect_diagnostics():  # The compile has reported them.
         try:
             module = parse(source, "source.mlir", make_context())
-            test = unfilled if _work(module, shapes) > _MAX_WORK else selftest.recorded(test, interpret)
+            is_long = package.is_function and _work(module, shapes) > _MAX_WORK
+            test = unfilled if is_long else selftest.recorded(test, interpret)
         except StepsError:
             test = unfilled
         except Error as problem:
@@ -70,27 +68,24 @@ def _shapes(package: Package) -> list[tuple[int, ...]]:
         sizes = (min(size, package.program.most) for size in (NOISE_SIZE, 33, 3))
         choices = [[spec.sized(size) for spec in specs] for size in sizes]
         return next((c for c in choices if sum(map(math.prod, c)) <= _MAX_ELEMENTS // 4), choices[-1])
-    fixed = package.fixed_sizes
-    first = [max(3, _FLAT_SIZE * 10 // max(1, math.prod(fixed.values())) + 1)]
-    return [
-        tuple(fixed.get(axis, next(sizes, 1)) if n is None else n for axis, n in enumerate(spec.shape))
-        for spec in specs
-        for sizes in [iter(first)]
-    ]
+    fixed, rank = package.fixed_sizes, max((len(spec.shape) for spec in specs), default=0)
+    rest = iter([max(3, _FLAT_LENGTH // max(1, math.prod(fixed.values())))])
+    shape = tuple(fixed[axis] if axis in fixed else next(rest, 1) for axis in range(rank))
+    return [tuple(shape[axis] if n is None else n for axis, n in enumerate(spec.shape)) for spec in specs]
 
 
 def _work(module: ModuleOp, shapes: Sequence[Sequence[int]]) -> float:
-    if (function := plain_function(module)) is None:
-        return 0
+    from ttl_compiler.analysis.functions import required_function
+    from ttl_compiler.analysis.sizes import Sizes
+    from ttl_compiler.ir.loops import Loops
+
+    function = required_function(module)
     sizes, work = Sizes(function, dict(enumerate(shapes[: len(function.args)]))), 0.0
     for op in function.body.ops:
-        work += sum(math.prod(value_at(n, 0) for n in sizes.shape(v)) for v in op.results if v in sizes)
         if loops := Loops.of(op):
             names = [inner.name for inner in loops.body.ops]
             is_matmul = loops.reduced and names[-3:-1] == ["arith.mulf", "arith.addf"]
-            work += (
-                math.prod(value_at(n, 0) for n in sizes.extents(op))
-                * len(names)
-                / (_PRODUCTS if is_matmul else 1)
-            )
+            trips = math.prod(value_at(size, 0) for size in sizes.extents(op))
+            work += trips * (1 / _PRODUCTS if is_matmul else len(names))
+        work += sum(math.prod(value_at(size, 0) for size in sizes.shape(value)) for value in op.results)
     return work

@@ -8,7 +8,6 @@ from xdsl.utils.exceptions import VerifyException
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.formats import FORMATS
-from ttl_compiler.ir.loops import Loops
 from ttl_compiler.target import load_target
 
 _TF32_TOLERANCE = 1e-2
@@ -30,7 +29,9 @@ def float_tolerance(module: ModuleOp, target: str, fast_math: bool) -> float:
 
 
 def _multiplies(op: Operation) -> bool:
-    loops = Loops.of(op) if op.dialect_name() == "linalg" else None
-    return isinstance(op, ttl.MatmulOp) or bool(
-        loops and loops.reduced and any(o.name == "arith.mulf" for o in op.walk())
-    )
+    if op.dialect_name() != "linalg":
+        return isinstance(op, ttl.MatmulOp)
+    from ttl_compiler.ir.loops import Loops
+
+    loops = Loops.of(op)
+    return bool(loops and loops.reduced and any(inner.name == "arith.mulf" for inner in op.walk()))
