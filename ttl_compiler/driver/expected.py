@@ -19,11 +19,11 @@ from ttl_compiler.target import Package
 _MAX_SOURCE = 100_000
 """Characters."""
 _MAX_ELEMENTS = 1 << 22
-_MAX_STEPS = 15_000
+_MAX_STEPS = 10_000
 """Of threads, in the interpreter."""
 _MAX_WORK = 1 << 25
 """Of a function: its ops, each times the elements that it covers."""
-_PRODUCTS = 32
+_PRODUCTS = 64
 """So many terms of a matmul take as long as one element of another op."""
 _FLAT_LENGTH = 10_007
 _TOO_LONG = "working them out would have slowed the compile"

@@ -19,6 +19,7 @@ from support.running import CASES
 from support.shipping import CENTRE, WEIGHTS, centre, centre_inputs
 from ttl_compiler.arrays import decode, encode
 from ttl_compiler.targets.ascendc.dialect import IN_WORKSPACE
+from ttl_compiler.targets.ascendc.emitter import host
 from ttl_compiler.targets.ascendc.passes.ttl_fit_ub import FitUB
 
 MOCKS = Path(__file__).parent / "cann"
@@ -396,3 +397,43 @@ def test_kernels_with_no_operator(kernel):
     assert not [name for name in files if name.startswith("operator/")]
     assert "There is no registered operator" in files["README.md"]
     assert ("Tensor(a" in files.get("pytorch/binding.asc", "")) == (kernel == "in place")
+
+
+def test_shapes_in_host_code_that_is_built_as_cpp11(tmp_path):
+    (tmp_path / "tiling/platform").mkdir(parents=True)
+    (tmp_path / "tiling/platform/platform_ascendc.h").write_text("""namespace platform_ascendc {
+        enum class CoreMemType { UB };
+        struct PlatformAscendC {
+            int GetCoreNumAic() const, GetCoreNumAiv() const, GetCoreMemSize(CoreMemType, uint64_t&) const;
+        };
+    }""")
+    cases = {
+        'call.Match("x", {7}, wanted)': "7",
+        'call.Match("x", {-1}, wanted)': "-1",
+        'call.Match("x", {-2}, wanted)': "-1",
+        'call.Match("x", {6}, wanted)': "-1x has the shape [6], but must have [2N+1], with N up to 9",
+        'call.Match("x", {21}, wanted)': "-1x has the shape [21], but must have [2N+1], with N up to 9",
+        "call.SetSize(10)": "21size is 10, but must be from 0 to 9",
+    }
+    show = 'std::printf("%d%s\\n", int(call.Shape(wanted)[0]), call.Problem().c_str());'
+    body = "".join(f"{{ Call call(9); {case}; {show} }}" for case in cases)
+    main = f"int main() {{ using namespace launch_host; std::vector<Size> wanted{{Size{{1, 2}}}}; {body} }}"
+    (tmp_path / "main.cpp").write_text(f"#include <cstdio>\n{host.header()}{main}")
+    subprocess.run(["c++", "-std=c++11", "-w", "-I.", "main.cpp"], cwd=tmp_path, check=True)
+    assert subprocess.check_output(tmp_path / "a.out", text=True).splitlines() == [*cases.values()]
+
+
+def test_the_open_size_is_an_attribute_of_a_step_whose_inputs_lack_it():
+    repeat = """
+    func.func @repeat(%x: tensor<?xf32>, %row: tensor<8xf32>) -> (tensor<?x8xf32>, tensor<?xf32>) {
+      %c0 = arith.constant 0 : index
+      %n = tensor.dim %x, %c0 : tensor<?xf32>
+      %empty = tensor.empty(%n) : tensor<?x8xf32>
+      %r = linalg.broadcast ins(%row : tensor<8xf32>) outs(%empty : tensor<?x8xf32>) dimensions = [0]
+      return %r, %x : tensor<?x8xf32>, tensor<?xf32>
+    }"""
+    files = ttl.compile(ttl.parse(repeat), "ascendc", cores=2).files
+    (step,) = re.findall(r"Step(\d)` \| row \| size \(N\) \| out0 \|", files["README.md"])
+    definition = files[f"operator/op_host/ttl_repeat_step{step}.cpp"]
+    assert 'Attr("size").AttrType(REQUIRED).Int()' in definition
+    assert "call.SetSize(" in definition

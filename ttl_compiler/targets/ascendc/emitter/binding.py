@@ -132,7 +132,7 @@ def files(package: Package) -> dict[str, str]:
     ]
     length = f"arg{given[0]}.numel()" if host.is_flat(package) else "call.Value(0)"
     body.append(f"[[maybe_unused]] const int64_t length = {length};")
-    body.append("const at::TensorOptions options = at::TensorOptions().device(device);")
+    body.append("[[maybe_unused]] const auto options = at::TensorOptions().device(device);")
     for n in (n for n in range(len(tensors)) if not package.is_scalar(n)):
         # Threads need not write all of a tensor.
         make = "empty" if package.is_function else "zeros"

@@ -121,6 +121,8 @@ $parse\
 }
 """)
 
+_MEMBERS = {"Ascend910_93": "Ascend910_9362"}
+"""The platform knows chips, and not their families."""
 _PARSE_LENGTH = Template("""\
   char* end = nullptr;
   const long long length = argc == 2 ? std::strtoll(argv[1], &end, 10) : -1;
@@ -153,7 +155,7 @@ def files(package: Package) -> dict[str, str]:
     source = _SOURCE.substitute(
         usage=" LENGTH" * is_open,
         includes=host.includes(package),
-        chip=package.chip,
+        chip=_MEMBERS.get(package.chip, package.chip),
         length_parameter=", uint64_t length" * is_open,
         length_argument=", static_cast<uint64_t>(length)" * is_open,
         main_parameters="int argc, char** argv" * is_open,

@@ -1,4 +1,5 @@
 // What each way of calling the kernels checks first: the tensors' shapes, and that the device is large enough.
+// CANN may build it as C++11.
 #pragma once
 
 #include <algorithm>
@@ -16,16 +17,16 @@ using Platform = platform_ascendc::PlatformAscendC;
 
 // offset + factor * a variable, whose value the call's tensors give.
 struct Size {
-  int64_t offset;
-  int64_t factor = 0;
-  int variable = 0;
+  explicit Size(int64_t fixed, int64_t times = 0, int which = 0) : offset(fixed), factor(times), variable(which) {}
+  int64_t offset, factor;
+  int variable;
 };
+
+// A graph that is being built has these for a size, and for a whole shape, that it does not know yet.
+constexpr int64_t kUnknown = -1, kUnknownRank = -2;
 
 class Call {
  public:
-  // A graph that is being built has these for a size, and for a whole shape, that it does not know yet.
-  static constexpr int64_t kUnknown = -1, kUnknownRank = -2;
-
   explicit Call(int64_t most) : most_(most) {}
 
   // The first thing that was wrong, or nothing.
@@ -52,7 +53,8 @@ class Call {
     std::string has, must;
     for (int64_t size : got) has += (has.empty() ? "" : ", ") + Text(size);
     for (const Size& size : wanted) must += (must.empty() ? "" : ", ") + Text(size);
-    Refuse(name + " has the shape [" + has + "], but must have [" + must + "]");
+    const std::string limit = must.find('N') == std::string::npos ? "" : ", with N up to " + Text(most_);
+    Refuse(name + " has the shape [" + has + "], but must have [" + must + "]" + limit);
   }
 
   Sizes Shape(const std::vector<Size>& wanted) const {
@@ -102,9 +104,9 @@ class Call {
   static std::string Text(int64_t number) { return std::to_string(number); }
 
   std::string Text(const Size& size) const {
-    if (const int64_t known = Shape({size})[0]; known != kUnknown) return Text(known);
-    return (size.factor == 1 ? "" : Text(size.factor)) + "N" + (size.offset == 0 ? "" : "+" + Text(size.offset)) +
-           " with N up to " + Text(most_);
+    const int64_t known = Shape({size})[0];
+    if (known != kUnknown) return Text(known);
+    return (size.factor == 1 ? "" : Text(size.factor)) + "N" + (size.offset == 0 ? "" : "+" + Text(size.offset));
   }
 
   int64_t most_;
