@@ -2,7 +2,6 @@
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ttl_compiler.arrays import describe
 from ttl_compiler.dialects import ttl
 from ttl_compiler.target import Package
 
@@ -34,13 +33,13 @@ def readme(package: Package, ops: list[str], usage: str) -> str:
     """`usage` has the target's sections."""
     program, rows = package.program, list[str]()
     for number, spec in enumerate(program.signature):
-        shape = describe(spec)
+        shape = "x".join("?" if size is None else str(size) for size in spec.shape) or "scalar"
         for factor, offset in spec.open:
             size = f"{factor if factor > 1 else ''}N"
             shape = shape.replace("?", f"({size}+{offset})" if offset else size, 1)
         held = f", held as {stored}" if (stored := package.stored(number)) != spec.dtype else ""
         rows.append(
-            f"| `{package.names[number]}` | `arg{number}` | {shape}{held} | {_ROLES[spec.access or 'none']} |"
+            f"| `{package.names[number]}` | `arg{number}` | {shape} {spec.dtype}{held} | {_ROLES[spec.access or 'none']} |"
         )
     made = "made of " + ", ".join(f"`{name}`" for name in ops) if ops else "a move of data"
     paragraphs = [
