@@ -91,7 +91,7 @@ def test_with_ttnns_own_tensors_it_launches_on_their_device(tmp_path):
 where = dict(data_type=ttnn.float32, layout=ttnn.TILE_LAYOUT, device=ttnn.open_device(device_id=0))
 a, b = (ttnn.Tensor(tensor=np.ones((64, 96), np.float32), **where, mem_config=None) for _ in "ab")
 kernel(a, b)
-print(b.values[::32, ::32].tolist())
+print(b.to_numpy()[::32, ::32].tolist())
 """
     (tmp_path / "script.py").write_text(text)
     environment = os.environ | {

@@ -14,6 +14,7 @@ import pytest
 
 from support.commands import GATED, SWAP, call, failure, output
 from support.running import ROOT
+from support.shipping import CENTRE
 
 STORED = ROOT / "test/tools/Inputs/format1/gated-ttmetal"
 RUN = [sys.executable, "-c", "import sys; from ttl_compiler.tools.run import main; sys.exit(main())"]
@@ -54,9 +55,17 @@ def test_a_file_is_compiled_for_the_chip_that_is_there(ttnn, tmp_path, capfd):
     files = ["--inputs", tmp_path / "in.npz", "-o", tmp_path / "out.npz", "--stats", tmp_path / "s.json"]
     assert "arg2 matches the interpreter" in output("ttl-run", GATED, "--device", "--check", *files)
     np.testing.assert_allclose(np.load(tmp_path / "out.npz")["arg2"], x * np.tanh(gate), rtol=1e-5)
-    assert json.loads((tmp_path / "s.json").read_text()).keys() == {"run_seconds"}
+    assert json.loads((tmp_path / "s.json").read_text()).keys() == {"launches", "run_seconds"}
     assert seen()["closed"]
     assert capfd.readouterr() == ("", "a line of ttnn's log\n")
+
+
+def test_a_tensor_program_runs_and_its_launches_are_counted(tmp_path):
+    output("ttl-compile", CENTRE, "--target", "ttmetal", "--cores", 4, "-o", tmp_path / "centre")
+    printed = output("ttl-run", tmp_path / "centre", "--device", "--check", "--stats", tmp_path / "s.json")
+    assert printed.count("matches the interpreter") == 2
+    launches = json.loads((tmp_path / "centre/program.json").read_text())["launches"]
+    assert json.loads((tmp_path / "s.json").read_text())["launches"] == len(launches) > 1
 
 
 def test_a_stored_folder_runs_at_hifi4_with_no_launcher_of_its_own(ttnn):

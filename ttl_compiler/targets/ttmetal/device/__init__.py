@@ -23,6 +23,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler.arrays import Array
 from ttl_compiler.diagnostics import Diagnostic, InputError, RunError, note
+from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.program import HostProgram, Outcome
 from ttl_compiler.targets.ttmetal.chips import chip_of_architecture
 from ttl_compiler.targets.ttmetal.device.worker import reason
@@ -69,7 +70,9 @@ class Device:
             for index, array in results.items()
             if program.tensors[index].access or not np.array_equal(array, arrays[index], equal_nan=True)
         }
-        return Outcome(written, {"run_seconds": time.perf_counter() - start}, None)
+        launches = Manifest.read(program.folder).get("launches")
+        stats = {"run_seconds": time.perf_counter() - start}
+        return Outcome(written, stats | ({"launches": len(launches.value)} if launches else {}), None)
 
     def _reply(self, failure: str, *notes: Diagnostic) -> Any:
         """The result of the worker's next step. If there is none, the error starts with `failure`."""

@@ -147,12 +147,14 @@ def checked(given):
             raise ValueError(f"{name} must be a ttnn tensor on the device")
         if tensor.device().id() != tensors[min(tensors)].device().id():
             raise ValueError(f"{name} and {name_of(min(tensors))} are on different devices")
+        if tensor.is_sharded() and "shard" not in spec:
+            raise ValueError(f"{name} is sharded, but the kernels were compiled for an interleaved tensor")
+        if spec.get("access") == "none":
+            continue
         if tensor.layout != ttnn.TILE_LAYOUT or list(tensor.tile.tile_shape) != [TILE_SIDE, TILE_SIDE]:
             raise ValueError(f"{name} must be in ttnn.TILE_LAYOUT, with tiles of {TILE_SIDE}x{TILE_SIDE}")
         if tensor.dtype != DTYPES[stored(spec)]:
             raise ValueError(f"{name} has the type {tensor.dtype}, but must have {DTYPES[stored(spec)]}")
-        if tensor.is_sharded() and "shard" not in spec:
-            raise ValueError(f"{name} is sharded, but the kernels were compiled for an interleaved tensor")
     return tensors
 
 
