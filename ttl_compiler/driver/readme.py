@@ -38,9 +38,8 @@ def readme(package: Package, ops: list[str], usage: str) -> str:
             size = f"{factor if factor > 1 else ''}N"
             shape = shape.replace("?", f"({size}+{offset})" if offset else size, 1)
         held = f", held as {stored}" if (stored := package.stored(number)) != spec.dtype else ""
-        rows.append(
-            f"| `{package.names[number]}` | `arg{number}` | {shape} {spec.dtype}{held} | {_ROLES[spec.access or 'none']} |"
-        )
+        role = _ROLES[spec.access or "none"]
+        rows.append(f"| `{package.names[number]}` | `arg{number}` | {shape} {spec.dtype}{held} | {role} |")
     made = "made of " + ", ".join(f"`{name}`" for name in ops) if ops else "a move of data"
     paragraphs = [
         f"# {package.name}",

@@ -25,7 +25,15 @@ def device_is_there():
 def test_the_device_agrees_with_numpy(case, tmp_path):
     def run(inputs):
         np.savez(tmp_path / "in.npz", **inputs)
-        output("ttl-run", case.path, "--device", "--inputs", tmp_path / "in.npz", "-o", tmp_path / "out.npz")
+        output(
+            "ttl-run",
+            *case.arguments,
+            "--device",
+            "--inputs",
+            tmp_path / "in.npz",
+            "-o",
+            tmp_path / "out.npz",
+        )
         with np.load(tmp_path / "out.npz") as saved:
             return dict(saved)
 

@@ -72,7 +72,9 @@ class Device:
         }
         launches = Manifest.read(program.folder).get("launches")
         stats = {"run_seconds": time.perf_counter() - start}
-        return Outcome(written, stats | ({"launches": len(launches.value)} if launches else {}), None)
+        return Outcome(
+            written, stats | ({"launches": len(launches.items(sys.maxsize))} if launches else {}), None
+        )
 
     def _reply(self, failure: str, *notes: Diagnostic) -> Any:
         """The result of the worker's next step. If there is none, the error starts with `failure`."""
