@@ -15,6 +15,7 @@ from pathlib import Path
 import compiling
 import emitted
 import running
+import tensor_programs
 from measuring import BenchError, Setup, execute
 
 import ttl_compiler
@@ -33,6 +34,7 @@ def _profiler(setup: Setup) -> Iterator[str]:
 # The profiler's section comes last because it imports the product, which would count in the others' memory.
 SECTIONS: dict[str, tuple[str, Callable[[Setup], Iterable[str]]]] = {
     "emitted": ("Emitted kernels", emitted.report),
+    "tensors": ("Tensor programs", tensor_programs.report),
     "running": ("Running", running.report),
     "compiling": ("Compiling", compiling.report),
     "profiler": ("Profiler and cold paths", _profiler),

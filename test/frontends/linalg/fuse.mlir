@@ -16,11 +16,10 @@ func.func @shares(%x: !t, %zero: tensor<2048xf32>) -> !t {
 
 // -----
 
-// Each core needs every column's sum, so those get a launch of their own.
+// Each core needs every column's sum, so the matmul gets a launch of its own.
 // CHECK-LABEL: @centred
 // CHECK:       linalg.reduce
 // CHECK:       ttl.kernels = array<i64: 0>
-// CHECK:       linalg.broadcast
 // CHECK:       linalg.matmul {ttl.kernels = array<i64: 1>}
 !t = tensor<1024x1024xbf16>
 func.func @centred(%x: !t, %y: !t, %zero: tensor<1024xbf16>, %first: !t) -> !t {

@@ -10,14 +10,19 @@ from xdsl.ir import SSAValue
 
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.types import ELEMENT_TYPES
-from ttl_compiler.formats import FORMATS, DType, listed
+from ttl_compiler.formats import ELEMENTS, FORMATS, DType, listed
 from ttl_compiler.frontends.python.building import builder
 from ttl_compiler.frontends.python.scalars import Dynamic, Integer, compare, index, known, require
 from ttl_compiler.integers import ceil_div
 from ttl_compiler.tensors import TILE_SIDE, Memory
 
 _SPELLINGS = {
-    **{spelling: name for name, row in FORMATS.items() for spelling in (row.array, row.ttnn) if spelling},
+    **{
+        spelling: name
+        for name, row in FORMATS.items()
+        for spelling in (row.array, row.ttnn)
+        if spelling and name in ELEMENTS
+    },
     "float32": "f32",
     "float64": "f32",
     "float": "f32",
@@ -32,9 +37,9 @@ def format_of(dtype: Any) -> DType:
 
 
 def tile_type(dtype: DType, what: str) -> ttl.TileType:
-    if dtype not in FORMATS:
+    if dtype not in ELEMENTS:
         raise TypeError(
-            f"{what} is {dtype}, which is not supported: a tile holds {listed(tuple(FORMATS), 'or')}"
+            f"{what} is {dtype}, which is not supported: a tile holds {listed(tuple(ELEMENTS), 'or')}"
         )
     return ttl.TileType(ELEMENT_TYPES[dtype])
 
