@@ -21,7 +21,7 @@ from ttl_compiler.diagnostics import (
 
 if TYPE_CHECKING:
     from ttl_compiler.analysis.tiling import CoreGroup, Tiling, compute_tiling
-    from ttl_compiler.api import compile, load, parse, run, run_passes, to_text
+    from ttl_compiler.api import compile, from_torch, load, parse, run, run_passes, to_text
     from ttl_compiler.driver.compile import Compiled
     from ttl_compiler.driver.queries import Analysis, Buffer, Lifetime
     from ttl_compiler.driver.run import Result
@@ -51,6 +51,7 @@ __all__ = [
     "collect_diagnostics",
     "compile",
     "compute_tiling",
+    "from_torch",
     "load",
     "note",
     "parse",
@@ -66,7 +67,7 @@ _HOMES = {
     "ir.builder": ("Builder",),
     "profile": ("Profile",),
     "tensors": ("TensorSpec",),
-    "api": ("compile", "load", "parse", "run", "run_passes", "to_text"),
+    "api": ("compile", "from_torch", "load", "parse", "run", "run_passes", "to_text"),
     "driver.compile": ("Compiled",),
     "driver.queries": ("Analysis", "Buffer", "Lifetime"),
     "driver.run": ("Result",),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +35,16 @@ def load(path: str | os.PathLike[str]) -> ModuleOp:
     """The verified module in an MLIR file."""
     text, name = files.read_source(os.fspath(path))
     return parse(text, name=name)
+
+
+@deep_recursion()
+def from_torch(
+    model: Callable[..., object], example_inputs: object, *, dynamic_shapes: object = None
+) -> ModuleOp:
+    """A PyTorch function or module as a function over tensors. The rest is as `torch.export.export` takes it."""
+    from ttl_compiler.frontends.torch import exporting
+
+    return exporting.from_torch(model, example_inputs, dynamic_shapes)
 
 
 @deep_recursion()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.abc
+import importlib.util
 import inspect
 import linecache
 import os
@@ -81,7 +82,7 @@ def _execute(module: ModuleType, path: str) -> None:
 def load_kernel(
     path: str, kernel: str | None, tensors: Sequence[TensorFlag], options: Options | None
 ) -> tuple[ModuleOp, str]:
-    """The TTL of an operation of the file, and its text. Any exception of the user's is a located error."""
+    """The IR of an operation or a model of the file, and its text. Any exception of the user's is a located error."""
     name = Path(path).stem
     with (
         _running(
@@ -93,13 +94,32 @@ def load_kernel(
     ):
         try:
             _execute(module, path)
-            operation = _operation(module, path, kernel)
-            made = operation.to_module(*_arguments(operation, tensors))
+            if model := _torch_model(module, path, kernel):
+                from ttl_compiler.frontends.torch.exporting import from_flags
+
+                made = from_flags(*model, tensors, whole_file(path))
+            else:
+                operation = _operation(module, path, kernel)
+                made = operation.to_module(*_arguments(operation, tensors))
         except Error:
             raise
         except (Exception, SystemExit) as problem:
             raise located(problem) or problem from None
     return made, to_text(made, locations=True)
+
+
+def _torch_model(module: ModuleType, path: str, name: str | None) -> list[Any]:
+    """What `name` is, if it is for PyTorch: any callable but a function that uses `ttl`. A class is instantiated."""
+    found = vars(module).get(name or "")
+    if not callable(found) or isinstance(found, Operation):
+        return []
+    if inspect.isfunction(found) and "ttl" in found.__code__.co_names:
+        return []
+    if importlib.util.find_spec("torch") is None:
+        raise InputError.at(
+            whole_file(path), f"'{name}' is no @ttl.operation, and a PyTorch function needs the package torch"
+        )
+    return [found() if inspect.isclass(found) else found]
 
 
 def _operation(module: ModuleType, path: str, name: str | None) -> Operation:

@@ -1,0 +1,74 @@
+"""The ops that PyTorch spells out for us, in terms of those that we lower."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch._decomp import core_aten_decompositions, get_decompositions
+
+aten: Any = torch.ops.aten
+
+_FURTHER = """
+    native_group_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional
+    _native_batch_norm_legit_no_training _batch_norm_no_update _batch_norm_with_update_functional
+    batch_norm_backward addmv dist diagonal_scatter upsample_nearest1d upsample_nearest2d
+"""
+_KEPT = """
+    _scaled_dot_product_flash_attention_for_cpu baddbmm silu roll select_scatter _unsafe_index
+    bernoulli embedding_dense_backward index_add index_copy
+"""
+"""We lower these whole, or else PyTorch is to run them whole."""
+
+
+def _attention_backward(
+    gradient: Any,
+    q: Any,
+    k: Any,
+    v: Any,
+    out: Any,
+    logarithm: Any,
+    _: float,
+    is_causal: bool,
+    *,
+    attn_mask: Any = None,
+    scale: Any = None,
+) -> tuple[Any, ...]:
+    dtype, heads, scale = q.dtype, k.shape[1], q.shape[3] ** -0.5 if scale is None else scale
+    k, v = (each.repeat_interleave(q.shape[1] // heads, 1) for each in (k, v))
+    gradient, q, k, v, out = (each.float() for each in (gradient, q, k, v, out))
+    scores = q @ k.mT * scale if attn_mask is None else q @ k.mT * scale + attn_mask
+    if is_causal:
+        scores = scores.masked_fill(torch.ones(scores.shape[2:], dtype=torch.bool).triu(1), -math.inf)
+    weights = (scores - logarithm[..., None]).exp()
+    of_scores = weights * (gradient @ v.mT - (gradient * out).sum(-1, keepdim=True)) * scale
+    shared = (each.unflatten(1, (heads, -1)).sum(2) for each in (of_scores.mT @ q, weights.mT @ gradient))
+    # Later views count on the layout that PyTorch's own kernel gives.
+    return tuple(
+        each.to(dtype).transpose(1, 2).contiguous().transpose(1, 2) for each in (of_scores @ k, *shared)
+    )
+
+
+def _fake_quantize(x: Any, scale: Any, zero: Any, low: int, high: int) -> tuple[Any, Any]:
+    steps = (x.float() * (1 / scale)).round() + zero
+    return ((steps.clamp(low, high) - zero) * scale).to(x.dtype), (steps >= low) & (steps <= high)
+
+
+def _fake_quantize_channels(x: Any, scale: Any, zero: Any, axis: int, low: int, high: int) -> tuple[Any, Any]:
+    shape = [-1, *[1] * (x.dim() - 1 - axis % x.dim())]
+    return _fake_quantize(x, scale.view(shape), zero.view(shape), low, high)
+
+
+@cache
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    table = dict(core_aten_decompositions().items())
+    table |= get_decompositions([getattr(aten, name) for name in _FURTHER.split()])
+    kept = [getattr(aten, name) for name in _KEPT.split()]
+    return {op: rule for op, rule in table.items() if op.overloadpacket not in kept} | {
+        aten._scaled_dot_product_flash_attention_for_cpu_backward.default: _attention_backward,
+        aten.fake_quantize_per_tensor_affine_cachemask.default: _fake_quantize,
+        aten.fake_quantize_per_channel_affine_cachemask.default: _fake_quantize_channels,
+    }

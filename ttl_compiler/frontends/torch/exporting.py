@@ -1,0 +1,256 @@
+"""A PyTorch function or module, through `torch.export`, as a function over tensors."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import traceback
+import warnings
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+from typing import Any
+
+import sympy
+import torch
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx import Node
+from torch.fx.experimental import _config as tracing
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
+from torch.overrides import TorchFunctionMode
+from xdsl.dialects.builtin import ModuleOp
+
+from ttl_compiler.diagnostics import CompileError, InputError, Position, called_from, warn
+from ttl_compiler.frontends.torch.decompositions import decompositions
+from ttl_compiler.frontends.torch.scalars import DTYPES, UnsupportedError
+from ttl_compiler.frontends.torch.translation import (
+    Translation,
+    ancestors,
+    calls_of,
+    formula_of,
+    is_check,
+    is_users,
+    name_of,
+    position_at,
+    refusal,
+)
+from ttl_compiler.ir.names import name_parameters
+from ttl_compiler.ir.verify import verify
+from ttl_compiler.tensors import TensorFlag
+
+_TRACED_SIZES = 48, 960, 2
+"""A `?` is traced at the first of these that the model takes."""
+
+
+class _Lines(TorchFunctionMode):
+    """Gives each new node the calls that led to it. PyTorch keeps only those of functions called `forward`."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result, mode = func(*args, **(kwargs or {})), get_proxy_mode()
+        nodes = reversed(mode.tracer.graph.nodes) if mode else ()
+        if fresh := [
+            *takewhile(lambda node: node.op != "placeholder" and "has_lines" not in node.meta, nodes)
+        ]:
+            frames = takewhile(
+                lambda frame: frame[0].f_code is not _Traced.forward.__code__, traceback.walk_stack(None)
+            )
+            lines = [
+                f'File "{frame.f_code.co_filename}", line {line}, in {frame.f_code.co_name}\n  ...\n'
+                for frame, line in frames
+                if is_users(frame.f_code.co_filename)
+            ]
+            for node in fresh:
+                node.meta.update(has_lines=True, stack_trace="".join(reversed(lines)))
+        return result
+
+
+class _Traced(torch.nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, *inputs: Any) -> Any:
+        with _Lines():
+            return self.model(*inputs)
+
+
+def _function_of(model: Any) -> Any:
+    return inspect.unwrap(model.forward if isinstance(model, torch.nn.Module) else model)
+
+
+def _origin(model: Any) -> Position | None:
+    code = getattr(_function_of(model), "__code__", None)
+    return position_at(code.co_filename, code.co_firstlineno) if code and is_users(code.co_filename) else None
+
+
+def _parameters(model: Any, count: int) -> list[str]:
+    """The names of its first arguments. Empty where it does not name them all."""
+    function = _function_of(model)
+    given = inspect.signature(function).parameters.values() if hasattr(function, "__code__") else ()
+    names = [each.name for each in given if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+    return names[:count] if len(names) >= count else []
+
+
+def from_torch(
+    model: Any, inputs: Any, dynamic_shapes: Any = None, origin: Position | None = None
+) -> ModuleOp:
+    origin, inputs = (
+        _origin(model) or origin,
+        tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,),
+    )
+    if not callable(model):
+        raise InputError.at(origin, f"the model is a {type(model).__name__}, and not a function or a module")
+    names = _parameters(model, len(inputs))
+    if isinstance(dynamic_shapes, Mapping):
+        if strangers := dynamic_shapes.keys() - {*names}:
+            raise InputError.at(
+                origin, f"dynamic_shapes names '{min(strangers)}', which is no argument of the model"
+            )
+        dynamic_shapes = [dynamic_shapes.get(name) for name in names]
+    program = _export(model, inputs, dynamic_shapes and (tuple(dynamic_shapes),), origin)
+    is_flat = all(isinstance(each, torch.Tensor) for each in inputs)
+    return _translate(
+        program, getattr(model, "__name__", type(model).__name__), names if is_flat else [], origin
+    )
+
+
+def from_flags(model: Any, flags: Sequence[TensorFlag], file: Position) -> ModuleOp:
+    """For `--tensor`."""
+    origin, dtypes = _origin(model) or file, {name: dtype for dtype, name in reversed(DTYPES.items())}
+    for flag in flags:
+        if flag.dtype not in dtypes or flag.place != "dram":
+            wrong = f"is in {flag.place}" if flag.dtype in dtypes else f"has the type {flag.dtype}"
+            raise InputError.at(origin, f"no tensor of a PyTorch function {wrong}")
+    if hasattr(function := _function_of(model), "__code__"):
+        try:
+            inspect.signature(function).bind(*flags)
+        except TypeError:
+            text = f"{function.__name__}({', '.join(inspect.signature(function).parameters)})"
+            raise InputError.at(
+                origin,
+                f"{text} needs a flag such as --tensor 64x256xbf16 for each tensor, and has {len(flags)}",
+            ) from None
+    shapes = [
+        {n: torch.export.Dim.DYNAMIC for n, size in enumerate(flag.shape) if size is None} for flag in flags
+    ]
+    problems: list[CompileError] = []
+    for traced in _TRACED_SIZES if any(shapes) else _TRACED_SIZES[:1]:
+        inputs = [
+            torch.empty([traced if n is None else n for n in shape], dtype=dtypes[dtype])
+            for shape, dtype, _ in flags
+        ]
+        try:
+            program = _export(model, tuple(inputs), (tuple(shapes),) if any(shapes) else None, origin)
+        except CompileError as problem:
+            problems.append(problem)
+        else:
+            name = getattr(model, "__name__", type(model).__name__)
+            return _translate(program, name, _parameters(model, len(flags)), origin, is_tied=True)
+    raise problems[0]
+
+
+def _export(model: Any, inputs: tuple[Any, ...], dynamic_shapes: Any, origin: Position | None) -> Any:
+    try:
+        # Otherwise PyTorch assumes, and does not record, that no open size is 0 or 1.
+        with tracing.patch(backed_size_oblivious=True), warnings.catch_warnings():  # pyright: ignore
+            warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+            program = torch.export.export(_Traced(model), inputs, dynamic_shapes=dynamic_shapes or None)
+            return program.run_decompositions({**decompositions()})
+    except Exception as problem:
+        frames = traceback.extract_tb(problem.__traceback__)
+        first, *calls = [
+            position_at(f.filename, f.lineno or 1) for f in reversed(frames) if is_users(f.filename)
+        ] or [origin]
+        text = str(problem).strip().partition("\n")[0]
+        if "DataDependent" in type(problem).__name__:
+            text = "what Python does here depends on the elements of a tensor"
+        raise CompileError.at(
+            first, f"PyTorch cannot trace this: {type(problem).__name__}: {text}", *called_from(calls)
+        ) from problem
+
+
+def _translate(
+    program: Any, name: str, names: Sequence[str], origin: Position | None, *, is_tied: bool = False
+) -> ModuleOp:
+    nodes, state = (
+        {node.name: node for node in program.graph.nodes},
+        {**program.state_dict, **program.constants},
+    )
+    inputs = [(nodes[spec.arg.name], spec) for spec in program.graph_signature.input_specs]
+    arguments = [
+        n
+        for n, spec in inputs
+        if spec.kind == InputKind.USER_INPUT and isinstance(n.meta["val"], torch.Tensor)
+    ]
+    held = {node: spec.target for node, spec in inputs if spec.target in state}
+    results = _results(program, held, origin)
+    for what, given in (("argument", arguments), ("result", results)):
+        for number, node in enumerate(given):
+            dtype = getattr(node.meta["val"], "dtype", None) if isinstance(node, Node) else None
+            if dtype and (dtype not in DTYPES or dtype == torch.float64):
+                raise CompileError.at(origin, f"{what} {number} is {dtype}, which no target has")
+    sizes = [size for node in arguments for size in node.meta["val"].shape if not isinstance(size, int)]
+    symbols = sorted(
+        {symbol for size in sizes for symbol in sympy.sympify(formula_of(size)).free_symbols}, key=str
+    )
+    translation = Translation(
+        arguments, dict.fromkeys(symbols[1:], symbols[0]) if is_tied and symbols else {}, origin
+    )
+    for condition in _assumptions(sizes, symbols):
+        translation.require(condition)
+    checks = [
+        node
+        for node in nodes.values()
+        if "assert" in name_of(node)
+        and node.op == "call_function"
+        and not is_check(node)
+        and name_of(node) != "aten._assert_scalar"
+    ]
+    needed = ancestors([*checks, *(result for result in results if isinstance(result, Node))])
+    for node in (node for node in nodes.values() if node in needed and node not in arguments):
+        try:
+            if node in held:
+                translation.constant(node, state[held[node]])
+            elif node.op == "call_function":
+                translation.lower(node)
+        except UnsupportedError as problem:
+            raise refusal(node, str(problem), origin) from None
+    module = translation.module(re.sub(r"\W", "", name, flags=re.ASCII) or "model", results, names)
+    if names:
+        name_parameters(module, names)
+    verify(module)
+    return module
+
+
+def _results(program: Any, held: Mapping[Node, str], origin: Position | None) -> list[Any]:
+    """What it returns, and then each argument that it has changed in place and does not return."""
+    outputs = [*zip(program.graph.output_node().args[0], program.graph_signature.output_specs, strict=True)]
+    results = [node for node, spec in outputs if spec.kind == OutputKind.USER_OUTPUT and node is not None]
+    results += [
+        node for node, spec in outputs if spec.kind == OutputKind.USER_INPUT_MUTATION and node not in results
+    ]
+    if not results:
+        raise CompileError.at(origin, "this function returns no tensor, and changes none")
+    read = {held.get(node) for node in ancestors(result for result in results if isinstance(result, Node))}
+    for node, spec in outputs:
+        if spec.kind in (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION):
+            place, text = [*calls_of(node), origin][0], f"this changes {spec.target.removeprefix('model.')}"
+            if spec.target in read:
+                raise CompileError.at(
+                    place,
+                    f"{text}, which is compiled as a constant: pass it as an argument, or use torch.compile",
+                )
+            warn(place, f"{text}, which the compiled function does not do")
+    return results
+
+
+def _assumptions(sizes: Sequence[Any], symbols: Sequence[Any]) -> list[Any]:
+    """What tracing has taken to be true of the open sizes."""
+    if not symbols:
+        return []
+    known = sizes[0].node.shape_env
+    found = [known.replace(guard.expr) for guard in known.guards]
+    return [
+        condition
+        for condition in dict.fromkeys(found)
+        if condition.free_symbols and condition.free_symbols <= {*symbols}
+    ]
