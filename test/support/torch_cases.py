@@ -117,7 +117,7 @@ def noise(flag, size, *, is_special=False):
     if not dtype.is_floating_point:
         return torch.randint(-100 * dtype.is_signed, 2 if name == "bool" else 100, shape).to(dtype)
     values = torch.randn(shape).to(dtype)
-    if is_special and "?" in flag:
+    if is_special and "?" in flag and values.numel() > 41:
         values.view(-1)[[1, -2, -41]] = torch.tensor([math.nan, math.inf, -math.inf], dtype=dtype)
     return values
 

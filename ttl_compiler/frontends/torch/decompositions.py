@@ -13,7 +13,7 @@ from torch._decomp import core_aten_decompositions, get_decompositions
 aten: Any = torch.ops.aten
 
 _FURTHER = """
-    native_group_norm native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional
+    native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional
     _native_batch_norm_legit_no_training _batch_norm_no_update _batch_norm_with_update_functional
     batch_norm_backward addmv dist diagonal_scatter upsample_nearest1d upsample_nearest2d
 """
@@ -52,14 +52,21 @@ def _attention_backward(
     )
 
 
-def _fake_quantize(x: Any, scale: Any, zero: Any, low: int, high: int) -> tuple[Any, Any]:
-    steps = (x.float() * (1 / scale)).round() + zero
-    return ((steps.clamp(low, high) - zero) * scale).to(x.dtype), (steps >= low) & (steps <= high)
+def _fake_quantize(x: Any, scale: Any, zero_point: Any, quant_min: int, quant_max: int) -> tuple[Any, Any]:
+    steps = (x.float() * (1 / scale)).round() + zero_point
+    return ((steps.clamp(quant_min, quant_max) - zero_point) * scale).to(x.dtype), (steps >= quant_min) & (steps <= quant_max)
 
 
-def _fake_quantize_channels(x: Any, scale: Any, zero: Any, axis: int, low: int, high: int) -> tuple[Any, Any]:
+def _fake_quantize_channels(x: Any, scale: Any, zero_point: Any, axis: int, quant_min: int, quant_max: int) -> tuple[Any, Any]:
     shape = [-1, *[1] * (x.dim() - 1 - axis % x.dim())]
-    return _fake_quantize(x, scale.view(shape), zero.view(shape), low, high)
+    return _fake_quantize(x, scale.view(shape), zero_point.view(shape), quant_min, quant_max)
+
+
+SUBSTITUTES: dict[Any, Callable[..., Any]] = {
+    torch.fake_quantize_per_tensor_affine: lambda *given, **named: _fake_quantize(*given, **named)[0],
+    torch.fake_quantize_per_channel_affine: lambda *given, **named: _fake_quantize_channels(*given, **named)[0],
+}
+"""PyTorch cannot trace these with an open size."""
 
 
 @cache

@@ -6,7 +6,7 @@ import inspect
 import re
 import traceback
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -20,7 +20,7 @@ from torch.overrides import TorchFunctionMode
 from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler.diagnostics import CompileError, InputError, Position, called_from, warn
-from ttl_compiler.frontends.torch.decompositions import decompositions
+from ttl_compiler.frontends.torch.decompositions import SUBSTITUTES, decompositions
 from ttl_compiler.frontends.torch.scalars import DTYPES, UnsupportedError
 from ttl_compiler.frontends.torch.translation import (
     Translation,
@@ -45,7 +45,7 @@ class _Lines(TorchFunctionMode):
     """Gives each new node the calls that led to it. PyTorch keeps only those of functions called `forward`."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result, mode = func(*args, **(kwargs or {})), get_proxy_mode()
+        result, mode = SUBSTITUTES.get(func, func)(*args, **(kwargs or {})), get_proxy_mode()
         nodes = reversed(mode.tracer.graph.nodes) if mode else ()
         if fresh := [
             *takewhile(lambda node: node.op != "placeholder" and "has_lines" not in node.meta, nodes)
@@ -163,6 +163,8 @@ def _export(model: Any, inputs: tuple[Any, ...], dynamic_shapes: Any, origin: Po
         text = str(problem).strip().partition("\n")[0]
         if "DataDependent" in type(problem).__name__:
             text = "what Python does here depends on the elements of a tensor"
+        elif text.startswith("Constraints violated"):
+            text = "a size that is open must be fixed, or within bounds, for what the model does with it"
         raise CompileError.at(
             first, f"PyTorch cannot trace this: {type(problem).__name__}: {text}", *called_from(calls)
         ) from problem
@@ -195,7 +197,7 @@ def _translate(
     translation = Translation(
         arguments, dict.fromkeys(symbols[1:], symbols[0]) if is_tied and symbols else {}, origin
     )
-    for condition in _assumptions(sizes, symbols):
+    for condition in dict.fromkeys(_assumptions(sizes, symbols)):
         translation.require(condition)
     checks = [
         node
@@ -243,14 +245,11 @@ def _results(program: Any, held: Mapping[Node, str], origin: Position | None) ->
     return results
 
 
-def _assumptions(sizes: Sequence[Any], symbols: Sequence[Any]) -> list[Any]:
-    """What tracing has taken to be true of the open sizes."""
-    if not symbols:
-        return []
-    known = sizes[0].node.shape_env
-    found = [known.replace(guard.expr) for guard in known.guards]
-    return [
-        condition
-        for condition in dict.fromkeys(found)
-        if condition.free_symbols and condition.free_symbols <= {*symbols}
-    ]
+def _assumptions(sizes: Sequence[Any], symbols: Sequence[Any]) -> Iterator[Any]:
+    """What tracing has taken to be true of the open sizes. PyTorch's own tests for 0 and 1 only choose strides."""
+    for guard in sizes[0].node.shape_env.guards if symbols else ():
+        condition = sizes[0].node.shape_env.replace(guard.expr)
+        above_one = condition.subs({n: sympy.Dummy(integer=True, nonnegative=True) + 2 for n in symbols})
+        is_own = is_users(getattr(guard.sloc.framework_loc, "filename", "<frozen"))
+        if condition.free_symbols <= {*symbols} and (is_own or above_one is not sympy.true):
+            yield condition

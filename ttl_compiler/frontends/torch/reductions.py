@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import sympy
 import torch
 
 from ttl_compiler.frontends.torch.pointwise import power
-from ttl_compiler.frontends.torch.scalars import Scalar, UnsupportedError, plain
+from ttl_compiler.frontends.torch.scalars import Scalar, UnsupportedError
 from ttl_compiler.frontends.torch.tensors import (
     LOWERINGS,
     Body,
@@ -80,7 +79,7 @@ def _moments(f: Function, x: Tensor, axes: Sequence[int], correction: float) -> 
     """The variance and the mean."""
     count = _count(x, axes)
     centre = _average(f, x, axes, count, lambda e: e)
-    freedom = plain(sympy.Max(count - sympy.nsimplify(correction), 0)) if correction else count
+    freedom = (f.scalar(count, torch.float32) - correction).maximum(0) if correction else count
     return _average(f, x, axes, freedom, lambda e, m: power(e.wide - m, 2), centre), centre
 
 
@@ -168,19 +167,31 @@ def log_softmax(f: Function, out: Spec, x: Tensor, axis: int, _: bool) -> Tensor
     return f.map(out, Scalar.__sub__, shifted, f.map(_wide(total), lambda t: t.math("log"), total))
 
 
-@lowers("native_layer_norm")
-def layer_norm(
-    f: Function, outs: Sequence[Spec], x: Tensor, shape: Sequence[Any], gain: Any, bias: Any, epsilon: Any
-) -> list[Tensor]:
-    variance, centre = _moments(f, x, range(x.rank - len(shape), x.rank), 0)
+def _normalized(f: Function, outs: Sequence[Spec], x: Tensor, first: int, gain: Any, bias: Any, epsilon: Any) -> list[Tensor]:
+    """Along the axes from the `first`. With the mean, and the reciprocal of the deviation."""
+    variance, centre = _moments(f, x, range(first, x.rank), 0)
     scale = f.map(_wide(variance), lambda v: (v + epsilon).math("rsqrt"), variance)
 
     def element(e: Scalar, m: Scalar, s: Scalar, g: Scalar | None, b: Scalar | None) -> Scalar:
         scaled = (e.wide - m) * s * (g or 1)
         return scaled + b if b else scaled
 
-    normal = f.map(outs[0], element, x, centre, scale, gain, bias)
-    return [normal, f.cast(centre, outs[1].dtype), f.cast(scale, outs[2].dtype)]
+    made = f.map(Spec(x.shape, x.dtype), element, x, centre, scale, gain, bias), centre, scale
+    return [f.reshape(f.cast(each, out.dtype), out.shape) for each, out in zip(made, outs, strict=True)]
+
+
+@lowers("native_layer_norm")
+def layer_norm(f: Function, outs: Sequence[Spec], x: Tensor, shape: Sequence[Any], *rest: Any) -> list[Tensor]:
+    return _normalized(f, outs, x, x.rank - len(shape), *rest)
+
+
+@lowers("native_group_norm")
+def group_norm(f: Function, outs: Sequence[Spec], x: Tensor, gain: Any, bias: Any, *rest: Any) -> list[Tensor]:
+    batch, channels, area, groups, epsilon = rest
+    f.fixed(channels, groups)
+    shape = [groups, channels // groups]
+    gain, bias = (each and f.reshape(each, [*shape, 1]) for each in (gain, bias))
+    return _normalized(f, outs, f.reshape(x, [batch, *shape, area]), 2, gain, bias, epsilon)
 
 
 def _product(f: Function, a: Tensor, b: Tensor) -> Tensor:

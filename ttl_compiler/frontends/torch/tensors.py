@@ -222,11 +222,13 @@ class Function(Scalars):
             return x
         if 0 in shape:
             return self.full(Spec(shape, x.dtype), 0)
+        if not x.rank:
+            return self.view(shape, x)
         cuts = [(0, 0)]
         for old in range(1, x.rank):
             later = range(cuts[-1][1] + 1, len(shape))
             cuts += [(old, new) for new in later if volume(shape[:new]) == volume(x.shape[:old])][:1]
-        cuts = [*cuts, (x.rank, len(shape))] if x.rank and shape else []
+        cuts = [*cuts, (x.rank, len(shape))] if shape else []
         olds, news = ([range(a[side], b[side]) for a, b in pairwise(cuts)] for side in (0, 1))
         value, spec = x.value, Spec(shape, x.dtype)
         if len(olds) < x.rank:

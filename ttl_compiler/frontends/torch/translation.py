@@ -72,7 +72,9 @@ def tensors_of(node: Node) -> list[torch.Tensor]:
 
 
 def is_check(node: Node) -> bool:
-    """Whether it only repeats what tracing has established."""
+    """Whether it only repeats what tracing has established, or tests the range of the classes of `one_hot`."""
+    if name_of(node) == "aten._assert_async":
+        return str(node.args[-1]).startswith("one_hot")
     return name_of(node) in ("aten._assert_tensor_metadata", "aten.sym_constrain_range_for_size")
 
 
