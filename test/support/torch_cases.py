@@ -56,6 +56,7 @@ FAMILIES = {
         x.roll(3, -1); x.tril(); x.triu(2); x.diagonal(1, 1, 2); x.unfold(2, 4, 3); x[:, [0, 4, -1]]
         x[:, None].expand(-1, 2, -1, -1); x + torch.arange(x.shape[0])[:, None, None]; torch.cat((x, x))
         x * torch.linspace(0, 1, 40); F.pad(x, (2, 2), mode="reflect"); x[..., :6] + torch.eye(6)
+        x.clone().index_put_((x > 0,), torch.tensor(0.0)); x.index_fill(1, torch.tensor([1, 3]), 2)
         """,
     ),
     "matmuls": (

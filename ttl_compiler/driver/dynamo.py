@@ -6,7 +6,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler.arrays import Array
-from ttl_compiler.diagnostics import InputError
+from ttl_compiler.diagnostics import InputError, collect_diagnostics, report
 from ttl_compiler.driver.compile import Compiled, check_options, compile_in_place
 from ttl_compiler.driver.folder import load_folder
 from ttl_compiler.driver.run import Inputs, interpret
@@ -85,7 +85,11 @@ _FOLDERS: dict[str, _Folder] = {}
 def _compiled(options: Options, output: str | None, module: ModuleOp) -> Program:
     key = hashlib.sha256(f"{options}{to_text(module)}".encode()).hexdigest()
     if key not in _FOLDERS:
-        _FOLDERS[key] = _Folder(compile_in_place(module, to_text(module, locations=True), options))
+        with collect_diagnostics() as messages:
+            _FOLDERS[key] = _Folder(compile_in_place(module, to_text(module, locations=True), options))
+        # A model has many ops of a kind, and each is deep in calls.
+        for text in dict.fromkeys(each.message for each in messages):
+            report(next(replace(each, notes=()) for each in messages if each.message == text))
     if output:
         _FOLDERS[key].compiled.save(Path(output, f"graph_{key[:12]}"))
     return _FOLDERS[key]

@@ -54,17 +54,23 @@ def _attention_backward(
 
 def _fake_quantize(x: Any, scale: Any, zero_point: Any, quant_min: int, quant_max: int) -> tuple[Any, Any]:
     steps = (x.float() * (1 / scale)).round() + zero_point
-    return ((steps.clamp(quant_min, quant_max) - zero_point) * scale).to(x.dtype), (steps >= quant_min) & (steps <= quant_max)
+    return ((steps.clamp(quant_min, quant_max) - zero_point) * scale).to(x.dtype), (steps >= quant_min) & (
+        steps <= quant_max
+    )
 
 
-def _fake_quantize_channels(x: Any, scale: Any, zero_point: Any, axis: int, quant_min: int, quant_max: int) -> tuple[Any, Any]:
+def _fake_quantize_channels(
+    x: Any, scale: Any, zero_point: Any, axis: int, quant_min: int, quant_max: int
+) -> tuple[Any, Any]:
     shape = [-1, *[1] * (x.dim() - 1 - axis % x.dim())]
     return _fake_quantize(x, scale.view(shape), zero_point.view(shape), quant_min, quant_max)
 
 
 SUBSTITUTES: dict[Any, Callable[..., Any]] = {
     torch.fake_quantize_per_tensor_affine: lambda *given, **named: _fake_quantize(*given, **named)[0],
-    torch.fake_quantize_per_channel_affine: lambda *given, **named: _fake_quantize_channels(*given, **named)[0],
+    torch.fake_quantize_per_channel_affine: lambda *given, **named: _fake_quantize_channels(*given, **named)[
+        0
+    ],
 }
 """PyTorch cannot trace these with an open size."""
 

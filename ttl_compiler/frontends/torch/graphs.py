@@ -20,7 +20,14 @@ from ttl_compiler.formats import listed
 from ttl_compiler.frontends.torch.decompositions import decompositions
 from ttl_compiler.frontends.torch.partition import Part, Partition, sizes_of
 from ttl_compiler.frontends.torch.scalars import UnsupportedError, plain
-from ttl_compiler.frontends.torch.translation import calls_of, formula_of, is_number, name_of, refusal
+from ttl_compiler.frontends.torch.translation import (
+    attribute_of,
+    calls_of,
+    formula_of,
+    is_number,
+    name_of,
+    refusal,
+)
 from ttl_compiler.host.progress import Progress
 
 Program: TypeAlias = Callable[[Sequence[Array]], Sequence[Array]]
@@ -48,7 +55,7 @@ class Runner:
 
         def value(node: Node) -> Any:
             if node.op == "get_attr":
-                return operator.attrgetter(str(node.target))(self._module)
+                return attribute_of(node)
             if node not in values:
                 size = sympy.sympify(formula_of(node.meta["val"])).subs(known) if is_number(node) else None
                 target: Any = node.target

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import reduce
+from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -18,10 +19,11 @@ from ttl_compiler.frontends.torch.tensors import (
     broadcast,
     dims,
     lowers,
+    neutral,
     replaced,
 )
 
-LOOKUPS = ("index", "_unsafe_index", "index_select", "embedding")
+LOOKUPS = ("index", "_unsafe_index", "index_select", "embedding", "index_put")
 """These are lowered only where their indices do not depend on the arguments."""
 
 
@@ -174,15 +176,20 @@ def gather(f: Function, out: Spec, x: Tensor, axis: int, index: Tensor, **_: Any
     return f.reshape(_chosen(f, spec, [x.shape[axis]], source, [index.at(*loops)], wraps=False), out.shape)
 
 
-@lowers("index.Tensor _unsafe_index")
-def indexed(f: Function, out: Spec, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
+def _indices(indices: Sequence[Tensor | None]) -> tuple[dict[int, Tensor], slice]:
+    """Those that are given, by axis, and the axes that they make in what is chosen."""
     given = {axis: index for axis, index in enumerate(indices) if index}
     if any(index.dtype in (torch.bool, torch.uint8) for index in given.values()):
         raise UnsupportedError("with a mask")
-    rank, count = len(out.shape), max(index.rank for index in given.values())
     start = min(given) if max(given) - min(given) < len(given) else 0
-    loops, own = dims(rank + len(given)), slice(start, start + count)
-    others, tried = iter([*loops[:start], *loops[own.stop : rank]]), iter(loops[rank:])
+    return given, slice(start, start + max(index.rank for index in given.values()))
+
+
+@lowers("index.Tensor _unsafe_index")
+def indexed(f: Function, out: Spec, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
+    rank, (given, own) = len(out.shape), _indices(indices)
+    loops = dims(rank + len(given))
+    others, tried = iter([*loops[: own.start], *loops[own.stop : rank]]), iter(loops[rank:])
     source = x.at(*(next(tried if axis in given else others) for axis in range(x.rank)))
     places = [broadcast(index, out.shape[own], loops[own]) for index in given.values()]
     return _chosen(f, out, [x.shape[axis] for axis in given], source, places, wraps=True)
@@ -202,11 +209,36 @@ def embedding(f: Function, out: Spec, table: Tensor, index: Tensor, *_: Any) -> 
 def index_put(
     f: Function, out: Spec, x: Tensor, indices: Sequence[Tensor | None], new: Tensor, adds: bool
 ) -> Tensor:
+    """Of several elements that go to one place and are not added, PyTorch may keep any. We keep the largest."""
     *before, mask = indices
-    if any(before) or not mask or mask.dtype != torch.bool or new.rank:
-        raise UnsupportedError("but for one number under one mask")
-    under = mask.at(*dims(x.rank)[len(before) : len(before) + mask.rank])
-    return f.map(out, lambda old, m, y: m.where(old + y if adds else old.like(y), old), x, under, new)
+    if mask and mask.dtype == torch.bool and not any(before) and not new.rank:
+        under = mask.at(*dims(x.rank)[len(before) : len(before) + mask.rank])
+        return f.map(out, lambda old, m, y: m.where(old + y if adds else old.like(y), old), x, under, new)
+    given, own = _indices(indices)
+    columns = zip_longest(*(index.shape[::-1] for index in given.values()), fillvalue=1)
+    sizes = [next((size for size in column if size != 1), 1) for column in columns][::-1]
+    loops, extents = dims(x.rank + len(sizes)), [*x.shape, *sizes]
+    kept, axes = [n for n in range(x.rank) if n not in given], range(x.rank, len(loops))
+    order = [*kept[: own.start], *axes, *kept[own.start :]]
+    source = broadcast(new, [extents[n] for n in order], [loops[n] for n in order])
+    places = [broadcast(index, extents, loops) for index in given.values()]
+
+    def is_hit(*found: Scalar) -> Scalar:
+        pairs = zip(given, found, strict=True)
+        return reduce(
+            Scalar.__and__, ((i < 0).where(i + x.shape[n], i).equals(f.counter(n)) for n, i in pairs)
+        )
+
+    kind = "add" if adds else "max"
+
+    def term(y: Scalar, *found: Scalar) -> Scalar:
+        return is_hit(*found).where(y.to(x.dtype), neutral(kind, x.dtype))
+
+    total = f.reduce(kind, Spec(extents, x.dtype), axes, term, source, *places)
+    if adds:
+        return f.map(out, Scalar.__add__, total, x)
+    hits = f.reduce("max", Spec(extents, torch.bool), axes, is_hit, *places)
+    return f.map(out, Scalar.where, hits, total, x)
 
 
 def _scattered(f: Function, x: Tensor, axis: int, index: Tensor, source: Any) -> Tensor:

@@ -74,7 +74,8 @@ class Partition:
         calls = [node for node in graph.nodes if node.op == "call_function" and not is_check(node)]
         self.lacking: dict[Node, str] = {}
         """With what completes "is not supported"."""
-        self._free, made = set[Node](), set[Node]()
+        made = {node for node in graph.nodes if node.op == "get_attr" and tensors_of(node)}
+        self._free = {*made}
         for node in calls:
             if (reason := self._problem(node, known)) is not None:
                 self.lacking[node] = reason

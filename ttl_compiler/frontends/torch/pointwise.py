@@ -52,7 +52,7 @@ _ROUNDED_ONCE: dict[str, Body] = {
     "add": lambda a, b, alpha=1: a + b * alpha,
     "sub": lambda a, b, alpha=1: a - b * alpha,
     "mul": Scalar.__mul__,
-    "div": _divide,
+    **dict.fromkeys(("div", "true_divide"), _divide),
     "neg": Scalar.__neg__,
     "abs": Scalar.__abs__,
     "maximum": Scalar.maximum,

@@ -167,7 +167,9 @@ def log_softmax(f: Function, out: Spec, x: Tensor, axis: int, _: bool) -> Tensor
     return f.map(out, Scalar.__sub__, shifted, f.map(_wide(total), lambda t: t.math("log"), total))
 
 
-def _normalized(f: Function, outs: Sequence[Spec], x: Tensor, first: int, gain: Any, bias: Any, epsilon: Any) -> list[Tensor]:
+def _normalized(
+    f: Function, outs: Sequence[Spec], x: Tensor, first: int, gain: Any, bias: Any, epsilon: Any
+) -> list[Tensor]:
     """Along the axes from the `first`. With the mean, and the reciprocal of the deviation."""
     variance, centre = _moments(f, x, range(first, x.rank), 0)
     scale = f.map(_wide(variance), lambda v: (v + epsilon).math("rsqrt"), variance)
@@ -181,12 +183,16 @@ def _normalized(f: Function, outs: Sequence[Spec], x: Tensor, first: int, gain: 
 
 
 @lowers("native_layer_norm")
-def layer_norm(f: Function, outs: Sequence[Spec], x: Tensor, shape: Sequence[Any], *rest: Any) -> list[Tensor]:
+def layer_norm(
+    f: Function, outs: Sequence[Spec], x: Tensor, shape: Sequence[Any], *rest: Any
+) -> list[Tensor]:
     return _normalized(f, outs, x, x.rank - len(shape), *rest)
 
 
 @lowers("native_group_norm")
-def group_norm(f: Function, outs: Sequence[Spec], x: Tensor, gain: Any, bias: Any, *rest: Any) -> list[Tensor]:
+def group_norm(
+    f: Function, outs: Sequence[Spec], x: Tensor, gain: Any, bias: Any, *rest: Any
+) -> list[Tensor]:
     batch, channels, area, groups, epsilon = rest
     f.fixed(channels, groups)
     shape = [groups, channels // groups]

@@ -162,7 +162,7 @@ class Function(Scalars):
         kept = [n for n in range(len(extents)) if keep or n not in axes]
         start = self.full(
             Spec([1 if n in axes else extents[n] for n in kept], dtype),
-            _neutral(kind, dtype) if first is None else first,
+            neutral(kind, dtype) if first is None else first,
         )
         return self._generic(
             extents,
@@ -284,7 +284,7 @@ def _groups(groups: Sequence[range]) -> Any:
     return ArrayAttr(ArrayAttr(IntegerAttr(axis, 64) for axis in group) for group in groups)
 
 
-def _neutral(kind: str, dtype: torch.dtype) -> float:
+def neutral(kind: str, dtype: torch.dtype) -> float:
     if kind in ("add", "mul") or dtype == torch.bool:
         return kind in ("mul", "min")
     if dtype.is_floating_point:

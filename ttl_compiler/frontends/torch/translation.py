@@ -71,6 +71,10 @@ def tensors_of(node: Node) -> list[torch.Tensor]:
     return [value for value in tree_leaves(node.meta.get("val")) if isinstance(value, torch.Tensor)]
 
 
+def attribute_of(node: Node) -> Any:
+    return operator.attrgetter(str(node.target))(node.graph.owning_module)
+
+
 def is_check(node: Node) -> bool:
     """Whether it only repeats what tracing has established, or tests the range of the classes of `one_hot`."""
     if name_of(node) == "aten._assert_async":
@@ -171,6 +175,8 @@ class Translation:
             self._known(node.meta["val"])
             return
         self._locate(calls_of(node))
+        if node.op == "get_attr":
+            return self.constant(node, attribute_of(node))
         arguments, keywords = map_arg((node.args, node.kwargs), self._value)
         if node.target is operator.getitem:
             self._values[node] = operator.getitem(*arguments)
@@ -180,10 +186,10 @@ class Translation:
         lowering = LOWERINGS.get(name) or LOWERINGS.get(name := name.partition(".")[0])
         if lowering is None or space not in ("aten", "prims"):
             raise UnsupportedError
-        if name.partition(".")[0] in layouts.LOOKUPS and not self._given.isdisjoint(
-            each for each in ancestors(_nodes_in(node.args[1:])) if not is_number(each)
-        ):
-            raise UnsupportedError("with indices that come from the arguments")
+        if name.partition(".")[0] in layouts.LOOKUPS:
+            indices = (n for n in _nodes_in(node.args[1 : 2 + (name == "index_select")]) if not _is_mask(n))
+            if not self._given.isdisjoint(ancestors(indices)):
+                raise UnsupportedError("with indices that come from the arguments")
         positional, options = [*arguments], dict[str, Any]()
         for parameter in op._schema.arguments[len(arguments) :]:
             value = keywords.get(parameter.name, parameter.default_value)
@@ -226,3 +232,7 @@ def _nodes_in(arguments: Any) -> list[Node]:
     found: list[Node] = []
     map_arg(arguments, found.append)
     return found
+
+
+def _is_mask(node: Node) -> bool:
+    return any(value.dtype == torch.bool for value in tensors_of(node))
