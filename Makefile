@@ -1,6 +1,8 @@
 # Each target first makes .venv and installs the project in it, if that has not been done.
 PYTHON ?= python3
 VENV ?= .venv
+# The CPU build is enough. Where pip would take a CUDA build, point PIP_EXTRA_INDEX_URL at PyTorch's CPU index.
+TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 DEMO := build/demo
 EXAMPLE := examples/swap_pairs.py --tensor 32x256xbf16 --tensor 32x256xbf16
@@ -14,7 +16,7 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 $(VENV)/.dev-installed: $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev,torch]' '$(TORCH)'
 	touch $@
 
 demo: $(VENV)/.installed

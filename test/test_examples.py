@@ -32,7 +32,8 @@ REFERENCES = {
 
 
 def test_every_example_has_a_reference():
-    assert {path.name for path in EXAMPLES.glob("*.*")} == {*REFERENCES, "reciprocals.py"}
+    others = "reciprocals.py", "rms_norm.py", "minilm.py"
+    assert {path.name for path in EXAMPLES.glob("*.*")} == {*REFERENCES, *others}
 
 
 @pytest.mark.parametrize("engine", ["interp", "ttmetal", "ascendc"])

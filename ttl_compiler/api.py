@@ -41,7 +41,7 @@ def load(path: str | os.PathLike[str]) -> ModuleOp:
 def from_torch(
     model: Callable[..., object], example_inputs: object, *, dynamic_shapes: object = None
 ) -> ModuleOp:
-    """A PyTorch function or module as a function over tensors. The rest is as `torch.export.export` takes it."""
+    """A PyTorch function or module in linalg. The rest is as `torch.export.export` takes it."""
     from ttl_compiler.frontends.torch import exporting
 
     return exporting.from_torch(model, example_inputs, dynamic_shapes)

@@ -18,7 +18,7 @@ TARGETS = {"ttmetal": "ttkernel", "ascendc": "ascendc"}
 DEFAULT_TARGET, DEFAULT_FLAT_TARGET = "ttmetal", "ascendc"
 """What a pass assumes if it is given none: for tiles, and for a flat kernel."""
 FRONT_ENDS = ("linalg", "python")
-"""Each folder of frontends/."""
+"""Each folder of frontends/ that may have passes."""
 
 _DIALECTS = {
     **{name: f"dialects.{name}" for name in ("ttl", "ttcore", "fault")},

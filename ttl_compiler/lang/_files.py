@@ -82,7 +82,7 @@ def _execute(module: ModuleType, path: str) -> None:
 def load_kernel(
     path: str, kernel: str | None, tensors: Sequence[TensorFlag], options: Options | None
 ) -> tuple[ModuleOp, str]:
-    """The IR of an operation or a model of the file, and its text. Any exception of the user's is a located error."""
+    """The IR of an operation or a model, and its text. Any exception of the user's is a located error."""
     name = Path(path).stem
     with (
         _running(
@@ -109,7 +109,7 @@ def load_kernel(
 
 
 def _torch_model(module: ModuleType, path: str, name: str | None) -> list[Any]:
-    """What `name` is, if it is for PyTorch: any callable but a function that uses `ttl`. A class is instantiated."""
+    """The model of that name, if there is one: any callable but a function that uses `ttl`."""
     found = vars(module).get(name or "")
     if not callable(found) or isinstance(found, Operation):
         return []
@@ -133,10 +133,10 @@ def _operation(module: ModuleType, path: str, name: str | None) -> Operation:
             f"'{name}' is not an operation: it needs @ttl.operation, or must be what a factory has returned"
         )
     else:
-        text = f"the file has no operation '{name}'{suggestion(name, found)}"
-    raise InputError.at(
-        whole_file(path), text if found or name else "the file defines no @ttl.operation at its top level"
-    )
+        text = f"the file has no operation '{name}'{suggestion(name, found or vars(module))}"
+    if not (found or name):
+        text = "the file defines no @ttl.operation at its top level, and --kernel names no PyTorch function"
+    raise InputError.at(whole_file(path), text)
 
 
 def _arguments(operation: Operation, flags: Sequence[TensorFlag]) -> list[Any]:

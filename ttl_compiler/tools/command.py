@@ -51,7 +51,7 @@ def tensor_flag(text: str) -> TensorFlag:
 
 def add_python_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("a Python file, which is run").add_argument
-    add("--kernel", metavar="NAME", help="the operation; default: the only one")
+    add("--kernel", metavar="NAME", help="an operation, or a PyTorch function; default: the only operation")
     add(
         "--tensor",
         type=tensor_flag,

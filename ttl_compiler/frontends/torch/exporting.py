@@ -17,6 +17,7 @@ from torch.fx import Node
 from torch.fx.experimental import _config as tracing
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler.diagnostics import CompileError, InputError, Position, called_from, warn
@@ -35,6 +36,7 @@ from ttl_compiler.frontends.torch.translation import (
 )
 from ttl_compiler.ir.names import name_parameters
 from ttl_compiler.ir.verify import verify
+from ttl_compiler.limits import MAX_OPEN_SIZE
 from ttl_compiler.tensors import TensorFlag
 
 _TRACED_SIZES = 48, 960, 2
@@ -42,7 +44,7 @@ _TRACED_SIZES = 48, 960, 2
 
 
 class _Lines(TorchFunctionMode):
-    """Gives each new node the calls that led to it. PyTorch keeps only those of functions called `forward`."""
+    """Gives each new node the calls that led to it. PyTorch keeps only those in a `forward`."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result, mode = SUBSTITUTES.get(func, func)(*args, **(kwargs or {})), get_proxy_mode()
@@ -98,7 +100,7 @@ def from_torch(
         tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,),
     )
     if not callable(model):
-        raise InputError.at(origin, f"the model is a {type(model).__name__}, and not a function or a module")
+        raise InputError.at(origin, f"the model must be a function or a module, not {type(model).__name__}")
     names = _parameters(model, len(inputs))
     if isinstance(dynamic_shapes, Mapping):
         if strangers := dynamic_shapes.keys() - {*names}:
@@ -106,6 +108,8 @@ def from_torch(
                 origin, f"dynamic_shapes names '{min(strangers)}', which is no argument of the model"
             )
         dynamic_shapes = [dynamic_shapes.get(name) for name in names]
+    # One tensor given twice would be traced as one argument.
+    inputs = tree_map_only(torch.Tensor, lambda each: each.detach().clone(), inputs)
     program = _export(model, inputs, dynamic_shapes and (tuple(dynamic_shapes),), origin)
     is_flat = all(isinstance(each, torch.Tensor) for each in inputs)
     return _translate(
@@ -197,7 +201,7 @@ def _translate(
     translation = Translation(
         arguments, dict.fromkeys(symbols[1:], symbols[0]) if is_tied and symbols else {}, origin
     )
-    for condition in dict.fromkeys(_assumptions(sizes, symbols)):
+    for condition in dict.fromkeys(_assumptions(sizes, symbols) if symbols else ()):
         translation.require(condition)
     checks = [
         node
@@ -246,9 +250,14 @@ def _results(program: Any, held: Mapping[Node, str], origin: Position | None) ->
 
 
 def _assumptions(sizes: Sequence[Any], symbols: Sequence[Any]) -> Iterator[Any]:
-    """What tracing has taken to be true of the open sizes. PyTorch's own tests for 0 and 1 only choose strides."""
-    for guard in sizes[0].node.shape_env.guards if symbols else ():
-        condition = sizes[0].node.shape_env.replace(guard.expr)
+    """What tracing assumed of the open sizes. PyTorch's own tests for 0 and 1 only choose strides."""
+    known = sizes[0].node.shape_env
+    for symbol in symbols:
+        ends = known.var_to_range[symbol]
+        yield symbol >= ends.lower if ends.lower > 2 else True
+        yield symbol <= ends.upper if ends.upper < MAX_OPEN_SIZE else True
+    for guard in known.guards:
+        condition = known.replace(guard.expr)
         above_one = condition.subs({n: sympy.Dummy(integer=True, nonnegative=True) + 2 for n in symbols})
         is_own = is_users(getattr(guard.sloc.framework_loc, "filename", "<frozen"))
         if condition.free_symbols <= {*symbols} and (is_own or above_one is not sympy.true):

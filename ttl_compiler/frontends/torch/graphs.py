@@ -1,4 +1,4 @@
-"""Runs the graphs that `torch.compile` gives, forward and backward. Each is compiled when it is first called."""
+"""Runs the graphs of `torch.compile`, forward and backward. Each is compiled when it is first called."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The ops that move elements. A choice by index is a masked sum, so it costs as much as reading every candidate."""
+"""The ops that move elements. A choice by index is a masked sum, which reads every candidate."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def expand(f: Function, out: Spec, x: Tensor, *_: Any, **__: Any) -> Tensor:
     return f.view(out.shape, x)
 
 
-@lowers("broadcast_in_dim")
+@lowers("prims.broadcast_in_dim")
 def broadcast_in_dim(f: Function, out: Spec, x: Tensor, _: Any, axes: Sequence[int]) -> Tensor:
     loops = dims(len(out.shape))
     return f.view(out.shape, broadcast(x, [out.shape[n] for n in axes], [loops[n] for n in axes]))
@@ -102,7 +102,7 @@ def pad(f: Function, out: Spec, x: Tensor, amounts: Sequence[Size], number: Any)
     return f.pad(x, [*amounts[::2], *[0] * x.rank][: x.rank][::-1], out.shape, number)
 
 
-@lowers("flip rev")
+@lowers("flip prims.rev")
 def flip(f: Function, out: Spec, x: Tensor, axes: Sequence[int]) -> Tensor:
     def index(axis: int) -> Scalar:
         counter = f.counter(axis)
@@ -209,7 +209,7 @@ def embedding(f: Function, out: Spec, table: Tensor, index: Tensor, *_: Any) -> 
 def index_put(
     f: Function, out: Spec, x: Tensor, indices: Sequence[Tensor | None], new: Tensor, adds: bool
 ) -> Tensor:
-    """Of several elements that go to one place and are not added, PyTorch may keep any. We keep the largest."""
+    """Of several elements for one place that are not added, PyTorch may keep any. We keep the largest."""
     *before, mask = indices
     if mask and mask.dtype == torch.bool and not any(before) and not new.rank:
         under = mask.at(*dims(x.rank)[len(before) : len(before) + mask.rank])

@@ -26,6 +26,7 @@ from ttl_compiler.frontends.torch.translation import (
     formula_of,
     is_check,
     is_number,
+    lowering_of,
     tensors_of,
 )
 
@@ -104,6 +105,7 @@ class Partition:
             if value.dtype not in DTYPES or (value.dtype == torch.float64 and value.dim()):
                 return f"on {value.dtype}"
         try:
+            lowering_of(node)
             if not symbols_of(node).union(*map(symbols_of, node.all_input_nodes)) <= known.keys():
                 raise UnsupportedError("where a size depends on the elements of a tensor")
             self._part([node], []).module(known)
@@ -150,7 +152,7 @@ def _is_set_up(node: Node) -> bool:
 
 
 def _layers(nodes: Sequence[Node]) -> dict[Node, str]:
-    """For each node, the outermost numbered module around it that has children, and a sibling of its class."""
+    """The outermost module around each node that has children, and a numbered sibling of its class."""
     metas = {
         node: node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack") or {} for node in nodes
     }

@@ -1,4 +1,4 @@
-"""The ops that work on each element by itself. 16-bit floats are computed in `f32`, and rounded after each op."""
+"""The ops on single elements. 16-bit floats are computed in `f32`, and rounded after each op."""
 
 from __future__ import annotations
 
@@ -164,7 +164,7 @@ def raised(f: Function, out: Spec, base: Any, exponent: Any) -> Tensor:
     return f.map(out, lambda x, y: power(f.scalar(x, widened(out.dtype)), y), base, exponent)
 
 
-@lowers("_to_copy convert_element_type clone alias detach lift_fresh_copy")
+@lowers("_to_copy prims.convert_element_type clone alias detach lift_fresh lift_fresh_copy")
 def converted(f: Function, out: Spec, x: Tensor, *_: Any) -> Tensor:
     return f.cast(x, out.dtype)
 
@@ -195,6 +195,6 @@ def arange(f: Function, out: Spec, start: Any, _: Any, step: Any) -> Tensor:
     return f.map(out, element)
 
 
-@lowers("iota")
+@lowers("prims.iota")
 def iota(f: Function, out: Spec, _: Any, *, start: Any, step: Any) -> Tensor:
     return arange(f, out, start, None, step)

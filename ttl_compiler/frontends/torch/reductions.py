@@ -206,9 +206,9 @@ def _product(f: Function, a: Tensor, b: Tensor) -> Tensor:
     return f.contract(extents, 1, a.at(*batch, row, inner), b.at(*batch, inner, column))
 
 
-@lowers("mm.default bmm.default")
+@lowers("mm.default bmm.default _int_mm")
 def matmul(f: Function, out: Spec, a: Tensor, b: Tensor) -> Tensor:
-    return f.cast(_product(f, a, b), out.dtype)
+    return f.cast(_product(f, f.cast(a, out.dtype), f.cast(b, out.dtype)), out.dtype)
 
 
 @lowers("addmm.default baddbmm.default")

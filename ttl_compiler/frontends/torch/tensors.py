@@ -264,7 +264,7 @@ class Function(Scalars):
     def pad(
         self, x: Tensor, before: Shape, shape: Shape, number: Any = 0, steps: Shape | None = None
     ) -> Tensor:
-        """Puts it at `before` in a tensor of that shape, with gaps if there are `steps`. What sticks out is cut."""
+        """Puts it at `before` in that shape, with gaps if there are `steps`. What sticks out is cut."""
         if steps and {*steps} != {1}:
             spread = [(size - 1) * step + 1 for size, step in zip(x.shape, steps, strict=True)]
             x = self.insert(self.full(Spec(spread, x.dtype), number), x, [0] * x.rank, steps)
@@ -293,7 +293,7 @@ def neutral(kind: str, dtype: torch.dtype) -> float:
 
 
 LOWERINGS: dict[str, Callable[..., Any]] = {}
-"""By an op's name, or `name.overload`. Each takes a Function, the Spec of each result, and the op's arguments."""
+"""By `name` or `name.overload`. Each takes a Function, the Spec of each result, and the op's arguments."""
 
 
 def lowers(names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -37,7 +37,10 @@ _LIBRARIES = tuple(f"{folder}/" for folder in (Path(torch.__file__).parent, Path
 
 
 def is_users(file: str) -> bool:
-    return not file.startswith((*_LIBRARIES, "<eval_with_key", "<frozen"))
+    return (
+        not file.startswith((*_LIBRARIES, "<eval_with_key", "<frozen"))
+        and Path(file).parent != Path(linecache.__file__).parent
+    )
 
 
 def position_at(file: str, line: int) -> Position:
@@ -53,6 +56,13 @@ def calls_of(node: Node) -> list[Position]:
 
 def name_of(node: Node) -> str:
     return str(getattr(node.target, "overloadpacket", getattr(node.target, "__name__", node.target)))
+
+
+def lowering_of(node: Node) -> Callable[..., Any]:
+    for name in (str(node.target), name_of(node)):
+        if name.startswith(("aten.", "prims.")) and (found := LOWERINGS.get(name.removeprefix("aten."))):
+            return found
+    raise UnsupportedError
 
 
 def refusal(node: Node, reason: str, otherwise: Position | None = None, *notes: Diagnostic) -> CompileError:
@@ -76,7 +86,7 @@ def attribute_of(node: Node) -> Any:
 
 
 def is_check(node: Node) -> bool:
-    """Whether it only repeats what tracing has established, or tests the range of the classes of `one_hot`."""
+    """Whether it only repeats what tracing has established, or tests the classes of `one_hot`."""
     if name_of(node) == "aten._assert_async":
         return str(node.args[-1]).startswith("one_hot")
     return name_of(node) in ("aten._assert_tensor_metadata", "aten.sym_constrain_range_for_size")
@@ -177,16 +187,13 @@ class Translation:
         self._locate(calls_of(node))
         if node.op == "get_attr":
             return self.constant(node, attribute_of(node))
-        arguments, keywords = map_arg((node.args, node.kwargs), self._value)
-        if node.target is operator.getitem:
-            self._values[node] = operator.getitem(*arguments)
-            return
         op: Any = node.target
-        space, _, name = str(op).partition(".")
-        lowering = LOWERINGS.get(name) or LOWERINGS.get(name := name.partition(".")[0])
-        if lowering is None or space not in ("aten", "prims"):
-            raise UnsupportedError
-        if name.partition(".")[0] in layouts.LOOKUPS:
+        if op is operator.getitem:
+            self._values[node] = operator.getitem(*map_arg(node.args, self._value))
+            return
+        lowering, name = lowering_of(node), name_of(node).removeprefix("aten.")
+        arguments, keywords = map_arg((node.args, node.kwargs), self._value)
+        if name in layouts.LOOKUPS:
             indices = (n for n in _nodes_in(node.args[1 : 2 + (name == "index_select")]) if not _is_mask(n))
             if not self._given.isdisjoint(ancestors(indices)):
                 raise UnsupportedError("with indices that come from the arguments")
