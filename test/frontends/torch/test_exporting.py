@@ -76,7 +76,7 @@ def test_an_index_out_of_range_gives_nan():
         (lambda x, i: x[i], (X, X.long()), None, "aten.index is not supported with indices that come from"),
         (lambda x: x**x, (X.long(),), None, "aten.pow is not supported on integers"),
         (lambda x: x if x.sum() > 0 else -x, (X,), None, "depends on the elements of a tensor"),
-        (lambda x: x / int(len(x)), (X,), ({0: Dim("n")},), "a size that is open must be fixed"),
+        (lambda x: x / len(x), (X,), ({0: Dim("n")},), "a size that is open must be fixed"),
         (lambda x: x.roll(1, 0), (X,), ({0: Dim("n")},), "this op needs a fixed size"),
     ],
 )

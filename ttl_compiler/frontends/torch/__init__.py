@@ -1,1 +1,1 @@
-"""PyTorch's graphs of ATen ops, as functions in linalg. PyTorch is optional, so this is imported on demand."""
+"""PyTorch's graphs of ATen ops, as functions in linalg. PyTorch is optional, so import this on demand."""

@@ -19,7 +19,7 @@ _FURTHER = """
 """
 _KEPT = """
     _scaled_dot_product_flash_attention_for_cpu baddbmm silu roll select_scatter _unsafe_index
-    bernoulli embedding_dense_backward index_add index_copy
+    bernoulli embedding_dense_backward
 """
 """We lower these whole, or else PyTorch is to run them whole."""
 

@@ -152,7 +152,7 @@ def _chosen(
     axes = range(len(out.shape), len(out.shape) + len(sizes))
 
     def counted(given: Sequence[Scalar]) -> list[Scalar]:
-        whole = (index.to(torch.int64) for index in given)
+        whole = (index.to(torch.int32) for index in given)
         return [(i < 0).where(i + size, i) if wraps else i for i, size in zip(whole, sizes, strict=True)]
 
     def term(element: Scalar, *given: Scalar) -> Scalar:
@@ -224,7 +224,7 @@ def index_put(
     places = [broadcast(index, extents, loops) for index in given.values()]
 
     def is_hit(*found: Scalar) -> Scalar:
-        pairs = zip(given, found, strict=True)
+        pairs = zip(given, (index.to(torch.int32) for index in found), strict=True)
         return reduce(
             Scalar.__and__, ((i < 0).where(i + x.shape[n], i).equals(f.counter(n)) for n, i in pairs)
         )
