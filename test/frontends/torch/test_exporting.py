@@ -106,7 +106,7 @@ def branch(x):
         ("model", "4xf32 4xf32", ["m.py:4:1: error: model(x) needs a flag such as"]),
         ("model", "4xbfp8", ["no tensor of a PyTorch function has the type bfp8"]),
         ("model", "4xf32:l1", ["no tensor of a PyTorch function is in l1"]),
-        ("branch", "?x4xf32", ["the model was traced for sizes with n > 10"]),
+        ("branch", "?x4xf32", ["the model was traced for sizes with n >= 11"]),
     ],
 )
 def test_errors_in_a_file(kernel, tensors, messages, tmp_path, monkeypatch):

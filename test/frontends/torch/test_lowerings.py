@@ -18,13 +18,15 @@ def test_one_module_gives_eagers_values_at_every_size(family):
     model, flags = cases.model(family), cases.flags(family)
     module = ttl.parse(ttl.to_text(from_flags(model, [*map(tensor_flag, flags)], None)))
     torch.manual_seed(0)
-    # PyTorch's fused attention loses some of the NaN that its formula gives.
-    for size, is_special in (5, False), (5, family != "attention"), (1, False), (0, False):
+    for size, is_special in (5, False), (5, True), (1, False), (0, False):
         inputs = [cases.noise(flag, size, is_special=is_special) for flag in flags]
         found = iter(ttl.run(module, [*map(from_host, inputs)]).outputs.values())
         for text, wanted in zip(cases.expressions(family), model(*inputs), strict=True):
             for each in tree_leaves(wanted):
-                cases.assert_matches(next(found), each, f"{text} at {size}")
+                values = next(found)
+                # PyTorch's own kernels for these differ from their formulas at NaN or infinity.
+                if not (is_special and text.startswith(("sdpa", "F.gelu(x)"))):
+                    cases.assert_matches(values, each, f"{text} at {size}")
 
 
 GRADIENTS = {

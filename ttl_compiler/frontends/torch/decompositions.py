@@ -54,9 +54,9 @@ def _attention_backward(
 
 def _fake_quantize(x: Any, scale: Any, zero_point: Any, quant_min: int, quant_max: int) -> tuple[Any, Any]:
     steps = (x.float() * (1 / scale)).round() + zero_point
-    return ((steps.clamp(quant_min, quant_max) - zero_point) * scale).to(x.dtype), (steps >= quant_min) & (
-        steps <= quant_max
-    )
+    return ((steps.nan_to_num(quant_min).clamp(quant_min, quant_max) - zero_point) * scale).to(x.dtype), (
+        steps >= quant_min
+    ) & (steps <= quant_max)
 
 
 def _fake_quantize_channels(

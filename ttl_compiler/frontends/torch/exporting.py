@@ -53,7 +53,8 @@ class _Lines(TorchFunctionMode):
             *takewhile(lambda node: node.op != "placeholder" and "has_lines" not in node.meta, nodes)
         ]:
             frames = takewhile(
-                lambda frame: frame[0].f_code is not _Traced.forward.__code__, traceback.walk_stack(None)
+                lambda frame: frame[0].f_code is not _Traced.forward.__code__,
+                traceback.walk_stack(inspect.currentframe()),
             )
             lines = [
                 f'File "{frame.f_code.co_filename}", line {line}, in {frame.f_code.co_name}\n  ...\n'

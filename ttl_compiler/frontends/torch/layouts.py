@@ -23,7 +23,7 @@ from ttl_compiler.frontends.torch.tensors import (
     replaced,
 )
 
-LOOKUPS = ("index", "_unsafe_index", "index_select", "embedding", "index_put")
+LOOKUPS = ("index", "_unsafe_index", "index_select", "embedding")
 """These are lowered only where their indices do not depend on the arguments."""
 
 

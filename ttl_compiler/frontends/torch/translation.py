@@ -194,7 +194,7 @@ class Translation:
         lowering, name = lowering_of(node), name_of(node).removeprefix("aten.")
         arguments, keywords = map_arg((node.args, node.kwargs), self._value)
         if name in layouts.LOOKUPS:
-            indices = (n for n in _nodes_in(node.args[1 : 2 + (name == "index_select")]) if not _is_mask(n))
+            indices = _nodes_in(node.args[1:])
             if not self._given.isdisjoint(ancestors(indices)):
                 raise UnsupportedError("with indices that come from the arguments")
         positional, options = [*arguments], dict[str, Any]()
@@ -239,7 +239,3 @@ def _nodes_in(arguments: Any) -> list[Node]:
     found: list[Node] = []
     map_arg(arguments, found.append)
     return found
-
-
-def _is_mask(node: Node) -> bool:
-    return any(value.dtype == torch.bool for value in tensors_of(node))
