@@ -94,10 +94,10 @@ def load_kernel(
     ):
         try:
             _execute(module, path)
-            if model := _torch_model(module, path, kernel):
+            if (model := _torch_model(module, path, kernel)) is not None:
                 from ttl_compiler.frontends.torch.exporting import from_flags
 
-                made = from_flags(*model, tensors, whole_file(path))
+                made = from_flags(model, tensors, whole_file(path))
             else:
                 operation = _operation(module, path, kernel)
                 made = operation.to_module(*_arguments(operation, tensors))
@@ -108,18 +108,18 @@ def load_kernel(
     return made, to_text(made, locations=True)
 
 
-def _torch_model(module: ModuleType, path: str, name: str | None) -> list[Any]:
+def _torch_model(module: ModuleType, path: str, name: str | None) -> object:
     """The model of that name, if there is one: any callable but a function that uses `ttl`."""
     found = vars(module).get(name or "")
     if not callable(found) or isinstance(found, Operation):
-        return []
+        return None
     if inspect.isfunction(found) and "ttl" in found.__code__.co_names:
-        return []
+        return None
     if importlib.util.find_spec("torch") is None:
         raise InputError.at(
             whole_file(path), f"'{name}' is no @ttl.operation, and a PyTorch function needs the package torch"
         )
-    return [found() if inspect.isclass(found) else found]
+    return found() if inspect.isclass(found) else found
 
 
 def _operation(module: ModuleType, path: str, name: str | None) -> Operation:

@@ -77,7 +77,7 @@ SUBSTITUTES: dict[Any, Callable[..., Any]] = {
 
 @cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
-    table = dict(core_aten_decompositions().items())
+    table: dict[Any, Any] = dict(core_aten_decompositions().items())
     table |= get_decompositions([getattr(aten, name) for name in _FURTHER.split()])
     kept = [getattr(aten, name) for name in _KEPT.split()]
     return {op: rule for op, rule in table.items() if op.overloadpacket not in kept} | {

@@ -47,7 +47,7 @@ class _Lines(TorchFunctionMode):
     """Gives each new node the calls that led to it. PyTorch keeps only those in a `forward`."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result, mode = SUBSTITUTES.get(func, func)(*args, **(kwargs or {})), get_proxy_mode()
+        result, mode = (SUBSTITUTES.get(func) or func)(*args, **(kwargs or {})), get_proxy_mode()
         nodes = reversed(mode.tracer.graph.nodes) if mode else ()
         if fresh := [
             *takewhile(lambda node: node.op != "placeholder" and "has_lines" not in node.meta, nodes)

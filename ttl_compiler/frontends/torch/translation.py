@@ -189,7 +189,7 @@ class Translation:
             return self.constant(node, attribute_of(node))
         op: Any = node.target
         if op is operator.getitem:
-            self._values[node] = operator.getitem(*map_arg(node.args, self._value))
+            self._values[node] = self._values[node.all_input_nodes[0]][node.args[1]]
             return
         lowering, name = lowering_of(node), name_of(node).removeprefix("aten.")
         arguments, keywords = map_arg((node.args, node.kwargs), self._value)
