@@ -246,11 +246,10 @@ def attention(
     products = f.contract([*spec.shape, q.shape[3]], 1, q.at(batch, head, row, inner), keys)
     scores = f.map(spec, score, products, attn_mask)
     most = f.reduce("max", spec, [3], lambda s: s, scores, keep=True)
-    shift = f.map(rows, lambda m: m.equals(-math.inf).where(0, m), most)
-    weights = f.map(spec, lambda s, m: (s - m).math("exp"), scores, shift)
+    weights = f.map(spec, lambda s, m: (s - m).math("exp"), scores, most)
     total = f.reduce("add", spec, [3], lambda w: w, weights, keep=True)
-    total = f.map(rows, lambda t: t.equals(0).where(1, t), total)
     narrow = f.cast(weights, v.dtype).at(batch, head, row, inner)
     mixed = f.contract([*outs[0].shape, k.shape[2]], 1, narrow, values)
-    logarithm = f.map(rows, lambda m, t: m + t.math("log"), shift, total)
-    return [f.map(outs[0], Scalar.__truediv__, mixed, total), f.reshape(logarithm, outs[1].shape)]
+    result = f.map(outs[0], lambda m, x, t: m.equals(-math.inf).where(0, x / t), most, mixed, total)
+    logarithm = f.map(rows, lambda m, t: m.equals(-math.inf).where(0, m + t.math("log")), most, total)
+    return [result, f.reshape(logarithm, outs[1].shape)]
