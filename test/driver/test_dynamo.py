@@ -52,6 +52,17 @@ def test_the_layers_of_an_encoder_share_one_folder(target, tmp_path):
     assert len([*tmp_path.glob("*/program.json")]) == 1
 
 
+def test_the_layers_that_pytorch_fuses_for_inference():
+    layer, x = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval(), torch.randn(2, 6, 16)
+    padding = torch.arange(6) > torch.tensor([[3], [5]])
+
+    def model(x):
+        return layer(x), layer(x, src_key_padding_mask=padding), layer.self_attn(x, x, x, padding)
+
+    with torch.no_grad():
+        torch.testing.assert_close(compiled(model)(x), model(x))
+
+
 def test_one_folder_serves_a_dynamic_size(tmp_path):
     model = compiled(lambda x: x.softmax(-1), target="ascendc", output=tmp_path)
     for rows in (3, 40, 70):

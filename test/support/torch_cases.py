@@ -95,6 +95,7 @@ FAMILIES = {
         F.max_pool2d(x, 3, 2, 1, return_indices=True); F.avg_pool2d(x, 2)
         F.avg_pool2d(x, 3, 2, 1, True, False); F.adaptive_avg_pool2d(x, (3, 2))
         F.interpolate(x, scale_factor=2); F.pixel_shuffle(x, 2)
+        F.interpolate(x[:, :, :3, :4].nan_to_num(0, 0, 0), scale_factor=2, mode="bilinear")
         """,
     ),
 }

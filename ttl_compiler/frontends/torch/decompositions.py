@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch._decomp import core_aten_decompositions, get_decompositions
 
 aten: Any = torch.ops.aten
@@ -16,6 +17,7 @@ _FURTHER = """
     native_batch_norm _native_batch_norm_legit _native_batch_norm_legit_functional
     _native_batch_norm_legit_no_training _batch_norm_no_update _batch_norm_with_update_functional
     batch_norm_backward addmv dist diagonal_scatter upsample_nearest1d upsample_nearest2d
+    upsample_bilinear2d
 """
 _KEPT = """
     _scaled_dot_product_flash_attention_for_cpu baddbmm silu roll select_scatter _unsafe_index
@@ -52,6 +54,48 @@ def _attention_backward(
     )
 
 
+def _multi_head(
+    q: Any,
+    k: Any,
+    v: Any,
+    _: int,
+    heads: int,
+    weight: Any,
+    bias: Any,
+    out_weight: Any,
+    out_bias: Any,
+    mask: Any = None,
+    is_wanted: bool = True,
+    averages: bool = True,
+    mask_type: int | None = None,
+) -> tuple[Any, Any]:
+    """What `nn.MultiheadAttention` calls for inference. A mask of type 1 is of each sequence's keys."""
+    given = zip((q, k, v), weight.chunk(3), bias.chunk(3), strict=True)
+    q, k, v = (F.linear(*each).unflatten(-1, (heads, -1)).transpose(1, 2) for each in given)
+    scores = q * q.shape[-1] ** -0.5 @ k.mT
+    if mask is not None:
+        scores = scores.masked_fill((mask[:, None, None] if mask_type == 1 else mask).bool(), -math.inf)
+    weights = scores.softmax(-1)
+    out = F.linear((weights @ v).transpose(1, 2).flatten(2), out_weight, out_bias)
+    return out, (weights.mean(1) if averages else weights) if is_wanted else out.new_empty(0)
+
+
+def _encoder_layer(x: Any, width: int, heads: int, *rest: Any) -> Any:
+    """Likewise for `nn.TransformerEncoderLayer`."""
+    (is_gelu, norms_first, epsilon), (mask, mask_type) = rest[4:7], (*rest[15:], None, None)[:2]
+
+    def attend(y: Any) -> Any:
+        return _multi_head(y, y, y, width, heads, *rest[:4], mask, False, False, mask_type)[0]  # pyright: ignore
+
+    def feed(y: Any) -> Any:
+        return F.linear((F.gelu if is_gelu else F.relu)(F.linear(y, *rest[11:13])), *rest[13:15])
+
+    for block, gain, bias in (attend, *rest[7:9]), (feed, *rest[9:11]):
+        norm = partial(F.layer_norm, normalized_shape=[width], weight=gain, bias=bias, eps=epsilon)
+        x = x + block(norm(x)) if norms_first else norm(x + block(x))
+    return x
+
+
 def _fake_quantize(x: Any, scale: Any, zero_point: Any, quant_min: int, quant_max: int) -> tuple[Any, Any]:
     steps = (x.float() * (1 / scale)).round() + zero_point
     return ((steps.nan_to_num(quant_min).clamp(quant_min, quant_max) - zero_point) * scale).to(x.dtype), (
@@ -82,6 +126,8 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     kept = [getattr(aten, name) for name in _KEPT.split()]
     return {op: rule for op, rule in table.items() if op.overloadpacket not in kept} | {
         aten._scaled_dot_product_flash_attention_for_cpu_backward.default: _attention_backward,
+        aten._native_multi_head_attention.default: _multi_head,
+        aten._transformer_encoder_layer_fwd.default: _encoder_layer,
         aten.fake_quantize_per_tensor_affine_cachemask.default: _fake_quantize,
         aten.fake_quantize_per_channel_affine_cachemask.default: _fake_quantize_channels,
     }
