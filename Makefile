@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 DEMO := build/demo
 EXAMPLE := examples/swap_pairs.py --tensor 32x256xbf16 --tensor 32x256xbf16
 
-.PHONY: demo test test-device soak lint docs bench package-check clean
+.PHONY: demo test test-large test-device soak lint docs bench package-check clean
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -34,6 +34,10 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.dev-installed
 	$(BIN)/pytest -q -n auto
+
+# Takes minutes and up to 5 GB, and prints the memory of each run.
+test-large: $(VENV)/.dev-installed
+	$(BIN)/pytest -q -s test/large.py
 
 # Needs ttnn in $(VENV), and a Tenstorrent card or TT_METAL_SIMULATOR; see docs/guide/device.md.
 test-device: $(VENV)/.dev-installed

@@ -14,6 +14,7 @@ from measuring import CASES, execute, ratios, spread, table
 
 import ttl_compiler as ttl
 from ttl_compiler.host import build
+from ttl_compiler.host.cache import Lease
 from ttl_compiler.host.toolchain import Compiler
 
 VARIANTS = {
@@ -47,13 +48,13 @@ def _variant(name: str) -> AbstractContextManager[object]:
 
 def _sizes(name: str, model: str, scratch: Path) -> tuple[int, int, int]:
     """Sections are summed over the objects, because linking merges them."""
-    with _variant(name):
-        objects, (runner, _) = build.objects(model), build.build(model, scratch, [])
+    with _variant(name), Lease() as lease, build.build(model, scratch, []) as (runner, _):
+        sections = execute("size", "-A", *build.objects(model, lease)).output
+        execute("strip", "-o", scratch / "stripped", runner)
     by_coldness: Counter[bool] = Counter()
-    for line in execute("size", "-A", *objects).output.splitlines():
+    for line in sections.splitlines():
         if line.startswith(".text"):
             by_coldness[line.startswith(".text.unlikely")] += int(line.split()[1])
-    execute("strip", "-o", scratch / "stripped", runner)
     return by_coldness[False], by_coldness[True], (scratch / "stripped").stat().st_size
 
 

@@ -106,9 +106,9 @@ def test_every_option_is_documented(name):
 
 def test_the_limits_are_documented():
     section = (ROOT / "docs/reference/commands.md").read_text().partition("## Limits")[2]
-    shown = [
-        int(n.replace(",", "")) << 20 * bool(mib) for n, mib in re.findall(r"\| ([\d,]+)( MiB)? \|", section)
-    ]
+    units = {"": 1, " MiB": 1 << 20, " GiB": 1 << 30}
+    rows = re.findall(r"\| ([\d,]+)( [MG]iB)? \|", section.partition("| A chip has")[0])
+    shown = [int(n.replace(",", "")) * units[unit] for n, unit in rows]
     names = ["FILE_BYTES", "NESTING", "CORES", "TENSORS", "RANK", "BLOCK_COUNT", "TENSOR_BYTES"]
     names += ["CALL_DEPTH", "THREAD_OPS", "THREAD_STEPS"]
     assert shown == [

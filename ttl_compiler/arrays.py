@@ -1,7 +1,8 @@
 """The NumPy arrays that go into a kernel: rounding, checking against its tensors, and seeded noise."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,10 +18,48 @@ Array: TypeAlias = NDArray[Any]
 
 _NOISE_LENGTH = 10_007  # A prime, so that every split has a tail.
 NOISE_SIZE = 101
+PART_ELEMENTS = 1 << 21
+"""Work on a large array is done in parts of about this size, so that its temporaries stay small."""
+
+
+def parts(
+    extents: Sequence[int], cut: Iterable[int] | None = None, size: int | None = None
+) -> Iterator[tuple[slice, ...]]:
+    """Boxes that cover the extents in row-major order, and are whole along the axes that are not `cut`.
+
+    `size` is how many elements the work on all of them takes, if not one for each place.
+    """
+    steps, size = [max(n, 1) for n in extents], math.prod(extents) if size is None else size
+    for axis in range(len(extents)) if cut is None else cut:
+        each = max(1, size // steps[axis])
+        steps[axis] = min(steps[axis], max(1, PART_ELEMENTS // each))
+        size = each * steps[axis]
+    for corner in product(*(range(0, max(n, 1), step) for n, step in zip(extents, steps, strict=True))):
+        yield tuple(slice(at, min(at + step, n)) for at, step, n in zip(corner, steps, extents, strict=True))
 
 
 def round_to(values: ArrayLike, dtype: DType) -> Array:
     """The nearest values of `dtype`, ties to even, in a new array. bf16 comes back as float32."""
+    if (array := np.asarray(values)).size <= PART_ELEMENTS:
+        return _round(values, dtype)
+    rounded = np.empty(array.shape, FORMATS[dtype].array)
+    for part in _rounded_apart(array, dtype):
+        rounded[part] = _round(array[part], dtype)
+    return rounded
+
+
+def _rounded_apart(array: Array, dtype: DType) -> Iterator[tuple[slice, ...]]:
+    """Block floats share exponents along a row, so theirs are whole rows."""
+    return parts(array.shape, range(array.ndim - bool(FORMATS[dtype].shared_bits)))
+
+
+def _is_rounded(array: Array, dtype: DType) -> bool:
+    return (array.dtype == FORMATS[dtype].array and array.flags.c_contiguous) and all(
+        _round(array[part], dtype).tobytes() == array[part].tobytes() for part in _rounded_apart(array, dtype)
+    )
+
+
+def _round(values: ArrayLike, dtype: DType) -> Array:
     if bits := FORMATS[dtype].shared_bits:
         return _round_blocks(np.asarray(values), bits)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -80,11 +119,12 @@ def encode(array: Array, dtype: DType) -> Array:
 
 
 def decode(stored: Array, dtype: DType) -> Array:
-    """The inverse of `encode`."""
+    """The inverse of `encode`, in a new array. It also takes the bytes of a vector."""
+    row = FORMATS[dtype]
     if dropped := _dropped_bits(dtype):
-        held = np.dtype(FORMATS[dtype].array)
-        return np.asarray(stored.astype(f"u{held.itemsize}") << dropped).view(held)
-    return stored
+        words = f"u{np.dtype(row.array).itemsize}"
+        return np.asarray(np.left_shift(stored.view(f"u{row.bytes}"), dropped, dtype=words)).view(row.array)
+    return stored.view(row.array).copy()
 
 
 def _dropped_bits(dtype: DType) -> int:
@@ -101,12 +141,14 @@ def complete(
     place: Place = None,
     length: int | None = None,
     reason: str = "",
+    *,
+    copy: bool = True,
 ) -> list[Array]:
     """One checked and rounded array per tensor.
 
     With `given` None, inputs are seeded noise. A missing tensor that is not known to be read starts
     at zero. `length` is the open size of the noise or, in a flat kernel, its element count. The `reason` says
-    what a tensor program needs of its open size.
+    what a tensor program needs of its open size. Without `copy`, an array that needs no rounding is itself.
     """
     keys = [f"arg{i}" for i in range(len(specs))]
     arrays = {key: as_array(key, value, place) for key, value in (given or {}).items()}
@@ -133,19 +175,16 @@ def complete(
 
     def values(key: str, spec: TensorSpec, shape: tuple[int, ...]) -> Array:
         if key in arrays:
-            return arrays[key]
-        if given is None and spec.access not in ("write", "none"):
-            if spec.dtype in INTEGERS:
-                return noise.integers(
-                    -100 * spec.dtype.startswith("i"), 2 if spec.dtype == "bool" else 100, shape
-                )
-            return noise.random(shape, dtype=np.float32) * 4 - 2
-        return np.zeros(shape, np.float32)
+            array = arrays.pop(key)
+            return array if not copy and _is_rounded(array, spec.dtype) else round_to(array, spec.dtype)
+        if given is not None or spec.access in ("write", "none"):
+            return np.zeros(shape, FORMATS[spec.dtype].array)  # It takes no memory while it is only read.
+        if spec.dtype in INTEGERS:
+            least, most = -100 * spec.dtype.startswith("i"), 2 if spec.dtype == "bool" else 100
+            return round_to(noise.integers(least, most, shape, np.int32), spec.dtype)
+        return round_to(noise.random(shape, dtype=np.float32) * 4 - 2, spec.dtype)
 
-    return [
-        round_to(values(key, spec, shape), spec.dtype)
-        for key, spec, shape in zip(keys, specs, shapes, strict=True)
-    ]
+    return [values(key, spec, shape) for key, spec, shape in zip(keys, specs, shapes, strict=True)]
 
 
 def open_size(
@@ -177,7 +216,7 @@ def check_size(elements: int, place: Place) -> None:
         raise InputError.at(
             place,
             f"the tensors have {elements} elements, which take {4 * elements >> 20} MiB as float32; "
-            f"the limit for a run on this computer is {MAX_TENSOR_BYTES >> 20} MiB",
+            f"the limit for a run on this computer is {MAX_TENSOR_BYTES >> 30} GiB",
         )
 
 
@@ -196,7 +235,9 @@ def as_array(key: str, value: ArrayLike, place: Place) -> Array:
 
 def _check(key: str, spec: TensorSpec, array: Array, place: Place) -> None:
     if spec.dtype in INTEGERS:
-        if array.dtype.kind not in "iufb" or (round_to(array, spec.dtype) != array).any():
+        if array.dtype.kind not in "iufb" or any(
+            (round_to(array[part], spec.dtype) != array[part]).any() for part in parts(array.shape)
+        ):
             raise InputError.at(place, f"{key} has values that are no {spec.dtype}")
     elif array.dtype.kind != "f":
         raise InputError.at(

@@ -9,7 +9,7 @@ MAX_OPEN_SIZE = 2**31 - 1
 MAX_I64 = 1 << 23
 """The magnitude of an element of an `i64` argument. Sums and comparisons of two such are exact in f32."""
 MAX_BLOCK_COUNT = 65535
-MAX_TENSOR_BYTES = 512 << 20
+MAX_TENSOR_BYTES = 4 << 30
 """All tensors of one run on this computer, counted as float32. Compiling has no such limit."""
 MAX_PROFILE_RECORDS = 1 << 23
 """Past about this many, a profile loses records and says so."""

@@ -110,7 +110,7 @@ def test_a_damaged_or_lying_archive_is_refused(tmp_path):
     )
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("arg0.npy", header.getvalue())
-    assert "passes the limit of 512 MiB" in failure("ttl-run", SWAP, "--inputs", path)
+    assert "passes the limit of 4 GiB" in failure("ttl-run", SWAP, "--inputs", path)
 
 
 @pytest.mark.parametrize("dtype", [">f4", np.float64, np.float16])

@@ -9,6 +9,7 @@ from functools import cache
 import pytest
 
 from ttl_compiler.host import build
+from ttl_compiler.host.cache import Lease
 
 pytestmark = [
     pytest.mark.skipif(
@@ -55,9 +56,10 @@ def name_of(symbol):
 @cache
 def functions(model):
     """The name of each of our functions, whether it starts in .text.unlikely, and whether it is exported."""
-    listing = subprocess.run(
-        ["objdump", "-tC", *build.objects(model)], capture_output=True, text=True, check=True
-    )
+    with Lease() as lease:
+        listing = subprocess.run(
+            ["objdump", "-tC", *build.objects(model, lease)], capture_output=True, text=True, check=True
+        )
     rows = re.findall(r"^\w+ (.).{5}F (\S+)\s+\w+ (?:\.hidden )?(.*)$", listing.stdout, re.MULTILINE)
     return [
         (name_of(symbol), section.startswith(".text.unlikely"), binding == "g")

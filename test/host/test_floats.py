@@ -18,12 +18,13 @@ extern "C" [[gnu::visibility("default")]] void convert(float* f16, float* bf16, 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
 def test_conversions_round_to_nearest_even(tmp_path):
-    _, (library,) = build("ttmetal", tmp_path, [Library("conversions", SOURCE)])
+    with build("ttmetal", tmp_path, [Library("conversions", SOURCE)]) as (_, (library,)):
+        convert = ctypes.CDLL(str(library)).convert
     # Every tie of both formats, with its two neighbours.
     ties = np.arange(2**20, dtype=np.uint32) << 12
     values = np.concatenate([ties - 1, ties, ties + 1]).view(np.float32)
     f16, bf16 = values.copy(), values.copy()
     pointers = [ctypes.c_void_p(array.ctypes.data) for array in (f16, bf16)]
-    ctypes.CDLL(str(library)).convert(*pointers, values.size)
+    convert(*pointers, values.size)
     for got, dtype in [(f16, "f16"), (bf16, "bf16")]:
         np.testing.assert_array_equal(got, round_to(values, dtype).astype(np.float32))

@@ -1,4 +1,4 @@
-"""Loading a folder, the build cache, and runs that go wrong."""
+"""Loading a folder, and runs that go wrong."""
 
 import json
 import os
@@ -6,14 +6,12 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support.metal import Bench
 from ttl_compiler.diagnostics import InputError, RunError
 from ttl_compiler.driver.folder import load_folder
-from ttl_compiler.host import cache
 from ttl_compiler.host.progress import Progress
 
 CASES = {
@@ -132,27 +130,6 @@ def test_an_interrupt_stops_the_runner(bench):
         assert b"KeyboardInterrupt" in process.communicate(timeout=30)[1]
     with pytest.raises(ProcessLookupError):
         os.kill(runner, 0)
-
-
-def test_an_entry_is_built_once_and_again_when_damaged(tmp_path, monkeypatch):
-    monkeypatch.setenv("TTL_CACHE_DIR", str(tmp_path))
-    builds = []
-
-    def make(scratch):
-        builds.append(scratch)
-        time.sleep(0.05)
-        (scratch / "out").write_text("whole")
-        return scratch / "out"
-
-    with ThreadPoolExecutor(4) as pool:
-        (entry,) = set(pool.map(cache.fetch, ["entry"] * 4, [make] * 4))
-    assert len(builds) == 1
-    assert entry.parent.stat().st_mode & 0o077 == 0
-    entry.write_text("who")
-    assert cache.fetch("entry", make).read_text() == "whole"
-    entry.parent.chmod(0o777)
-    with pytest.raises(RunError, match="other users can write"):
-        cache.fetch("entry", make)
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -37,7 +37,7 @@ REFUSED = {
     "integers of more than 128 bits are not supported": thread("%0 = arith.constant 1 : i100000000000"),
     "which take 1144409 MiB": HUGE_CONSTANT.replace("1.0", '"0x0000803F"'),
     "the limit is 4096": KERNEL.replace("launch_grid = [1, 1]", "launch_grid = [100000, 100000]"),
-    "the limit for a run on this computer is 512 MiB": HUGE_CONSTANT,
+    "the limit for a run on this computer is 4 GiB": HUGE_CONSTANT,
     "the interpreter's limit is 100000000": KERNEL.replace("constant 8 :", f"constant {10**12} :"),
     "the interpreter's limit is 16777216": thread(
         "%0 = ttl.fill 1.0 : tensor<9999x9999x!ttcore.tile<32x32, f32>>"

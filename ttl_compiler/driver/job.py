@@ -40,13 +40,13 @@ class Job:
         """`options` are for compiling a file, unless it is to be interpreted. `read` reads that file."""
         args = self.args
         self._refuse_overwrites()
-        given = npz.read_arrays(args.inputs) if args.inputs else None
-        inputs = Inputs(given, whole_file(args.inputs or args.file), args.length)
-        result = (
-            self._run_folder(inputs)
-            if Path(args.file).is_dir()
-            else self._run_file(inputs, options, *read(options))
-        )
+        with npz.open_arrays(args.inputs) if args.inputs else nullcontext() as given:
+            inputs = Inputs(given, whole_file(args.inputs or args.file), args.length, copy=False)
+            result = (
+                self._run_folder(inputs)
+                if Path(args.file).is_dir()
+                else self._run_file(inputs, options, *read(options))
+            )
         if args.output:
             # A file of nothing but tensors that are updated in place may take its own next state.
             lost = sorted((given or {}).keys() - result.outputs.keys())

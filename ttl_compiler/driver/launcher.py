@@ -147,7 +147,7 @@ class Kernels:
 
         pairs = enumerate(zip(tensors, Program.of(kernel.module).tensors, strict=False))
         used = {f"arg{n}": tensor for n, (tensor, spec) in pairs if spec.access != "none"}
-        inputs = Inputs({key: np.atleast_2d(from_host(tensor)) for key, tensor in used.items()})
+        inputs = Inputs({key: np.atleast_2d(from_host(tensor)) for key, tensor in used.items()}, copy=False)
         if (options := where.options) is None:
             result = interpret(kernel.module, inputs)
         else:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 
@@ -18,6 +19,7 @@ from ttl_compiler.arrays import Array, as_array, complete
 from ttl_compiler.diagnostics import Diagnostic, InputError, Place, RunError, SourceName
 from ttl_compiler.driver.compile import Compiled
 from ttl_compiler.driver.folder import SOURCE_FILE, folder_names, load_folder, write_for_run
+from ttl_compiler.driver.npz import Stored
 from ttl_compiler.ir.launches import Launches
 from ttl_compiler.ir.names import parameter_names
 from ttl_compiler.ir.threads import thread_functions
@@ -50,6 +52,8 @@ class Inputs:
     given: Mapping[str, ArrayLike] | None = None
     place: Place = None
     length: int | None = None
+    copy: bool = True
+    """Whether the result must have copies of them. A run changes none."""
 
     def named(self, names: Sequence[str]) -> Inputs:
         """With `argN` for each key that is the name of a parameter."""
@@ -64,21 +68,33 @@ class Inputs:
 
     @property
     def shapes(self) -> dict[int, tuple[int, ...]]:
-        keys = (key for key in self.given or () if re.fullmatch(r"arg[0-9]{1,9}", key))
-        return {int(key[3:]): as_array(key, (self.given or {})[key], self.place).shape for key in keys}
+        return {
+            int(key[3:]): value.shape if isinstance(value, Stored) else as_array(key, value, self.place).shape
+            for key, value in (self.given or {}).items()
+            if re.fullmatch(r"arg[0-9]{1,9}", key)
+        }
 
     def for_tensors(self, tensors: Sequence[TensorSpec], reason: str = "") -> list[Array]:
-        return complete(tensors, self.given, self.place, self.length, reason)
+        return complete(tensors, self.given, self.place, self.length, reason, copy=self.copy)
 
 
-def interpret(module: ModuleOp, inputs: Inputs, *, is_quiet: bool = False) -> Result:
+def interpret(module: ModuleOp, inputs: Inputs) -> Result:
     from ttl_compiler import interp
 
     inputs = inputs.named(parameter_names(module))
     arrays = inputs.for_tensors(_tensors(module, inputs))
     start = time.perf_counter()
-    written = interp.run(module, [array.copy() for array in arrays], is_quiet=is_quiet)
+    written = {index: np.asarray(array, order="C") for index, array in interp.run(module, arrays).items()}
     return _result(arrays, written, {"run_seconds": time.perf_counter() - start})
+
+
+def expected_outputs(module: ModuleOp, result: Result) -> dict[str, Array]:
+    """What the interpreter makes of the inputs of a run. It prints nothing."""
+    from ttl_compiler import interp
+
+    inputs = Inputs(result.inputs, copy=False)
+    written = interp.run(module, inputs.for_tensors(_tensors(module, inputs)), is_quiet=True)
+    return {f"arg{index}": array for index, array in written.items()}
 
 
 def run_folder(

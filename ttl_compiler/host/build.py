@@ -3,8 +3,9 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -35,13 +36,15 @@ class Library:
     """Is given the compiler's working folder after a build. Raising keeps the library out of the cache."""
 
 
-def build(model: str, folder: Path, libraries: Sequence[Library]) -> tuple[Path, list[Path]]:
-    """The runner made from the model's `objects`, and the built `libraries`."""
-    compiler = Compiler.find()
+@contextmanager
+def build(model: str, folder: Path, libraries: Sequence[Library]) -> Generator[tuple[Path, list[Path]]]:
+    """The runner made from the model's `objects`, and the built `libraries`. Meanwhile none is evicted."""
+    compiler, lease = Compiler.find(), cache.Lease()
     flags, name = _flags(model), partial(_entry_name, compiler, model)
 
     def make_runner(scratch: Path) -> Path:
-        compiler.call([*objects(model), *RUNNER_FLAGS, "-o", "out"], scratch, "the host model", folder)
+        arguments = [*objects(model, lease), *RUNNER_FLAGS, "-o", "out"]
+        compiler.call(arguments, scratch, "the host model", folder)
         return scratch / "out"
 
     def fetch_library(library: Library) -> Path:
@@ -60,15 +63,17 @@ def build(model: str, folder: Path, libraries: Sequence[Library]) -> tuple[Path,
                 library.inspect(copies)
             return scratch / "out"
 
-        return cache.fetch(name(library.text, *library.flags, *files, *files.values()) + ".so", make)
+        return lease.fetch(name(library.text, *library.flags, *files, *files.values()) + ".so", make)
 
-    with Progress(f"building the {model} host model, once") as progress:
-        runner = cache.fetch(name("runner"), make_runner)
-        progress.text = "building the kernels"
-        return runner, _in_parallel(fetch_library, libraries)
+    with lease:
+        with Progress(f"building the {model} host model, once") as progress:
+            runner = lease.fetch(name("runner"), make_runner)
+            progress.text = "building the kernels"
+            built = _in_parallel(fetch_library, libraries)
+        yield runner, built
 
 
-def objects(model: str) -> list[Path]:
+def objects(model: str, lease: cache.Lease) -> list[Path]:
     """An optimised object file for each source of the model, and of what the models share."""
     compiler = Compiler.find()
 
@@ -78,7 +83,7 @@ def objects(model: str) -> list[Path]:
             compiler.call(arguments, scratch, "the host model", MODELS)
             return scratch / "out"
 
-        return cache.fetch(_entry_name(compiler, model, str(source.relative_to(MODELS))) + ".o", make)
+        return lease.fetch(_entry_name(compiler, model, str(source.relative_to(MODELS))) + ".o", make)
 
     return _in_parallel(fetch_object, [file for file in model_files(model) if file.suffix == ".cpp"])
 

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -27,38 +28,35 @@ _ALIGNMENT = 4096
 def launch(
     runner: Path,
     arguments: Iterable[str | int | Path],
-    regions: Sequence[Array],
+    regions: Iterable[Iterable[Array]],
     folder: Path,
     profiling: Profiling | None,
 ) -> tuple[list[Array], dict[str, int | float], Recording | None]:
-    """The regions as the run left them, its statistics, and what the profiler recorded.
+    """The bytes of each region as the run left them, its statistics, and what the profiler recorded.
 
-    `arguments` and `regions` arrive as `ttl::Launch`. Messages are placed at the files of `folder`.
+    `arguments` and `regions` arrive as `ttl::Launch`. A region is given in parts, so that only the shared
+    memory holds all of it. Messages are placed at the files of `folder`.
     """
-    offsets = [0]
-    for region in regions:
-        offsets.append(offsets[-1] + (region.nbytes // _ALIGNMENT + 1) * _ALIGNMENT)
-    size = offsets.pop() + _ALIGNMENT
-    layout = [n for offset, region in zip(offsets, regions, strict=True) for n in (offset, region.nbytes)]
+    layout: list[tuple[int, int]] = []
+    size = 0
     try:
         with _shared_file() as file, _shared_file() if profiling else nullcontext() as records:
-            for offset, region in zip(offsets, regions, strict=True):
-                file.seek(offset)
-                file.write(
-                    region.reshape(-1).view(np.uint8).data if region.flags.c_contiguous else region.tobytes()
-                )
-            file.truncate(size)
+            for region in regions:
+                file.seek(size)
+                length = sum(file.write(np.ravel(part).view(np.uint8).data) for part in region)
+                layout.append((size, length))
+                size += (length // _ALIGNMENT + 1) * _ALIGNMENT
+            file.truncate(size := size + _ALIGNMENT)
             file.flush()
             profiler = [*profiling.arguments(), records.fileno()] if profiling and records else [0]
-            head = [worker_count(), *profiler, file.fileno(), size, len(regions), *layout]
+            head = [worker_count(), *profiler, file.fileno(), size, len(layout), *chain(*layout)]
             shared = [each.fileno() for each in (file, records) if each]
             stats, usage = _supervise(runner, [*head, *arguments], shared, folder)
             recording = Recording.read(records, profiling, usage) if profiling and records else None
             memory = mmap.mmap(file.fileno(), size)
     except OSError as problem:
         raise RunError.at(None, f"cannot run the host model: {problem.strerror}") from None
-    after = [np.ndarray(r.shape, r.dtype, memory, at) for at, r in zip(offsets, regions, strict=True)]
-    return after, stats, recording
+    return [np.frombuffer(memory, np.uint8, length, at) for at, length in layout], stats, recording
 
 
 def _shared_file() -> IO[bytes]:

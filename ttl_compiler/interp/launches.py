@@ -47,7 +47,8 @@ def run_launches(
         if number not in held:
             check_size(math.prod(spec.sized(size)), None)
             if data is None:
-                held[number] = np.full(spec.sized(size), np.nan if spec.dtype in FLOATS else 85, row.array)
+                poison = np.full((), np.nan if spec.dtype in FLOATS else 85, row.array)
+                held[number] = np.broadcast_to(poison, spec.sized(size))
             else:
                 held[number] = decode(
                     np.frombuffer(data, "<u2" if spec.dtype == "bf16" else row.array), spec.stored
@@ -65,6 +66,7 @@ def run_launches(
             for own, number in enumerate(numbers)
             if own in written and number is not None
         }
+        del written
         held = {n: array for n, array in held.items() if n < len(arrays) or last[n] > place}
     results = ((n, spec) for n, spec in enumerate(program.signature) if spec.access == "write")
     return {

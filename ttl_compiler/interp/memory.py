@@ -52,17 +52,17 @@ class Memory:
         self._is_flat = program.flat is not None
         self._written = [i for i, spec in enumerate(program.tensors) if spec.access in ("write", "readwrite")]
         self._tensors = {
-            index: self._laid_out(array)
+            index: self._laid_out(array, copy=index in self._written)
             for index, (array, spec) in enumerate(zip(arrays, program.tensors, strict=True))
             if spec.shape and spec.access != "none"
         }
 
-    def _laid_out(self, array: Array) -> Array:
-        if self._is_flat:
-            return array.flatten()
-        return np.pad(
-            array, [(0, 0)] * (array.ndim - 2) + [(0, -size % TILE_SIDE) for size in array.shape[-2:]]
-        )
+    def _laid_out(self, array: Array, *, copy: bool) -> Array:
+        margins = [(0, 0)] * (array.ndim - 2) + [(0, -size % TILE_SIDE) for size in array.shape[-2:]]
+        if not self._is_flat and np.any(margins):
+            return np.pad(array, margins)
+        array = array.copy() if copy else array
+        return array.reshape(-1) if self._is_flat else array
 
     def view(self, part: Slice, op: Operation) -> Array:
         """Raises CompileError at `op` where the slice leaves its tensor."""
@@ -100,6 +100,6 @@ class Memory:
         """The tensors that the kernel writes, in their logical shapes."""
 
         def logical(tensor: Array, shape: tuple[int, ...]) -> Array:
-            return tensor.reshape(shape) if self._is_flat else tensor[tuple(map(slice, shape))].copy()
+            return tensor.reshape(shape) if self._is_flat else tensor[tuple(map(slice, shape))]
 
         return {index: logical(self._tensors[index], self._given[index].shape) for index in self._written}

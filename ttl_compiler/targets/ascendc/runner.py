@@ -1,12 +1,12 @@
 """Runs an Ascend C kernel on the model in models/ascendc/include and models/ascendc/src."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from ttl_compiler.arrays import Array, decode, encode
+from ttl_compiler.arrays import Array, decode, encode, parts
 from ttl_compiler.host.build import Library, build
 from ttl_compiler.host.manifest import Manifest
 from ttl_compiler.host.process import launch
@@ -57,23 +57,25 @@ class AscendProgram(HostProgram):
         inspect = partial(check_dump, self.folder, self.tiling_file)
         # The time of a run is spent in the model, and optimising a long kernel can take a minute.
         kernel = Library(self.file, self.source, ("-O0", *dump_flags()), inspect)
-        runner, (library,) = build("ascendc", self.folder, [kernel])
         pairs = list(zip(self.tensors, arrays, strict=True))
-        regions = [
-            encode(array, spec.dtype) if spec.shape or spec.dtype == SIZE.dtype else array.astype(np.float32)
-            for spec, array in pairs
-        ]
+        regions: list[Iterable[Array]] = [_stored(spec, array) for spec, array in pairs]
         length = next((array.size for spec, array in pairs if spec.shape), 0)
         writable = [int(bool(spec.shape) and spec.access not in ("read", "none")) for spec in self.tensors]
         # The model has the workspace as one more tensor, which starts as poison.
-        regions.append(np.full(self.workspace, 0xFF, np.uint8))
+        poison = np.broadcast_to(np.uint8(0xFF), self.workspace)
+        regions.append(poison[part] for part in parts(poison.shape))
         rows = [array.shape[-1] if array.ndim > 1 else 0 for array in arrays]
         facts = [fact for pair in zip([*writable, 1], [*rows, 0], strict=True) for fact in pair]
         chip, kind = self.chip, list(KERNEL_TYPES).index(self.kernel_type)
         sizes = (chip.vector_cores, chip.cube_cores, chip.megahertz, chip.ub_bytes, chip.l2_bytes)
-        arguments = [library, self.file, *sizes, kind, length, *facts]
-        after, stats, recording = launch(runner, arguments, regions, self.folder, profiling)
-        written = {i: decode(after[i], spec.dtype) for i, spec in enumerate(self.tensors) if writable[i]}
+        with build("ascendc", self.folder, [kernel]) as (runner, (library,)):
+            arguments = [library, self.file, *sizes, kind, length, *facts]
+            after, stats, recording = launch(runner, arguments, regions, self.folder, profiling)
+        written = {
+            i: decode(after[i], spec.dtype).reshape(array.shape)
+            for i, (spec, array) in enumerate(pairs)
+            if writable[i]
+        }
         return Outcome(written, stats, recording)
 
     def layout(self, wall_clock: bool) -> Layout:
@@ -117,6 +119,13 @@ def load(manifest: Manifest) -> AscendProgram:
         kind.choice(*KERNEL_TYPES) if (kind := manifest.get("kernel_type")) else "vector",
         length=tiling["totalLength"].integer() if tiling and _has_open_shape(tensors) else None,
     )
+
+
+def _stored(spec: TensorSpec, array: Array) -> Iterator[Array]:
+    if spec.shape or spec.dtype == SIZE.dtype:
+        yield from (encode(array[(*part, ...)], spec.dtype) for part in parts(array.shape))
+    else:
+        yield array.astype(np.float32)
 
 
 def _has_open_shape(tensors: Sequence[TensorSpec]) -> bool:

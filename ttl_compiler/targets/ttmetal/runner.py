@@ -1,13 +1,13 @@
 """Runs a ttmetal folder: ours, or tt-lang's with a program.json beside it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ttl_compiler.arrays import Array, check_size, decode, encode, scaled, share_exponents
+from ttl_compiler.arrays import Array, check_size, decode, encode, parts, scaled, share_exponents
 from ttl_compiler.diagnostics import Position, warn
 from ttl_compiler.formats import FORMATS, SHARED_EXPONENT, DType
 from ttl_compiler.host.build import Library, build, read_source
@@ -96,17 +96,14 @@ class TensixProgram(HostProgram):
                 f"the buffers take {size} bytes of L1, but ttnn leaves {self.chip.buffer_bytes} on "
                 f"{self.chip.name} and will refuse this folder: compile the kernel again",
             )
-        runner, libraries = build("ttmetal", self.folder, [kernel.library() for kernel in self.kernels])
-        pages = [
-            _packed(self._to_pages(encode(a, spec.dtype)), spec.dtype)
-            for a, spec in zip(arrays, self.tensors, strict=True)
-        ]
+        regions = [self._to_pages(a, spec.dtype) for a, spec in zip(arrays, self.tensors, strict=True)]
         flags = np.array([spec.access in ("write", "readwrite") for spec in self.tensors], np.bool_)
-        (*pages, flags), stats, recording = launch(
-            runner, self._arguments(arrays, libraries), [*pages, flags], self.folder, profiling
-        )
+        with build("ttmetal", self.folder, [each.library() for each in self.kernels]) as (runner, libraries):
+            (*pages, flags), stats, recording = launch(
+                runner, self._arguments(arrays, libraries), [*regions, [flags]], self.folder, profiling
+            )
         written = {
-            i: decode(self._from_pages(_unpacked(pages[i], spec.dtype), arrays[i].shape), spec.dtype)
+            i: self._from_pages(pages[i], arrays[i], spec.dtype)
             for i, spec in enumerate(self.tensors)
             if flags[i] and spec.shape
         }
@@ -172,25 +169,35 @@ class TensixProgram(HostProgram):
         batch, rows, columns = _as_matrices(shape)
         return (batch, round_up(rows, TILE_SIDE), round_up(columns, TILE_SIDE))
 
-    def _to_pages(self, array: Array) -> Array:
-        padded = np.zeros(self._padded(array.shape), array.dtype)
-        if self.is_padding_undefined:
-            padded.view(np.uint8)[...] = 0xFF
-        if padded.ndim == 1:
-            padded[: array.size] = array.reshape(-1)
-            return padded
-        batch, rows, columns = _as_matrices(array.shape)
-        padded[:, :rows, :columns] = array.reshape(batch, rows, columns)
-        pages = np.empty_like(padded)
-        _faces(pages)[...] = padded.reshape(_faces(pages).shape)
-        return pages
+    def _runs(self, array: Array) -> Iterator[tuple[Array, tuple[int, ...]]]:
+        """The part of `array` in each run of pages, in their order, and its shape in whole tiles."""
+        padded = self._padded(array.shape)
+        whole = array.reshape(array.size if len(padded) == 1 else _as_matrices(array.shape))
+        tile = (TILE_ELEMENTS,) if len(padded) == 1 else (1, TILE_SIDE, TILE_SIDE)
+        for tiles in parts([n // side for n, side in zip(padded, tile, strict=True)], size=math.prod(padded)):
+            box = [slice(span.start * side, span.stop * side) for span, side in zip(tiles, tile, strict=True)]
+            yield whole[tuple(box)], tuple(span.stop - span.start for span in box)
 
-    def _from_pages(self, pages: Array, shape: tuple[int, ...]) -> Array:
-        pages = pages.reshape(self._padded(shape))
-        if pages.ndim == 1:
-            return pages[: math.prod(shape)].reshape(shape).copy()
-        _, rows, columns = _as_matrices(shape)
-        return _faces(pages).reshape(pages.shape)[:, :rows, :columns].reshape(shape).copy()
+    def _to_pages(self, array: Array, dtype: DType) -> Iterator[Array]:
+        for part, shape in self._runs(array):
+            stored = encode(part, dtype)
+            pages = padded = np.zeros(shape, stored.dtype)
+            if self.is_padding_undefined:
+                padded.view(np.uint8)[...] = 0xFF
+            padded[tuple(map(slice, part.shape))] = stored
+            if padded.ndim > 1:
+                pages = np.empty_like(padded)
+                _faces(pages)[...] = padded.reshape(_faces(pages).shape)
+            yield _packed(pages, dtype)
+
+    def _from_pages(self, data: Array, like: Array, dtype: DType) -> Array:
+        array = np.empty(like.shape, like.dtype)
+        for part, shape in self._runs(array):
+            own, data = np.split(data, [math.prod(shape) // TILE_ELEMENTS * tile_bytes(dtype)])
+            pages = _unpacked(own, dtype).reshape(shape)
+            padded = _faces(pages).reshape(shape) if pages.ndim > 1 else pages
+            part[...] = padded[tuple(map(slice, part.shape))]
+        return array
 
 
 def load(manifest: Manifest) -> TensixProgram:
@@ -281,8 +288,10 @@ def _packed(pages: Array, dtype: DType) -> Array:
 
 
 def _unpacked(pages: Array, dtype: DType) -> Array:
+    """The values in the bytes of some pages."""
     if not (bits := FORMATS[dtype].shared_bits):
-        return pages
+        return decode(pages, dtype)
+    pages = pages.reshape(-1, tile_bytes(dtype))
     data = pages[:, _EXPONENTS:].astype(np.int16)
     data = (data if bits == 7 else np.stack([data & 15, data >> 4], -1)).reshape(
         -1, _EXPONENTS, SHARED_EXPONENT
