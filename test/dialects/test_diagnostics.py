@@ -45,7 +45,7 @@ def rows(*cases):
 
 
 @rows(
-    ("!ttcore.tile<16x32, bf16>", "tiles of 16x32 bf16 are not supported"),
+    ("!ttcore.tile<32x16, bf16>", "tiles of 32x16 bf16 are not supported"),
     ("!ttcore.tile<32x32, bfp_bf2>", "tiles of 32x32 bfp_bf2 are not supported"),
     ("!ttcore.element<bf16>", "expected bfp8"),
     ("!ttl.cb<[2, 3], !T, 0>", "block_count is 0, but must be 1 to 65535"),
@@ -75,8 +75,8 @@ def test_a_fault_in_the_first_token():
 def test_a_tile_type_that_is_built_in_python():
     with pytest.raises(VerifyException, match="tiles of 32x32 f64 are not supported"):
         TileType(f64)
-    with pytest.raises(VerifyException, match="tiles of 16x32 bf16 are not supported"):
-        TileType(bf16, (16, 32))
+    with pytest.raises(VerifyException, match="tiles of 32x16 bf16 are not supported"):
+        TileType(bf16, (32, 16))
     assert TileType(bf16).shape == (32, 32)
 
 

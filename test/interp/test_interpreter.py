@@ -234,8 +234,14 @@ def test_a_huge_block_is_refused():
             "%e = tensor.empty() : !t\n%y = math.exp %e : !t",
             "cannot compute on elements that nothing has written",
         ),
-        ("%y = math.exp %x : !t\n%bits = arith.bitcast %s : f32 to i32", "arith.bitcast is not supported"),
-        ("%y = math.exp %x : !t\n%small = arith.truncf %s : f32 to f8E5M2", "not supported on f8E5M2"),
+        (
+            "%i = arith.bitcast %x : !t to tensor<4xi32>\n%y = arith.sitofp %i : tensor<4xi32> to !t",
+            "arith.bitcast is not supported",
+        ),
+        (
+            "%t = arith.truncf %x : !t to tensor<4xf8E5M2>\n%y = arith.extf %t : tensor<4xf8E5M2> to !t",
+            "not supported on f8E5M2",
+        ),
     ],
 )
 def test_faults_of_a_plain_function(body, message):

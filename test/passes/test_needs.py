@@ -28,10 +28,10 @@ def test_a_pipeline_runs_what_each_pass_needs_before_it(target):
 @pytest.mark.parametrize(
     ("path", "passes", "missing"),
     [
-        (FUNCTION, "ttl-verify-protocol", "ttl-tile-elementwise"),
-        (FUNCTION, "ttl-coalesce-dfb-acquires", "ttl-tile-elementwise"),
-        (FUNCTION, "convert-ttl-to-ttkernel", "ttl-tile-elementwise"),
-        (FUNCTION, "convert-ttl-to-ascendc", "ttl-tile-elementwise"),
+        (FUNCTION, "ttl-verify-protocol", "ttl-tile-tensors"),
+        (FUNCTION, "ttl-coalesce-dfb-acquires", "ttl-tile-tensors"),
+        (FUNCTION, "convert-ttl-to-ttkernel", "ttl-tile-tensors"),
+        (FUNCTION, "convert-ttl-to-ascendc", "ttl-tile-tensors"),
         (RAW, "convert-ttl-to-ascendc", "ttl-merge-threads"),
         (RAW, "ttkernel-share-buffers", "convert-ttl-to-ttkernel"),
         (RAW, f"{SYNCED},{UNPREPARED}", "ttl-place-values"),
@@ -49,7 +49,7 @@ def test_a_pass_that_cannot_work_yet_refuses(path, passes, missing):
 @pytest.mark.parametrize(
     ("path", "name", "missing"),
     [
-        (FUNCTION, "ttl-fit-ub", "ttl-tile-elementwise"),
+        (FUNCTION, "ttl-fit-ub", "ttl-tile-tensors"),
         (RAW, "ttl-copy-fpu-inputs", "ttl-place-values"),
         (RAW, "ttkernel-insert-inits", "convert-ttl-to-ttkernel"),
         (RAW, "ttkernel-merge-barriers", "convert-ttl-to-ttkernel"),

@@ -54,7 +54,10 @@ def outline_of(module: ModuleOp) -> Outline | None:
     for tensor, threads in sorted(copies_by_tensor(program).items()):
         for writes in sorted({copy.is_write for copy in threads}):
             copy = max((copy for copy in threads if copy.is_write == writes), key=_depth)
-            buffer = program.buffers[BlockUses.of(threads[copy].func).used_by(copy)[0].buffer]
+            named = BlockUses.of(threads[copy].func).used_by(copy)
+            if not named:
+                continue
+            buffer = program.buffers[named[0].buffer]
             *_, rows, columns = 1, *buffer.type.block_type().get_shape()
             block = buffer_name(buffer.bind), _line(buffer.bind), rows, columns, buffer.type.block_bytes
             width = ceil_div(program.tensors[tensor].shape[-1] or 1, TILE_SIDE) if reduces else columns

@@ -9,7 +9,7 @@ import pytest
 import ttl_compiler as ttl
 from support.commands import call, failure, output
 from support.programs.linalg import OPEN, Function
-from support.running import CASES, command
+from support.running import CASES, command, refusal
 from ttl_compiler.driver.compile import pipeline
 from ttl_compiler.target import Options
 from ttl_compiler.targets.ttmetal.planning.sharing import plans
@@ -133,6 +133,11 @@ def test_f32_broadcasts_find_their_tiles_where_intermediates_share_a_buffer():
         "ttl_compiler.targets.ttmetal.passes.ttkernel_share_buffers.plans", lambda x: [*plans(x)][-1:]
     ):
         sample.check(run(sample, "ttmetal"))
+
+
+def test_tensix_refuses_the_short_tiles_of_an_aicore():
+    tiled = ttl.run_passes(ttl.load(case("layer_norm")), "ttl-tile-tensors{target=ascendc}")
+    assert "x32 are not supported for ttmetal" in refusal(tiled, "ttmetal")
 
 
 def test_two_processes_write_the_same_folder(tmp_path):

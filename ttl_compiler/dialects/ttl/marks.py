@@ -13,7 +13,7 @@ BATCHED = "ttl.batched"
 """On an acquire, a release or the wait for a copy: one call serves all iterations of its loop."""
 
 CONSTANT_TILE = "ttl.constant_tile"
-"""On a bf16 fill: the FPU should read it from a tile that is made once."""
+"""On a fill that bf16 holds: the FPU should read it from a tile that is made once."""
 
 FLUSH = "ttl.flush"
 """On the wait for a write: the data need only have left."""

@@ -14,7 +14,14 @@ from ttl_compiler.ir.threads import compute_thread
 from ttl_compiler.passes.base import Pass
 from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.targets.ttmetal.dialect import api
-from ttl_compiler.targets.ttmetal.planning.ops import fill_value, held_block, is_short, rounds, tile_axes
+from ttl_compiler.targets.ttmetal.planning.ops import (
+    fill_value,
+    held_block,
+    is_short,
+    is_short_fill,
+    rounds,
+    tile_axes,
+)
 from ttl_compiler.targets.ttmetal.planning.precision import BF16, STORES, Precision
 from ttl_compiler.targets.ttmetal.planning.selection import tile_count
 
@@ -159,9 +166,14 @@ def _fresh_transpose(matmul: ttl.MatmulOp) -> ttl.TransposeOp | None:
 def _mark_constants(thread: func.FuncOp) -> None:
     marked: set[str] = set()
     for op in thread.walk():
-        if isinstance(op, ttl.BinaryOp) and op.kind in api.FPU_KINDS and _is_bf16(op) and _repays(op):
+        if not (isinstance(op, ttl.BinaryOp) and op.kind in api.FPU_KINDS and _repays(op)):
+            continue
+        if _is_bf16(op) or NARROW in thread.attributes:
             for fill in (value.owner for value in op.operands if isinstance(value.owner, ttl.FillOp)):
-                if len(more := marked | {repr(fill_value(fill))}) <= _MOST_CONSTANT_TILES:
+                if (
+                    is_short_fill(fill)
+                    and len(more := marked | {repr(fill_value(fill))}) <= _MOST_CONSTANT_TILES
+                ):
                     fill.attributes[CONSTANT_TILE], marked = UnitAttr(), more
 
 

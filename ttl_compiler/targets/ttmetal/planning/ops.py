@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.structured import StructuredOp
-from ttl_compiler.formats import BLOCK_FLOATS
+from ttl_compiler.formats import BLOCK_FLOATS, INTEGERS
 from ttl_compiler.targets.ttmetal.dialect import api
 
 SFPU_UNARY = {kind: f"{row.stem or kind}_tile" for kind, row in api.UNARY.items()}
@@ -140,6 +140,15 @@ def expression_of(store: ttl.StoreOp) -> list[ttl.ArithmeticOp]:
 
 def is_block(value: SSAValue) -> bool:
     return isinstance(value.type, TensorType)
+
+
+def is_short_fill(op: object) -> bool:
+    """Whether `op` is a constant that bf16 holds."""
+    if not isinstance(op, ttl.FillOp) or ttl.dtype_of(op.result) in INTEGERS:
+        return False
+    return is_short(op.result) or (
+        math.isfinite(number := fill_value(op)) and floats.nearest(number, "bf16") == number
+    )
 
 
 def fill_value(op: ttl.FillOp) -> float:

@@ -35,7 +35,7 @@ class Placement:
         required = {op for op in ops if _needs_buffer(op, fuse_reductions)}
         if NARROW in thread.attributes:
             # The packer rounds for nothing, and a load is quicker than a copy within DST.
-            required |= {op for op in ops if rounds(op) and op.result.has_more_than_one_use()}
+            required |= {op for op in ops if rounds(op) and _is_shared(op.result)}
         deadlines = order.deadlines(ops, required)
         plan = Placement()
         anchors: dict[Operation, set[Operation]] = {}
@@ -52,6 +52,12 @@ class Placement:
             anchors[op] = found
         plan.delays = order.delays(anchors)
         return plan
+
+
+def _is_shared(value: SSAValue) -> bool:
+    """Whether it has several users, perhaps behind a cast to a wider type."""
+    user = value.get_user_of_unique_use()
+    return _is_shared(user.result) if isinstance(user, ttl.TypecastOp) and not rounds(user) else user is None
 
 
 def _is_cheap(op: Operation) -> bool:

@@ -309,7 +309,7 @@ class _Selector:
         op = value.owner
         if isinstance(op, ttl.FillOp) and CONSTANT_TILE in op.attributes and self._fuse:
             number = ops.fill_value(op)
-            is_exact = ops.is_short(value) and _SMALLEST_NORMAL <= abs(number) < math.inf
+            is_exact = ops.is_short_fill(op) and _SMALLEST_NORMAL <= abs(number) < math.inf
             return Source(Constant(number)) if is_exact else None
         step = self.in_dst(value)
         if step.function != "copy_tile":
@@ -353,7 +353,7 @@ class _Selector:
             return None
         sign = Source(Constant(-1.0) if op.kind == "sub" else ONE)
         for first, term in _both_ways(op)[: 1 if op.kind == "sub" else 2]:
-            if not precise.is_bf16(term):
+            if not (precise.is_bf16(term) or ops.is_short_fill(term.owner)):
                 continue
             load = self.in_dst(term)
             if source := self._in_buffer(term):
