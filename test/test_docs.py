@@ -1,8 +1,8 @@
 """Runs the commands and the code of the manual, and checks its links and generated parts.
 
-Each page runs from top to bottom in a folder of its own that has a copy of examples/.
+Each page runs from top to bottom in a folder of its own. Only a reference page has examples/ there.
 
-    ```python   is executed. If it defines an operation, it is a file for `ttl-run`.
+    ```python   is executed. One that defines an operation is kernel.py, and one may start with `# NAME.py`.
     ```mlir     is parsed, and saved under the name of its first function.
     ```sh       has its lines that start with `ttl-` run. The others need a network or a device.
     ```console  likewise has its `$` lines run, and any output shown is compared; `...` stands for any text.
@@ -56,13 +56,16 @@ def run_session(text):
 
 @each_page
 def test_commands_and_code(page, tmp_path, monkeypatch):
-    shutil.copytree(EXAMPLES, tmp_path / "examples")
-    (tmp_path / "test").symlink_to(ROOT / "test")
+    if page.parent.name in ("reference", "internals"):
+        shutil.copytree(EXAMPLES, tmp_path / "examples")
+        (tmp_path / "test").symlink_to(ROOT / "test")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}
     for language, block in FENCE.findall(page.read_text()):
         text = INSTALLED.sub("", block.replace("\\\n", ""))
-        if language == "python" and "@ttl.operation" in text:
+        if language == "python" and (named := re.match(r"# (\w+\.py)\n", text)):
+            (tmp_path / named[1]).write_text(text)
+        elif language == "python" and re.search(r"@ttl\.(operation|kernel)", text):
             (tmp_path / "kernel.py").write_text(text)
             output("ttl-run", "kernel.py")
         elif language == "python":
