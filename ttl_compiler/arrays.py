@@ -195,10 +195,8 @@ def open_size(
     for number, shape in shapes.items():
         axes = (axis for axis, fixed in enumerate(specs[number].shape) if fixed is None and axis < len(shape))
         for axis, (factor, offset) in zip(axes, specs[number].open, strict=False):
-            here, (own, rest) = (
-                f"arg{number} has {shape[axis]} along axis {axis}",
-                divmod(shape[axis] - offset, factor),
-            )
+            here = f"arg{number} has {shape[axis]} along axis {axis}"
+            (own, rest) = divmod(shape[axis] - offset, factor)
             if rest or own < 0:
                 wanted = ", ".join(str(offset + n * factor) for n in range(3))
                 raise InputError.at(

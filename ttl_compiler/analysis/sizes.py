@@ -24,7 +24,7 @@ from ttl_compiler.diagnostics import CompileError, error
 from ttl_compiler.ir import scalars
 from ttl_compiler.ir.affine import affine_value
 from ttl_compiler.ir.linear import Linear, linear, parts
-from ttl_compiler.ir.loops import Loops, Mixed, kept_axes, mixed, window
+from ttl_compiler.ir.loops import Loops, Mixed, kept_axes, mixed, sources, window
 from ttl_compiler.ir.polynomials import (
     Size,
     as_line,
@@ -163,9 +163,9 @@ class Sizes:
                     op, f"the axis of this tensor.dim must be a constant below the rank, {len(shape)}"
                 )
             self._integers[op.result] = shape[axis]
-        elif op.name == "cf.assert":
+        elif op.name == "cf.assert" and not tests_elements(op):
             if op.operands[0] not in self:
-                raise error(op, "a cf.assert may test only sizes and constants, and this one tests elements")
+                raise error(op, "outside a linalg body, a cf.assert may test only sizes and constants")
             self._require(op, op.operands[0], str(op.get_attr_or_prop("msg")))
         elif (
             is_integer
@@ -397,6 +397,12 @@ class Sizes:
         if isinstance(op, arith.CmpiOp):
             return compare(scalars.predicate(op), *known)
         return _arithmetic(op.name.removeprefix("arith."), known[0], known[-1]) if bits >= 32 else None
+
+
+def tests_elements(op: Operation) -> bool:
+    """Whether it is an assert in a `linalg` body, as torch-mlir puts before a reciprocal."""
+    loops = Loops.of(parent) if op.name == "cf.assert" and (parent := op.parent_op()) else None
+    return loops is not None and not sources(loops.body, op.operands).isdisjoint(loops.body.args)
 
 
 def own_dimension(index: SSAValue) -> int | None:

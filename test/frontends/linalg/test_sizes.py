@@ -76,6 +76,24 @@ def test_a_launch_checks_that_its_size_is_a_multiple():
         ttl.run(kernel, [X[:5], X[:5]])
 
 
+def test_an_assert_on_elements_is_not_checked():
+    module = ttl.parse("""func.func @f(%x: tensor<2xf32>) -> tensor<2xf32> {
+      %y = linalg.map ins(%x : tensor<2xf32>) outs(%x : tensor<2xf32>) (%in: f32) {
+        %zero = arith.constant 0.0 : f32  %one = arith.constant 1.0 : f32
+        %ok = arith.cmpf one, %in, %zero : f32
+        cf.assert %ok, "unimplemented: tensor with zero element"
+        %r = arith.divf %one, %in : f32
+        linalg.yield %r : f32
+      }
+      return %y : tensor<2xf32>
+    }""")
+    with ttl.collect_diagnostics() as messages:
+        kernels = module, ttl.compile(module, "ascendc")
+    assert "this assert on elements is not checked" in messages[0].message
+    for kernel in kernels:
+        assert ttl.run(kernel, [np.array([0.0, 4.0])]).outputs["arg1"].tolist() == [np.inf, 0.25]
+
+
 def test_an_assert_fixes_a_size():
     module = ttl.parse(function(asserting("eq, %c6, %m")))
     for kernel in module, ttl.compile(module, "ascendc"):

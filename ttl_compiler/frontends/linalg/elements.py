@@ -47,12 +47,10 @@ class Elements:
     """With `folds`, arithmetic on float constants is done here, as the interpreter does it."""
 
     def __init__(self, expressions: Expressions, sizes: Sizes, *, folds: bool) -> None:
-        self._expressions, self._graph, self._sizes, self._folds = (
-            expressions,
-            expressions.graph,
-            sizes,
-            folds,
-        )
+        self._expressions = expressions
+        self._graph = expressions.graph
+        self._sizes = sizes
+        self._folds = folds
 
     def constant(self, op: Operation, number: float, type: Attribute) -> Value:
         if bits := bits_of(type):
@@ -171,11 +169,9 @@ class Elements:
         return formulas.compare(name, *sides)
 
     def _to_float(self, op: Operation, x: Integer) -> Node:
-        dtype, bits, is_signed = (
-            float_type(op, op.results[0].type),
-            bits_of(op.operands[0].type),
-            "sito" in op.name,
-        )
+        dtype = float_type(op, op.results[0].type)
+        bits = bits_of(op.operands[0].type)
+        is_signed = "sito" in op.name
         if bits == 1:
             # A true `i1` is -1 as a signed integer.
             return 0 - x.node.to(dtype) if is_signed else x.node.to(dtype)

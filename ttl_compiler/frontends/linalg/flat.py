@@ -47,10 +47,8 @@ class Kernel:
         """None unless the function is elementwise, and depends on no size that is left open."""
         if not is_elementwise(function):
             return None
-        results, shapes = (
-            terminator(function.body.block).operands,
-            map(declared_shape, function.function_type.inputs),
-        )
+        results = terminator(function.body.block).operands
+        shapes = map(declared_shape, function.function_type.inputs)
         axes: Iterable[Shape] = zip(*filter(None, shapes), strict=True)
         shape: Shape = tuple(next((size for size in axis if size), axis[0]) for axis in axes)
         with suppress(OpenSizeError):

@@ -134,10 +134,8 @@ class Index:
         elif (count := quotient(high + 1, divisor)) is not None:
             high = count - 1
         plain = rest.recombined()
-        above, below = (
-            Digit(plain, divisor, False, (low, high)),
-            Digit(plain, divisor, True, (0, divisor - 1)),
-        )
+        above = Digit(plain, divisor, False, (low, high))
+        below = Digit(plain, divisor, True, (0, divisor - 1))
         return whole + Index(0, {above: 1}), Index(0, {below: 1})
 
     def recombined(self) -> Index:

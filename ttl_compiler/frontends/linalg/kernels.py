@@ -185,10 +185,8 @@ class Planner:
         """Each with the homes that it gives, and the cycles that these cost later kernels."""
         expressions, is_dense = reader.expressions, self.machine.is_dense
         variables = [atom for index in place for atom in index.terms if isinstance(atom, Variable)]
-        number, elements = (
-            ravel(place, wanted[0].tensor.shape),
-            value_at(volume(wanted[0].tensor.shape), self.usual),
-        )
+        number = ravel(place, wanted[0].tensor.shape)
+        elements = value_at(volume(wanted[0].tensor.shape), self.usual)
         for axes in self._axes(variables, [Load(wanted[0].tensor, number), *expressions.loads(nodes)]):
             stores, homes, extra = list[tuple[Node, Access]](), list[Home](), 0.0
             for node, home in zip(nodes, wanted, strict=True):
@@ -258,10 +256,8 @@ class Planner:
             if home.bounds and max(map(abs, home.bounds)) >> 24
             else "f32"
         )
-        tensor, strides = (
-            Tensor("workspace", home.tensor.name, shape, dtype),
-            dict(zip(order, strides_of(shape), strict=True)),
-        )
+        tensor = Tensor("workspace", home.tensor.name, shape, dtype)
+        strides = dict(zip(order, strides_of(shape), strict=True))
         load = Load(tensor, Index(0, {v: stride for v, stride in strides.items() if v}))
         own = [v.size for v in variables], [strides[v] for v in variables]
         return Home(tensor, home.bounds, own), access_of(load, axes, is_dense=self.machine.is_dense)

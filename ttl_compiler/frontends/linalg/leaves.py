@@ -81,10 +81,8 @@ class Expressions:
     def free(self, node: Node) -> frozenset[Variable]:
         """The variables that it depends on."""
         if node not in self._free:
-            found, leaf = (
-                frozenset[Variable]().union(*map(self.free, self.operands(node))),
-                self.leaf_of(node),
-            )
+            found = frozenset[Variable]().union(*map(self.free, self.operands(node)))
+            leaf = self.leaf_of(node)
             if isinstance(leaf, Load):
                 found = leaf.number.variables.union(*(index.variables for index, _ in leaf.guards))
             elif leaf is not None:

@@ -42,10 +42,8 @@ class FunctionPass(Pass):
         )
 
     def planner(self, module: ModuleOp, function: func.FuncOp, *, is_quiet: bool = False) -> Planner:
-        machine, sizes = (
-            named_target(self.target, function).limits.machine(module, self.options(function)),
-            Sizes(function),
-        )
+        machine = named_target(self.target, function).limits.machine(module, self.options(function))
+        sizes = Sizes(function)
         if len(sizes.open) > 1:
             if not is_quiet:
                 remark(

@@ -133,10 +133,8 @@ class Reader:
                 given = (own.get(axis, Index()) * step + offsets[axis] for axis, step in enumerate(strides))
                 return self.element(op.source, tuple(given), guards)
             case tensor.ConcatOp():
-                axis, sizes = (
-                    op.dim.value.data,
-                    [self._sizes.shape(part)[op.dim.value.data] for part in op.operands],
-                )
+                axis = op.dim.value.data
+                sizes = [self._sizes.shape(part)[op.dim.value.data] for part in op.operands]
                 starts = accumulate(sizes, lambda a, b: a + b, initial=0)
                 parts = [
                     (part, (*place[:axis], place[axis] - start, *place[axis + 1 :]))

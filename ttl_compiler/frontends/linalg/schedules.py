@@ -64,10 +64,8 @@ class Search:
     def _options(self, variable: Variable, height: int) -> list[int]:
         if variable in self._rows and height < TILE_SIDE:
             return [height]
-        tiles, most = (
-            ceil_div(self._size(variable.size), TILE_SIDE),
-            _MOST_TILES // (1 + (variable in self._rows)),
-        )
+        tiles = ceil_div(self._size(variable.size), TILE_SIDE)
+        most = _MOST_TILES // (1 + (variable in self._rows))
         divisors = (
             n for n in range(1, min(tiles, most) + 1) if tiles % n == 0 and isinstance(variable.size, int)
         )

@@ -204,12 +204,10 @@ class _Thread:
         return first, build.choose(build.less(group, extra), calculate(each, "+", 1), each)
 
     def _shared(self, scope: Scope) -> None:
-        build, calculate, (down, across), grid = (
-            self.build,
-            self.build.calculate,
-            self.schedule.groups,
-            self.schedule.grid,
-        )
+        build = self.build
+        calculate = self.build.calculate
+        (down, across) = self.schedule.groups
+        grid = self.schedule.grid
         x, y = (
             build.unique(op())[0] if size > 1 else 0
             for op, size in zip((ttl.CoreXOp, ttl.CoreYOp), grid, strict=True)
@@ -325,7 +323,7 @@ class _Compute(_Thread):
     kind = ThreadKind.COMPUTE
 
     def steps(self, steps: Sequence[Step]) -> None:
-        last = self.pieces.steps if self.pieces else ()
+        last = self.pieces.steps if self.pieces else []
         self._run([step for step in steps if step not in last])
         if self.pieces and last[-1] in steps:
             whole = dict(self.values)

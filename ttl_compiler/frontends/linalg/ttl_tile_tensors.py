@@ -3,7 +3,8 @@ from dataclasses import astuple, dataclass
 from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler.analysis.functions import FUSED, plain_function
-from ttl_compiler.diagnostics import collect_diagnostics, report
+from ttl_compiler.analysis.sizes import tests_elements
+from ttl_compiler.diagnostics import collect_diagnostics, remark, report
 from ttl_compiler.frontends.linalg.flat import Kernel
 from ttl_compiler.frontends.linalg.fusion import marked
 from ttl_compiler.frontends.linalg.planning import FunctionPass, room_for
@@ -46,6 +47,8 @@ class TileTensors(FunctionPass):
                 ops = program_of(planner, marked(planner))
         for message in dict.fromkeys(messages):
             report(message)
+        for op in filter(tests_elements, function.walk()):
+            remark(op, "this assert on elements is not checked: the kernel goes on where it would fail")
         for op in ops:
             Builder.before(function).add(op)
         module.body.block.erase_op(function)

@@ -96,10 +96,8 @@ def _parameters(model: Any, count: int) -> list[str]:
 def from_torch(
     model: Any, inputs: Any, dynamic_shapes: Any = None, origin: Position | None = None
 ) -> ModuleOp:
-    origin, inputs = (
-        _origin(model) or origin,
-        tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,),
-    )
+    origin = _origin(model) or origin
+    inputs = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
     if not callable(model):
         raise InputError.at(origin, f"the model must be a function or a module, not {type(model).__name__}")
     names = _parameters(model, len(inputs))
@@ -178,10 +176,8 @@ def _export(model: Any, inputs: tuple[Any, ...], dynamic_shapes: Any, origin: Po
 def _translate(
     program: Any, name: str, names: Sequence[str], origin: Position | None, *, is_tied: bool = False
 ) -> ModuleOp:
-    nodes, state = (
-        {node.name: node for node in program.graph.nodes},
-        {**program.state_dict, **program.constants},
-    )
+    nodes = {node.name: node for node in program.graph.nodes}
+    state = {**program.state_dict, **program.constants}
     inputs = [(nodes[spec.arg.name], spec) for spec in program.graph_signature.input_specs]
     arguments = [
         n
