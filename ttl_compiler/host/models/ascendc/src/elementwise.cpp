@@ -100,28 +100,39 @@ void run_masked(const VectorCall& call, uint32_t size, const Masked& masked, con
     alignas(64) uint8_t staged[3][kRepeatBytes] = {};
     std::vector<bool> written(kUbBytes / kBlock);
     for (uint64_t repeat = 0; repeat < masked.repeats; ++repeat) {
+        // Blocks that follow each other without a gap are checked as one.
+        const auto blocks = [&](int i) {
+            return masked.mask.bits == nullptr && masked.block_strides[i] == 1 ? kRepeatBlocks : 1;
+        };
         const auto part = [&](int i, uint64_t block) {
             const uint64_t offset = repeat * masked.repeat_strides[i] + block * masked.block_strides[i];
             return Span{operands[i].role, operands[i].view.at(offset * kBlock),
-                        (32u - __builtin_clz(lanes[block])) * size};
+                        (blocks(i) > 1 ? masked.mask.count : 32u - __builtin_clz(lanes[block])) * size};
         };
         for (int i = 1; i <= sources; ++i) {
             // The vendor allows a sum that stays in place: src1 on dst, with a repeat stride of 0.
             const bool may_follow = i == 2 && masked.repeat_strides[0] * masked.repeat_strides[2] == 0;
-            for (uint32_t block = 0; block < kRepeatBlocks; ++block) {
+            for (uint32_t block = 0; block < kRepeatBlocks; block += blocks(i)) {
                 if (lanes[block] == 0) continue;
                 const Span source = part(i, block);
                 std::memcpy(staged[i] + block * kBlock, call.read(source), source.bytes);
-                call.require(may_follow || !written[source.view.begin / kBlock], "overlap",
-                             "a repeat reads what an earlier one wrote");
+                for (uint64_t at = 0; at < source.bytes && !may_follow; at += kBlock) {
+                    call.require(!written[(source.view.begin + at) / kBlock], "overlap",
+                                 "a repeat reads what an earlier one wrote");
+                }
             }
         }
         compute(staged[0], staged[1], staged[2], kRepeatBytes / size);
-        for (uint32_t block = 0; block < kRepeatBlocks; ++block) {
+        for (uint32_t block = 0; block < kRepeatBlocks; block += blocks(0)) {
             if (lanes[block] == 0) continue;
             const Span result = part(0, block);
             uint8_t* to = call.write(result);
-            written[result.view.begin / kBlock] = true;
+            for (uint64_t at = 0; at < result.bytes; at += kBlock)
+                written[(result.view.begin + at) / kBlock] = true;
+            if (masked.mask.bits == nullptr) {
+                std::memcpy(to, staged[0] + block * kBlock, result.bytes);
+                continue;
+            }
             for (uint32_t at = 0; at < result.bytes; at += size) {
                 if (lanes[block] >> at / size & 1)
                     std::memcpy(to + at, staged[0] + block * kBlock + at, size);
