@@ -183,7 +183,7 @@ def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
             )
     elif op.name in _VARIABLE_OPS:
         _check_variable(op)
-    elif op.name not in _STRUCTURE and not op.name.startswith("ttl."):
+    elif op.name not in _STRUCTURE and not op.name.startswith("ttl.") and not _is_of_split(op, thread):
         raise error(op, f"{op.name} is not supported in a thread")
     elif isinstance(op, ttl.ArithmeticOp | ttl.StoreOp) and not thread.is_compute:
         raise error(op, f"{op.name} needs the compute thread, and @{thread.name} only moves data")
@@ -197,6 +197,13 @@ def _check_op(op: Operation, thread: Thread, is_flat: bool) -> None:
         raise error(op, "a flat kernel has buffers of plain elements, and any other has buffers of tiles")
     elif isinstance(op, ttl.SliceOp) and op.tensor.owner is not thread.func.body.block:
         raise error(op, "only an argument of the thread can be sliced")
+
+
+def _is_of_split(op: Operation, thread: Thread) -> bool:
+    module = thread.func.parent
+    return EXTERNAL in op.attributes and any(
+        EXTERNAL in rest.attributes for rest in (module.ops if module else ())
+    )
 
 
 def _check_variable(op: Operation) -> None:

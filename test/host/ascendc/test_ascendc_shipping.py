@@ -23,7 +23,7 @@ from ttl_compiler.targets.ascendc.emitter import host
 from ttl_compiler.targets.ascendc.passes.ttl_fit_ub import FitUB
 
 MOCKS = Path(__file__).parent / "cann"
-TASK_TYPES = {None: "AIV_ONLY", "cube": "AIC_ONLY", "mix_1_1": "MIX_AIC_1_1"}
+TASK_TYPES = {None: "AIV_ONLY", "cube": "AIC_ONLY", "mix_1_2": "MIX_AIC_1_2"}
 
 SCALE = """
 func.func @scaleAndShift(%x: tensor<?x3xf32>, %a: f32, %y: tensor<?x3xf16>, %b: f32)
@@ -114,7 +114,7 @@ class Shipped:
         camel = kernel.stem.title().replace("_", "")
         return self.drive(
             [f"operator/{side}/{kernel.name}" for side in ("op_host", "op_kernel")],
-            "(matmul::clearWorkspace(nullptr), true) && " * (self.type == "mix_1_1")
+            "(matmul::clearWorkspace(nullptr), true) && " * (self.type == "mix_1_2")
             + f"mock::execute(ops::the{camel}, {kernel.stem}, {{{{{given}}}, {{}}}})",
         )
 
@@ -174,7 +174,7 @@ def test_a_dataflow_kernel(tmp_path, form, home):
 
 
 @pytest.mark.parametrize(
-    ("form", "kernel_type"), [("operator", "cube"), ("operator", "mix_1_1"), ("launcher", "mix_1_1")]
+    ("form", "kernel_type"), [("operator", "cube"), ("operator", "mix_1_2"), ("launcher", "mix_1_2")]
 )
 def test_a_matmul(tmp_path, form, kernel_type, capfd):
     ending = "total" if kernel_type == "cube" else "abs(total)"

@@ -4,7 +4,7 @@
 !B = tensor<1x2x!ttcore.tile<32x32, bf16>>
 !CB = !ttl.cb<[1, 2], !ttcore.tile<32x32, bf16>, 2>
 
-// bf16 goes through float, in place, and the pop waits for the store.
+// bf16 goes through float, in place, and the pop follows the last call that reads its block.
 // CHECK:      ascendc.queue "x_queue" {{.*}}length = 2048{{.*}}route = "in"
 // CHECK:      ascendc.queue "y_queue" {{.*}}route = "out"
 // CHECK:      ascendc.buffer "scratch" {{.*}}bytes = 8192
@@ -12,10 +12,10 @@
 // CHECK-NEXT: %[[Y:.*]] = ascendc.alloc "y_queue"
 // CHECK-NEXT: %[[T:.*]] = ascendc.get "scratch" {{.*}} !ascendc.local<f32>
 // CHECK:      ascendc.vector "Cast"(%[[T]], %[[X]], {{.*}}CAST_NONE
+// CHECK-NEXT: ascendc.free "x_queue", %[[X]]
 // CHECK-NEXT: ascendc.vector "Exp"(%[[T]], %[[T]],
 // CHECK:      ascendc.vector "Adds"(%[[T]], %[[T]],
 // CHECK-NEXT: ascendc.vector "Cast"(%[[Y]], %[[T]], {{.*}}CAST_RINT
-// CHECK-NEXT: ascendc.free "x_queue", %[[X]]
 // CHECK-NEXT: ascendc.enque "y_queue", %[[Y]]
 func.func @kernel() {
   %x = ttl.bind_cb {cb_index = 0, block_count = 2} {ascendc.route = "in"} : !CB

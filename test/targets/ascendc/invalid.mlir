@@ -34,3 +34,13 @@ func.func @f(%x: !ascendc.local<f32>, %far: !ascendc.global<f32>, %n: index) {
 
 // expected-error @+1 {{the route is "local", but a queue goes in, out or through}}
 ascendc.queue "sums" {route = "local", tensor = !ascendc.local<f32>, length = 64, slots = 1, depth = 1}
+
+// -----
+
+func.func @f(%n: index) {
+  %sum = ascendc.begin_sum %n by %n
+  %ones = ascendc.matrix %n by %n pitch %n -> !ascendc.matrix<f32>
+  // expected-error @+1 {{to keep an operand it needs "lhs" or "rhs", a place and a trip}}
+  ascendc.mmad %sum, %ones, %ones kept %n {depth = 16, keeps = "lhs"} : !ascendc.matrix<f32>, !ascendc.matrix<f32>
+  return
+}

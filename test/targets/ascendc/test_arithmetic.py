@@ -1,5 +1,7 @@
 """Kernels that strain the placement of values and the size of strips, run on the host model."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -169,3 +171,46 @@ def test_a_loop_counter_becomes_a_float():
         scalar = c.op(f"arith.sitofp {number} : i64 to f32", "f32")
         c.store(c.block_op(f"ttl.splat {scalar} : {{}}", (1, 1), "f32"), c.reserve(out))
     check(k, "ascendc", tolerance=0)
+
+
+@pytest.mark.parametrize(("kind", "tiles"), [("sum", 3), ("max", 4), ("max", 66), ("sum", 257)])
+def test_a_row_is_folded_before_it_is_reduced(kind, tiles):
+    """By a call for each run of columns, for each row, and for each 255 runs of a row."""
+    x = np.random.default_rng(0).integers(-9000, 0, (32, 64 * tiles)).astype(np.float32) // 64
+    got = run(mapped(lambda c, a: c.reduce(kind, a, [1]), (1, tiles), out_shape=(1, 1), count=1), x)
+    np.testing.assert_array_equal(got[:, ::32], getattr(x.reshape(32, 2, -1), kind)(2))
+
+
+@pytest.mark.parametrize(("last", "homes"), [("second", 1), ("first", 2)])
+def test_a_kept_value_overwrites_only_one_that_is_dead(last, homes):
+    k = Kernel()
+    x, outs = k.buffer((1, 1), "f32"), [k.buffer((1, 1), "f32") for _ in range(4)]
+    k.feed(x, blocks=1)
+    values = {"first": k.compute.unary("neg", k.compute.wait(x))}
+    k.compute.store(values["first"], k.compute.reserve(outs[0]))
+    values["second"] = k.compute.unary("square", values["first"])
+    for out, name in zip(outs[1:], ("second", "second", last), strict=True):
+        k.compute.store(values[name], k.compute.reserve(out))
+    for out in outs:
+        k.drain(out, blocks=1)
+    compiled, given = ttl.compile(module_of(k), "ascendc"), np.arange(1024.0).reshape(32, 32)
+    assert f"InitBuffer(scratch, {4096 * homes})" in compiled.files["kernel.cpp"]
+    *_, got = ttl.run(compiled, [given]).outputs.values()
+    np.testing.assert_array_equal(got, given**2 if last == "second" else -given)
+
+
+@pytest.mark.parametrize(("tiles", "calls"), [((1, 4), 2), ((1, 64), 2), ((1, 3), 0)])
+def test_a_binary_op_reads_a_broadcast_by_strides_of_zero(tiles, calls):
+    """By a call for each run of columns or for each row, unless the runs are ragged."""
+
+    def build(c, a):
+        column, row = (c.broadcast(c.reduce("max", a, [axis]), [axis], tiles) for axis in (1, 0))
+        return c.binary("sub", row, c.binary("sub", a, column))
+
+    kernel = mapped(build, tiles, count=1)
+    x = np.random.default_rng(0).integers(0, 9000, (32, 2, 32 * tiles[1])).astype(np.float32)
+    with ttl.collect_diagnostics():
+        compiled = ttl.compile(module_of(kernel), "ascendc")
+    assert len(re.findall(r"Sub\([^;]*BinaryRepeatParams", compiled.files["kernel.cpp"])) == calls
+    [got] = ttl.run(compiled, [x.reshape(32, -1)]).outputs.values()
+    np.testing.assert_array_equal(got.reshape(x.shape), x.max(0) - (x - x.max(2, keepdims=True)))

@@ -22,4 +22,7 @@ SCRATCH = "ttl.scratch"
 """On a `ttl.bind_cb`: the buffer holds an intermediate, and may share its room with others."""
 
 EXTERNAL = "ttl.external"
-"""On a `ttl.bind_cb`: its other end is no thread, but the op of the module that has this mark too."""
+"""On a `ttl.bind_cb`: its other end is no thread, but the op of the module that has this mark too.
+
+In such a module, also on a target's own op in a thread.
+"""

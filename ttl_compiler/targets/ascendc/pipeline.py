@@ -6,6 +6,7 @@ from ttl_compiler.passes.ttl_verify_rewrites import VerifyRewrites
 from ttl_compiler.target import Options
 from ttl_compiler.targets.ascendc.passes.ascendc_bypass_l2 import BypassL2
 from ttl_compiler.targets.ascendc.passes.ascendc_insert_barriers import InsertBarriers
+from ttl_compiler.targets.ascendc.passes.ascendc_pipeline_handovers import PipelineHandovers
 from ttl_compiler.targets.ascendc.passes.ascendc_split_tasks import SplitTasks
 from ttl_compiler.targets.ascendc.passes.ascendc_verify_handovers import VerifyHandovers
 from ttl_compiler.targets.ascendc.passes.convert_ttl_to_ascendc import ConvertToAscendC
@@ -24,7 +25,7 @@ def lowering(options: Options) -> list[ModulePass]:
         FitUB(options.chip, options.optimize, options.fast_math),
         MergeThreads(),
         VerifyRewrites(),
-        *([BypassL2()] if options.optimize else []),
+        *([BypassL2(), PipelineHandovers()] if options.optimize else []),
         ConvertToAscendC(options.chip, options.optimize, options.fast_math),
         VerifyHandovers(),
         *finishing(options),

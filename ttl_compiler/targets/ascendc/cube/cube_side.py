@@ -31,7 +31,7 @@ from ttl_compiler.tensors import TILE_SIDE
 _BIAS_DEPTH = 16
 
 
-class _Place(NamedTuple):
+class Place(NamedTuple):
     """A block in GM, from the element `offset` on. Only so many `rows` and `columns` of a matrix exist."""
 
     tensor: SSAValue
@@ -158,12 +158,12 @@ class _Lowering:
         _give(build, "operands", sum(map(len, slots.values())))
         _give(build, "results", not end.blocks)
 
-    def _take_operands(self, build: FoldingBuilder, term: Term) -> list[_Place]:
+    def _take_operands(self, build: FoldingBuilder, term: Term) -> list[Place]:
         handed = (operand.value for operand in term.operands if operand.buffer not in self._plan.inputs)
         return [_take(build, "operands", value, ttl.dtype_of(value)) for value in handed]
 
     def _mmad(
-        self, build: FoldingBuilder, total: SSAValue, term: Term, mark: Mark, slots: list[_Place], part: _Part
+        self, build: FoldingBuilder, total: SSAValue, term: Term, mark: Mark, slots: list[Place], part: _Part
     ) -> None:
         direct, handed = iter(mark.blocks), iter(slots)
 
@@ -190,7 +190,7 @@ class _Lowering:
             ascendc.FixpipeOp, total, _matrix(build, place, part), result=None, **flags
         )
 
-    def _slice(self, build: FoldingBuilder, value: SSAValue) -> _Place:
+    def _slice(self, build: FoldingBuilder, value: SSAValue) -> Place:
         part = value.owner
         assert isinstance(part, ttl.SliceOp)
         spec = self._program.tensors[index := self._indices[part.tensor]]
@@ -199,32 +199,36 @@ class _Lowering:
             0
         ]
         if isinstance(part, ttl.StridedSliceOp):
-            return _Place(tensor, part.offset, part.down, part.end_row, part.end_column)
+            return Place(tensor, part.offset, part.down, part.end_row, part.end_column)
         assert isinstance(part, ttl.TensorSliceOp)
-        shape, units = [size or 0 for size in spec.shape], [1] * (len(part.extent) - 2) + [TILE_SIDE] * 2
-        corner = [build.calculate(start, "*", size) for start, size in zip(part.indices, units, strict=True)]
-        offset: Int = 0
-        for start, stride in zip(corner, row_major(shape), strict=True):
-            offset = build.calculate(offset, "+", build.calculate(start, "*", stride))
-        rows, columns = (
-            build.calculate(tiles * TILE_SIDE, "min", build.calculate(size, "-", start))
-            if size % TILE_SIDE
-            else tiles * TILE_SIDE
-            for tiles, size, start in zip(part.extent[-2:], shape[-2:], corner[-2:], strict=True)
-        )
-        return _Place(
-            tensor, offset, shape[-1], rows, columns, [*zip(part.extent[:-2], row_major(shape), strict=False)]
-        )
+        return place_of(build, part, tensor, [size or 0 for size in spec.shape])
+
+
+def place_of(build: FoldingBuilder, part: ttl.TensorSliceOp, tensor: SSAValue, shape: Sequence[int]) -> Place:
+    units = [1] * (len(part.extent) - 2) + [TILE_SIDE] * 2
+    corner = [build.calculate(start, "*", size) for start, size in zip(part.indices, units, strict=True)]
+    offset: Int = 0
+    for start, stride in zip(corner, row_major(shape), strict=True):
+        offset = build.calculate(offset, "+", build.calculate(start, "*", stride))
+    rows, columns = (
+        build.calculate(tiles * TILE_SIDE, "min", build.calculate(size, "-", start))
+        if size % TILE_SIDE
+        else tiles * TILE_SIDE
+        for tiles, size, start in zip(part.extent[-2:], shape[-2:], corner[-2:], strict=True)
+    )
+    return Place(
+        tensor, offset, shape[-1], rows, columns, [*zip(part.extent[:-2], row_major(shape), strict=False)]
+    )
 
 
 def _is_repeatable(op: Operation) -> bool:
     return is_control(op) or isinstance(op, Mark | ttl.SliceOp | ttl.CoreXOp | ttl.CoreYOp)
 
 
-def _take(build: FoldingBuilder, ring: str, like: SSAValue, dtype: DType) -> _Place:
+def _take(build: FoldingBuilder, ring: str, like: SSAValue, dtype: DType) -> Place:
     kind, shape = ascendc.GlobalType(ascendc.ELEMENTS[dtype]), element_shape(like)
     slot = build.make(ascendc.TakeSlotOp, result=kind, ring=StringAttr(ring), fills=unit(ring == "results"))
-    return _Place(
+    return Place(
         slot.results[0],
         0,
         shape[-1],
@@ -240,7 +244,7 @@ def _give(build: FoldingBuilder, ring: str, slots: int) -> None:
 
 
 def _matrix(
-    build: FoldingBuilder, place: _Place, part: _Part, is_transposed: bool = False, rows: int | None = None
+    build: FoldingBuilder, place: Place, part: _Part, is_transposed: bool = False, rows: int | None = None
 ) -> SSAValue:
     """What the tensor has of one matrix of a block, from a part's corner on."""
     calculate, offset = build.calculate, place.offset

@@ -123,11 +123,13 @@ def plan(compute: Thread, direct: Set[int]) -> Plan:
 
 
 def _ending(root: SSAValue) -> Ending | None:
-    """ReLU commutes with rounding, and the store has the type of the only cast."""
+    """ReLU commutes with rounding, and the store rounds as the casts do if each is to its type or to f32."""
     chain = list(_chain(root))
     *steps, store = chain or [None]
     casts = [op for op in steps if isinstance(op, ttl.TypecastOp)]
-    if not isinstance(store, ttl.StoreOp) or len(casts) > 1 or not store.block.has_one_use():
+    if not isinstance(store, ttl.StoreOp) or not store.block.has_one_use():
+        return None
+    if any(ttl.dtype_of(op.result) not in ("f32", ttl.dtype_of(store.block)) for op in casts):
         return None
     reserve = store.block.owner
     if not isinstance(reserve, ttl.ReserveOp) or any(

@@ -15,14 +15,16 @@ from xdsl.irdl import (
     region_def,
     result_def,
     traits_def,
+    var_operand_def,
 )
 from xdsl.traits import IsolatedFromAbove, NoTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from ttl_compiler.targets.ascendc.dialect.types import GlobalType, TensorType
 
-RINGS = {"operands": 4, "results": 2}
+RINGS = {"operands": 4, "results": 4}
 """The slots of each. A vector core fills the first, and its cube core the second."""
+SIDES = "lhs", "rhs"
 PART = 128
 """The most rows and columns of one sum, which then takes half of L0C."""
 
@@ -44,17 +46,25 @@ class SumType(ParametrizedAttribute, TypeAttribute):
 class CubeOp(IRDLOperation):
     """What the cube core does for one core of the grid. With `mixed`, a vector core runs beside it.
 
-    `operand_bytes` and `result_bytes` are the sizes of a slot in each ring.
+    With `halves` two do, each on half of the rows. `operand_bytes` and `result_bytes` are the sizes of a slot
+    in each ring. Operands stream through the `l1_slots` of `l1_bytes` each at the start of L1.
     """
 
     name = "ascendc.cube"
     mixed = opt_prop_def(UnitAttr)
+    halves = opt_prop_def(UnitAttr)
+    l1_slots = opt_prop_def(IntegerAttr)
+    l1_bytes = opt_prop_def(IntegerAttr)
     operand_bytes = prop_def(IntegerAttr)
     result_bytes = prop_def(IntegerAttr)
     body = region_def("single_block")
     traits = traits_def(IsolatedFromAbove(), NoTerminator())
     irdl_options = (ParsePropInAttrDict(),)
     assembly_format = "attr-dict-with-keyword $body"
+
+    @property
+    def vector_cores(self) -> int:
+        return (self.mixed is not None) + (self.halves is not None)
 
     @property
     def slot_bytes(self) -> dict[str, int]:
@@ -111,19 +121,28 @@ class BeginSumOp(IRDLOperation):
 
 @irdl_op_definition
 class MmadOp(IRDLOperation):
-    """Loads two matrices through L1 and L0, and adds their product over `depth` to a sum."""
+    """Loads two matrices through L1 and L0, and adds their product over `depth` to a sum.
+
+    The side that it `keeps` lies at a byte of L1 that `kept` gives, with a trip: only trip 0 loads it.
+    """
 
     name = "ascendc.mmad"
     sum = operand_def(SumType)
     lhs = operand_def(MatrixType)
     rhs = operand_def(MatrixType)
+    kept = var_operand_def(IndexType)
     depth = prop_def(IntegerAttr)
+    keeps = opt_prop_def(StringAttr)
     irdl_options = (ParsePropInAttrDict(),)
-    assembly_format = "$sum `,` $lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs)"
+    assembly_format = "$sum `,` $lhs `,` $rhs (`kept` $kept^)? attr-dict `:` type($lhs) `,` type($rhs)"
 
     def verify_(self) -> None:
         if not all(isinstance(side.owner, MatrixOp) for side in (self.lhs, self.rhs)):
             raise VerifyException("each operand must come straight from ascendc.matrix")
+        if (self.keeps or self.kept) and not (
+            self.keeps and self.keeps.data in SIDES and len(self.kept) == 2
+        ):
+            raise VerifyException('to keep an operand it needs "lhs" or "rhs", a place and a trip')
 
 
 @irdl_op_definition
@@ -166,4 +185,17 @@ class GiveSlotOp(RingOp):
     assembly_format = "$ring attr-dict"
 
 
-CUBE_OPS = (CubeOp, CubeTensorOp, MatrixOp, BeginSumOp, MmadOp, FixpipeOp, TakeSlotOp, GiveSlotOp)
+@irdl_op_definition
+class SubBlockOp(IRDLOperation):
+    """`GetSubBlockIdx()`: which of a group's two vector cores this is."""
+
+    name = "ascendc.sub_block"
+    result = result_def(IndexType)
+    traits = traits_def(Pure())
+    assembly_format = "attr-dict"
+
+
+CUBE_OPS = (
+    *(CubeOp, CubeTensorOp, MatrixOp, BeginSumOp, MmadOp, FixpipeOp),
+    *(TakeSlotOp, GiveSlotOp, SubBlockOp),
+)

@@ -26,8 +26,11 @@ class Function(NamedTuple):
     """How many times the size of its `float` operand a library function wants as its temporary."""
 
 
+BINARY_CALLS = "Add", "Sub", "Mul", "Div", "Max", "Min"
 FUNCTIONS = {
-    **dict.fromkeys(("Add", "Sub", "Mul", "Div", "Max", "Min"), Function("dssn", True)),
+    **dict.fromkeys(BINARY_CALLS, Function("dssn", True)),
+    # The form that takes a mask, repeats, the block stride of each source, and each tensor's repeat stride.
+    **{f"{name}.repeats": Function("dssnnnnnnn") for name in BINARY_CALLS},
     **dict.fromkeys(("Adds", "Muls", "Maxs", "Mins"), Function("dsxn", True)),
     **dict.fromkeys(("Exp", "Ln", "Sqrt", "Abs", "Relu"), Function("dsn", True)),
     "Duplicate": Function("dxn"),

@@ -21,7 +21,12 @@ from ttl_compiler.targets.launching import launcher_text
 _BANNER = "// Written by ttl-compiler.\n"
 _INCLUDE = '#include "kernel_operator.h"\n'
 _BODY_HEAD = f'#pragma once\n\n{_INCLUDE}#include "tiling_data.h"\n'
-_QUALIFIERS = {"vector": "__vector__", "cube": "__cube__", "mix_1_1": "__mix__(1, 1)"}
+_QUALIFIERS = {
+    "vector": "__vector__",
+    "cube": "__cube__",
+    "mix_1_1": "__mix__(1, 1)",
+    "mix_1_2": "__mix__(1, 2)",
+}
 
 
 def source(module: ModuleOp) -> str:
@@ -73,7 +78,8 @@ def summary(module: ModuleOp) -> str:
         if (op := ascendc.cube_of(module)) is None:
             return f"{plural(cores, 'core')}, {vector}"
         head = f"{plural(cores, 'core')} on {plural(_blocks(module), 'cube core')}"
-        return head if op.mixed is None else f"{head} and as many vector cores, {vector}"
+        beside = "as many" if op.halves is None else "twice as many"
+        return head if op.mixed is None else f"{head} and {beside} vector cores, {vector}"
     rule = {"cores": cores, "align": flat.align.data, "tile_length": flat.tile_length.data}
     return tiling.table(flat.total_length, **rule, ub_used=used, ub_size=size)
 
@@ -88,7 +94,8 @@ def _cube_entry(module: ModuleOp, kernel: KernelClass, op: ascendc.CubeOp) -> tu
     """Parameters and statements. The rings follow the vector cores' own parts of the workspace."""
     tensors, context = kernel.parameters[: len(kernel.arguments)], [*kernel.context]
     cores = math.prod(launch_grid(module))
-    places = f"for (uint32_t place = GetBlockIdx(); place < {cores}; place += GetBlockNum())"
+    group = "GetBlockIdx()" if op.halves is None else "cube_group"
+    places = f"for (uint32_t place = {group}; place < {cores}; place += GetBlockNum())"
     multiply = [
         "InitSocState();",
         "Cube cube;",
@@ -96,10 +103,11 @@ def _cube_entry(module: ModuleOp, kernel: KernelClass, op: ascendc.CubeOp) -> tu
         f"{places} RunCube({', '.join(['cube', *context, *tensors])});",
     ]
     lines, signature = [f"using namespace {kernel.namespace};"], kernel.signature()
+    lines += [f"const uint32_t {group} = GetBlockIdx() / GetTaskRatio();"] * (op.halves is not None)
     if size := cube.ring_bytes(op):
         workspace = kernel.parameters[-1] if kernel.workspace else "workspace_rings"
         signature += [] if kernel.workspace else [f"GM_ADDR {workspace}"]
-        start = f"{workspace} + {_blocks(module) * (workspace_bytes(module) - size)} + GetBlockIdx() * {size}"
+        start = f"{workspace} + {_blocks(module) * (workspace_bytes(module) - size)} + {group} * {size}"
         results = ascendc.RINGS["operands"] * op.slot_bytes["operands"]
         lines += [
             f"GM_ADDR cube_slots = {start};",

@@ -18,8 +18,14 @@ struct Sum {
     bool is_empty;
 };
 
-// Operands pass through six slots of L1 and two of L0A and L0B, 256 bytes of depth at a time. A slot's number is
-// the id of its flags. Every size is a multiple of 16, so no fractal is ragged.
+// An operand that stays in L1, from the byte `start` on, for all trips of a loop. Trip 0 loads it.
+struct Kept {
+    enum { None, Lhs, Rhs } side;
+    uint32_t start, trip;
+};
+
+// Operands pass through the slots of L1, a GM line of depth at a time, and in halves through two slots of L0A
+// and L0B. A slot's number is the id of its flags. Every size is a multiple of 16, so no fractal is ragged.
 class Cube {
 public:
     __aicore__ inline void Start() {
@@ -39,6 +45,12 @@ public:
         PipeBarrier<PIPE_ALL>();
     }
 
+    template <HardEvent Event>
+    __aicore__ inline void Order() {
+        SetFlag<Event>(kL1Slots);
+        WaitFlag<Event>(kL1Slots);
+    }
+
     __aicore__ inline Sum Begin(uint32_t m, uint32_t n) { return Begin(m, n, l0c ^= 1); }
     __aicore__ inline Sum Begin(uint32_t m, uint32_t n, uint32_t bank) {
         WaitFlag<HardEvent::FIX_M>(bank);
@@ -47,39 +59,54 @@ public:
 
     // sum += a * b. An operand that is transposed lies in GM as depth by m, or as n by depth.
     template <bool TransposeA, bool TransposeB, typename T>
-    __aicore__ inline void Multiply(Sum& sum, const Matrix<T>& a, const Matrix<T>& b, uint32_t depth) {
-        constexpr uint32_t kStep = 256 / sizeof(T), kElements = kOperandBytes / sizeof(T);
-        for (uint32_t first = 0; first < depth; first += kStep) {
-            const uint32_t k = depth - first < kStep ? depth - first : kStep;
-            const LocalTensor<T> a1(TPosition::A1, 2 * l1 * kOperandBytes, kElements);
-            const LocalTensor<T> b1(TPosition::B1, (2 * l1 + 1) * kOperandBytes, kElements);
+    __aicore__ inline void Multiply(Sum& sum, const Matrix<T>& a, const Matrix<T>& b, uint32_t depth,
+                                    const Kept& kept = {}) {
+        constexpr uint32_t kSize = sizeof(T), kLine = 512 / kSize, kStep = kLine / 2, kElements = kOperandBytes / kSize;
+        for (uint32_t first = 0; first < depth; first += kLine) {
+            const uint32_t loaded = Inside(depth, first, kLine);
+            const bool keeps_a = kept.side == Kept::Lhs, keeps_b = kept.side == Kept::Rhs;
+            const uint32_t slot = l1 * kL1SlotBytes, second = slot + (keeps_a ? 0 : sum.m * loaded * kSize);
+            const uint32_t stays = kept.start + first * kSize * (keeps_a ? sum.m : sum.n);
+            const LocalTensor<T> a1(TPosition::A1, keeps_a ? stays : slot, sum.m * loaded);
+            const LocalTensor<T> b1(TPosition::B1, keeps_b ? stays : second, sum.n * loaded);
             WaitFlag<HardEvent::MTE1_MTE2>(l1);
-            TransposeA ? Load(a1, a, first, 0, k, sum.m) : Load(a1, a, 0, first, sum.m, k);
-            TransposeB ? Load(b1, b, 0, first, sum.n, k) : Load(b1, b, first, 0, k, sum.n);
+            if (!keeps_a || kept.trip == 0) {
+                TransposeA ? Load(a1, a, first, 0, loaded, sum.m) : Load(a1, a, 0, first, sum.m, loaded);
+            }
+            if (!keeps_b || kept.trip == 0) {
+                TransposeB ? Load(b1, b, 0, first, sum.n, loaded) : Load(b1, b, first, 0, loaded, sum.n);
+            }
             SetFlag<HardEvent::MTE2_MTE1>(l1);
-
-            const LocalTensor<T> a2(TPosition::A2, l0 * kOperandBytes, kElements);
-            const LocalTensor<T> b2(TPosition::B2, l0 * kOperandBytes, kElements);
             WaitFlag<HardEvent::MTE2_MTE1>(l1);
-            WaitFlag<HardEvent::M_MTE1>(l0);
-            LoadData(a2, a1, TransposeA ? Window<T>(k, sum.m, true) : Window<T>(sum.m, k, false));
-            if (TransposeB) {
-                // NZ of the transpose is the ZN that L0B wants.
-                const auto fractals = static_cast<uint8_t>(sum.n * k * sizeof(T) / 512);
-                LoadData(b2, b1, LoadData2DParams{0, fractals, 1, 0, 0, false, 0});
-            } else {
-                LoadData(b2, b1, Window<T>(k, sum.n, false));
+            for (uint32_t at = 0; at < loaded; at += kStep) {
+                const uint32_t k = Inside(loaded, at, kStep);
+                const LocalTensor<T> a2(TPosition::A2, l0 * kOperandBytes, kElements);
+                const LocalTensor<T> b2(TPosition::B2, l0 * kOperandBytes, kElements);
+                WaitFlag<HardEvent::M_MTE1>(l0);
+                if (TransposeA) {
+                    LoadData(a2, a1, Rows<T>(loaded, at, k, sum.m, true));
+                } else {
+                    LoadData(a2, a1[at * sum.m], Rows<T>(sum.m, 0, sum.m, k, false));
+                }
+                if (TransposeB) {
+                    // NZ of the transpose is the ZN that L0B wants.
+                    const auto fractals = static_cast<uint8_t>(sum.n * k * sizeof(T) / 512);
+                    LoadData(b2, b1[at * sum.n], LoadData2DParams{0, fractals, 1, 0, 0, false, 0});
+                } else {
+                    LoadData(b2, b1, Rows<T>(loaded, at, k, sum.n, false));
+                }
+                SetFlag<HardEvent::MTE1_M>(l0);
+
+                WaitFlag<HardEvent::MTE1_M>(l0);
+                if (!sum.is_empty && (sum.m / 16) * (sum.n / 16) < 10) PipeBarrier<PIPE_M>();
+                Mmad(Floats(sum), a2, b2,
+                     MmadParams{Short(sum.m), Short(sum.n), Short(k), 0, false, sum.is_empty});
+                SetFlag<HardEvent::M_MTE1>(l0);
+                sum.is_empty = false;
+                l0 ^= 1;
             }
             SetFlag<HardEvent::MTE1_MTE2>(l1);
-            SetFlag<HardEvent::MTE1_M>(l0);
-
-            WaitFlag<HardEvent::MTE1_M>(l0);
-            if (!sum.is_empty && (sum.m / 16) * (sum.n / 16) < 10) PipeBarrier<PIPE_M>();
-            Mmad(Floats(sum), a2, b2, MmadParams{Short(sum.m), Short(sum.n), Short(k), 0, false, sum.is_empty});
-            SetFlag<HardEvent::M_MTE1>(l0);
-            sum.is_empty = false;
             l1 = l1 + 1 == kL1Slots ? 0 : l1 + 1;
-            l0 ^= 1;
         }
     }
 
@@ -96,7 +123,7 @@ public:
     }
 
 private:
-    static constexpr uint32_t kL1Slots = 6, kOperandBytes = 32768, kSumBytes = 65536;
+    static constexpr uint32_t kOperandBytes = 32768, kSumBytes = 65536;
 
     __aicore__ static inline uint16_t Short(uint32_t value) { return static_cast<uint16_t>(value); }
 
@@ -129,11 +156,15 @@ private:
         }
     }
 
+    // `count` rows from `first` on, of a matrix in L1 that is `height` by `columns`.
     template <typename T>
-    __aicore__ static inline LoadData3DParamsV2<T> Window(uint32_t rows, uint32_t columns, bool transposes) {
+    __aicore__ static inline LoadData3DParamsV2<T> Rows(uint32_t height, uint32_t first, uint32_t count,
+                                                        uint32_t columns, bool transposes) {
         LoadData3DParamsV2<T> window;
         window.l1H = 1;
-        window.l1W = window.mExtension = Short(rows);
+        window.l1W = Short(height);
+        window.mStartPt = Short(first);
+        window.mExtension = Short(count);
         window.channelSize = window.kExtension = Short(columns);
         window.enTranspose = transposes;
         return window;

@@ -24,7 +24,11 @@ def ring_bytes(cube: ascendc.CubeOp) -> int:
 
 def support(cube: ascendc.CubeOp) -> str:
     """The classes that both cores use."""
-    text = Path(__file__).with_name("cube.inc").read_text() + "\n"
+    slots, size = (
+        given.value.data if given else most for given, most in ((cube.l1_slots, 3), (cube.l1_bytes, 131072))
+    )
+    text = f"constexpr uint32_t kL1Slots = {slots}, kL1SlotBytes = {size};\n\n"
+    text += Path(__file__).with_name("cube.inc").read_text() + "\n"
     if not ring_bytes(cube):
         return text
     rings = (
@@ -65,10 +69,13 @@ class CubeStatements(Statements):
                 str("transposed" in getattr(side.owner, "properties", ())).lower()
                 for side in (op.lhs, op.rhs)
             )
-            self.call(
-                f"cube.Multiply<{', '.join(flips)}>",
-                [*(str(self[v]) for v in op.operands), str(op.depth.value.data)],
-            )
+            arguments = [*(str(self[v]) for v in (op.sum, op.lhs, op.rhs)), str(op.depth.value.data)]
+            if op.keeps:
+                place, trip = (self.typed(value, "uint32_t") for value in op.kept)
+                arguments.append(f"Kept{{Kept::{op.keeps.data.title()}, {place}, {trip}}}")
+            self.call(f"cube.Multiply<{', '.join(flips)}>", arguments)
+        elif isinstance(op, ascendc.SyncOp):
+            self.line(f"cube.Order<HardEvent::{op.event.data}>();")
         elif isinstance(op, ascendc.FixpipeOp):
             if op.ordered is not None:
                 self.line("PipeBarrier<PIPE_FIX>();")

@@ -29,7 +29,7 @@ def ub_bytes(module: ModuleOp) -> int:
 def workspace_bytes(module: ModuleOp) -> int:
     """Of one block of the launch."""
     own = sum(op.bytes.value.data for op in module.ops if isinstance(op, ascendc.WorkspaceOp))
-    return own + sum(cube.ring_bytes(op) for op in module.ops if isinstance(op, ascendc.CubeOp))
+    return own * op.vector_cores + cube.ring_bytes(op) if (op := ascendc.cube_of(module)) else own
 
 
 def is_flat(package: Package) -> bool:

@@ -66,7 +66,9 @@ class KernelClass:
         self.namespace = f"{NAMESPACE}_{name}" if (name := own_name(module)) else NAMESPACE
         self._is_flat, self.cube = flat_of(module) is not None, ascendc.cube_of(module)
         self.has_class = not self.cube or self.cube.mixed is not None
-        self.type = "vector" if not self.cube else "mix_1_1" if self.has_class else "cube"
+        self.type = (
+            "vector" if not self.cube else f"mix_1_{self.cube.vector_cores}" if self.has_class else "cube"
+        )
         self.context = {"place": "const uint32_t"} if self.cube else {}
         """With a cube, a core takes several places of the grid in turn, and gets these before its tensors."""
         self.context |= {"rings": "Rings&"} if self.cube and cube.ring_bytes(self.cube) else {}

@@ -23,7 +23,8 @@ _RESERVED = (
     "attr_desc dfx_id executor_space input_desc nnop_executor op_type output_desc tiling_id time_stamp"
 )
 """Names that our entry, or the code that CANN generates around it, has a use for."""
-_TASK_TYPES = {"vector": "AIV_ONLY", "cube": "AIC_ONLY", "mix_1_1": "MIX_AIC_1_1"}
+_TASK_TYPES = {"vector": "AIV_ONLY", "cube": "AIC_ONLY", "mix_1_1": "MIX_AIC_1_1", "mix_1_2": "MIX_AIC_1_2"}
+_MIXED = "mix_1_1", "mix_1_2"
 _MATMUL_INCLUDE = """\
 // CANN wraps a mixed kernel in an entry that calls matmul::clearWorkspace.
 #include "lib/matmul_intf.h"
@@ -289,7 +290,7 @@ def _kernel(package: Package, operator: Operator, names: Sequence[str]) -> dict[
         "addresses": "".join(f"GM_ADDR {names[n]}, " for n in (*operator.inputs, *operator.outputs)),
         "arguments": ", ".join(arguments),
         "task_type": _TASK_TYPES[own.get("kernel_type", "vector")],
-        "matmul_include": _MATMUL_INCLUDE * (own.get("kernel_type") == "mix_1_1"),
+        "matmul_include": _MATMUL_INCLUDE * (own.get("kernel_type") in _MIXED),
     }
     return {
         f"op_kernel/{operator.snake}.cpp": _KERNEL.substitute(fields),
@@ -325,7 +326,7 @@ def _host(package: Package, operator: Operator, names: Sequence[str]) -> str:
     ]
     declared += [f'Attr("{names[n]}").AttrType(REQUIRED).Float()' for n in operator.scalars]
     declared += ['Attr("size").AttrType(REQUIRED).Int()'] * operator.takes_size
-    has_workspace = "workspace" in own or own.get("kernel_type") == "mix_1_1"
+    has_workspace = "workspace" in own or own.get("kernel_type") in _MIXED
     return _HOST.substitute(
         snake=operator.snake,
         camel=operator.camel,

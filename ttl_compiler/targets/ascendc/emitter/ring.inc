@@ -1,4 +1,4 @@
-// Slots in GM between a cube core and its vector core. Each has a Ring of its own, and takes the slots in turn.
+// Slots in GM between a cube core and its vector cores. Each has a Ring of its own, and takes the slots in turn.
 // The flag `Filled` counts the blocks, and the next flag the slots that have come back.
 template <uint16_t Filled, uint32_t Slots, uint64_t Bytes>
 struct Ring {

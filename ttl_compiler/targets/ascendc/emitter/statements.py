@@ -45,6 +45,7 @@ LOCAL_NAMES = (
     "place",
     "workspace_rings",
     "cube_slots",
+    "cube_group",
 )
 
 
@@ -154,6 +155,8 @@ class Statements(Printer):
             self.line(f"{self[op.target]}.SetValue({self[op.at]}, {element});")
         elif isinstance(op, ascendc.BlockIndexOp):
             self.declare(op.result, self._members.core, "core")
+        elif isinstance(op, ascendc.SubBlockOp):
+            self.declare(op.result, "GetSubBlockIdx()", "sub_block")
         elif isinstance(op, ascendc.SetValueOp):
             self.line(f"{self[op.tensor]}.SetValue({self[op.index]}, {self.typed(op.value, 'uint32_t')});")
         elif isinstance(op, ascendc.SetFloatOp):
@@ -271,8 +274,10 @@ class Statements(Printer):
         ]
         if op.mode is not None:
             arguments.insert(ascendc.FUNCTIONS[function].parameters.index("m"), op.mode.data)
+        if function.endswith(".repeats"):
+            arguments[-5:] = [f"BinaryRepeatParams{{1, {', '.join(arguments[-5:])}}}"]
         if function != "Broadcast":
-            self.call(function, arguments)
+            self.call(function.removesuffix(".repeats"), arguments)
             return
         target, source, rows, columns, given_rows, given_columns, work = arguments
         with self.scope():

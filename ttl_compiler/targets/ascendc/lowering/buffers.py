@@ -18,7 +18,7 @@ from ttl_compiler.diagnostics import error
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.marks import EXTERNAL
 from ttl_compiler.formats import FORMATS
-from ttl_compiler.ir.folding import FoldingBuilder
+from ttl_compiler.ir.folding import INDEX, FoldingBuilder
 from ttl_compiler.ir.names import given_name
 from ttl_compiler.ir.scf import bodies
 from ttl_compiler.targets.ascendc import dialect as ascendc
@@ -27,6 +27,7 @@ from ttl_compiler.targets.ascendc.planning.queues import fitting_queues, pushed_
 from ttl_compiler.targets.ascendc.planning.ub import slot_bytes
 from ttl_compiler.targets.ascendc.planning.windows import Windows, find_windows
 from ttl_compiler.targets.cpp.text import identifier
+from ttl_compiler.tensors import TILE_SIDE
 
 WORKSPACE = "workspace"
 _HOLDERS: dict[Route, tuple[str, str]] = {
@@ -131,24 +132,56 @@ class Storage:
 
 
 class HandOver(Storage):
-    """A buffer whose other end is the cube core. Its slots are those of a ring that such buffers share."""
+    """A buffer whose other end is the cube core, by a ring in GM that such buffers share.
+
+    Its blocks are the ring's slots if it is in the workspace, and otherwise copies of them. A block of short
+    tiles is one vector core's half of a slot.
+    """
 
     @property
     def bytes(self) -> int:
-        return 0
+        return 0 if self.in_workspace else super().bytes
 
     @property
-    def member(self) -> None:
-        return None
+    def member(self) -> StringAttr | None:
+        return None if self.in_workspace else super().member
 
     def acquire(self, build: FoldingBuilder, side: ttl.Side) -> SSAValue:
-        ring = self.bind.attributes[EXTERNAL]
-        return build.make(
-            ascendc.TakeSlotOp, result=self.type, ring=ring, fills=unit(side == "producer")
-        ).results[0]
+        if self.in_workspace:
+            return self._take(build)
+        if side == "consumer":
+            slot, block = self._take(build), super().acquire(build, "producer")
+            build.make(ascendc.CopyOp, block, slot, self.block_length)
+            self._give(build)
+            super().release(build, "producer", block)
+        return super().acquire(build, side)
 
     def release(self, build: FoldingBuilder, side: ttl.Side, block: SSAValue) -> None:
-        build.make(ascendc.GiveSlotOp, ring=self.bind.attributes[EXTERNAL], fills=unit(side == "producer"))
+        if self.in_workspace:
+            self._give(build)
+            return
+        super().release(build, side, block)
+        if side == "producer":
+            slot, block = self._take(build), super().acquire(build, "consumer")
+            build.make(ascendc.CopyOp, slot, block, self.block_length)
+            self._give(build)
+            super().release(build, "consumer", block)
+
+    @property
+    def _ring(self) -> dict[str, Attribute | None]:
+        ring = self.bind.attributes[EXTERNAL]
+        return {"ring": ring, "fills": unit(ring == StringAttr("operands"))}
+
+    def _take(self, build: FoldingBuilder) -> SSAValue:
+        kind = ascendc.GlobalType(ascendc.ELEMENTS[ttl.dtype_of(self.bind.cb)])
+        slot = build.make(ascendc.TakeSlotOp, result=kind, **self._ring).results[0]
+        if cast(ttl.TileType, self.bind.cb.type.element).rows.data == TILE_SIDE:
+            return slot
+        start = build.calculate(build.pure(ascendc.SubBlockOp, result=INDEX), "*", self.block_length)
+        return build.make(ascendc.ViewOp, slot, start, result=kind).results[0]
+
+    def _give(self, build: FoldingBuilder) -> None:
+        build.make(ascendc.GiveSlotOp, result=None, **self._ring)
 
 
 def plan_storage(
@@ -175,7 +208,8 @@ def plan_storage(
     queues = fitting_queues(slots, {i: place.route for i, place in storage.items() if i not in far}, ids)
     tops: Counter[str] = Counter()
     for index, place in storage.items():
-        place.is_queue, place.is_counted = index in queues, len(lives) > 1 and place.route != "local"
+        place.is_queue = index in queues
+        place.is_counted = len(lives) > 1 and place.route != "local" and not isinstance(place, HandOver)
         if not place.is_queue:
             place.offset = tops[place.holder]
             tops[place.holder] += place.bytes

@@ -25,6 +25,7 @@ from ttl_compiler.targets.ascendc.lowering.buffers import Storage, integer, unit
 from ttl_compiler.targets.ascendc.lowering.copies import Transfer, clear, copy_block, sync, view
 from ttl_compiler.targets.ascendc.lowering.elements import lower_element, lower_iota, print_tile
 from ttl_compiler.targets.ascendc.lowering.strided import copy_strided
+from ttl_compiler.targets.ascendc.planning.calls import Steps, bases_of
 from ttl_compiler.targets.ascendc.planning.placement import needs_zeros
 from ttl_compiler.targets.ascendc.planning.scratch import Scratch
 
@@ -94,15 +95,31 @@ class _Lowering:
         delayed: dict[Operation, list[ttl.PopOp]] = {}
         for op in body.ops:
             self.build.source = op
-            for steps in scratch.steps.get(op, ()):
-                self.arithmetic.evaluate(steps)
-            for pop in delayed.pop(op, ()):
-                self._release(pop)
+            self._evaluate(
+                [step for steps in scratch.steps.get(op, ()) for step in steps], delayed.pop(op, [])
+            )
             self.build.source = op
             if isinstance(op, ttl.PopOp) and op in scratch.delays:
                 delayed.setdefault(scratch.delays[op], []).append(op)
             elif op is not body.last_op:
                 self._op(op)
+
+    def _evaluate(self, steps: Steps, pops: list[ttl.PopOp]) -> None:
+        """Each pop follows the last step that needs its buffer, so that the next copy can start early."""
+        source, done = self.build.source, 0
+        blocks = ((n, base) for n, step in enumerate(steps if pops else (), 1) for base in bases_of(step))
+        ends = {
+            b.buffer: n
+            for n, base in blocks
+            if isinstance(base, SSAValue) and (b := self.life.block_of(base))
+        }
+        ends |= {pop.buffer: len(steps) for pop in pops if self.kernel.storage[pop.buffer].in_workspace}
+        for pop in sorted(pops, key=lambda pop: ends.get(pop.buffer, 0)):
+            end = ends.get(pop.buffer, 0)
+            self.arithmetic.evaluate(steps[done:end])
+            self._release(pop)
+            self.build.source, done = source, end
+        self.arithmetic.evaluate(steps[done:])
 
     def _op(self, op: Operation) -> None:
         build = self.build
@@ -120,6 +137,8 @@ class _Lowering:
             self._branch(op)
         elif isinstance(op, ttl.CoreXOp | ttl.CoreYOp):
             self.new[op.result] = coordinate(build, op, self.kernel.grid)
+        elif isinstance(op, ascendc.SubBlockOp):
+            self.new[op.result] = build.pure(ascendc.SubBlockOp, result=INDEX)
         elif isinstance(op, ttl.CoreSpanOp):
             self.new[op.start], self.new[op.length] = build.unique(
                 ascendc.SpanOp(result_types=[INDEX, INDEX])

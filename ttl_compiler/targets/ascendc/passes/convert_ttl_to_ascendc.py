@@ -1,21 +1,15 @@
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.analysis.footprints import touch_once
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program, check_formats, unproven
-from ttl_compiler.analysis.protocol import Protocol
-from ttl_compiler.analysis.protocol.events import UnprovenError
 from ttl_compiler.diagnostics import error, note, plural, remark
 from ttl_compiler.dialects import ttl
 from ttl_compiler.integers import round_up
@@ -41,6 +35,7 @@ from ttl_compiler.targets.ascendc.planning.needs import MERGED
 from ttl_compiler.targets.ascendc.planning.queues import EVENT_IDS, usable_ids
 from ttl_compiler.targets.ascendc.planning.scratch import Scratch, plan_scratch
 from ttl_compiler.targets.ascendc.planning.workspace import bounce_bytes, bounced_buffers, marked_buffers
+from ttl_compiler.targets.ascendc.planning.writes import rewritten_tensors
 from ttl_compiler.tensors import TILE_SIDE
 
 _GM_LINE_BYTES = 512
@@ -99,7 +94,7 @@ class ConvertToAscendC(Pass):
         kernel = Kernel(
             grid,
             {value: declared[index] for value, index in indices.items()},
-            {declared[index] for index in _rewritten_tensors(module, indices)},
+            {declared[index] for index in rewritten_tensors(module, indices, Program.of_merged)},
             storage,
             scratch,
             unproven(module),
@@ -180,18 +175,3 @@ def _live_count(function: func.FuncOp, storage: Mapping[int, Storage]) -> SSAVal
         isinstance(loop, scf.ForOp) and not loop.iter_args and all(op.parent_op() is loop for op in users)
     )
     return count if is_plain and users[0] is count.owner else None
-
-
-def _rewritten_tensors(module: ModuleOp, tensor_of: Mapping[SSAValue, int]) -> list[int]:
-    """Those that a core may write twice in one place. Two such copies need a barrier between them."""
-    writes: dict[int, list[ttl.CopyOp]] = defaultdict(list)
-    for op in module.walk():
-        if isinstance(op, ttl.CopyOp) and op.is_write and op.slice:
-            writes[tensor_of[op.slice.tensor]].append(op)
-    doubtful = {tensor: copies for tensor, copies in writes.items() if not touch_once(copies)}
-    if doubtful and not unproven(module):
-        with suppress(UnprovenError):
-            protocol = Protocol(Program.of_merged(module), copies=set(chain(*doubtful.values())))
-            if protocol.finishes_alone:
-                return [tensor for tensor, copies in doubtful.items() if not protocol.touch_once(copies)]
-    return list(doubtful)

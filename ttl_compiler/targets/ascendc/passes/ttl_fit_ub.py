@@ -17,7 +17,7 @@ from ttl_compiler.passes.needs import THREADS
 from ttl_compiler.passes.rewrites.buffers import set_block_counts
 from ttl_compiler.targets.ascendc.chips import ascend_chip
 from ttl_compiler.targets.ascendc.dialect import IN_WORKSPACE
-from ttl_compiler.targets.ascendc.planning.ub import fit_buffers
+from ttl_compiler.targets.ascendc.planning.ub import fit_buffers, near_handovers
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class FitUB(Pass):
     A depth is lowered only as far as the program stays free of deadlock, so values never change. With
     `overlap`, a stream of small blocks gets up to four slots to hide the latency of its copies; without,
     every buffer gets its least depth. If the buffers still overflow UB, as few bytes of them as will do get
-    the attribute `ascendc.in_workspace`, and lie in GM. A buffer that has it already is left as it is.
+    the attribute `ascendc.in_workspace`, and lie in GM. A buffer that has it already is left as it is,
+    unless it is handed to or from the cube and all such buffers fit.
     """
 
     name = "ttl-fit-ub"
@@ -44,6 +45,11 @@ class FitUB(Pass):
             return
         program, chip = Program.of(module), ascend_chip(self.chip)
         check_addresses(program, chip.name, 1 << 63)  # Offsets into a tensor are int64_t.
+        if self.overlap and (near := near_handovers(program, chip.ub_bytes, fast_math=self.fast_math)):
+            set_block_counts(module, near)
+            for index in near:
+                del program.buffers[index].bind.attributes[IN_WORKSPACE]
+            program = Program.of(module)
         depths, moved = fit_buffers(
             program,
             chip.ub_bytes,

@@ -11,6 +11,7 @@ from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.naming import tensor_names
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import EXTERNAL
 from ttl_compiler.dialects.ttl.types import ELEMENT_TYPES, type_of
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.folding import FoldingBuilder, erase_unused
@@ -48,7 +49,11 @@ class MergeThreads(Pass):
         for bind in module.walk():
             if isinstance(bind, ttl.BindOp):
                 bind.attributes[ascendc.ROUTE] = StringAttr(routes[bind.index])
-        shared = {index for index, route in routes.items() if route != "local"}
+        shared = {
+            index
+            for index, buffer in program.buffers.items()
+            if routes[index] != "local" and EXTERNAL not in buffer.bind.attributes
+        }
         _declare_arguments(program)
         if any(pushed_out_of_order(f, life) & shared for f, life in lives.items()) or not _fuse(
             program, lives, shared

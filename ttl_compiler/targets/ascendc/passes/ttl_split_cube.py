@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Region
 
-from ttl_compiler.analysis.footprints import copies_by_tensor, touch_once
 from ttl_compiler.analysis.program import Program, Thread, check_formats
 from ttl_compiler.diagnostics import remark
 from ttl_compiler.dialects import ttl
@@ -17,11 +16,14 @@ from ttl_compiler.passes.needs import RELEASED, RESOLVE_FIRST, THREADS
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.chips import ascend_chip
 from ttl_compiler.targets.ascendc.cube.cube_side import lower_order
+from ttl_compiler.targets.ascendc.cube.halves import halve, shared_buffers
+from ttl_compiler.targets.ascendc.cube.l1 import lay_out
 from ttl_compiler.targets.ascendc.cube.order import Order, cube_order
 from ttl_compiler.targets.ascendc.cube.planning import Plan, direct_buffers, plan, prefers_cube
 from ttl_compiler.targets.ascendc.cube.vector_side import hand_over
 from ttl_compiler.targets.ascendc.lowering.buffers import integer, unit
 from ttl_compiler.targets.ascendc.lowering.fusion import MismatchError
+from ttl_compiler.targets.ascendc.planning.writes import rewritten_tensors
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class SplitCube(Pass):
 
     The cube reads an operand from its tensor if that is where the block came from, and writes a result
     that only has a bias, a ReLU or a cast to come. Any other block is handed over through a ring in GM.
+    Where the threads then work row by row, two vector cores take half of the rows each.
     Where an estimate says that the vector unit is faster, it does nothing but remark on that.
     """
 
@@ -56,18 +59,25 @@ class SplitCube(Pass):
             return
         compute = next(thread for thread in program.threads if thread.is_compute)
         chosen, order = _most_direct(program, compute)
-        rewritten = {
-            tensor for tensor, copies in copies_by_tensor(program).items() if not touch_once([*copies])
-        }
+        rewritten = rewritten_tensors(
+            module, {value: t.tensor_of(value) for t in program.threads for value in t.func.args}, Program.of
+        )
         body = lower_order(program, chosen, order, rewritten)
         sizes = hand_over(program, compute, chosen)
         is_mixed = any(isinstance(op, _WORK) for op in module.walk())
-        slots = dict(zip(("operand_bytes", "result_bytes"), map(integer, sizes.values()), strict=True))
-        cube = ascendc.CubeOp.build(properties={"mixed": unit(is_mixed), **slots}, regions=[Region(body)])
+        numbers = (*sizes.values(), *lay_out(body))
+        slots = dict(zip(_SIZES, map(integer, numbers), strict=True))
+        rest = Program.unchecked(module)
+        shared = shared_buffers(rest) if is_mixed and not rewritten else None
+        if shared is not None:
+            halve(rest, shared)
+        flags = {"mixed": unit(is_mixed), "halves": unit(shared is not None)}
+        cube = ascendc.CubeOp.build(properties={**flags, **slots}, regions=[Region(body)])
         cube.attributes[EXTERNAL] = UnitAttr()
         Builder.at_end(module.body.block, matmul).add(cube)
 
 
+_SIZES = "operand_bytes", "result_bytes", "l1_slots", "l1_bytes"
 _WORK = ttl.SyncOp | ttl.PrintfOp | ttl.AssertOp | ttl.SignpostOp
 
 

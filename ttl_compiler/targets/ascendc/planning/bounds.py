@@ -13,6 +13,8 @@ def known_range(value: SSAValue) -> Range | None:
     op = value.owner
     if isinstance(op, ascendc.BlockIndexOp):
         return Range(0, op.blocks.value.data - 1)
+    if isinstance(op, ascendc.SubBlockOp):
+        return Range(0, 1)
     if isinstance(op, ascendc.ParameterOp | ascendc.CubeTensorOp) and isinstance(value.type, IndexType):
         return Range(0, MAX_OPEN_SIZE)
     return Range(0, MAX_LENGTH) if isinstance(op, ascendc.SpanOp) else None

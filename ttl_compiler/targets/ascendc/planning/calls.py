@@ -115,9 +115,13 @@ Step: TypeAlias = Call | Loop | Move | Flag
 Steps: TypeAlias = list[Step]
 
 
-def areas_of(step: Step) -> list[Area]:
-    """Those that it names, each once. A loop names what its body does."""
+def bases_of(step: Step) -> list[Area | SSAValue]:
+    """The areas and blocks that it names, each once. A loop names what its body does."""
     if isinstance(step, Loop):
-        return list(dict.fromkeys(area for inner in step.body for area in areas_of(inner)))
+        return list(dict.fromkeys(base for inner in step.body for base in bases_of(inner)))
     views = (each for each in (step.operands if isinstance(step, Call) else step) if isinstance(each, View))
-    return list(dict.fromkeys(view.base for view in views if isinstance(view.base, Area)))
+    return list(dict.fromkeys(view.base for view in views))
+
+
+def areas_of(step: Step) -> list[Area]:
+    return [base for base in bases_of(step) if isinstance(base, Area)]

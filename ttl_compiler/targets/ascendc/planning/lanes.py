@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from ttl_compiler.formats import INTEGERS, DType
 from ttl_compiler.integers import round_up
 from ttl_compiler.targets.ascendc.dialect import FUNCTIONS, REPEAT_BYTES
-from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Scalar, Steps, View
+from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Loop, Scalar, Steps, View
 
 Operand: TypeAlias = View | Scalar | float
 
@@ -86,12 +86,17 @@ class Lanes:
             return
         result = self.converted(operand, target.dtype)
         last = self.steps[-1] if self.steps else None
+        steps = last.body if isinstance(last, Loop) and len(last.body) == 1 else self.steps
+        call = steps[-1] if steps else None
         if (
             isinstance(result.base, Temporary)
-            and isinstance(last, Call)
-            and _only_makes(last, result, target)
+            and isinstance(call, Call)
+            and _only_makes(call, result, target, in_parts=steps is not self.steps)
         ):
-            self.steps[-1] = last._replace(operands=(target, *last.operands[1:]))
+            made = cast(View, call.operands[0])
+            steps[-1] = call._replace(
+                operands=(target if made == result else target.at(made.start), *call.operands[1:])
+            )
         elif result != target:
             self.steps.append(Call("DataCopy", (target, result, self.length)))
 
@@ -170,10 +175,17 @@ def _scalar(operand: Scalar | float) -> Scalar:
     return operand if isinstance(operand, Scalar) else Scalar(operand)
 
 
-def _only_makes(call: Call, result: View, target: View) -> bool:
-    """Whether `call` makes all of `result` from nothing of it, and could make `target` instead."""
+def _only_makes(call: Call, result: View, target: View, *, in_parts: bool) -> bool:
+    """Whether `call` makes all of `result` from nothing of it, and could make `target` instead.
+
+    It does so `in_parts` if it is a loop's body.
+    """
     made, *rest = call.operands
     bases = [operand.base for operand in rest if isinstance(operand, View)]
+    if in_parts and call.function.endswith(".repeats") and isinstance(made, View):
+        made = made._replace(start=0)
+    elif in_parts:
+        return False
     if made != result or result.base in bases or call.function.startswith("WholeReduce"):
         return False
     return FUNCTIONS[call.function].in_place or target.base not in bases

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import Flag, auto
@@ -103,7 +103,7 @@ def pop_deadlines(function: func.FuncOp, ops: Sequence[Operation]) -> dict[ttl.P
             # The cube's results share one ring, whose slots go back in order and must not all be held.
             for buffer, pops in [*pending.items()]:
                 is_next = isinstance(op, ttl.WaitOp) and buffer != op.buffer
-                if _is_handed_over(pops[0]) and (is_next or len(pops) >= ascendc.RINGS["results"]):
+                if _is_handed_over(pops[0]) and (is_next or len(pops) >= pops[0].buffer_type.block_count):
                     deadlines |= dict.fromkeys(pending.pop(buffer), op)
         elif isinstance(op, ttl.PopOp):
             pending.setdefault(op.buffer, []).append(op)
@@ -174,6 +174,8 @@ class Placement:
         for op in self._ops:
             self._evaluate_at(op)
         self._update_in_place()
+        if not self.may_cut:
+            self._overwrite_dying()
 
     def view_of(self, value: SSAValue) -> View:
         """Where a block or a kept value lies."""
@@ -388,6 +390,26 @@ class Placement:
                 needless.add(copy)
                 del makers[copy.value]
         self.evaluations = [evaluation for evaluation in self.evaluations if evaluation not in needless]
+
+    def _overwrite_dying(self) -> None:
+        """Lets a kept value take the home of one of its shape that it is the last to read, strip by strip."""
+        last_reader = {leaf: evaluation for evaluation in self.evaluations for leaf in evaluation.leaves}
+        owners = Counter(self.homes.values())
+        own = {value for value, home in self.homes.items() if owners[home] == 1}
+        for maker in self.evaluations:
+            if maker.anchor is not maker.value.owner or maker.value not in own or sums_rows(maker.anchor):
+                continue
+            for old, whole in maker.leaves.items():
+                is_beside = (
+                    isinstance(old.owner, ttl.ArithmeticOp) and old.owner.parent is maker.anchor.parent
+                )
+                if whole or old not in own or not is_beside or last_reader[old] is not maker:
+                    continue
+                if (home := self.homes[old]).dtype == maker.target.dtype and self.shape(old) == self.shape(
+                    maker.value
+                ):
+                    self.homes[maker.value], maker.target = home, home.view
+                    break
 
 
 def needs_zeros(reserve: ttl.ReserveOp) -> bool:

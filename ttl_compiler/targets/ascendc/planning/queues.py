@@ -12,6 +12,7 @@ from xdsl.ir import SSAValue
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Buffer
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import EXTERNAL
 from ttl_compiler.ir.scf import bodies
 from ttl_compiler.targets.ascendc.dialect import Route
 from ttl_compiler.tensors import TILE_SIDE, TensorSpec
@@ -28,6 +29,8 @@ _POSITIONS: dict[Route, tuple[str, ...]] = {
 
 
 def route_of(buffer: Buffer) -> Route:
+    if EXTERNAL in buffer.bind.attributes:
+        return "out" if buffer.producer else "in"
     copied_in = buffer.producer is not None and not buffer.producer.is_compute
     copied_out = buffer.consumer is not None and not buffer.consumer.is_compute
     if copied_in:

@@ -11,7 +11,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, cast
 
 from xdsl.dialects import arith
 from xdsl.ir import SSAValue
@@ -20,11 +20,11 @@ from ttl_compiler import floats
 from ttl_compiler.dialects import ttl
 from ttl_compiler.dialects.ttl.structured import StructuredOp
 from ttl_compiler.formats import FORMATS, DType
-from ttl_compiler.integers import round_up, row_major
-from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES
+from ttl_compiler.integers import row_major
+from ttl_compiler.targets.ascendc.dialect import BINARY_CALLS
 from ttl_compiler.targets.ascendc.planning.calls import Area, Call, Index, Loop, Scalar, Steps, View, term
 from ttl_compiler.targets.ascendc.planning.formulas import FAST_FORMULAS, FORMULAS, Formula
-from ttl_compiler.targets.ascendc.planning.lanes import FLOATS_PER_REPEAT, Lanes, temporary
+from ttl_compiler.targets.ascendc.planning.lanes import Lanes, temporary
 from ttl_compiler.targets.ascendc.planning.placement import (
     Evaluation,
     Placement,
@@ -34,17 +34,25 @@ from ttl_compiler.targets.ascendc.planning.placement import (
     sums_rows,
 )
 from ttl_compiler.targets.ascendc.planning.precision import EXACT_KINDS
+from ttl_compiler.targets.ascendc.planning.rows import (
+    FLOATS_PER_DATA_BLOCK,
+    FOLDS,
+    MOST_REPEATS,
+    Spread,
+    combine,
+    fold,
+    gains_by_strides,
+    reduce_rows,
+    spread,
+)
 from ttl_compiler.targets.ascendc.planning.staging import Body, Staging, Window
 from ttl_compiler.tensors import TILE_SIDE
 
 Part: TypeAlias = Literal["rows", "column"]
 
-_FLOATS_PER_DATA_BLOCK = DATA_BLOCK_BYTES // 4
-_MOST_REPEATS = 255
 _MOST_ROWS = 4094
 _MOST_COLUMNS = 65536
 """Either is more than UB holds."""
-_FOLDS = {"sum": ("Add", 0.0), "max": ("Max", -math.inf)}
 
 
 @dataclass
@@ -71,7 +79,7 @@ def strip_shapes(
     """The rows and columns that a strip may have, largest first. An even height makes whole repeats."""
     entries, rows, columns = placement.shape(_walked(evaluation, placement))
     structured = [op for op in evaluation.ops if isinstance(op, StructuredOp)]
-    total, most = (rows, _MOST_REPEATS) if structured else (entries * rows, _MOST_ROWS)
+    total, most = (rows, MOST_REPEATS) if structured else (entries * rows, _MOST_ROWS)
     if any(isinstance(op, ttl.RearrangeOp) for op in structured):
         total = math.gcd(total, TILE_SIDE)
     heights = [h for h in range(min(total, most, most_rows or most) // 2 * 2, 0, -2) if total % h == 0] or [1]
@@ -99,7 +107,7 @@ def expand(
         return _Strip(placement, tables, staging, body, area, counted)
 
     if isinstance(last, ttl.ReduceOp) and sums_rows(last):
-        function, neutral = _FOLDS[last.kind]
+        function, neutral = FOLDS[last.kind]
         total = temporary(f"column_{last.kind}", "f32", width)
         outer, column = (whole, 0) if 1 in last.axes else whole.loop("part", columns, width)
         outer.steps.append(Call("Duplicate", (total, Scalar(neutral), width)))
@@ -107,24 +115,24 @@ def expand(
         inner, part = inner.loop("part", columns, width) if 1 in last.axes else (inner, column)
         strip = strip_at(inner, row, part)
         strip.compute(evaluation.ops[:-1], last.input)
-        folded = _fold(inner.steps, function, strip.floats(last.input), height, width, keep=True)
+        folded = fold(inner.steps, function, strip.floats(last.input), height, width, keep=True)
         inner.steps.append(Call(function, (total, total, folded, width)))
         _, tall, pitch = placement.shape(last.result)
         wide = min(width, pitch)
         with staging.write(outer, Window(target.at(column), tall, wide, pitch)) as near:
             outer.steps.append(Call("Duplicate", (near, Scalar(0.0), tall * wide)))
             if 1 in last.axes:
-                total = _reduce_rows(outer.steps, last.kind, total, 1, width, TILE_SIDE)
+                total = reduce_rows(outer.steps, last.kind, total, 1, width, TILE_SIDE)
             Lanes(outer.steps, wide, wide).write(near, total)
     elif isinstance(last, ttl.ReduceOp) and placement.may_cut:
-        (function, neutral), length = _FOLDS[last.kind], height * TILE_SIDE
+        (function, neutral), length = FOLDS[last.kind], height * TILE_SIDE
         total = temporary(f"row_{last.kind}", "f32", length)
         outer, row = whole.loop("row", rows, height)
         outer.steps.append(Call("Duplicate", (total, Scalar(neutral), length)))
         inner, column = outer.loop("part", columns, width)
         strip = strip_at(inner, row, column)
         strip.compute(evaluation.ops[:-1], last.input)
-        folded = _reduce_rows(inner.steps, last.kind, strip.floats(last.input), height, width, TILE_SIDE)
+        folded = reduce_rows(inner.steps, last.kind, strip.floats(last.input), height, width, TILE_SIDE)
         inner.steps.append(Call(function, (total, total, folded, length)))
         with staging.write(outer, Window(target.at(row, TILE_SIDE), height, TILE_SIDE, TILE_SIDE)) as near:
             Lanes(outer.steps, length, length).write(near, total)
@@ -150,53 +158,6 @@ def _walked(evaluation: Evaluation, placement: Placement) -> SSAValue:
     last = evaluation.ops[-1] if evaluation.ops else None
     is_total = isinstance(last, ttl.ReduceOp) and (sums_rows(last) or placement.may_cut)
     return last.operands[0] if last and is_total else evaluation.value
-
-
-def _fold(steps: Steps, function: str, source: View, rows: int, columns: int, *, keep: bool) -> View:
-    """Combines an even number of rows into one by halving. Unless `keep`, it overwrites them."""
-    result = temporary("partial", "f32", rows // 2 * columns) if keep else source
-    while rows > 1:
-        half = rows // 2
-        rows -= half
-        steps.append(Call(function, (result, source, source.at(rows, columns), half * columns)))
-        source = result
-    return result
-
-
-def _reduce_rows(steps: Steps, kind: str, source: View, rows: int, columns: int, spacing: int) -> View:
-    """A result per row, `spacing` elements apart with zeros between."""
-    width = math.gcd(columns, FLOATS_PER_REPEAT)
-    function, mode = (
-        ("WholeReduceSum", None) if kind == "sum" else ("WholeReduceMax", "ReduceOrder::ORDER_ONLY_VALUE")
-    )
-
-    def fresh(name: str) -> View:
-        made = temporary(name, "f32", rows * spacing)
-        if spacing > 1:
-            steps.append(Call("Duplicate", (made, Scalar(0.0), rows * spacing)))
-        return made
-
-    def reduce(target: View, column: Index) -> Call:
-        strides = spacing, 1, columns // _FLOATS_PER_DATA_BLOCK
-        return Call(function, (target, source.at(column), width, rows, *strides), mode)
-
-    total = fresh(f"row_{kind}")
-    steps.append(reduce(total, 0))
-    if columns > width:
-        part, loop = fresh("partial"), Loop("column", width, columns, width)
-        once = columns == 2 * width
-        loop.body += [
-            reduce(part, width if once else loop),
-            Call(_FOLDS[kind][0], (total, total, part, rows * spacing)),
-        ]
-        steps += loop.body if once else [loop]
-    return total
-
-
-def _spread(steps: Steps, target: View, source: View, shape: tuple[int, int], given: tuple[int, int]) -> None:
-    """A2 turns each source row into one data block first, eight at a time (broadcast_v220_impl.h)."""
-    work = temporary("broadcast_work", "u8", round_up(given[0], _FLOATS_PER_DATA_BLOCK) * DATA_BLOCK_BYTES)
-    steps.append(Call("Broadcast", (target, source, *shape, *given, work)))
 
 
 class _Extent(NamedTuple):
@@ -226,6 +187,8 @@ class _Strip:
         self._body, self._steps = body, body.steps
         self._extent, self._height, self._live = extent, extent.height, live
         self._values: dict[tuple[SSAValue, Part], View | Scalar] = {}
+        self._spreads: set[SSAValue] = set()
+        """The broadcasts, which are large and cheap, and so are made only when they are used."""
         self._lanes: dict[tuple[int, DType], Lanes] = {}
         self._half_result: SSAValue | None = None
 
@@ -248,6 +211,9 @@ class _Strip:
             for value, _ in inputs(op):
                 needs[value] |= passed
         for op in ops:
+            if isinstance(op, ttl.BroadcastOp):
+                self._spreads.add(op.result)
+                continue
             spreads = isinstance(op, StructuredOp) and not isinstance(op, ttl.ReduceOp)
             parts: list[Part] = ["rows"] if spreads else sorted(needs[op.result])
             for part in parts:
@@ -255,7 +221,9 @@ class _Strip:
 
     def get(self, value: SSAValue, part: Part = "rows") -> View | Scalar:
         if (value, part) not in self._values:
-            if part == "rows":
+            if part == "rows" and value in self._spreads:
+                found = self._broadcast(cast(ttl.BroadcastOp, value.owner))
+            elif part == "rows":
                 found = self._staging.read(self._body, self._window(value, self._row, self._height))
             elif isinstance(found := self.get(value), View):
                 # `Gather` takes no bytes.
@@ -282,11 +250,9 @@ class _Strip:
         column, columns = self._span(op.result)
         if isinstance(op, ttl.ReduceOp):
             shape = self._height, matrix_shape(op.input)[2]
-            return _reduce_rows(
+            return reduce_rows(
                 self._steps, op.kind, self.floats(op.input), *shape, columns if part == "rows" else 1
             )
-        if isinstance(op, ttl.BroadcastOp):
-            return self._broadcast(op)
         if isinstance(op, ttl.MatmulOp):
             return self._matmul(op)
         if isinstance(op, ttl.RearrangeOp):
@@ -294,6 +260,8 @@ class _Strip:
         if isinstance(op, ttl.TransposeOp):
             source = self._window(op.input, column, columns, (self._row, self._height))
             return self._transposed(self._body, source)
+        if part == "rows" and (combined := self._combined(op)):
+            return combined
         operands = [self.get(value, part) for value, _ in inputs(op)]
         width = columns if part == "rows" else 1
         if not isinstance(op, ttl.ElementwiseOp) or isinstance(op, ttl.SnapshotOp):
@@ -301,6 +269,23 @@ class _Strip:
         lanes = self.lanes(width, computed_as(op.result))
         formula = (FAST_FORMULAS if self._placement.fast_math else FORMULAS)[op.kind]
         return _elementwise(op, formula, lanes, operands, may_round=op.result is self._half_result)
+
+    def _combined(self, op: ttl.ArithmeticOp) -> View | None:
+        """The result of a binary op, if one operand is a broadcast that need not be made."""
+        function = op.kind.title() if isinstance(op, ttl.BinaryOp) else ""
+        waiting = [v in self._spreads and (v, "rows") not in self._values for v in op.operands]
+        shape = self._height, self._span(op.result)[1]
+        if function not in BINARY_CALLS or sum(waiting) != 1 or not gains_by_strides(*shape):
+            return None
+        full, other = op.operands[waiting[0]], cast(ttl.BroadcastOp, op.operands[waiting[1]].owner)
+        if ttl.dtype_of(full) not in ("f32", "bf16") or len(ttl.shape_of(full)) != 2 or other.axes[1:]:
+            return None
+        if is_row := other.axes == (0,):
+            source, length = self._staging.read(self._body, self._window(other.input, 0, 1)), shape[1]
+        else:
+            source, length = self.get(other.input, "column"), shape[0]
+        whole, each = self.floats(full), Spread(Lanes(self._steps, length, length).tensor(source), is_row)
+        return combine(self._steps, function, whole, each, shape, is_swapped=waiting[0])
 
     def _gather(self, steps: Steps, target: View, source: View, count: int, stride: int) -> None:
         size = FORMATS[source.dtype].bytes
@@ -362,7 +347,7 @@ class _Strip:
                 *(((1, columns), columns) if down else ((height, 1), height)),
             )
         result = temporary("spread", "f32", height * columns)
-        _spread(self._steps, result, Lanes(self._steps, read, read).tensor(source), shape, given)
+        spread(self._steps, result, Lanes(self._steps, read, read).tensor(source), shape, given)
         return result
 
     def _source_row(self, op: ttl.BroadcastOp) -> Index:
@@ -380,7 +365,7 @@ class _Strip:
         inner, (column, columns) = matrix_shape(op.lhs)[2], self._span(op.result)
         is_cut, (entries, tall, _) = self._placement.may_cut, matrix_shape(op.rhs)
         # Part of a row has to be a whole data block, in 16 bits too.
-        depth = max(_FLOATS_PER_DATA_BLOCK * (1 + is_cut), math.gcd(self._height, TILE_SIDE))
+        depth = max(FLOATS_PER_DATA_BLOCK * (1 + is_cut), math.gcd(self._height, TILE_SIDE))
         result = temporary("matmul", "f32", self._height * columns)
         chunks, rows = Loop("k", 0, inner, depth), Loop("i", 0, self._height)
         chunk = self._body.within(chunks)
@@ -402,10 +387,10 @@ class _Strip:
             )
         right = floats(right, depth * columns)
         products, row = temporary("products", "f32", depth * columns), result.at(rows, columns)
-        _spread(rows.body, products, left, (depth, columns), (depth, 1))
+        spread(rows.body, products, left, (depth, columns), (depth, 1))
         rows.body.append(Call("Mul", (products, products, right, depth * columns)))
         rows.body.append(
-            Call("Add", (row, row, _fold(rows.body, "Add", products, depth, columns, keep=False), columns))
+            Call("Add", (row, row, fold(rows.body, "Add", products, depth, columns, keep=False), columns))
         )
         chunks.body.append(rows)
         self._steps += [Call("Duplicate", (result, Scalar(0.0), self._height * columns)), chunks]

@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ttl_compiler.analysis.lifetimes import Lifetimes
 from ttl_compiler.analysis.program import Program
 from ttl_compiler.dialects import ttl
+from ttl_compiler.dialects.ttl.marks import EXTERNAL
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.integers import ceil_div, round_up
 from ttl_compiler.ir.scf import loops_around
@@ -51,6 +52,24 @@ def flat_bytes(module: ModuleOp, tile_length: int, *, fast_math: bool = False) -
         for f in computes
     )
     return buffers + sum(plan.bytes for plan in plans)
+
+
+def near_handovers(program: Program, ub_bytes: int, *, fast_math: bool = False) -> dict[int, int]:
+    """A depth for each buffer that is handed over, if UB has room for two blocks of each that is in a loop.
+
+    Their copies then overlap the arithmetic on other blocks, and not only that on other strips.
+    """
+    handed = {index for index, buffer in program.buffers.items() if EXTERNAL in buffer.bind.attributes}
+    far, computes = marked_buffers(program.module), [t.func for t in program.threads if t.is_compute]
+    if not handed or far != handed or not computes:
+        return {}
+    life = Lifetimes.of(computes[0])
+    repeated = {block.buffer for block in life.uses.blocks if loops_around(block.acquire)}
+    used = {i: b for i, b in program.buffers.items() if b.producer or b.consumer}
+    depths = {i: 1 + (i in repeated) if i in handed else min(2, b.type.block_count) for i, b in used.items()}
+    taken = sum(depths[index] * slot_bytes(buffer.type) for index, buffer in used.items())
+    scratch = plan_scratch(life, sys.maxsize, most_rows=_FAIR_STRIP, fast_math=fast_math).bytes
+    return {index: depths[index] for index in handed & used.keys()} if taken + scratch <= ub_bytes else {}
 
 
 def fit_buffers(
