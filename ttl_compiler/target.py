@@ -88,6 +88,23 @@ LAUNCH_CYCLES = 2000
 """For each launch of a folder after the first. It is an assumption."""
 
 
+class Cube(NamedTuple):
+    """Cores of their own that do the matmuls, from and to tensors."""
+
+    cores: int
+    side: int
+    """Of a sum that one holds."""
+    memory: int
+    """For an operand that stays."""
+    slots: int
+    """For results that are handed over."""
+    core_rate: float
+    load_rates: tuple[float, float]
+    """Bytes a cycle: from memory, and of each operand into the multiplier."""
+    off_line: float
+    """The part of its rate that a copy has whose rows are not whole lines."""
+
+
 class Machine(NamedTuple):
     """What the tiling of a tensor program needs to know, in the cycle model's bytes and cycles."""
 
@@ -116,11 +133,9 @@ class Machine(NamedTuple):
     """For starting an op, and for a tile of each kind."""
     product: tuple[float, float]
     """Of two tiles, in 16 bits and in f32."""
-    parks_operands: bool
-    """Whether a matmul, a reduce or a broadcast needs its operand whole in memory."""
-    matrix_cores: int = 0
-    matrix_side: int = 0
-    """If other cores do the matmuls, from and to tensors: how many, and the side of a sum that one holds."""
+    cube: Cube | None = None
+    passes: Mapping[str, float] = {}
+    """How many simple ops each elementwise one is as dear as, where the machine is dense."""
 
 
 class Limits(Protocol):

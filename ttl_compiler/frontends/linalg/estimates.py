@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
@@ -54,47 +55,48 @@ class Schedule(NamedTuple):
     grid: Pair
 
 
-class Work:
+class Work(ABC):
     """What holds of a nest whatever its blocks. An open size is taken to be `usual`."""
 
     def __init__(self, layout: Layout, nest: Scope, machine: Machine, usual: int) -> None:
         self.layout, self.nest, self.machine, self.usual = layout, nest, machine, usual
-        self.steps, self._users = [*nest.steps()], defaultdict[Step, list[Step]](list)
+        self.steps, self.users = [*nest.steps()], defaultdict[Step, list[Step]](list)
         for step in self.steps:
             for each in step.inputs if step.kind != "recall" else ():
-                self._users[each].append(step)
+                self.users[each].append(step)
         self.copies = [step for step in self.steps if step.kind in ("load", "store")]
         self.matmuls = [step for step in self.steps if step.kind == "matmul"]
-        self.far = {step for step in self.steps if self._is_far(step)}
-        """Those that a matrix core does or moves, past the memory of the core that runs the threads."""
-        self.handed = {x for step in self.steps for x in step.inputs if (x in self.far) != (step in self.far)}
+
+    @abstractmethod
+    def core(self, choice: Choice) -> Core: ...
+
+    def is_held(self, step: Step) -> bool:
+        """Whether it lies in a buffer without being computed."""
+        if step.kind in ("cast", "retype") and _is_free_cast(step):
+            return self.is_held(step.inputs[0])
+        return step.kind in ("load", "recall", "total", "iota")
+
+
+class TiledWork(Work):
+    """On Tensix, where a matmul, a reduce or a broadcast needs its operand whole in memory."""
+
+    def __init__(self, layout: Layout, nest: Scope, machine: Machine, usual: int) -> None:
+        super().__init__(layout, nest, machine, usual)
         self.parked = {step for step in self.steps if self._is_parked(step)}
         """The computed blocks that need memory."""
         self.prices = {step: price for step in self.steps if (price := self._price(step))}
         """For a tile."""
 
-    def _is_far(self, step: Step) -> bool:
-        if not self.machine.matrix_cores or not self.matmuls:
-            return False
-        if step.kind in ("store", "cast", "retype", "total", "relu"):
-            return step.inputs[0].kind != "load" and self._is_far(step.inputs[0])
-        if step.kind == "load" and step.detail.way is not Way.ELEMENTS:
-            return all(user.kind == "matmul" for user in self._users[step])
-        return step.kind == "matmul"
-
-    def _is_held(self, step: Step) -> bool:
-        """Whether it lies in a buffer without being computed."""
-        if step.kind in ("cast", "retype") and _is_free_cast(step):
-            return self._is_held(step.inputs[0])
-        return step.kind in ("load", "recall", "total", "iota")
+    def core(self, choice: Choice) -> Core:
+        return _TiledCore(self, choice)
 
     def _is_parked(self, step: Step) -> bool:
-        parks, users = self.machine.parks_operands, self._users[step]
-        if step.kind in ("fill", "splat") or self._is_held(step) or step in self.far:
+        users = self.users[step]
+        if step.kind in ("fill", "splat") or self.is_held(step):
             return False
-        reads_buffer = any(u.kind == "transpose" or (parks and u.kind in _READ_BUFFERS) for u in users)
+        reads_buffer = any(user.kind in _READ_BUFFERS for user in users)
         if step.kind == "spread":
-            return parks and reads_buffer
+            return reads_buffer
         is_elsewhere = any(user.scope is not step.scope and user.kind != "total" for user in users)
         return step.kind == "reduce" or reads_buffer or is_elsewhere or len({*users}) > 1
 
@@ -106,11 +108,9 @@ class Work:
             return machine.transpose
         if kind == "div" and step.inputs[1].kind in ("spread", "fill") and self.layout.is_narrow:
             kind = "mul"
-        if not machine.parks_operands:
-            return machine.slow if kind in _SLOW else machine.simple
-        if kind == "cast" and (_is_free_cast(step) or self._users[step][0].kind in ("store", "matmul")):
+        if kind == "cast" and (_is_free_cast(step) or self.users[step][0].kind in ("store", "matmul")):
             return 0
-        in_buffers = all(self._is_held(x) or x in self.parked or x.kind == "spread" for x in step.inputs)
+        in_buffers = all(self.is_held(x) or x in self.parked or x.kind == "spread" for x in step.inputs)
         if kind == "recall":
             return machine.simple * (1 if step.inputs[0].kind in ("load", "recall") else 2) / 2
         if self.layout.is_narrow and in_buffers and kind in ("spread", "reduce", "add", "sub", "mul"):
@@ -124,7 +124,7 @@ def _is_free_cast(step: Step) -> bool:
 
 def estimate(work: Work, choice: Choice, *, is_least: bool) -> Schedule:
     """Of all that do not fit, the one that `is_least` is best, as the back end may yet find room for it."""
-    core = _Core(work, choice)
+    core = work.core(choice)
     buffers = sum(step.kind in ("load", "store", "iota", "recall", "total") for step in work.steps)
     cycles, excess = core.cycles() * (1 + max(buffers - _MOST_BUFFERS, 0)), core.bytes() / work.machine.memory
     cycles += _MISFIT / 1e3 * core.repeats_parts
@@ -163,8 +163,8 @@ class _Moves(NamedTuple):
     """The cycles of the chip's memory."""
 
 
-class _Core:
-    """The slowest. Its copies overlap its arithmetic, but for the first and the last."""
+class Core(ABC):
+    """The slowest."""
 
     def __init__(self, work: Work, choice: Choice) -> None:
         self._work, self._choice, self._machine, layout = work, choice, work.machine, work.layout
@@ -176,7 +176,7 @@ class _Core:
         self.groups, self.grid = _share(
             (self._counts[0], self._counts[1] if spread else 1),
             (any(v.is_open for v in self._rows), spread is not None and spread.is_open),
-            (bool(work.matmuls) and work.machine.matrix_cores) or work.machine.cores,
+            work.machine.cube.cores if work.matmuls and work.machine.cube else work.machine.cores,
             work.machine.grid,
         )
         self.repeats_parts = layout.part is not None and self._counts[0] > self.groups[0]
@@ -206,29 +206,47 @@ class _Core:
         rows, columns = self._sides(step)
         return rows * columns
 
+    def _sharers(self, copy: Step) -> int:
+        """How many cores move the same blocks."""
+        variables, (down, across) = copy.detail.load.number.variables, self.groups
+        different = math.prod(self._count(v) for v in self._rows if v in variables)
+        return (1 if self._work.layout.axes[1] in variables else across) * max(1, down // different)
+
+    @abstractmethod
+    def bytes(self) -> float: ...
+
+    @abstractmethod
+    def cycles(self) -> float: ...
+
+
+class _TiledCore(Core):
+    """Its copies overlap its arithmetic, but for the first and the last."""
+
+    def __init__(self, work: TiledWork, choice: Choice) -> None:
+        super().__init__(work, choice)
+        self._tiled = work
+
     def bytes(self) -> int:
-        work, total = self._work, 0
+        work, total = self._tiled, 0
         for step in work.steps:
             size, own = self._elements(step), FORMATS[step.dtype].bytes
             if step.kind == "total":
-                total += 4 * size * (1 + self._machine.parks_operands * (step.inputs[0].kind != "matmul"))
-            elif step.kind in ("load", "store", "iota") and step not in work.far:
+                total += 4 * size * (1 + (step.inputs[0].kind != "matmul"))
+            elif step.kind in ("load", "store", "iota"):
                 total += own * size * (self._choice.depth if self._repeats(step.scope) > 1 else 1)
             elif step.kind == "recall":
                 own = own if step.inputs[0].kind in ("load", "recall") else 4
                 total += own * size * self._count(step.scope.variables[0])
             elif step in work.parked:
                 total += 4 * size
-        return total + max(self._sides(step)[1] for step in work.steps) * self._machine.column_bytes
+        return total
 
     def cycles(self) -> float:
         """Tensix multicasts only where that promises a gain of a tenth."""
         machine, work = self._machine, self._arithmetic()
-        products, matrix = self._products(work)
-        busy = max(sum(work.values()), products)
-        moves = self._moves(shares=bool(machine.matrix_cores), matrix=matrix)
-        if not machine.matrix_cores and moves.cycles > busy:
-            shared = self._moves(shares=True, matrix=matrix)
+        busy, moves = sum(work.values()), self._moves(shares=False)
+        if moves.cycles > busy:
+            shared = self._moves(shares=True)
             moves = shared if 1.1 * max(busy, shared.cycles) <= moves.cycles else moves
         shorter, depth = min(moves.cycles, busy), self._choice.depth
         exposed = shorter if depth == 1 else max(shorter / moves.most, min(moves.edges, shorter))
@@ -243,9 +261,9 @@ class _Core:
     def _trips(self, loop: Scope) -> float:
         return self._repeats(loop) / self._repeats(loop.parent or loop) if loop.role != "items" else 1
 
-    def _moves(self, *, shares: bool, matrix: float) -> _Moves:
+    def _moves(self, *, shares: bool) -> _Moves:
         machine, work, depth = self._machine, self._work, self._choice.depth
-        own, edges, by_loop = self._hand_overs(), 0.0, defaultdict[Scope, float](float)
+        own, edges, by_loop = 0.0, 0.0, defaultdict[Scope, float](float)
         waits, sends = dict[tuple[Scope, str], int](), defaultdict[Scope, float](float)
         for step in work.copies:
             times, (size, time, sharers) = self._repeats(step.scope), self._copy(step, step.detail)
@@ -253,52 +271,30 @@ class _Core:
             by_loop[step.scope] += times * each
             edges += max(each, time)
             waits[step.scope, step.kind] = times
-            if step in work.far:
-                matrix += times * size / machine.shared_rate * (step.kind == "store")
-            elif shares and sharers > 1 and not machine.matrix_cores:
+            if shares and sharers > 1:
                 sends[step.scope] = max(
                     sends[step.scope], times * (time + size / machine.shared_rate + 2 * machine.latency)
                 )
             else:
                 own += times * time
-        own += sum(waits.values()) * machine.latency / (depth**2 if machine.is_dense else min(depth, 2))
-        cycles = max(sum(by_loop.values()) + sum(sends.values()), own, matrix)
+        own += sum(waits.values()) * machine.latency / min(depth, 2)
+        cycles = max(sum(by_loop.values()) + sum(sends.values()), own)
         return _Moves(cycles, edges, max(waits.values()), by_loop)
 
     def _arithmetic(self) -> defaultdict[Scope, float]:
         """By the loop that it is in."""
         totals, machine = defaultdict[Scope, float](float), self._machine
-        for step, price in self._work.prices.items():
+        for step, price in self._tiled.prices.items():
             tiles = self._elements(step.inputs[0] if step.kind == "reduce" else step) / TILE_ELEMENTS
-            if machine.is_dense and step.kind not in ("reduce", "transpose") and not all(step.axes):
-                tiles /= 8
             scope = step.detail[0] if step.kind == "total" else step.scope
             totals[scope] += self._repeats(scope) * (machine.call + tiles * price)
-        return totals
-
-    def _products(self, work: defaultdict[Scope, float]) -> tuple[float, float]:
-        """The cycles of a matrix core's products and loads. Without one, the matmuls are added to `work`."""
-        machine, products, loads = self._machine, 0.0, 0.0
         for step in self._work.matmuls:
-            times, (rows, columns) = self._repeats(step.scope), self._sides(step)
-            depth, size = self._sides(step.inputs[0])[1], FORMATS[step.dtype].bytes
-            tiles = rows * columns / TILE_ELEMENTS
-            each = tiles * depth / TILE_SIDE * machine.product[size > 2]
-            if side := machine.matrix_side:
-                loaded = depth * size * (rows * ceil_div(columns, side) + columns * ceil_div(rows, side))
-                products += times * each
-                loads += times * (loaded / machine.shared_rate + machine.call * 8)
-            else:
-                work[step.scope] += times * (each + machine.call + tiles * machine.simple / 2)
-        return products, loads
-
-    def _hand_overs(self) -> float:
-        """The cycles of the copies to and from a matrix core."""
-        machine, total = self._machine, 0.0
-        for step in self._work.handed:
-            size = self._elements(step) * (4 if step in self._work.far else FORMATS[step.dtype].bytes)
-            total += self._repeats(step.scope) * (size / machine.core_rate + machine.latency)
-        return total
+            tiles, depth = self._elements(step) / TILE_ELEMENTS, self._sides(step.inputs[0])[1]
+            each = tiles * depth / TILE_SIDE * machine.product[FORMATS[step.dtype].bytes > 2]
+            totals[step.scope] += self._repeats(step.scope) * (
+                each + machine.call + tiles * machine.simple / 2
+            )
+        return totals
 
     def _copy(self, step: Step, access: Access) -> tuple[float, float, int]:
         """The bytes of a block, the time that a core takes for it, and how many cores one read serves."""
@@ -307,15 +303,11 @@ class _Core:
         rows, columns = (min(side, value_at(v.size, self._work.usual)) if v else 1 for side, v in sides)
         if access.way is Way.ELEMENTS:
             return size * rows * columns, rows * (machine.latency + machine.gather * columns), 1
-        if machine.is_dense or (step.kind == "load" and access.is_row):
+        if step.kind == "load" and access.is_row:
             moved = rows * round_up(columns * size, 32)
         else:
             moved = size * round_up(rows, TILE_SIDE) * round_up(columns, TILE_SIDE)
-        variables, (down, across) = access.load.number.variables, self.groups
-        different = math.prod(self._count(v) for v in self._rows if v in variables)
-        sharers = (1 if layout.axes[1] in variables else across) * max(1, down // different)
-        if machine.matrix_cores:
-            return moved, moved / machine.core_rate, sharers if self._work.matmuls else 1
+        sharers = self._sharers(step)
         is_fixed = not any(v.is_open for v in (*layout.variables, *self._choice.blocks))
         is_whole = all(not v or round_up(value_at(v.size, 0), TILE_SIDE) % side == 0 for side, v in sides)
         if sharers == 1 or not (is_whole and is_fixed) or access.load.guards or access.is_row:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations, product
 
-from ttl_compiler.frontends.linalg.estimates import Choice, Schedule, Work, estimate
+from ttl_compiler.frontends.linalg.dense_estimates import DenseWork
+from ttl_compiler.frontends.linalg.estimates import Choice, Schedule, TiledWork, Work, estimate
 from ttl_compiler.frontends.linalg.indices import Variable
 from ttl_compiler.frontends.linalg.nests import Layout, Shape
 from ttl_compiler.integers import ceil_div
@@ -110,7 +111,8 @@ class Search:
 
     def _nest(self, shape: Shape) -> Work:
         if shape not in self._nests:
-            self._nests[shape] = Work(self.layout, self.layout.nest(shape), self.machine, self.usual)
+            kind = DenseWork if self.machine.is_dense else TiledWork
+            self._nests[shape] = kind(self.layout, self.layout.nest(shape), self.machine, self.usual)
         return self._nests[shape]
 
     def _schedule(self, choice: Choice) -> Schedule:

@@ -8,15 +8,18 @@ from ttl_compiler.analysis.program import Program, check_formats
 from ttl_compiler.diagnostics import error, plural, warn
 from ttl_compiler.formats import FORMATS
 from ttl_compiler.integers import ceil_div
-from ttl_compiler.target import FlatFunction, Machine, Options, Split
+from ttl_compiler.target import Cube, FlatFunction, Machine, Options, Split
 from ttl_compiler.targets.ascendc.chips import ascend_chip
 from ttl_compiler.targets.ascendc.costs import COSTS
-from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES, PART
+from ttl_compiler.targets.ascendc.dialect import DATA_BLOCK_BYTES, PART, RINGS
+from ttl_compiler.targets.ascendc.planning.formulas import passes
 from ttl_compiler.targets.ascendc.planning.ub import flat_bytes
 from ttl_compiler.tensors import TILE_ELEMENTS, TILE_HEIGHTS, TILE_SIDE
 
 _TABLE_BYTES, _STRIP_BYTES = 4096, 2 * 2 * 4
 """For the offsets of `Gather`; and for each column, two temporaries of two rows."""
+_KEPT_BYTES = 262144
+"""What L1 has beside three slots for the other operand."""
 _GM_LINE_UNITS = 16
 """An AICore's copies are fastest in multiples of 512 bytes."""
 
@@ -79,7 +82,7 @@ def machine(module: ModuleOp, options: Options) -> Machine:
         heights=TILE_HEIGHTS,
         rate=COSTS["ChipBytesPerSecond"] / chip.megahertz / 1e6,
         core_rate=COSTS["CoreBytesPerCycle"],
-        shared_rate=COSTS["CubeL2BytesPerCycle"] * COSTS["OffLineRate"],
+        shared_rate=COSTS["CubeL2BytesPerCycle"],
         latency=int(COSTS["MemoryLatency"]),
         gather=COSTS["MemoryLatency"],
         call=int(COSTS["VectorStart"]),
@@ -87,7 +90,14 @@ def machine(module: ModuleOp, options: Options) -> Machine:
         slow=4 * simple,
         transpose=TILE_ELEMENTS / COSTS["GatherElementsPerCycle"] + TILE_SIDE * COSTS["VectorStart"] / 4,
         product=(8, 32),
-        parks_operands=False,
-        matrix_cores=min(cores, chip.cube_cores),
-        matrix_side=PART,
+        cube=Cube(
+            cores=min(cores, chip.cube_cores),
+            side=PART,
+            memory=_KEPT_BYTES,
+            slots=RINGS["results"],
+            core_rate=COSTS["CubeBytesPerCycle"],
+            load_rates=(COSTS["L0aBytesPerCycle"], COSTS["L0bBytesPerCycle"]),
+            off_line=COSTS["OffLineRate"],
+        ),
+        passes=passes(fast_math=options.fast_math),
     )

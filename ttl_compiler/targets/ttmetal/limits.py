@@ -159,5 +159,4 @@ def machine(module: ModuleOp, options: Options) -> Machine:
         slow=COSTS["OtherSfpu"],
         transpose=COSTS["SimpleSfpu"],
         product=(product, 4096 * 2 / COSTS["DualUnpackRate"]),
-        parks_operands=True,
     )

@@ -6,12 +6,14 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
+from ttl_compiler.dialects.ttl.functions import BINARY_FUNCTIONS, ELEMENTWISE
+from ttl_compiler.targets.ascendc.dialect import FUNCTIONS
 from ttl_compiler.targets.ascendc.planning import functions
-from ttl_compiler.targets.ascendc.planning.calls import View
-from ttl_compiler.targets.ascendc.planning.lanes import Lanes, Operand
+from ttl_compiler.targets.ascendc.planning.calls import Call, View
+from ttl_compiler.targets.ascendc.planning.lanes import FLOATS_PER_REPEAT, Lanes, Operand, temporary
 
 
 class Formula(NamedTuple):
@@ -137,6 +139,23 @@ FAST_FORMULAS: dict[str, Formula] = {
     "exp2": Formula(_exp2, "Muls, Exp"),
     "gelu": Formula(_gelu, "Erf"),
 }
+
+_PASSES = {"Exp": 2, "Ln": 2, "Sqrt": 2, "Div": 2, "Silu": 6}
+_LIBRARY_PASSES = 25
+
+
+@cache
+def passes(*, fast_math: bool) -> dict[str, float]:
+    """How many of the simplest calls each op is as dear as, roughly."""
+    found: dict[str, float] = {}
+    for kind in ELEMENTWISE:
+        lanes = Lanes([], FLOATS_PER_REPEAT, FLOATS_PER_REPEAT)
+        operands = (temporary("x", "f32", FLOATS_PER_REPEAT) for _ in range(1 + (kind in BINARY_FUNCTIONS)))
+        (FAST_FORMULAS if fast_math else FORMULAS)[kind].build(lanes, *operands)
+        names = [step.function for step in lanes.steps if isinstance(step, Call)]
+        found[kind] = sum(_LIBRARY_PASSES if FUNCTIONS[n].temporaries else _PASSES.get(n, 1) for n in names)
+    return found
+
 
 SUPPORT: dict[str, str] = {
     **{f"ttl.{kind}": formula.calls for kind, formula in FORMULAS.items()},
