@@ -192,8 +192,11 @@ def test_cores_that_do_the_same_work_are_told_to_share_it(target):
 
 @on_both
 def test_a_product_that_reads_its_operands_often_gets_larger_blocks(target):
-    before = seen(SHARED_OUT, target, FACTORS)
-    after = seen(edited(SHARED_OUT, "side = 1", "side = 2"), target, FACTORS)
+    source, factors = SHARED_OUT, FACTORS
+    if target == "ascendc":  # The cube is through a shallow product too soon for any advice.
+        source, factors = source.replace("4", "64"), ("512x2048xbf16", "2048x512xbf16", FACTORS[2])
+    before = seen(source, target, factors)
+    after = seen(edited(source, "side = 1", "side = 2"), target, factors)
     assert "out_buf = " in before.line_of("is read 16 times over. Give buffer out_buf blocks of 2x2 tiles")
     assert ("DRAM is saturated" in before.report) == (target == "ttmetal")
     assert gain(before, after) > 1.3

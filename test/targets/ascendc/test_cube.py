@@ -55,13 +55,13 @@ CASES_BY_NAME = {
         lambda a, b: a @ b + b @ a,
     ),
     "casts that lose no more than the store": (
-        PAIR.format("ttl.math.typecast(ttl.math.typecast(a @ b, ttl.float32), out.dtype)"),
+        PAIR.format("ttl.math.typecast(ttl.math.typecast(a @ b, 'float32'), out.dtype)"),
         {"dtype": "bf16"},
         "cube",
         lambda a, b: a @ b,
     ),
     "a cast that loses more": (
-        PAIR.format("ttl.math.typecast(ttl.math.typecast(a @ b, ttl.bfloat16), out.dtype)"),
+        PAIR.format("ttl.math.typecast(ttl.math.typecast(a @ b, 'bfloat16'), out.dtype)"),
         {},
         "mix_1_2",
         lambda a, b: a @ b,

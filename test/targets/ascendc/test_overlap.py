@@ -9,6 +9,7 @@ import pytest
 import ttl_compiler as ttl
 from support import snippets
 from support.commands import python_module
+from support.programs.linalg import OPEN, Function
 
 OTHER = "other = ttl.make_dataflow_buffer_like(source, shape={}, block_count=2)"
 
@@ -157,3 +158,18 @@ def test_the_cube_runs_ahead_in_a_chain(name):
     expected = np.vstack([reference(rows[:, :64] @ rows[:, :64], rows[:, 64:]) for rows in np.vsplit(x, 5)])
     for core in range(6):
         np.testing.assert_array_equal(got[: 64 * core, 64 * core : 64 * core + 64], expected[: 64 * core])
+
+
+def test_the_second_vector_core_counts_its_rows_on_from_the_first():
+    f, x = Function(size=150), np.random.default_rng(0).integers(-1, 2, (150, 96)) * 1.0
+    a, b = f.argument((OPEN, 96), "bf16", x), f.argument((90, 96), "bf16", x[:90])
+    body = ["%p = arith.mulf %a, %b : bf16", "%r = arith.addf %p, %out : bf16"]
+    scores = f.generic("ik,jk->ij", [a, b], f.fill((OPEN, 90), "bf16", 0), body, x @ x[:90].T)
+    mask = [
+        *("%i = linalg.index 0 : index", "%j = linalg.index 1 : index", "%z = arith.constant 0.0 : bf16"),
+        *("%below = arith.cmpi sle, %j, %i : index", "%r = arith.select %below, %a, %z : bf16"),
+    ]
+    sample = f.sample(f.map([scores], "bf16", mask, np.tril(scores.array)))
+    compiled = ttl.compile(sample.module(), "ascendc")
+    assert "twice as many vector cores" in compiled.summary
+    sample.check(ttl.run(compiled, sample.inputs).outputs)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations, product
 
-from ttl_compiler.frontends.linalg.dense_estimates import DenseWork
+from ttl_compiler.frontends.linalg.dense import DenseWork
 from ttl_compiler.frontends.linalg.estimates import Choice, Schedule, TiledWork, Work, estimate
 from ttl_compiler.frontends.linalg.indices import Variable
 from ttl_compiler.frontends.linalg.nests import Layout, Shape

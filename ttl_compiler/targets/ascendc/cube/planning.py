@@ -27,7 +27,7 @@ _VECTOR_PRODUCT, _VECTOR_TILE, _CUBE_PRODUCT, _HAND_OVER = 5400, 60, 100, 2500
 
 
 def prefers_cube(program: Program, chip: AscendChip) -> bool:
-    """A mixed kernel has one vector core for each cube core, and so half as many as the chip."""
+    """A mixed kernel takes the cores of the grid in rounds of as many as the chip has cube cores."""
     vector = cube = 0
     for op in program.module.walk():
         if isinstance(op, ttl.ArithmeticOp | ttl.CopyOp):

@@ -106,6 +106,8 @@ def _vector_stage(loop: scf.ForOp) -> set[Operation]:
     ops = _statements(loop)
     if not all(isinstance(op, _MOVABLE) or _is_repeated(op) for op in ops):
         return set()
+    if any(isinstance(op, ttl.StoreOp) and op.block.owner not in ops for op in ops):
+        return set()
     last = [op for op in ops if _ring(op)][-1]
     syncs = [op for op in ops if isinstance(op, ttl.SyncOp)]
     handed = {op.buffer for op in syncs if _ring(op)}

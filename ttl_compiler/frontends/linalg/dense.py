@@ -1,4 +1,4 @@
-"""The estimate for an AICore: a vector unit that works in strips, and a cube core that it shares only GM with."""
+"""The estimate for an AICore: a vector unit that works in strips, and a cube that shares only GM with it."""
 
 from __future__ import annotations
 
@@ -13,11 +13,10 @@ from ttl_compiler.frontends.linalg.estimates import Choice, Core, Work
 from ttl_compiler.frontends.linalg.nests import Scope, Step
 from ttl_compiler.integers import ceil_div, round_up
 from ttl_compiler.ir.polynomials import value_at
-from ttl_compiler.target import Cube
 from ttl_compiler.tensors import TILE_ELEMENTS, TILE_SIDE
 
 _CONSTANTS = ("fill", "splat")
-_PASSES = {"mask": 4, "spread": 1, "total": 1, "recall": 1, "reduce": 1, "scale": 1}
+_MASK_PASSES = 4
 _CALLS = {"spread": 3, "reduce": 3}
 _REDUCE_ROW, _RUN = 7, 64
 """The cycles that end the reduction of a row, and the columns that one repeat covers."""
@@ -82,9 +81,8 @@ class DenseWork(Work):
     @cached_property
     def homes(self) -> dict[Scope, Scope]:
         """For the loop of each step that the cube does, the nearest in which a vector core has a part."""
-        near = {self.nest, *self.chains, *(step.scope for step in self.steps if step not in self.far)}
-        near |= {step.scope for step in (*self.ends, *self.matmuls) if not self.far.issuperset(step.inputs)}
-        near |= {step.scope for step in self.ends}
+        near = {step.scope for step in self.steps if not self.far.issuperset((step, *step.inputs))}
+        near |= {self.nest, *(step.scope for step in self.ends)}
         return {step.scope: next(s for s in step.scope.outwards() if s in near) for step in self.far}
 
     @cached_property
@@ -96,7 +94,7 @@ class DenseWork(Work):
 
     @cached_property
     def kept(self) -> set[Step]:
-        """The computed blocks that lie whole in memory: those that several expressions or an inner loop read."""
+        """The computed blocks that lie whole in memory, as several expressions or an inner loop read them."""
         kept, readers = set[Step](), dict[Step, set[Step]]()
         for step in reversed(self.steps):
             users = self.users[step]
@@ -135,7 +133,7 @@ class DenseWork(Work):
             return self.machine.transpose / self.machine.simple
         if step.kind in (*_CONSTANTS, "retype", "iota"):
             return 0
-        return _PASSES.get(step.kind) or self.machine.passes.get(step.kind, 1)
+        return _MASK_PASSES if step.kind == "mask" else self.machine.passes.get(step.kind, 1)
 
 
 class _DenseCore(Core):
@@ -147,11 +145,8 @@ class _DenseCore(Core):
         self._dense, self._cube = work, work.machine.cube
         self._unheld = [step for step in work.steps if step.kind == "total" and self._is_unheld(step)]
 
-    _dense: DenseWork
-    _cube: Cube
-
     def _is_unheld(self, total: Step) -> bool:
-        """Whether the vector cores add up a sum of products, as it is too large to wait for their operands."""
+        """Whether the vector cores add up a sum of products, one too large to wait for their operands."""
         product = total.inputs[0]
         is_fed = product.kind == "matmul" and not self._dense.far.issuperset(product.inputs)
         return is_fed and max(self._sides(total)) > self._cube.side
@@ -249,7 +244,7 @@ class _DenseCore(Core):
             size, columns = self._own(block), self._sides(block)[1]
             rows = size / columns
             strips = min(max(rows / 2, 1), math.ceil(4 * _STRIP_TEMPORARIES * size / room))
-            calls, extra = _CALLS.get(step.kind) or min(passes, 25), 0.0
+            calls, extra = _CALLS.get(step.kind, passes), 0.0
             if step.kind == "reduce":
                 calls += min(rows / strips, columns / _RUN) if 1 in step.detail[1] else math.log2(rows)
                 extra = _REDUCE_ROW * rows * (1 in step.detail[1])
