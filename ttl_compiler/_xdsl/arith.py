@@ -50,15 +50,17 @@ class ConvertfOp(IRDLOperation):
     assembly_format = "$input attr-dict `:` type($input) `to` type($result)"
 
 
-class CmpfOp(arith.CmpfOp):
+class _Comparison(Operation):
     """Also compares tensors, giving a tensor of `i1`."""
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         op = super().parse(parser)
-        Rewriter.replace_value_with_new_type(op.result, with_elements(op.lhs.type, i1))
+        Rewriter.replace_value_with_new_type(op.results[0], with_elements(op.operands[0].type, i1))
         return op
 
+
+class CmpfOp(_Comparison, arith.CmpfOp):
     def verify_(self) -> None:
         if not arith.floatingPointLike.verifies(compared := self.lhs.type):
             raise VerifyException(f"it compares floats, not {compared}")
@@ -96,15 +98,7 @@ class SelectOp(arith.SelectOp):
         _check_types(self, i1 if self.cond.type == i1 else with_elements(chosen, i1), chosen, chosen, chosen)
 
 
-class CmpiOp(arith.CmpiOp):
-    """Also compares tensors, giving a tensor of `i1`."""
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        op = super().parse(parser)
-        Rewriter.replace_value_with_new_type(op.result, with_elements(op.lhs.type, i1))
-        return op
-
+class CmpiOp(_Comparison, arith.CmpiOp):
     def verify_(self) -> None:
         if not isinstance(element_type(compared := self.lhs.type), IntegerType | IndexType):
             raise VerifyException(f"it compares integers, not {compared}")

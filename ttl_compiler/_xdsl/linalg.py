@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import (
     AnyFloat,
     ArrayAttr,
     DenseArrayBase,
+    DenseIntElementsAttr,
     FloatAttr,
     IndexType,
     IntegerAttr,
@@ -47,6 +48,7 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from ttl_compiler._xdsl.arith import element_type
+from ttl_compiler._xdsl.contractions import CONTRACTIONS, loops_of, maps_of
 from ttl_compiler.formats import FLOATS, listed
 
 _MATH = "exp log ceil floor round sqrt rsqrt tanh erf sin cos tan acos acosh asin asinh atan atanh"
@@ -62,6 +64,11 @@ _SCALAR_OPS = {
     "square": ("arith.mulf", 1),
     "powf": ("math.powf", 2),
     "select": ("arith.select", 3),
+    **{
+        name: ("arith.maximumf" if "max" in name else "arith.addf", 2)
+        for name in CONTRACTIONS
+        if "pool" in name
+    },
 }
 """Each function of a named op: the op in its body, and how many inputs it takes."""
 
@@ -77,22 +84,6 @@ _NAMED = """
     exp log abs ceil floor negf reciprocal round sqrt rsqrt square tanh erf add sub mul div max min powf
     select copy fill elementwise elemwise_unary elemwise_binary
 """
-
-
-_CONTRACTIONS = {
-    "dot": "k,k,",
-    "matvec": "mk,k,m",
-    "vecmat": "k,kn,n",
-    "matmul": "mk,kn,mn",
-    "matmul_transpose_a": "km,kn,mn",
-    "matmul_transpose_b": "mk,nk,mn",
-    "batch_matvec": "bmk,bk,bm",
-    "batch_vecmat": "bk,bkn,bn",
-    "batch_matmul": "bmk,bkn,bmn",
-    "batch_matmul_transpose_a": "bkm,bkn,bmn",
-    "batch_matmul_transpose_b": "bmk,bnk,bmn",
-}
-"""The axes of each operand, as for `einsum`."""
 
 
 class _Keyword(Data[str]):
@@ -238,20 +229,21 @@ class NamedOp(LinalgStructuredOperation):
     fun = opt_prop_def(Attribute)
     conversion = opt_prop_def(_KEYWORDS["type_fn"], prop_name="cast")
     indexing_maps = opt_prop_def(ArrayAttr[AffineMapAttr])
+    strides = opt_prop_def(DenseIntElementsAttr)
+    dilations = opt_prop_def(DenseIntElementsAttr)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     def get_indexing_maps(self) -> ArrayAttr[AffineMapAttr]:
-        if self.indexing_maps or not (axes := _CONTRACTIONS.get(self.name.removeprefix("linalg."))):
+        if self.indexing_maps or (name := self.name.removeprefix("linalg.")) not in CONTRACTIONS:
             return self.indexing_maps or _identity_maps(self.operands)
-        loops = axes.rpartition(",")[2] + "k"
-        return _maps(len(loops), *([*map(loops.index, own)] for own in axes.split(",")))
+        steps = ((given and given.get_values()) or [1] for given in (self.strides, self.dilations))
+        return ArrayAttr(map(AffineMapAttr, maps_of(name, *steps)))
 
     def get_iterator_types(self) -> ArrayAttr[IteratorTypeAttr]:
-        sums = self.name.removeprefix("linalg.") in _CONTRACTIONS
-        return ArrayAttr(
-            [IteratorTypeAttr.parallel()] * (self.get_num_loops() - sums)
-            + [IteratorTypeAttr.reduction()] * sums
-        )
+        name = self.name.removeprefix("linalg.")
+        sums = len(loops_of(name)[1]) if name in CONTRACTIONS else 0
+        kinds = [IteratorTypeAttr.parallel()] * (self.get_num_loops() - sums)
+        return ArrayAttr(kinds + [IteratorTypeAttr.reduction()] * sums)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -294,7 +286,7 @@ class NamedOp(LinalgStructuredOperation):
     ) -> Region:
         words = {key: value.data for key, value in properties.items() if isinstance(value, _Keyword)}
         function = words.get("kind") or words.get("fun") or cls.name.removeprefix("linalg.")
-        if function not in _SCALAR_OPS and function not in _CONTRACTIONS:
+        if function not in _SCALAR_OPS and function not in CONTRACTIONS:
             raise VerifyException(f"the function '{function}' is not supported")
         name, arity = _SCALAR_OPS.get(function, ("arith.mulf", 2))
         if (len(inputs), len(outputs)) != (arity, 1):
@@ -315,7 +307,9 @@ class NamedOp(LinalgStructuredOperation):
             values.insert(0, body.add("arith.constant", [], value=FloatAttr(1.0, kind)))
         elif function == "square":
             values *= 2
-        elif function in _CONTRACTIONS:
+        elif function.startswith("pooling"):
+            values = [body.block.args[-1], values[0]]
+        elif function in CONTRACTIONS:
             name, values = name.replace("mul", "add"), [body.block.args[-1], body.add(name, values)]
         return body.finish(body.add(name, values) if name else values[0])
 
@@ -500,7 +494,7 @@ _CHANGED = (
     TransposeOp,
     BroadcastOp,
     ReduceOp,
-    *map(_define_named, (*_NAMED.split(), *_CONTRACTIONS)),
+    *map(_define_named, (*_NAMED.split(), *CONTRACTIONS)),
 )
 _OPS = {op.name: op for op in (*linalg.Linalg.operations, *_CHANGED)}
 DIALECT = Dialect("linalg", list(_OPS.values()), [*linalg.Linalg.attributes, *_KEYWORDS.values()])

@@ -210,7 +210,10 @@ class Sizes:
                     self._settled(op, mixed(*side))
                     for side in ((op.static_low, op.low), (op.static_high, op.high))
                 )
-                return [tuple(a + b + c for a, b, c in zip(low, first, high, strict=True))]
+                padded = tuple(a + b + c for a, b, c in zip(low, first, high, strict=True))
+                for size in padded:
+                    self._at_least(op, size, 0, "a size of this tensor.pad is negative")
+                return [padded]
             case tensor.ConcatOp():
                 axis, shapes = op.dim.value.data, [*map(self.shape, op.operands)]
                 for shape in shapes:
@@ -278,7 +281,7 @@ class Sizes:
                 assert isinstance(value, SSAValue)
                 self.assume(value)
                 raise OpenSizeError.of(op, f"a size of this {op.name} is too intricate to leave open")
-            if not isinstance(op, tensor.ExtractSliceOp | tensor.InsertSliceOp):
+            if not isinstance(op, tensor.ExtractSliceOp | tensor.InsertSliceOp | tensor.PadOp):
                 self._at_least(op, size, 0, f"a size of this {op.name} is negative")
             found.append(size)
         return tuple(found)

@@ -201,7 +201,10 @@ class _Run:
                     self._integers(mixed(*side))
                     for side in ((op.static_low, op.low), (op.static_high, op.high))
                 )
-                return np.pad(source, [*zip(*sides, strict=True)], constant_values=filler)
+                widths = np.transpose([*sides]).reshape(-1, 2)
+                padded = np.pad(source, np.maximum(widths, 0), constant_values=filler)
+                cuts = zip(np.minimum(widths, 0), padded.shape, strict=True)
+                return padded[tuple(slice(-low, size + high) for (low, high), size in cuts)]
             case tensor.ExtractOp():
                 source, *place = self._elements(op)
                 if any(

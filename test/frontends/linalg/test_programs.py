@@ -8,7 +8,7 @@ import pytest
 
 import ttl_compiler as ttl
 from support.commands import call, failure, output
-from support.programs.linalg import OPEN, Function
+from support.programs.linalg import OPEN, Function, operands
 from support.running import CASES, command, refusal
 from ttl_compiler.driver.compile import pipeline
 from ttl_compiler.target import Options
@@ -36,7 +36,8 @@ def reduced(f, x, name, first, array):
 
 
 def run(sample, target):
-    return ttl.run(compiled(sample.module(), target), sample.inputs).outputs
+    module = sample.module()
+    return ttl.run(module if target == "interp" else compiled(module, target), sample.inputs).outputs
 
 
 @each_target
@@ -69,9 +70,7 @@ def test_a_bf16_sum_is_kept_in_f32(target):
     f = Function()
     x = f.argument((2, 4096), "bf16", np.ones((2, 4096)))
     sample = f.sample(reduced(f, x, "addf", 0, 4096.0))
-    sample.check(
-        ttl.run(sample.module(), sample.inputs).outputs if target == "interp" else run(sample, target)
-    )
+    sample.check(run(sample, target))
 
 
 @each_target
@@ -133,6 +132,34 @@ def test_f32_broadcasts_find_their_tiles_where_intermediates_share_a_buffer():
         "ttl_compiler.targets.ttmetal.passes.ttkernel_share_buffers.plans", lambda x: [*plans(x)][-1:]
     ):
         sample.check(run(sample, "ttmetal"))
+
+
+@pytest.mark.parametrize("target", ["interp", "ttmetal", "ascendc"])
+def test_a_lookup_sees_nothing_but_its_element(target):
+    f, array, labels = Function(), integers(33, 33), np.arange(33) * 5 % 33
+    array[:, 0] = np.inf
+    x, places = f.argument((33, 33), "f32", array), f.argument((33,), "i32", labels)
+    body = ["%i = linalg.index 0 : index", "%j = arith.index_cast %a : i32 to index"]
+    found = f.map([places], "f32", [*body, f"%r = tensor.extract {x.name}[%i, %j] : {x.type}"], 0)
+    np.testing.assert_array_equal(run(f.sample(found), target)["arg2"], array[np.arange(33), labels])
+
+
+@pytest.mark.parametrize("target", ["interp", "ascendc"])
+def test_named_windows_and_a_negative_pad(target):
+    f, image, weights = Function(), integers(1, 2, 7, 9), integers(3, 2, 2, 3)
+    x, w = f.argument(image.shape, "f32", image), f.argument(weights.shape, "f32", weights)
+    windows = np.lib.stride_tricks.sliding_window_view(image, (2, 5), (2, 3))[:, :, ::2, :, :, ::2]
+    steps = "{strides = dense<[2, 1]> : vector<2xi64>, dilations = dense<[1, 2]> : vector<2xi64>}"
+
+    def named(name, kernel, first, array):
+        out = f.fill(array.shape, "f32", first)
+        text = f"linalg.{name} {steps} {operands([x, kernel], out)} -> {out.type}"
+        return f.value(text, array.shape, "f32", array)
+
+    sums = named("conv_2d_nchw_fchw", w, 0, np.einsum("ncyxhw,fchw->nfyx", windows, weights))
+    maxima = named("pooling_nchw_max", f.empty((2, 3), "f32"), -99, windows.max((4, 5)))
+    sample = f.sample(sums, maxima, f.pad(x, [0, 0, 1, -2], [0, 0, -3, 1], 5))
+    sample.check(run(sample, target))
 
 
 def test_tensix_refuses_the_short_tiles_of_an_aicore():

@@ -145,8 +145,9 @@ func.func @wide(%x: tensor<4xi32>) -> tensor<4xi64> {
 func.func @lookup(%x: !t, %places: tensor<4xi32>) -> !t {
   %y = linalg.map ins(%places : tensor<4xi32>) outs(%x : !t) (%place: i32) {
     %i = arith.index_cast %place : i32 to index
-    // expected-error @below {{tensor.extract is not supported as a lookup}}
-    %found = tensor.extract %x[%i] : !t
+    // expected-error @below {{affine.apply is not supported where it depends on elements}}
+    %j = affine.apply affine_map<(i) -> (i floordiv 2)>(%i)
+    %found = tensor.extract %x[%j] : !t
     linalg.yield %found : f32
   }
   return %y : !t

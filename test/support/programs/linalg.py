@@ -150,7 +150,8 @@ class Function:
             f"  ^bb0({', '.join(f'%{letter}: index' for letter in letters(len(shape)))}):\n"
             f"    tensor.yield {scalar} : {x.dtype}\n  }} : {x.type} to {tensor_type(shape, x.dtype)}"
         )
-        array = np.pad(x.array, list(zip(low, high, strict=True)), constant_values=number)
+        array = np.pad(x.array, np.maximum(np.transpose([low, high]), 0), constant_values=number)
+        array = array[tuple(slice(max(-a, 0), min(b, 0) or None) for a, b in zip(low, high, strict=True))]
         return self.value(text, shape, x.dtype, array)
 
     def sample(self, *results, **options):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -19,7 +19,16 @@ from ttl_compiler.arrays import Array, encode, round_to
 from ttl_compiler.diagnostics import error
 from ttl_compiler.frontends.linalg import integers
 from ttl_compiler.frontends.linalg.elements import Elements, Value, bits_of, float_type
-from ttl_compiler.frontends.linalg.indices import Guards, Index, Space, ranges_of, ravel, unravel, weighted
+from ttl_compiler.frontends.linalg.indices import (
+    Guards,
+    Index,
+    Space,
+    Variable,
+    ranges_of,
+    ravel,
+    unravel,
+    weighted,
+)
 from ttl_compiler.frontends.linalg.integers import EXACT, Integer
 from ttl_compiler.frontends.linalg.leaves import Expressions, Load, Reduction, Tensor
 from ttl_compiler.frontends.linalg.reductions import Reducer
@@ -168,30 +177,41 @@ class Reader:
         return [self._sizes.integer(value) or 0 for value in values]
 
     def _compute(self, op: Operation, operands: Sequence[Value]) -> Value:
-        if isinstance(applied := op.get_attr_or_prop("map"), AffineMapAttr):
-            indices, dims = self._indices(op, operands), applied.data.num_dims
-            try:
-                return Index() + affine_value(
-                    applied.data.results[0], indices[:dims], indices[dims:], _affine
-                )
-            except ValueError as problem:
-                raise error(op, f"{op.name} is not supported where it {problem}") from None
-        return self.elements.compute(op, operands)
+        if not isinstance(applied := op.get_attr_or_prop("map"), AffineMapAttr):
+            return self.elements.compute(op, operands)
+        indices, dims = [value for value in operands if isinstance(value, Index)], applied.data.num_dims
+        try:
+            if len(indices) < len(operands):
+                raise ValueError("depends on elements")
+            return Index() + affine_value(applied.data.results[0], indices[:dims], indices[dims:], _affine)
+        except ValueError as problem:
+            raise error(op, f"{op.name} is not supported where it {problem}") from None
 
-    def _indices(self, op: Operation, values: Sequence[Value]) -> Place:
-        indices = tuple(value for value in values if isinstance(value, Index))
-        if len(indices) < len(values):
-            raise error(
-                op, f"{op.name} is not supported as a lookup: its indices must follow from the loops'"
-            )
-        return indices
-
-    def _extract(self, op: tensor.ExtractOp, values: Sequence[Value], guards: Guards) -> Value:
-        place, ranges = self._indices(op, values), ranges_of(guards)
-        for index, size in zip(place, self._sizes.shape(op.tensor), strict=True):
-            if not index.lies_below(size, ranges):
+    def _extract(
+        self, op: tensor.ExtractOp, values: Sequence[Value], guards: Guards, beside: Place = ()
+    ) -> Value:
+        """A lookup sums its whole axis, masked to the one place. `beside` are the loops around it."""
+        elements, shape, place = self.elements, self._sizes.shape(op.tensor), list[Index]()
+        beside, lookups = (*beside, *(index for index, _ in guards)), list[tuple[Index, Integer]]()
+        for value, size in zip(values, shape, strict=True):
+            if not isinstance(value, Index):
+                lookups.append((self.space.axes([size], [*beside, *place])[0], elements.integer(op, value)))
+            elif not value.lies_below(size, ranges_of(guards)):
                 raise error(op, "this tensor.extract may leave its tensor")
-        return self.element(op.tensor, place, guards)
+            place.append(value if isinstance(value, Index) else lookups[-1][0])
+        found = self.element(op.tensor, tuple(place), guards)
+        if not (variables := tuple(v for axis, _ in lookups for v in axis.terms if isinstance(v, Variable))):
+            return found
+        self.expressions.graph.source = op
+        masks = (integers.compare("eq", elements.integer(op, axis), wanted) for axis, wanted in lookups)
+        mask = reduce(partial(integers.arithmetic, "min"), masks)
+        if not bits_of(op.result.type):
+            term = where(mask.node, real := elements.real(op, found), real.like(0))
+            return self.expressions.leaf(Reduction("add", variables, term), term.dtype)
+        term = integers.select(mask, elements.integer(op, found), mask.like(0))
+        return term._replace(
+            node=self.expressions.leaf(Reduction("add", variables, term.node), term.node.dtype)
+        )
 
     def _loops(self, loops: Loops, result: int, place: Place, guards: Guards) -> Value:
         op, extents = loops.op, self._sizes.extents(loops.op)
@@ -228,7 +248,7 @@ class Reader:
                     inner.dim.value.data if isinstance(inner, IndexOp) else own_dimension(value) or 0
                 ]
             if isinstance(inner, tensor.ExtractOp):
-                return self._extract(inner, [*map(element, inner.indices)], guards)
+                return self._extract(inner, [*map(element, inner.indices)], guards, tuple(counters))
             if isinstance(inner, arith.ConstantOp):
                 return self.element(value)
             return self._compute(inner, [*map(element, inner.operands)])
@@ -301,9 +321,7 @@ class Reader:
             self.expressions.graph.source = op
             masks = [integers.compare("ge", elements.integer(op, index), 0) for index, _ in tests]
             masks += [integers.compare("lt", elements.integer(op, index - size), 0) for index, size in tests]
-            mask = reduce(
-                lambda a, b: integers.arithmetic("min", a, b), masks, Integer.of(self.expressions.graph, 1)
-            )
+            mask = reduce(partial(integers.arithmetic, "min"), masks, Integer.of(self.expressions.graph, 1))
             if bits_of(op.results[0].type):
                 result = integers.select(mask, elements.integer(op, value), elements.integer(op, result))
             else:
