@@ -236,7 +236,7 @@ class NamedOp(LinalgStructuredOperation):
     def get_indexing_maps(self) -> ArrayAttr[AffineMapAttr]:
         if self.indexing_maps or (name := self.name.removeprefix("linalg.")) not in CONTRACTIONS:
             return self.indexing_maps or _identity_maps(self.operands)
-        steps = ((given and given.get_values()) or [1] for given in (self.strides, self.dilations))
+        steps = ([*(given.get_values() if given else ())] or [1] for given in (self.strides, self.dilations))
         return ArrayAttr(map(AffineMapAttr, maps_of(name, *steps)))
 
     def get_iterator_types(self) -> ArrayAttr[IteratorTypeAttr]:
