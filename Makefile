@@ -33,7 +33,7 @@ demo: $(VENV)/.installed
 	@printf '\nBoth ran on host models, not on a device. The kernels are in $(DEMO).\n'
 
 test: $(VENV)/.dev-installed
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 # Takes minutes and up to 5 GB, and prints the memory of each run.
 test-large: $(VENV)/.dev-installed
@@ -58,8 +58,8 @@ package-check: $(VENV)/.dev-installed
 	$(BIN)/python -m build --outdir build/package . > build/package/log
 	$(PYTHON) -m venv build/package/venv
 	build/package/venv/bin/pip install --quiet --disable-pip-version-check build/package/*.whl
-	cd build/package && for target in ttmetal ascendc; do \
-		venv/bin/ttl-run ../../examples/swap_pairs.py --target $$target --check || exit 1; done
+	cd build/package && for file in swap_pairs.py ../benchmarks/tensor/attention.mlir; do for target in ttmetal ascendc; do \
+		venv/bin/ttl-run ../../examples/$$file --target $$target --check || exit 1; done; done
 
 docs: $(VENV)/.installed
 	$(BIN)/python docs/generate.py

@@ -8,7 +8,9 @@ import pytest
 
 ROOT = Path(__file__).parent
 FILES = sorted(
-    path for path in ROOT.rglob("*.mlir") if not {"cases", "Inputs"} & set(path.relative_to(ROOT).parts)
+    path
+    for path in ROOT.rglob("*.mlir")
+    if not {"cases", "Inputs", "support"} & set(path.relative_to(ROOT).parts)
 )
 
 

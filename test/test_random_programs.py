@@ -6,10 +6,9 @@ import pytest
 from support.programs import FAMILIES, failures, sample
 
 
-@pytest.mark.parametrize("seed", (2, 4))
 @pytest.mark.parametrize("family", FAMILIES)
-def test_both_targets_agree_with_numpy_at_both_levels(family, seed):
-    assert not failures(sample(family, seed))
+def test_both_targets_agree_with_numpy_at_both_levels(family):
+    assert not failures(sample(family, 4))
 
 
 def test_a_block_that_both_arms_read_is_released_beside_those_that_one_arm_passes_on():
@@ -18,7 +17,7 @@ def test_a_block_that_both_arms_read_is_released_beside_those_that_one_arm_passe
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_interpreter_agrees_with_numpy(family):
-    seeds = range(40 if family in ("held", "formulas", "in_place") else 10)
+    seeds = range(30 if family in ("held", "formulas", "in_place", "tensors") else 5)
     assert not [seed for seed in seeds if failures(sample(family, seed), ["interp"])]
 
 

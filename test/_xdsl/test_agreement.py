@@ -72,7 +72,11 @@ def test_the_standard_ops_that_are_replaced(generic):
 
 
 def test_the_accessors_that_the_commands_replace():
-    paths = [*sorted(EXAMPLES.glob("*.mlir")), CASES / "sync/window_in_branch.mlir"]
+    paths = [
+        *sorted(EXAMPLES.glob("*.mlir")),
+        CASES / "sync/window_in_branch.mlir",
+        CASES / "tensor/attention.mlir",
+    ]
     patched, stock = (
         subprocess.run(
             [sys.executable, "-c", COMPILE, kind, *paths], capture_output=True, text=True, check=True

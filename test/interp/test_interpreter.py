@@ -245,9 +245,8 @@ def test_a_huge_block_is_refused():
     ],
 )
 def test_faults_of_a_plain_function(body, message):
-    assert message in fault(
-        f"!t = tensor<4xf32>\nfunc.func @f(%x: !t, %s: f32) -> !t {{\n{body}\nreturn %y : !t }}"
-    )
+    with pytest.raises(ttl.Error, match=f":[0-9]+:[0-9]+: error: .*{message}"):
+        run(f"!t = tensor<4xf32>\nfunc.func @f(%x: !t) -> !t {{\n{body}\nreturn %y : !t }}")
 
 
 def test_a_module_with_no_kernel():

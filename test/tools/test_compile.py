@@ -57,7 +57,7 @@ def test_a_wrong_call_has_status_2(tmp_path, monkeypatch, options, message):
 
 def test_a_kernel_of_threads_has_its_own_grid(tmp_path):
     messages = failure("ttl-compile", SWAP, "--target", "ttmetal", "-o", tmp_path, "--cores", 2)
-    assert "cores, ub-blocks and length are for elementwise functions" in messages
+    assert "cores, ub-blocks and length are for functions over tensors" in messages
 
 
 def test_a_failed_compile_changes_nothing(tmp_path):

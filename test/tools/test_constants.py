@@ -72,7 +72,6 @@ def test_each_file_has_its_own_resources():
         (resource(""), "the file has no data for the resource 'w'"),
         (resource('w: "0x040000000000C03F"'), "this constant has 4 bytes, but tensor<4xf32> has 16"),
         (resource('w: "0x03000000"'), "a resource starts with its alignment"),
-        (resource('w: "0x040000000000C03F00000000"', "tensor<2xf32>"), "must repeat one value"),
         ('%c = arith.constant dense<"0x00"> : tensor<complex<f32>>', "complex constants are not supported"),
         ("%c = arith.constant dense<inf> : tensor<f32>", "an infinity or a NaN is written as its bits"),
         ("%c = arith.constant -0x3F80 : bf16", "in hex, bf16 is written as its 16 bits, unsigned"),

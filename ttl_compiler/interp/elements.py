@@ -39,9 +39,12 @@ _UNARY: dict[str, Callable[[Array], Array]] = {
     "arith.convertf": np.asarray,
     "math.absi": np.abs,
     **dict.fromkeys(("arith.fptosi", "arith.fptoui"), np.trunc),
-    **{
-        f"arith.{name}": np.asarray for name in ("sitofp", "uitofp", "extsi", "extui", "trunci", "index_cast")
-    },
+    **{f"arith.{name}": np.asarray for name in ("extsi", "extui", "trunci", "index_cast")},
+    # The lowest bit that f64 keeps stands for those below it, so that a narrower type is rounded only once.
+    **dict.fromkeys(
+        ("arith.sitofp", "arith.uitofp"),
+        lambda x: np.where(abs(x / 2**53) < 1, x, x >> 11 << 11 | (x % 2048 != 0).astype(x.dtype) << 11),
+    ),
 }
 
 _BY_SIGN: dict[str, Callable[[Array, Array], Array]] = {

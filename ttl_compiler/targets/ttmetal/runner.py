@@ -63,7 +63,7 @@ class Kernel:
             'extern "C" [[gnu::visibility("default")]] void ttl_kernel_entry() { kernel_main(); }\n',
         ]
         # The time of a run is spent in the model, so the kernel itself is built for a short build.
-        return Library(self.file, "\n".join(lines), ("-O1", "-fno-exceptions"))
+        return Library(self.file, "\n".join(lines), ("-O0", "-fno-exceptions"))
 
 
 @dataclass(frozen=True)
