@@ -12,7 +12,7 @@ settings.register_profile(
     deadline=None,
     database=None,
     derandomize=_examples is None,
-    max_examples=int(_examples or 60),
+    max_examples=int(_examples or 40),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("ttl")

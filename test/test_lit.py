@@ -17,5 +17,5 @@ FILES = sorted(
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.relative_to(ROOT).as_posix())
 def test_lit(path, tmp_path):
     lit = Path(sysconfig.get_path("scripts"), "lit")
-    done = subprocess.run([lit, "-v", f"-Doutput={tmp_path}", path], capture_output=True, text=True)
+    done = subprocess.run([lit, "-v", "-j1", f"-Doutput={tmp_path}", path], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
