@@ -1,6 +1,7 @@
 """The kernels that both compilers emit, on one host model: modelled cycles and exact call counts."""
 
 import json
+import re
 import shutil
 import statistics
 from collections.abc import Iterator
@@ -43,11 +44,13 @@ def report(setup: Setup) -> Iterator[str]:
     names = list(runs[KERNELS[0]])
     cycles = {case: [run["model_cycles"] for run in found.values()] for case, found in runs.items()}
     gains = {case: [other / row[-1] for other in row[:-1]] for case, row in cycles.items()}
+    for case in runs:
+        gains[case].append(cycles[case][-1] / _limit(setup.scratch / "emitted" / case / "ours"))
     rows = [[case, *(f"{n:,}" for n in cycles[case]), *(f"{n:.3f}x" for n in gains[case])] for case in runs]
     means = map(statistics.geometric_mean, zip(*(gains[case] for case in KERNELS), strict=True))
     rows.insert(len(KERNELS), ["Geometric mean of these", *[""] * len(names), *(f"{n:.3f}x" for n in means)])
     yield "Modelled cycles on Tensix. Every result matched the interpreter's."
-    yield table(["Case", *names, *(f"{name} / ours" for name in names[:-1])], rows)
+    yield table(["Case", *names, *(f"{name} / ours" for name in names[:-1]), "ours / limit"], rows)
     yield from _cost_of_accuracy(setup, {case: found["ours"] for case, found in runs.items()})
     yield f"Calls executed, summed over cores: {', '.join(names)}."
     yield table(
@@ -68,6 +71,14 @@ def report(setup: Setup) -> Iterator[str]:
         ["Code", "Modelled cycles", "Memory bound", "Cycles / bound"],
         [["-O0", *_aicore_add(setup, "-O0")], ["ours", *_aicore_add(setup)]],
     )
+
+
+def _limit(folder: Path) -> int:
+    """The profile's roofline."""
+    found = re.search(r"The chip needs ([\d,]+) cycles", execute(ours("ttl-run"), folder, "--profile").output)
+    if found is None:
+        raise BenchError(f"the profile of {folder} has no roofline")
+    return int(found[1].replace(",", ""))
 
 
 def _cost_of_accuracy(setup: Setup, exact: dict[str, Stats]) -> Iterator[str]:

@@ -180,3 +180,10 @@ def test_a_file_as_editors_save_it(encoding, tmp_path):
 def test_wrong_calls(arguments, message):
     done = call("ttl-run", *arguments)
     assert (done.status, message in done.err) == (2, True)
+
+
+def test_a_nul_byte_is_an_error_at_its_line(tmp_path):
+    (file := tmp_path / "script.py").write_bytes(b"x = 1\ny = 2\0\n")
+    done = call("ttl-run", file)
+    assert done.status == 1
+    assert "script.py:2:1: error: this line has a NUL byte" in done.err

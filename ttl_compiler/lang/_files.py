@@ -19,7 +19,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ttl_compiler.diagnostics import Error, InputError, called_from, whole_file
+from ttl_compiler.diagnostics import Error, InputError, Position, called_from, whole_file
 from ttl_compiler.driver.files import read_python
 from ttl_compiler.driver.launcher import Launcher, launching
 from ttl_compiler.driver.tracebacks import calls_of, located, users_traceback
@@ -76,6 +76,9 @@ def _execute(module: ModuleType, path: str) -> None:
     text, file = read_python(path), str(module.__file__)
     linecache.cache[file] = len(text), None, [f"{line}\n" for line in text.split("\n")], file
     linecache.cache[shown_path(file)] = linecache.cache[file]
+    if (nul := text.find("\0")) >= 0:
+        at = Position(path, 1 + text.count("\n", 0, nul), 1)
+        raise InputError.at(at, "this line has a NUL byte, which Python refuses: save the file as UTF-8")
     exec(compile(text, file, "exec", dont_inherit=True), vars(module))
 
 
