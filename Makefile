@@ -6,8 +6,11 @@ TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 DEMO := build/demo
 EXAMPLE := examples/swap_pairs.py --tensor 32x256xbf16 --tensor 32x256xbf16
+# The slowest random tests, and the test kernels of benchmark size.
+LONG := test_random.py or test_expressions.py or test_passes_keep_the_meaning or (test_cases.py and bench) \
+	or (test_random_programs.py and test_the_interpreter)
 
-.PHONY: demo test test-large test-device soak lint docs bench package-check clean
+.PHONY: demo test test-long test-large test-device soak lint docs bench package-check clean
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -33,7 +36,10 @@ demo: $(VENV)/.installed
 	@printf '\nBoth ran on host models, not on a device. The kernels are in $(DEMO).\n'
 
 test: $(VENV)/.dev-installed
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal -k 'not ($(LONG))'
+
+test-long: $(VENV)/.dev-installed
+	$(BIN)/pytest -q -n auto --dist worksteal -k '$(LONG)'
 
 # Takes minutes and up to 5 GB, and prints the memory of each run.
 test-large: $(VENV)/.dev-installed
