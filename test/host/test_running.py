@@ -2,10 +2,12 @@
 
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
 import time
+from subprocess import PIPE
 
 import pytest
 
@@ -21,7 +23,7 @@ CASES = {
         "struct A { static void go() { volatile char a[999]; a[0] = 0; go(); a[1] = 0; } }; A::go();",
     ),
     "exit": ("exit(0);",),
-    "spin": ('printf("%d\\n", getpid()); fflush(nullptr); for (volatile int i = 1; i;) {}',),
+    "spin": ('puts("spinning"); fflush(nullptr); for (volatile int i = 1; i;) {}',),
 }
 
 
@@ -29,7 +31,7 @@ CASES = {
 def bench(tmp_path):
     (folder := tmp_path / "a folder").mkdir()
     made = Bench(folder, CASES)
-    prepend(made, "#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n")
+    prepend(made, "#include <stdio.h>\n#include <stdlib.h>\n")
     return made
 
 
@@ -116,20 +118,28 @@ def test_without_a_compiler_the_interpreter_is_named(bench, monkeypatch, compile
         bench.run("copy")
 
 
-def test_an_interrupt_stops_the_runner(bench):
-    script = (
-        "import sys, pathlib, signal, numpy as np; from ttl_compiler.driver.run import load_folder;"
-        "signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "arrays = [np.zeros((32, 128), 'f4')] * 4 + [np.array(4, 'f4')];"
-        "load_folder(pathlib.Path(sys.argv[1])).run(arrays, None)"
-    )
-    command = [sys.executable, "-c", script, bench.folder]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        runner = int(process.stdout.readline())
+INTERRUPTED = """
+import os, pathlib, signal, sys, numpy as np
+from ttl_compiler.driver.run import load_folder
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    load_folder(pathlib.Path(sys.argv[1])).run([np.zeros((32, 128), "f4")] * 4 + [np.array(4, "f4")], None)
+finally:
+    os.close(1)
+    sys.stdin.read()
+"""
+
+
+def test_an_interrupt_stops_the_runner_while_python_goes_on(bench):
+    command = [sys.executable, "-c", INTERRUPTED, bench.folder]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
+        assert process.stdout.readline() == b"spinning\n"
         process.send_signal(signal.SIGINT)
-        assert b"KeyboardInterrupt" in process.communicate(timeout=30)[1]
-    with pytest.raises(ProcessLookupError):
-        os.kill(runner, 0)
+        # The runner has the same stdout, which ends only when the runner does.
+        assert select.select([process.stdout], [], [], 60)[0]
+        assert process.stdout.read() == b""
+        assert process.poll() is None
+        assert b"KeyboardInterrupt" in process.communicate()[1]
 
 
 @pytest.mark.parametrize("terminal", [True, False])

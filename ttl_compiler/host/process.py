@@ -84,6 +84,7 @@ def _supervise(
                 process.wait()
             finally:
                 process.kill()
+                process.wait()  # After an interrupt, Popen itself waits only for a moment.
     return report.conclude(process.returncode), report.usage
 
 
