@@ -59,6 +59,17 @@ def test_buffers_are_constants():
         ttl.from_torch(Counter(), (X,))
 
 
+def test_a_nan_that_one_bf16_result_may_lose_is_seen_by_another():
+    def model(x):
+        y = x - x.amax(1, keepdim=True)
+        return y.relu().bfloat16(), y.clamp(max=4).isnan().bfloat16()
+
+    x = torch.tensor([[0, 1, 2, np.nan], [0, 1, 2, 3]])
+    with ttl.collect_diagnostics():
+        kernel = ttl.compile(ttl.from_torch(model, (x,)), "ttmetal")
+    assert results(kernel, x)[1] == [[1] * 4, [0] * 4]
+
+
 def test_an_index_out_of_range_gives_nan():
     index = torch.tensor([[1], [4], [-1]])
     (found,) = results(ttl.from_torch(lambda x, i: x.gather(1, i), (X, index)), X, index)

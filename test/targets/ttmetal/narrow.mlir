@@ -47,5 +47,14 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>, 
   %result = ttl.typecast %larger : (!W) -> !B
   %block = ttl.cb_reserve %out : !CB -> !B
   ttl.store %result, %block : !B, !B
+
+  // Another user of the same value, whose NaN is seen, keeps it.
+  // NAN:     ttl.store %result
+  // NAN:     %positive = ttl.select %{{.*}}, %third,
+  %positive = ttl.relu %third : !W -> !W
+  %is_nan = ttl.ne %positive, %positive : !W, !W -> !W
+  %mask = ttl.typecast %is_nan : (!W) -> !B
+  %second = ttl.cb_reserve %out : !CB -> !B
+  ttl.store %mask, %second : !B, !B
   return
 }

@@ -1,5 +1,5 @@
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
@@ -52,10 +52,9 @@ class RefineFunctions(Pass):
                 numbers.add(old.result)
             elif isinstance(old, ttl.ElementwiseOp):
                 graph, dtype = Graph(old), ttl.dtype_of(old.result)
-                if NARROW in thread.attributes and precision.needed(old.result) < STORES["f32"]:
-                    numbers.update(old.operands)
+                is_narrow = NARROW in thread.attributes and precision.needed(old.result) < STORES["f32"]
                 values = {graph.node("argument", dtype, number=n): v for n, v in enumerate(old.operands)}
-                if result := _refined(old, list(values), numbers, precision):
+                if result := _refined(old, list(values), old.operands if is_narrow else numbers, precision):
                     _replace(old, result, values)
 
 
@@ -80,7 +79,7 @@ def _may_be_minus_zero(value: SSAValue) -> bool:
 
 
 def _refined(
-    op: ttl.ElementwiseOp, operands: Sequence[Node], numbers: set[SSAValue], precision: Precision
+    op: ttl.ElementwiseOp, operands: Sequence[Node], unguarded: Container[SSAValue], precision: Precision
 ) -> Node | None:
     kind, x, y, last = op.kind, operands[0], operands[-1], op.operands[-1].owner
     is_f32 = x.dtype == "f32"
@@ -88,7 +87,7 @@ def _refined(
 
     def keeping_nan(result: Node, *sources: Node) -> Node:
         for source in sources:
-            if is_f32 and op.operands[int(source.number)] not in numbers:
+            if is_f32 and op.operands[int(source.number)] not in unguarded:
                 result = where(source.differs(source), source, result)
         return result
 
