@@ -4,7 +4,6 @@ import math
 from pathlib import PurePath
 from typing import NamedTuple
 
-from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
@@ -15,6 +14,7 @@ from ttl_compiler.diagnostics import position
 from ttl_compiler.dialects import ttl
 from ttl_compiler.integers import ceil_div
 from ttl_compiler.ir.names import buffer_name, tensor_name
+from ttl_compiler.ir.scf import loops_around
 from ttl_compiler.tensors import TILE_SIDE
 
 
@@ -53,7 +53,9 @@ def outline_of(module: ModuleOp) -> Outline | None:
     reduces = any(isinstance(op, ttl.ReduceOp) for op in module.walk())
     for tensor, threads in sorted(copies_by_tensor(program).items()):
         for writes in sorted({copy.is_write for copy in threads}):
-            copy = max((copy for copy in threads if copy.is_write == writes), key=_depth)
+            copy = max(
+                (copy for copy in threads if copy.is_write == writes), key=lambda op: len(loops_around(op))
+            )
             named = BlockUses.of(threads[copy].func).used_by(copy)
             if not named:
                 continue
@@ -65,10 +67,6 @@ def outline_of(module: ModuleOp) -> Outline | None:
             copies.append(Copy(tensor, writes, tensor_name(module, tensor), _line(copy), *block, piece))
     nodes = [op for op in module.walk() if isinstance(op, ttl.CoreXOp | ttl.CoreYOp)]
     return Outline(_line(module), list(dict.fromkeys(map(_line, nodes))), copies)
-
-
-def _depth(op: Operation | None) -> int:
-    return 0 if op is None else isinstance(op, scf.ForOp) + _depth(op.parent_op())
 
 
 def _line(op: Operation) -> str:

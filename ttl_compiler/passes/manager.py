@@ -132,10 +132,10 @@ def apply_pass(step: ModulePass, context: Context, module: ModuleOp, *, checked:
 
 
 @contextmanager
-def deep_recursion() -> Generator[None]:
+def deep_recursion(more_frames: int = 0) -> Generator[None]:
     """Makes room for recursive walks of IR that nests as deeply as the limit allows."""
     before = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(before, 50 * MAX_NESTING))
+    sys.setrecursionlimit(max(before, 50 * MAX_NESTING) + more_frames)
     try:
         yield
     finally:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from xdsl.dialects import func
@@ -16,6 +14,7 @@ from ttl_compiler.frontends.linalg.kernels import Planner, source_of
 from ttl_compiler.ir.polynomials import as_line
 from ttl_compiler.limits import MAX_CORES
 from ttl_compiler.passes.base import Pass, named_target
+from ttl_compiler.passes.manager import deep_recursion
 from ttl_compiler.registry import DEFAULT_FLAT_TARGET
 from ttl_compiler.target import Options
 
@@ -41,28 +40,21 @@ class FunctionPass(Pass):
             self.target, self.chip, self.cores, self.ub_blocks, self.length, fast_math=self.fast_math
         )
 
-    def planner(self, module: ModuleOp, function: func.FuncOp, *, is_quiet: bool = False) -> Planner:
+    def planner(self, module: ModuleOp, function: func.FuncOp) -> Planner:
         machine = named_target(self.target, function).limits.machine(module, self.options(function))
         sizes = Sizes(function)
         if len(sizes.open) > 1:
-            if not is_quiet:
-                remark(
-                    function,
-                    f"this function has {len(sizes.open)} open sizes, and is compiled for all to be equal: "
-                    "give others with --tensor",
-                )
+            remark(
+                function,
+                f"this function has {len(sizes.open)} open sizes, and is compiled for all to be equal: "
+                "give others with --tensor",
+            )
             sizes.tie()
         lines = (as_line(size) for value in function.args for size in sizes.shape(value))
         usual = self.length or max(1, _USUAL_SIZE // max((line[0] for line in lines if line), default=1))
         return Planner(source_of(function, sizes, fast_math=self.fast_math), machine, usual)
 
 
-@contextmanager
-def room_for(function: func.FuncOp) -> Generator[None]:
+def room_for(function: func.FuncOp) -> AbstractContextManager[None]:
     """An element is followed back by recursion, through as many ops as the function has."""
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(before + _FRAMES_PER_OP * sum(1 for _ in function.walk()))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(before)
+    return deep_recursion(_FRAMES_PER_OP * sum(1 for _ in function.walk()))

@@ -30,5 +30,5 @@ class FuseTensors(FunctionPass):
         # What there is to say of an op is said when it is tiled.
         with room_for(function), collect_diagnostics():
             if Kernel.of(function, self.options(function)) is None:
-                mark(function, Fusion(self.planner(module, function, is_quiet=True)).groups)
+                mark(function, Fusion(self.planner(module, function)).groups)
                 function.attributes[FUSED] = UnitAttr()
