@@ -6,20 +6,19 @@ TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 DEMO := build/demo
 EXAMPLE := examples/swap_pairs.py --tensor 32x256xbf16 --tensor 32x256xbf16
-# The slowest random tests, and the test kernels of benchmark size.
-LONG := test_random.py or test_expressions.py or test_passes_keep_the_meaning or (test_cases.py and bench) \
-	or (test_random_programs.py and test_the_interpreter)
+# Most of PyTorch is never imported, so Python keeps the bytecode of what is, and pip makes none.
+INSTALL := install --quiet --disable-pip-version-check --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-long test-large test-device soak lint docs bench package-check clean
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e .
-	$(BIN)/python -m compileall -q ttl_compiler
+	$(BIN)/python -m pip $(INSTALL) -e .
 	touch $@
 
 $(VENV)/.dev-installed: $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev,torch]' '$(TORCH)'
+	$(BIN)/python -m pip $(INSTALL) -e '.[dev,torch]' '$(TORCH)'
 	touch $@
 
 demo: $(VENV)/.installed
@@ -36,10 +35,10 @@ demo: $(VENV)/.installed
 	@printf '\nBoth ran on host models, not on a device. The kernels are in $(DEMO).\n'
 
 test: $(VENV)/.dev-installed
-	$(BIN)/pytest -q -n auto --dist worksteal -k 'not ($(LONG))'
+	$(BIN)/pytest -q -n auto --dist worksteal -m 'not long'
 
 test-long: $(VENV)/.dev-installed
-	$(BIN)/pytest -q -n auto --dist worksteal -k '$(LONG)'
+	$(BIN)/pytest -q -n auto --dist worksteal -m long
 
 # Takes minutes and up to 5 GB, and prints the memory of each run.
 test-large: $(VENV)/.dev-installed
@@ -61,9 +60,9 @@ lint: $(VENV)/.dev-installed
 # Installs a wheel built from the sdist into a clean environment, and uses it from another folder.
 package-check: $(VENV)/.dev-installed
 	rm -rf build/package && mkdir -p build/package
-	$(BIN)/python -m build --outdir build/package . > build/package/log
-	$(PYTHON) -m venv build/package/venv
-	build/package/venv/bin/pip install --quiet --disable-pip-version-check build/package/*.whl
+	$(BIN)/python -m build --no-isolation --outdir build/package . > build/package/log
+	$(PYTHON) -m venv --without-pip build/package/venv
+	$(BIN)/python -m pip --python build/package/venv $(INSTALL) build/package/*.whl
 	cd build/package && for file in swap_pairs.py ../benchmarks/tensor/attention.mlir; do for target in ttmetal ascendc; do \
 		venv/bin/ttl-run ../../examples/$$file --target $$target --check || exit 1; done; done
 

@@ -29,11 +29,17 @@ ERRORS = [
     (case, target) for case in ALL if "ERROR" in case.facts for target in TARGETS if case.is_for(target)
 ]
 NAMES = [*REFUSED, *(case.name for case in VALID if case.path.suffix == ".mlir")]
-RUNS = [(case, target) for target in TARGETS for case in VALID if case.is_for(target)]
 
 
 def name_of(value):
     return getattr(value, "name", None)
+
+
+def row(case, *others):
+    return pytest.param(case, *others, marks=[pytest.mark.long] if "bench" in case.name else [])
+
+
+RUNS = [row(case, target) for target in TARGETS for case in VALID if case.is_for(target)]
 
 
 def test_every_kernel_says_what_it_must_give():
@@ -41,7 +47,7 @@ def test_every_kernel_says_what_it_must_give():
     assert found == {*NAMES, *(case.name for case, _ in ERRORS if case.path.suffix == ".mlir")}
 
 
-@pytest.mark.parametrize("case", VALID, ids=name_of)
+@pytest.mark.parametrize("case", [row(case) for case in VALID], ids=name_of)
 def test_the_interpreter_agrees_with_numpy(case):
     module = case.module()
     case.check(lambda inputs: ttl.run(module, inputs).outputs)

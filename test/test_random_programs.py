@@ -15,6 +15,7 @@ def test_a_block_that_both_arms_read_is_released_beside_those_that_one_arm_passe
     assert not failures(sample("held", 605))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_interpreter_agrees_with_numpy(family):
     seeds = range(30 if family in ("held", "formulas", "in_place", "tensors") else 5)

@@ -1,5 +1,6 @@
 """Random expression graphs mean the same before and after the passes that both targets share."""
 
+import pytest
 from hypothesis import given, settings
 
 import ttl_compiler as ttl
@@ -9,6 +10,7 @@ from support.running import assert_close
 SHARED = "ttl-resolve-blocks,ttl-insert-copy-wait,ttl-insert-cb-sync,ttl-coalesce-dfb-acquires"
 
 
+@pytest.mark.long
 @settings(max_examples=max(30, settings().max_examples // 4))
 @given(expressions())
 def test_the_shared_passes_keep_every_bit(case):

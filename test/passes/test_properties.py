@@ -41,6 +41,7 @@ def check_passes(kernel, grow):
         assert again.is_structurally_equivalent(module), f"{name} is not idempotent"
 
 
+@pytest.mark.long
 @given(protocols(), st.booleans())
 def test_passes_keep_the_meaning(kernel, grow):
     check_passes(kernel, grow)
@@ -62,6 +63,7 @@ def test_emitted_tensix_code_keeps_the_meaning(kernel):
     assert_same(ttl.run(compiled, reference.inputs), reference, 4e-2)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("target", ["ttmetal", "ascendc"])
 @settings(max_examples=max(8, settings().max_examples // 10))
 @given(st.randoms(use_true_random=False).map(random_carrier))

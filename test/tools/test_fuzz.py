@@ -14,6 +14,8 @@ import traceback
 from collections import Counter
 from contextlib import contextmanager
 
+import pytest
+
 import ttl_compiler as ttl
 from support.running import CASES, ROOT
 from ttl_compiler.driver.compile import pipeline
@@ -161,6 +163,7 @@ def attempt(text, rng):
     return "accepted"
 
 
+@pytest.mark.long
 def test_mutants_compile_or_get_a_located_error(tmp_path):
     seconds = float(os.environ.get("TTL_FUZZ_SECONDS", 0))
     first = int(os.environ.get("TTL_FUZZ_SEED", random.randrange(10**9) if seconds else 0))

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, contextmanager
 
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -14,12 +15,14 @@ from support.running import assert_close, check, module_of
 FEWER = settings(max_examples=max(1, settings().max_examples * 3 // 10))
 
 
+@pytest.mark.long
 @FEWER
 @given(expressions(), st.booleans())
 def test_expression_graphs(case, optimize):
     check(case.text, "ascendc", case.inputs, case.tolerance, optimize=optimize)
 
 
+@pytest.mark.long
 @FEWER
 @given(protocols(), st.booleans())
 def test_orders_of_waits_and_reserves(kernel, optimize):
@@ -67,6 +70,7 @@ def random_nests(rng):
     return k
 
 
+@pytest.mark.long
 @FEWER
 @given(st.randoms(use_true_random=False).map(random_nests))
 def test_loop_nests_of_different_shapes(kernel):

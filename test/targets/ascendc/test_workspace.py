@@ -98,6 +98,7 @@ def test_hundreds_of_blocks_meet_in_one_expression():
     check(k, "ascendc", tolerance=0)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("family", "seed"), [("held", 1), ("formulas", 2), ("in_place", 3), ("threads", 4)])
 def test_random_programs_in_a_small_ub(ub, family, seed):
     ub(20480)

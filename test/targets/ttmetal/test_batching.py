@@ -324,11 +324,13 @@ class RandomNests:
             yield [t.arith("muli", *pair) for pair in zip(places, self.shape, strict=True)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(12))
 def test_random_nests(seed):
     run(RandomNests(random.Random(seed)).kernel, grow_rings=seed % 6 > 0)
 
 
+@pytest.mark.long
 def test_random_protocols():
     batched = 0
     for seed in range(1000):
@@ -352,6 +354,7 @@ def test_the_estimate_reads_the_prices_of_the_cycle_model():
     } == SIMPLE_SFPU_CALLS
 
 
+@pytest.mark.long
 def test_batches_cost_nothing_where_two_threads_read():
     source = CASES / "bench" / "thin_linear.mlir"
     (_, plain), (_, batched) = run(source, optimize=False), run(source)

@@ -176,6 +176,7 @@ def test_a_hung_kernel_ends_with_the_command(ttnn, number, status):
     wait_until(lambda: not is_running(seen()["hanging"]))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("fault", "status", "message"),
     [(None, 0, "1 passed"), ("import", 1, "ttnn cannot be imported"), ("open", 1, "cannot open a device")],

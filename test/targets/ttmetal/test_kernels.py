@@ -47,6 +47,7 @@ def test_random_graphs_agree_with_the_interpreter(case):
     check(case.text, "ttmetal", case.inputs, case.tolerance)
 
 
+@pytest.mark.long
 @settings(max_examples=max(settings.default.max_examples // 25, 1))
 @given(expressions(max_steps=12))
 def test_random_graphs_agree_without_optimisation(case):

@@ -167,6 +167,7 @@ def test_the_trace_has_an_arrow_for_each_block_at_each_destination(tmp_path):
     assert all(start["pid"] != end["pid"] and start["ts"] < end["ts"] for start, end in pairs)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("name", "most"), [("matmul", 55_000), ("thin_linear", 45_000)])
 def test_shared_reads_are_found_but_not_at_level_0(name, most):
     kernel = ttl.load(CASES / f"bench/{name}.mlir")
