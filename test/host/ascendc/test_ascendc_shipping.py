@@ -193,6 +193,9 @@ def test_a_matmul(tmp_path, form, kernel_type, capfd):
         with pytest.raises(ttl.RunError, match="Trap"):
             shipped.run(1, [a, b])
         assert "TtlKernel: b has the shape [97, 120], but must have [96, 120]" in capfd.readouterr().err
+        with pytest.raises(ttl.RunError, match="Trap"):
+            shipped.run(0, [a, b], 1)
+        assert "this device has no cube cores" in capfd.readouterr().err
 
 
 @pytest.fixture(params=["UB", "workspace"])
@@ -288,12 +291,11 @@ def test_a_tensor_program_directly_from_pytorch_and_by_its_test(tmp_path, capfd)
     WEIGHTS.tofile(shipped.folder / "weights.bin")
     launch = "Main(2, std::array{(char*)0, std::to_string(n).data()}.data()) == 0"
     shipped.drive(["launch.cpp"], f"n < 0 ? CallBinding(-n) : {launch}")
-    for number in (0, 300, -7):
-        shipped.run(number, centre_inputs(abs(number)))
+    for number, cores in (0, 40), (300, 40), (-7, 40), (300, 3):
+        shipped.run(number, centre_inputs(abs(number)), cores)
         check_centre(shipped, abs(number))
     for number, cores, message in [
         (-1, 40, "bias has the shape [6], but must have [5]"),
-        (1, 3, "compiled for 4 vector cores, but this device has 3"),
         (-2, 0, "CANN does not say what device this is"),
     ]:
         with pytest.raises(ttl.RunError):

@@ -68,17 +68,17 @@ class Call {
 
   // The blocks of a kernel that shares its work among however many it gets, up to `most`.
   uint32_t SharedBlocks(const Platform* platform, bool is_cube, uint32_t most, uint64_t ub_bytes) {
-    return std::min(most, Cores(platform, is_cube, 1, ub_bytes));
+    return std::min(most, Cores(platform, is_cube, ub_bytes));
   }
 
-  // The blocks of a kernel whose split was fixed for `cores` vector cores when it was compiled.
-  uint32_t FixedBlocks(const Platform* platform, uint32_t cores, uint32_t blocks, uint64_t ub_bytes) {
-    Cores(platform, false, cores, ub_bytes);
+  // The blocks of a kernel whose split is fixed. None waits for another, so fewer cores take them in turn.
+  uint32_t FixedBlocks(const Platform* platform, uint32_t blocks, uint64_t ub_bytes) {
+    Cores(platform, false, ub_bytes);
     return blocks;
   }
 
  private:
-  uint32_t Cores(const Platform* platform, bool is_cube, uint32_t least, uint64_t ub_bytes) {
+  uint32_t Cores(const Platform* platform, bool is_cube, uint64_t ub_bytes) {
     if (platform == nullptr) {
       Refuse("CANN does not say what device this is");
       return 0;
@@ -86,15 +86,12 @@ class Call {
     const uint32_t cores = is_cube ? platform->GetCoreNumAic() : platform->GetCoreNumAiv();
     uint64_t ub_size = 0;
     platform->GetCoreMemSize(platform_ascendc::CoreMemType::UB, ub_size);
-    Require(least, cores, is_cube ? " cube cores" : " vector cores");
-    Require(ub_bytes, ub_size, " bytes of UB");
+    if (cores == 0) Refuse(std::string("this device has no ") + (is_cube ? "cube" : "vector") + " cores");
+    if (ub_size < ub_bytes) {
+      Refuse("the kernel was compiled for " + std::to_string(ub_bytes) + " bytes of UB, but this device has " +
+             std::to_string(ub_size) + ": give ttl-compile its --chip");
+    }
     return cores;
-  }
-
-  void Require(uint64_t needed, uint64_t there, const char* what) {
-    if (there >= needed) return;
-    Refuse("the kernel was compiled for " + std::to_string(needed) + what + ", but this device has " +
-           std::to_string(there) + ": give ttl-compile its --chip");
   }
 
   void Refuse(const std::string& problem) {

@@ -10,7 +10,6 @@ from ttl_compiler.analysis.tiling import MAX_LENGTH
 from ttl_compiler.ir.threads import flat_of, launch_grid
 from ttl_compiler.target import Package
 from ttl_compiler.targets.ascendc import dialect as ascendc
-from ttl_compiler.targets.ascendc.chips import ascend_chip
 from ttl_compiler.targets.ascendc.emitter import cube
 
 _MOST_BLOCKS = 65535
@@ -60,13 +59,13 @@ def sizes(package: Package, number: int) -> str:
 
 def blocks(package: Package, name: str) -> str:
     """How many blocks a kernel gets on `platform`. For a flat one, that is the most."""
-    (module, _, fields), chip = package.kernels[name], ascend_chip(package.chip)
+    module, _, fields = package.kernels[name]
     cores, ub = math.prod(launch_grid(module)), ub_bytes(module)
     if ascendc.cube_of(module):
         return f"call.SharedBlocks(platform, true, {fields['block_dim']}, {ub})"
     if flat_of(module) and package.is_function:
         return f"call.SharedBlocks(platform, false, {package.options.cores or _MOST_BLOCKS}, {ub})"
-    return f"call.FixedBlocks(platform, {min(cores, chip.vector_cores)}, {cores}, {ub})"
+    return f"call.FixedBlocks(platform, {cores}, {ub})"
 
 
 def workspace(package: Package, name: str, blocks: str) -> str:
