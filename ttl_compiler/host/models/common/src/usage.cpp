@@ -10,16 +10,10 @@
 namespace ttl {
 namespace {
 
-constexpr uint64_t kGrain = 32, kGrainsAWord = 64;
+constexpr uint64_t kGrain = 32, kGrainsAWord = 64, kWordsAPage = 32;
 
 std::mutex lock;
 Usage launch;
-
-uint64_t bytes_of(const std::unordered_map<uint64_t, uint64_t>& touched) {
-    uint64_t grains = 0;
-    for (const auto& [index, word] : touched) grains += __builtin_popcountll(word);
-    return grains * kGrain;
-}
 
 // Any order would do that does not depend on which core ends first.
 bool precedes(Site a, Site b) {
@@ -28,6 +22,14 @@ bool precedes(Site a, Site b) {
 }
 
 }  // namespace
+
+uint64_t Usage::bytes_of(const Touched& touched) {
+    uint64_t grains = 0;
+    for (const auto& [index, page] : touched) {
+        for (const uint64_t word : page) grains += __builtin_popcountll(word);
+    }
+    return grains * kGrain;
+}
 
 void Usage::transfer(unsigned tensor, bool writes, Site site, uint64_t begin, uint64_t length, uint64_t pitch,
                      uint64_t rows) {
@@ -40,8 +42,8 @@ void Usage::transfer(unsigned tensor, bool writes, Site site, uint64_t begin, ui
         const uint64_t end = (begin + length + kGrain - 1) / kGrain;
         for (uint64_t grain = begin / kGrain, count; grain < end; grain += count) {
             count = std::min(end - grain, kGrainsAWord - grain % kGrainsAWord);
-            flow.touched[grain / kGrainsAWord] |= ~uint64_t{0} >> (kGrainsAWord - count)
-                                                                      << grain % kGrainsAWord;
+            const uint64_t word = grain / kGrainsAWord, bits = ~uint64_t{0} >> (kGrainsAWord - count);
+            flow.touched[word / kWordsAPage][word % kWordsAPage] |= bits << grain % kGrainsAWord;
         }
     }
 }
@@ -56,7 +58,10 @@ void Usage::conclude() {
         all.bytes += flow.bytes;
         all.own_bytes += std::min(flow.bytes, bytes_of(flow.touched));
         all.most_bytes = std::max(all.most_bytes, flow.bytes);
-        for (const auto& [index, word] : flow.touched) all.touched[index] |= word;
+        for (const auto& [index, page] : flow.touched) {
+            auto& merged = all.touched[index];
+            for (uint64_t word = 0; word < kWordsAPage; ++word) merged[word] |= page[word];
+        }
     }
 }
 

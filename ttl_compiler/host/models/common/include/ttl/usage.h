@@ -1,6 +1,7 @@
 // What a core moves and multiplies, for the roofline and the advice of a profile. host/recording.py reads it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <unordered_map>
@@ -24,11 +25,15 @@ public:
     static void report();
 
 private:
+    // A bit for each 32 bytes, in pages.
+    using Touched = std::unordered_map<uint64_t, std::array<uint64_t, 32>>;
+    static uint64_t bytes_of(const Touched& touched);
+
     struct Flow {
         Site site;
         uint64_t bytes = 0;
-        std::unordered_map<uint64_t, uint64_t> touched;  // A bit for each 32 bytes.
-        uint64_t own_bytes = 0, most_bytes = 0;          // Of a launch: see `Flow` in recording.py.
+        Touched touched;
+        uint64_t own_bytes = 0, most_bytes = 0;  // Of a launch: see `Flow` in recording.py.
     };
 
     std::map<std::pair<unsigned, bool>, Flow> flows_;
