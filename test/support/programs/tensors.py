@@ -37,8 +37,9 @@ class _Program:
         self.sizes = rng.sample(SIZES, 3)
         while not self.fits(shape := rng.choices(self.sizes, k=rng.choice((1, 2, 2, 2, 3, 3, 4)))):
             self.sizes.append(2)
-        if rng.random() < 0.4:
-            shape[0 if rng.random() < 0.7 else rng.randrange(len(shape))] = OPEN
+        if rng.random() < 0.5:
+            shape[0 if rng.random() < 0.4 else rng.randrange(len(shape))] = OPEN
+            self.sizes += [OPEN] * (rng.random() < 0.5)
         self.values = [self.argument(shape)]
 
     def fits(self, shape):
@@ -168,7 +169,7 @@ class _Program:
     def step_concat(self, x):
         if (axis := self.fixed_axis(x)) is None:
             return None
-        shape = (*x.shape[:axis], self.rng.choice(self.sizes), *x.shape[axis + 1 :])
+        shape = (*x.shape[:axis], self.rng.choice(self.sizes) or 5, *x.shape[axis + 1 :])
         return self.f.concat(self.rng.sample([x, self.operand(shape)], 2), axis) if self.fits(shape) else None
 
     def step_pad(self, x):

@@ -11,6 +11,7 @@ from xdsl.ir import Operation
 from ttl_compiler.diagnostics import error
 from ttl_compiler.targets.ascendc import dialect as ascendc
 from ttl_compiler.targets.ascendc.emitter.statements import Members, Statements, element_of
+from ttl_compiler.tensors import SIZE, scalar_type
 
 _CONVERSIONS = {"float": "NoQuant", "half": "F322F16", "bfloat16_t": "F322BF16"}
 _ONES = {"float": 0x3F800000, "half": 0x3C003C00, "bfloat16_t": 0x3F803F80}
@@ -51,8 +52,10 @@ class CubeStatements(Statements):
         if isinstance(op, ascendc.CubeTensorOp):
             if not 0 <= (index := op.index.value.data) < len(self._parameters):
                 raise error(op, f"the kernel has no tensor {index}")
-            name, is_size = self._parameters[index], isinstance(op.result.type, IndexType)
-            self.bind(op.result, name if is_size else f"At<{element_of(op.result.type)}>({name})")
+            if isinstance(op.result.type, IndexType):
+                self.bind(op.result, self._parameters[index], scalar_type(SIZE))
+            else:
+                self.bind(op.result, f"At<{element_of(op.result.type)}>({self._parameters[index]})")
         elif isinstance(op, ascendc.MatrixOp):
             element, sizes = (
                 element_of(op.result.type),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, f32, f64
+from xdsl.dialects.builtin import FloatAttr, IndexType, f32, f64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ttl_compiler.analysis.ranges import Range
@@ -21,6 +21,7 @@ from ttl_compiler.targets.cpp.expressions import cast
 from ttl_compiler.targets.cpp.printer import Printer
 from ttl_compiler.targets.cpp.scalars import scalar_expression
 from ttl_compiler.targets.cpp.text import comment, string_literal
+from ttl_compiler.tensors import SIZE, scalar_type
 
 _CLASSES = {
     ascendc.GlobalType: "GlobalTensor",
@@ -192,7 +193,7 @@ class Statements(Printer):
 
     def _member_use(self, op: ascendc.MemberUseOp, name: str) -> None:
         if isinstance(op, ascendc.ParameterOp):
-            self.bind(op.result, name)
+            self.bind(op.result, name, scalar_type(SIZE) if isinstance(op.result.type, IndexType) else None)
         elif isinstance(op, ascendc.GetOp):
             self.declare(
                 op.result, part_of(name, op.result.type, op.offset.value.data), "temporary", prefix=""
