@@ -94,7 +94,7 @@ FAMILIES = {
         F.conv_transpose2d(x, w, b, 2, 1, 1, 2); F.conv1d(x[:, :, 0], w[:, :1, 0], padding=2, groups=4)
         F.max_pool2d(x, 3, 2, 1, return_indices=True); F.avg_pool2d(x, 2)
         F.avg_pool2d(x, 3, 2, 1, True, False); F.adaptive_avg_pool2d(x, (3, 2))
-        F.interpolate(x, scale_factor=2); F.pixel_shuffle(x, 2)
+        F.interpolate(x, scale_factor=2); F.pixel_shuffle(x, 2); F.adaptive_avg_pool2d(x, (4, 13))
         F.interpolate(x[:, :, :3, :4].nan_to_num(0, 0, 0), scale_factor=2, mode="bilinear")
         """,
     ),

@@ -41,6 +41,7 @@ GRADIENTS = {
         "F.max_pool2d(x, 3, 2, 1)",
         "F.avg_pool2d(x, 3, 2, 1, True, False)",
         "F.adaptive_avg_pool2d(x, (3, 2))",
+        "F.adaptive_avg_pool2d(x, (4, 13))",
     ],
 }
 

@@ -21,6 +21,7 @@ from ttl_compiler.frontends.torch.tensors import (
     Tensor,
     dims,
     lowers,
+    replaced,
 )
 
 
@@ -243,21 +244,41 @@ def _avg_pool_backward(
     return f.cast(f.reduce("add", loops, axes, lambda e: e, shares), out.dtype)
 
 
-def _even_windows(f: Function, whole: Shape, parts: Shape) -> tuple[Any, ...]:
+def _even_windows(f: Function, whole: Shape, parts: Shape) -> tuple[Any, ...] | None:
     f.fixed(*whole[-2:], *parts[-2:])
     if any(size % count for size, count in zip(whole[-2:], parts[-2:], strict=True)):
-        raise UnsupportedError("unless the result's sizes divide those of its operand")
+        return None
     return [whole[n] // parts[n] for n in (-2, -1)], [], [0], False, True, None
+
+
+def _share(f: Function, window: tuple[int, int], place: tuple[int, int], y: Scalar) -> Scalar:
+    """What a place gives to a window's mean. Each is a loop and its extent."""
+    (part, parts), (at, size) = ((f.counter(loop), extent) for loop, extent in (window, place))
+    start, end = part * size // parts, (part * size + (size + parts - 1)) // parts
+    return ((at >= start) & (at < end)).where(y.wide / (end - start), 0)
+
+
+def _uneven_windows(f: Function, out: Spec, x: Tensor, *, is_backward: bool) -> Tensor:
+    """A masked sum along each of the two axes."""
+    for axis in x.rank - 1, x.rank - 2:
+        (*loops, inner), own = dims(x.rank + 1), [(axis, out.shape[axis]), (x.rank, x.shape[axis])]
+        term = partial(_share, f, *(own[::-1] if is_backward else own))
+        extents = Spec([*replaced(x.shape, axis, out.shape[axis]), x.shape[axis]], x.dtype)
+        x = f.reduce("add", extents, [x.rank], term, x.at(*replaced(loops, axis, inner)))
+    return f.cast(x, out.dtype)
 
 
 @lowers("_adaptive_avg_pool2d")
 def adaptive_pool(f: Function, out: Spec, x: Tensor, _: Shape) -> Tensor:
-    return _avg_pool(2, f, out, x, *_even_windows(f, x.shape, out.shape))
+    even = _even_windows(f, x.shape, out.shape)
+    return _avg_pool(2, f, out, x, *even) if even else _uneven_windows(f, out, x, is_backward=False)
 
 
 @lowers("_adaptive_avg_pool2d_backward")
 def adaptive_pool_backward(f: Function, out: Spec, gradient: Tensor, x: Tensor) -> Tensor:
-    return _avg_pool_backward(2, f, out, gradient, x, *_even_windows(f, x.shape, gradient.shape))
+    if even := _even_windows(f, x.shape, gradient.shape):
+        return _avg_pool_backward(2, f, out, gradient, x, *even)
+    return _uneven_windows(f, out, gradient, is_backward=True)
 
 
 _POOLS = {
