@@ -20,6 +20,7 @@ from ttl_compiler.frontends import formulas
 from ttl_compiler.frontends.linalg import integers
 from ttl_compiler.frontends.linalg.indices import Atom, Index
 from ttl_compiler.frontends.linalg.integers import EXACT, I32, Integer
+from ttl_compiler.frontends.linalg.intervals import interval
 from ttl_compiler.frontends.linalg.leaves import Expressions
 from ttl_compiler.interp.elements import evaluate
 from ttl_compiler.ir.expressions import Node, where
@@ -187,6 +188,9 @@ class Elements:
             return Integer.mask(whole.differs(0))
         if bits < 24:
             return Integer(whole, -(1 << bits - 1) * (op.name == "arith.fptosi"), (1 << bits) - 1)
+        low, high = interval(op.operands[0], self._sizes)
+        if I32[0] < low <= high < I32[1]:
+            return Integer.within(whole, int(low), int(high))
         if bits > 32:
             remark(op, f"{op.name} gives 32 bits on a chip: its operand must lie within ±2^31")
         elif op.name == "arith.fptoui":
