@@ -27,6 +27,56 @@ def test_nested_results_come_first_and_changed_arguments_last():
     assert results(module, X[:2], X[:2]) == [(3 * X[:2]).tolist(), 2, (2 * X[:2]).tolist()]
 
 
+@pytest.mark.parametrize("by_name", [False, True])
+def test_the_shapes_of_starred_arguments_are_one_entry(by_name):
+    rows = {0: Dim("n")}
+    shapes = {"x": rows, "rest": (None, rows)} if by_name else (rows, (None, rows))
+    module = ttl.from_torch(lambda x, *rest: x + rest[0] * rest[1], (X, X[0], X), dynamic_shapes=shapes)
+    assert results(module, X[:2], X[0], X[:2]) == [(X[:2] + X[0] * X[:2]).tolist()]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x: x.sum(0) / len(x),
+        lambda x: torch.cdist(x, x),
+        lambda x: x[None].expand(2, -1, -1) @ (x.T @ x).expand(2, -1, -1) / (x @ x.sum(0))[:, None],
+    ],
+    ids=["len", "cdist", "not_one"],
+)
+def test_a_named_size_stays_open(model):
+    module = ttl.from_torch(model, (X,), dynamic_shapes=({0: Dim("n")},))
+    for x in X[1:2], X.repeat(9, 1):
+        np.testing.assert_allclose(results(module, x)[0], model(x), rtol=1e-5, atol=1e-2)
+
+
+@pytest.mark.parametrize("target", ["ttmetal", "ascendc"])
+def test_an_integer_made_from_bounded_floats_may_be_computed_on(target):
+    def model(x):
+        return (x * 3e5).clamp(-5, 1e6).long() * 1000 + 1, torch.nn.functional.interpolate(
+            x[None, None], scale_factor=2, mode="bilinear"
+        )
+
+    with ttl.collect_diagnostics() as messages:
+        kernel = ttl.compile(ttl.from_torch(model, (X,)), target)
+    assert not any("32 bits" in each.message for each in messages)
+    assert results(kernel, X - 2) == [each.tolist() for each in model(X - 2)]
+
+
+def test_one_made_from_any_float_may_not():
+    with pytest.raises(ttl.CompileError, match="more than the 32 signed bits"), ttl.collect_diagnostics():
+        ttl.compile(ttl.from_torch(lambda x: (1 / x.clamp(-1, 1)).long() + 1, (X,)), "ascendc")
+
+
+def test_the_cube_sums_along_an_open_last_axis():
+    x = torch.arange(64 * 70.0).reshape(64, 70) % 5
+    module = ttl.from_torch(lambda x: x @ x.T, (x,), dynamic_shapes=({1: Dim("n")},))
+    kernel = ttl.compile(module, "ascendc")
+    assert "cube cores" in kernel.summary
+    for part in x, x[:, :1], x[:, :0]:
+        assert results(kernel, part) == [(part @ part.T).tolist()]
+
+
 def test_a_size_may_be_derived_from_another():
     n = Dim("n")
     module = ttl.from_torch(lambda x, y: x[1:] - y, (X, X[1:]), dynamic_shapes=({0: n + 1}, {0: n}))
@@ -87,7 +137,12 @@ def test_an_index_out_of_range_gives_nan():
         (lambda x, i: x[i], (X, X.long()), None, "aten.index is not supported with indices that come from"),
         (lambda x: x**x, (X.long(),), None, "aten.pow is not supported on integers"),
         (lambda x: x if x.sum() > 0 else -x, (X,), None, "depends on the elements of a tensor"),
-        (lambda x: x / len(x), (X,), ({0: Dim("n")},), "a size that is open must be fixed"),
+        (
+            lambda x: sum(x[n] for n in range(len(x))),
+            (X,),
+            ({0: Dim("n")},),
+            "a size that is open must be fixed",
+        ),
         (lambda x: x.roll(1, 0), (X,), ({0: Dim("n")},), "this op needs a fixed size"),
     ],
 )

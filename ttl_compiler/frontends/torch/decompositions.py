@@ -110,7 +110,12 @@ def _fake_quantize_channels(
     return _fake_quantize(x, scale.view(shape), zero_point.view(shape), quant_min, quant_max)
 
 
+def _distances(x1: Any, x2: Any, p: float = 2, compute_mode: str = "") -> Any:
+    return torch.linalg.vector_norm(x1[..., None, :] - x2[..., None, :, :], p, -1)
+
+
 SUBSTITUTES: dict[Any, Callable[..., Any]] = {
+    torch.cdist: _distances,
     torch.fake_quantize_per_tensor_affine: lambda *given, **named: _fake_quantize(*given, **named)[0],
     torch.fake_quantize_per_channel_affine: lambda *given, **named: _fake_quantize_channels(*given, **named)[
         0

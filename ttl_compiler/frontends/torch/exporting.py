@@ -6,18 +6,20 @@ import inspect
 import re
 import traceback
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
+from unittest import mock
 
 import sympy
 import torch
+from torch.export import Dim
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 from torch.fx.experimental import _config as tracing
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 from xdsl.dialects.builtin import ModuleOp
 
 from ttl_compiler.diagnostics import CompileError, InputError, Position, called_from, warn
@@ -66,13 +68,18 @@ class _Lines(TorchFunctionMode):
         return result
 
 
+def _length(sized: Any, own: Callable[[Any], int] = len) -> int:
+    """Python's own `len` would fix an open size."""
+    return sized.shape[0] if isinstance(sized, torch.Tensor) and sized.dim() else own(sized)
+
+
 class _Traced(torch.nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
 
     def forward(self, *inputs: Any) -> Any:
-        with _Lines():
+        with _Lines(), mock.patch("builtins.len", _length):
             return self.model(*inputs)
 
 
@@ -85,12 +92,32 @@ def _origin(model: Any) -> Position | None:
     return position_at(code.co_filename, code.co_firstlineno) if code and is_users(code.co_filename) else None
 
 
-def _parameters(model: Any, count: int) -> list[str]:
-    """The names of its first arguments. Empty where it does not name them all."""
+def _positional(model: Any) -> list[inspect.Parameter]:
     function = _function_of(model)
     given = inspect.signature(function).parameters.values() if hasattr(function, "__code__") else ()
-    names = [each.name for each in given if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+    return [each for each in given if each.kind <= each.VAR_POSITIONAL]
+
+
+def _parameters(model: Any, count: int) -> list[str]:
+    """The names of its first arguments. Empty where it does not name them all."""
+    names = [each.name for each in _positional(model) if each.kind != each.VAR_POSITIONAL]
     return names[:count] if len(names) >= count else []
+
+
+def _shapes_by_input(model: Any, count: int, shapes: Any, origin: Position | None) -> tuple[Any, ...]:
+    """`torch.export` takes an entry for each parameter, by place or name, and so one for all of `*args`."""
+    given = _positional(model)[:count]
+    if isinstance(shapes, Mapping):
+        if strangers := shapes.keys() - {each.name for each in given}:
+            raise InputError.at(
+                origin, f"dynamic_shapes names '{min(strangers)}', which is no argument of the model"
+            )
+        shapes = [shapes.get(each.name) for each in given]
+    if len(shapes) == len(given) > 0 and given[-1].kind == inspect.Parameter.VAR_POSITIONAL:
+        *named, rest = shapes
+        if not isinstance(rest, Mapping):
+            return *named, *(rest or [None] * (count - len(named)))
+    return tuple(shapes)
 
 
 def from_torch(
@@ -101,19 +128,21 @@ def from_torch(
     if not callable(model):
         raise InputError.at(origin, f"the model must be a function or a module, not {type(model).__name__}")
     names = _parameters(model, len(inputs))
-    if isinstance(dynamic_shapes, Mapping):
-        if strangers := dynamic_shapes.keys() - {*names}:
-            raise InputError.at(
-                origin, f"dynamic_shapes names '{min(strangers)}', which is no argument of the model"
-            )
-        dynamic_shapes = [dynamic_shapes.get(name) for name in names]
+    shapes = dynamic_shapes and (_shapes_by_input(model, len(inputs), dynamic_shapes, origin),)
     # One tensor given twice would be traced as one argument.
     inputs = tree_map_only(torch.Tensor, lambda each: each.detach().clone(), inputs)
-    program = _export(model, inputs, dynamic_shapes and (tuple(dynamic_shapes),), origin)
+    dims = {each for each in tree_leaves(shapes) if isinstance(each, Dim)}
+    is_tied = len(dims) == 1 and all(each is None or type(each) in (int, Dim) for each in tree_leaves(shapes))
+    if not any(hasattr(each, "root") for each in dims):
+        # With a named size PyTorch refuses whatever it has to assume, such as that it is not 1.
+        shapes = tree_map_only(Dim, _unnamed, shapes)
+    program = _export(model, inputs, shapes, origin)
     is_flat = all(isinstance(each, torch.Tensor) for each in inputs)
-    return _translate(
-        program, getattr(model, "__name__", type(model).__name__), names if is_flat else [], origin
-    )
+    return _translate(program, model, names if is_flat else [], origin, is_tied=is_tied)
+
+
+def _unnamed(dim: Dim) -> Any:
+    return Dim.DYNAMIC(min=dim.min, max=dim.max if isinstance(dim.max, int) else None)
 
 
 def from_flags(model: Any, flags: Sequence[TensorFlag], file: Position) -> ModuleOp:
@@ -132,9 +161,7 @@ def from_flags(model: Any, flags: Sequence[TensorFlag], file: Position) -> Modul
                 origin,
                 f"{text} needs a flag such as --tensor 64x256xbf16 for each tensor, and has {len(flags)}",
             ) from None
-    shapes = [
-        {n: torch.export.Dim.DYNAMIC for n, size in enumerate(flag.shape) if size is None} for flag in flags
-    ]
+    shapes = [{n: Dim.DYNAMIC for n, size in enumerate(flag.shape) if size is None} for flag in flags]
     problems: list[CompileError] = []
     for traced in _TRACED_SIZES if any(shapes) else _TRACED_SIZES[:1]:
         inputs = [
@@ -146,8 +173,7 @@ def from_flags(model: Any, flags: Sequence[TensorFlag], file: Position) -> Modul
         except CompileError as problem:
             problems.append(problem)
         else:
-            name = getattr(model, "__name__", type(model).__name__)
-            return _translate(program, name, _parameters(model, len(flags)), origin, is_tied=True)
+            return _translate(program, model, _parameters(model, len(flags)), origin, is_tied=True)
     raise problems[0]
 
 
@@ -174,7 +200,7 @@ def _export(model: Any, inputs: tuple[Any, ...], dynamic_shapes: Any, origin: Po
 
 
 def _translate(
-    program: Any, name: str, names: Sequence[str], origin: Position | None, *, is_tied: bool = False
+    program: Any, model: Any, names: Sequence[str], origin: Position | None, *, is_tied: bool
 ) -> ModuleOp:
     nodes = {node.name: node for node in program.graph.nodes}
     state = {**program.state_dict, **program.constants}
@@ -217,6 +243,7 @@ def _translate(
                 translation.lower(node)
         except UnsupportedError as problem:
             raise refusal(node, str(problem), origin) from None
+    name = getattr(model, "__name__", type(model).__name__)
     module = translation.module(re.sub(r"\W", "", name, flags=re.ASCII) or "model", results, names)
     if names:
         name_parameters(module, names)
