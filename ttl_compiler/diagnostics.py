@@ -92,6 +92,10 @@ class CompileError(Error):
     """The program is wrong, or cannot be compiled for the target."""
 
 
+class NoRoomError(CompileError):
+    """A kernel's buffers and intermediates do not fit a core."""
+
+
 class RunError(Error):
     """A kernel failed to build, or broke a rule while running."""
 

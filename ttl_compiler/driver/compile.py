@@ -10,7 +10,15 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ttl_compiler.analysis.outline import Outline, outline_of
-from ttl_compiler.diagnostics import InputError, folded_remarks, plural
+from ttl_compiler.diagnostics import (
+    Diagnostic,
+    InputError,
+    NoRoomError,
+    collect_diagnostics,
+    folded_remarks,
+    plural,
+    report,
+)
 from ttl_compiler.driver.folder import described, write_folder
 from ttl_compiler.driver.shipping import Origin, package_of, shipped_files
 from ttl_compiler.ir.launches import Launches, kernels_of
@@ -18,6 +26,8 @@ from ttl_compiler.ir.text import make_context
 from ttl_compiler.ir.threads import thread_functions
 from ttl_compiler.passes.manager import PREPARATION, apply_pass, named_pass
 from ttl_compiler.target import Emitted, Options, Package, find_chip, load_target
+
+_HEADROOMS = 1, 2, 4, 16
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,7 @@ def check_options(options: Options) -> None:
             raise InputError.at(None, f"{name} is {value}, but must be at least {least}")
 
 
-def passes_for(module: ModuleOp, options: Options) -> list[ModulePass]:
+def passes_for(module: ModuleOp, options: Options, headroom: int = 1) -> list[ModulePass]:
     """The passes that take `module` to the target's dialect."""
     check_options(options)
     is_function = not thread_functions(module)
@@ -55,13 +65,14 @@ def passes_for(module: ModuleOp, options: Options) -> list[ModulePass]:
         raise InputError.at(
             module, "cores, ub-blocks and length are for functions over tensors; this kernel has its own grid"
         )
-    return pipeline(options, elementwise=is_function)
+    return pipeline(options, elementwise=is_function, headroom=headroom)
 
 
-def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
+def pipeline(options: Options, *, elementwise: bool, headroom: int = 1) -> list[ModulePass]:
     """Every pass to the target's dialect: from threads, or with `elementwise` from a tensor function."""
     shared = {name: getattr(options, name) for name in ("target", "chip")}
     tiling = {name: getattr(options, name) for name in ("cores", "ub_blocks", "length", "fast_math")}
+    tiling["headroom"] = headroom
     return [
         *map(named_pass, PREPARATION),
         *(named_pass(f"ttl-{verb}-tensors", **shared, **tiling) for verb in ("fuse", "tile") if elementwise),
@@ -78,15 +89,32 @@ def pipeline(options: Options, *, elementwise: bool) -> list[ModulePass]:
 
 
 def compile_in_place(module: ModuleOp, source: str, options: Options) -> Compiled:
-    """Compiles `module`, whose text is `source`, and leaves it lowered."""
-    context, steps, origin = make_context(), passes_for(module, options), Origin.of(module, options)
-    is_tiled_by_user, outline = bool(thread_functions(module)), None
+    """Compiles `module`, whose text is `source`, and may change it.
+
+    The tiling only estimates what the back end will keep in memory, so it may have to leave more room.
+    """
     with folded_remarks():
-        for step in steps:
-            apply_pass(step, context, module, checked=step is steps[-1])
-            if is_tiled_by_user and step.name == "ttl-verify-protocol":
-                outline = outline_of(module)
-        return emit(module, source, options, origin, outline)
+        for headroom in () if thread_functions(module) else _HEADROOMS[:-1]:
+            messages: list[Diagnostic] = []
+            try:
+                with collect_diagnostics() as messages:
+                    return _compile(module.clone(), source, options, headroom)
+            except NoRoomError:
+                messages.clear()
+            finally:
+                for message in messages:
+                    report(message)
+        return _compile(module, source, options, _HEADROOMS[-1])
+
+
+def _compile(module: ModuleOp, source: str, options: Options, headroom: int) -> Compiled:
+    context, steps, origin = make_context(), passes_for(module, options, headroom), Origin.of(module, options)
+    is_tiled_by_user, outline = bool(thread_functions(module)), None
+    for step in steps:
+        apply_pass(step, context, module, checked=step is steps[-1])
+        if is_tiled_by_user and step.name == "ttl-verify-protocol":
+            outline = outline_of(module)
+    return emit(module, source, options, origin, outline)
 
 
 def emit(

@@ -253,6 +253,7 @@ def test_refusals(source, target, options, message):
     [
         ("target=cuda", "must be ttmetal or ascendc"),
         ("cores=0", "the core count is 0"),
+        ("headroom=0", "headroom is 0"),
         ("ub-blocks=0", "must have at least 1"),
     ],
 )

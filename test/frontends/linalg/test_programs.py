@@ -162,6 +162,20 @@ def test_named_windows_and_a_negative_pad(target):
     sample.check(run(sample, target))
 
 
+def test_tiles_shrink_where_the_back_end_needs_more_memory_than_estimated():
+    f = Function(45)
+    x = f.pad(f.argument((OPEN, 7, 32), "f32", integers(45, 7, 32)), [0, 1, 3], [0, 3, 1], 5)
+    body = ["%r = arith.minimumf %a, %out : f32"]
+    least = f.generic("ijk->jk", [x], f.fill((11, 36), "f32", 99), body, x.array.min(0))
+    sample = f.sample(f.pad(least, [0, 0], [1, 0], 0))
+    with ttl.collect_diagnostics() as messages:
+        kernel = ttl.compile(sample.module(), "ttmetal")
+    assert len(messages) == len({*map(str, messages)})
+    sample.check(ttl.run(kernel, sample.inputs).outputs)
+    with ttl.collect_diagnostics(), pytest.raises(ttl.CompileError, match="more for intermediates"):
+        ttl.run_passes(sample.module(), *pipeline(Options("ttmetal"), elementwise=True))
+
+
 def test_tensix_refuses_the_short_tiles_of_an_aicore():
     tiled = ttl.run_passes(ttl.load(case("layer_norm")), "ttl-tile-tensors{target=ascendc}")
     assert "x32 are not supported for ttmetal" in refusal(tiled, "ttmetal")

@@ -31,18 +31,21 @@ class FunctionPass(Pass):
     ub_blocks: int | None = None
     length: int | None = None
     fast_math: bool = False
+    headroom: int = 1
 
     def options(self, function: func.FuncOp) -> Options:
         named_target(self.target, function)
         if self.cores is not None and not 1 <= self.cores <= MAX_CORES:
             raise error(function, f"the core count is {self.cores}, but must be 1 to {MAX_CORES}")
+        if self.headroom < 1:
+            raise error(function, f"headroom is {self.headroom}, but must be at least 1")
         return Options(
             self.target, self.chip, self.cores, self.ub_blocks, self.length, fast_math=self.fast_math
         )
 
     def planner(self, module: ModuleOp, function: func.FuncOp) -> Planner:
         machine = named_target(self.target, function).limits.machine(module, self.options(function))
-        sizes = Sizes(function)
+        machine, sizes = machine._replace(memory=machine.memory // self.headroom), Sizes(function)
         if len(sizes.open) > 1:
             remark(
                 function,

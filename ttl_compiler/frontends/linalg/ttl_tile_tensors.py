@@ -26,7 +26,8 @@ class TileTensors(FunctionPass):
     It chooses the tiles, the split over cores and the depth of buffers by the cycle model's estimate, for an
     open size of `length`. `ttl-fuse-tensors` runs first, unless it has. An elementwise function becomes the
     threads of a flat kernel: `ub-blocks` then gives the data blocks in a tile, and `length` the element
-    count. `cores` limits the cores, and `fast-math` takes cheaper formulas. Threads are left alone.
+    count. `cores` limits the cores, `fast-math` takes cheaper formulas, and with `headroom` N the buffers get
+    1/N of a core's memory. Threads are left alone.
     """
 
     name = "ttl-tile-tensors"

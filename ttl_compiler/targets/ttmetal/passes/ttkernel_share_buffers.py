@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from ttl_compiler.diagnostics import CompileError, error, note, plural
+from ttl_compiler.diagnostics import CompileError, NoRoomError, note, plural
 from ttl_compiler.ir.builder import Builder
 from ttl_compiler.ir.threads import compute_thread
 from ttl_compiler.passes.base import Pass
@@ -123,7 +123,7 @@ def _refusal(chip: TensixChip, declared: list[BufferOp], tried: list[list[Shared
     else:
         need = f"{taken} bytes for its buffers and {added} more for intermediates"
         limit = f"{chip.buffer_bytes} bytes: use smaller blocks"
-    return error(
+    return NoRoomError.at(
         largest[0][0] if largest else declared[-1],
         f"the kernel needs {need}, but {chip.name} has {limit}",
         *notes,
