@@ -117,12 +117,27 @@ def test_code_that_the_device_cannot_build(tmp_path, statement, message):
     assert re.search(message, build_error(tmp_path, statement))
 
 
+IN_SCOPE = "{{ const {} m = n / 2; f.SetValue(0, static_cast<float>(m)); }}"
+
+
+def test_a_signed_number_converts_beside_an_unsigned_one_of_its_name(tmp_path):
+    unsigned = "{ const uint32_t m = n / 2; f.SetValue(m, 0.0f); }"
+    source = f"""#include "kernel_operator.h"
+        void Use(AscendC::LocalTensor<float> f, uint32_t n) {{
+            {unsigned} {IN_SCOPE.format("int32_t")} {unsigned}
+        }}
+        extern "C" void entry() {{}}"""
+    assert ttl.run(write_folder(tmp_path, source, [], block_dim=1)).outputs == {}
+
+
 @pytest.mark.skipif(not dump_flags(), reason="needs GCC")
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
         ("f.SetValue(0, static_cast<float>(n));", "unsigned to float"),
         ("Muls(f, f, 1.0f / (n + 1), 8);", "unsigned to float"),
+        (f"{IN_SCOPE.format('uint32_t')} {IN_SCOPE.format('int32_t')}", "unsigned to float"),
+        (f"{IN_SCOPE.format('int32_t')} {IN_SCOPE.format('uint32_t')}", "unsigned to float"),
         ("Muls(f, f, static_cast<float>(static_cast<int32_t>(n) / 3.0), 8);", "no double"),
     ],
 )
