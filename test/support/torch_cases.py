@@ -84,7 +84,7 @@ FAMILIES = {
         F.cross_entropy(x, t % 40, ignore_index=3, label_smoothing=0.1, reduction="none"); F.mse_loss(x, y)
         F.smooth_l1_loss(x, y); F.binary_cross_entropy_with_logits(x, y.sigmoid())
         F.kl_div(x.log_softmax(-1), y.softmax(-1), reduction="sum"); x.gather(1, t[:, None] % 40)
-        F.one_hot(t % 5, 5)
+        F.one_hot(t % 5, 5); F.embedding(t % 40, torch.eye(40).cumsum(0)); x[:, t % 40]
         """,
     ),
     "windows": (

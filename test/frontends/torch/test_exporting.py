@@ -134,7 +134,6 @@ def test_an_index_out_of_range_gives_nan():
         (lambda x: None, (X,), None, "returns no tensor"),
         (lambda x: x.float(), (X.double(),), None, "argument 0 is torch.float64"),
         (lambda x: x.to(torch.cfloat).abs(), (X,), None, "aten._to_copy is not supported on torch.complex64"),
-        (lambda x, i: x[i], (X, X.long()), None, "aten.index is not supported with indices that come from"),
         (lambda x: x**x, (X.long(),), None, "aten.pow is not supported on integers"),
         (lambda x: x if x.sum() > 0 else -x, (X,), None, "depends on the elements of a tensor"),
         (

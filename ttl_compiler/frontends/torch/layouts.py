@@ -23,9 +23,6 @@ from ttl_compiler.frontends.torch.tensors import (
     replaced,
 )
 
-LOOKUPS = ("index", "_unsafe_index", "index_select", "embedding")
-"""These are lowered only where their indices do not depend on the arguments."""
-
 
 @lowers("view.default _unsafe_view squeeze unsqueeze")
 def reshape(f: Function, out: Spec, x: Tensor, *_: Any) -> Tensor:

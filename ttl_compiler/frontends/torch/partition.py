@@ -27,8 +27,12 @@ from ttl_compiler.frontends.torch.translation import (
     is_check,
     is_number,
     lowering_of,
+    name_of,
     tensors_of,
 )
+
+_LOOKUPS = ("aten.index", "aten._unsafe_index", "aten.index_select", "aten.embedding")
+"""A kernel would read the whole table for each index, and could not refuse one that is out of range."""
 
 
 @dataclass(eq=False)
@@ -108,7 +112,10 @@ class Partition:
             lowering_of(node)
             if not symbols_of(node).union(*map(symbols_of, node.all_input_nodes)) <= known.keys():
                 raise UnsupportedError("where a size depends on the elements of a tensor")
-            self._part([node], []).module(known)
+            part = self._part([node], [])
+            if name_of(node) in _LOOKUPS and ancestors(node.all_input_nodes[1:]) & {*part.arguments}:
+                raise UnsupportedError("with indices that come from the arguments")
+            part.module(known)
         except UnsupportedError as problem:
             return str(problem)
         return None

@@ -115,7 +115,6 @@ class Translation:
         specs = (self._described(node.meta["val"], self._number) for node in arguments)
         self._arguments = [*map(self._function.argument, specs)]
         self._values: dict[Node, Any] = dict(zip(arguments, self._arguments, strict=True))
-        self._given = {*arguments}
         self._tie_sizes()
 
     def _tie_sizes(self) -> None:
@@ -191,12 +190,8 @@ class Translation:
         if op is operator.getitem:
             self._values[node] = self._values[node.all_input_nodes[0]][node.args[1]]
             return
-        lowering, name = lowering_of(node), name_of(node).removeprefix("aten.")
+        lowering = lowering_of(node)
         arguments, keywords = map_arg((node.args, node.kwargs), self._value)
-        if name in layouts.LOOKUPS:
-            indices = _nodes_in(node.args[1:])
-            if not self._given.isdisjoint(ancestors(indices)):
-                raise UnsupportedError("with indices that come from the arguments")
         positional, options = [*arguments], dict[str, Any]()
         for parameter in op._schema.arguments[len(arguments) :]:
             value = keywords.get(parameter.name, parameter.default_value)
@@ -233,9 +228,3 @@ class Translation:
         module = ModuleOp([function])
         module.location = f.location
         return module
-
-
-def _nodes_in(arguments: Any) -> list[Node]:
-    found: list[Node] = []
-    map_arg(arguments, found.append)
-    return found
