@@ -77,6 +77,17 @@ def test_the_cube_sums_along_an_open_last_axis():
         assert results(kernel, part) == [(part @ part.T).tolist()]
 
 
+def test_a_product_may_go_straight_back_to_the_cube():
+    def model(q, k):
+        return q @ (k.relu().mT @ k)
+
+    x = (torch.arange(8 * 5 * 128).reshape(8, 5, 128) % 61 == 0).bfloat16()
+    module = ttl.from_torch(model, (x, x), dynamic_shapes=[{1: Dim("n")}] * 2)
+    with ttl.collect_diagnostics():
+        kernel = ttl.compile(module, "ascendc")
+    assert results(kernel, x.float(), x.float()) == [model(x, x).tolist()]
+
+
 def test_a_size_may_be_derived_from_another():
     n = Dim("n")
     module = ttl.from_torch(lambda x, y: x[1:] - y, (X, X[1:]), dynamic_shapes=({0: n + 1}, {0: n}))

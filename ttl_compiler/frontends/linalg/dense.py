@@ -56,12 +56,14 @@ class DenseWork(Work):
     @cached_property
     def results(self) -> list[Step]:
         """What the cube hands to the vector cores."""
-        return [step for step in self.steps if step in self.far and not self.far.issuperset(self.users[step])]
+        given = {*self.operands}
+        far = (step for step in self.steps if step in self.far)
+        return [step for step in far if step in given or not self.far.issuperset(self.users[step])]
 
     @cached_property
     def operands(self) -> list[Step]:
-        """What they hand to it."""
-        return [side for step in self.matmuls for side in step.inputs if side not in self.far]
+        """What they hand to it, which may be a result of its own."""
+        return [side for step in self.matmuls for side in step.inputs if not self._is_operand(side)]
 
     @cached_property
     def ends(self) -> list[Step]:
@@ -148,7 +150,7 @@ class _DenseCore(Core):
     def _is_unheld(self, total: Step) -> bool:
         """Whether the vector cores add up a sum of products, one too large to wait for their operands."""
         product = total.inputs[0]
-        is_fed = product.kind == "matmul" and not self._dense.far.issuperset(product.inputs)
+        is_fed = product.kind == "matmul" and any(side in self._dense.operands for side in product.inputs)
         return is_fed and max(self._sides(total)) > self._cube.side
 
     def _own(self, step: Step) -> float:
@@ -328,7 +330,7 @@ class _DenseCore(Core):
         """How often an operand serves for each time that it is loaded, if it stays in L1."""
         yield 1
         operand = product.inputs[side]
-        if operand not in self._dense.far:
+        if operand in self._dense.operands:
             return
         variables = (
             operand.inputs[0] if operand.kind == "transpose" else operand
