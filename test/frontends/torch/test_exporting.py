@@ -63,9 +63,13 @@ def test_an_integer_made_from_bounded_floats_may_be_computed_on(target):
     assert results(kernel, X - 2) == [each.tolist() for each in model(X - 2)]
 
 
-def test_one_made_from_any_float_may_not():
+def test_one_made_from_any_float_has_room_only_for_an_offset():
+    with ttl.collect_diagnostics() as messages:
+        kernel = ttl.compile(ttl.from_torch(lambda x: x.long() + 8, (X,)), "ascendc")
+    assert "its operand must lie within ±2.1e9" in messages[0].message
+    assert results(kernel, X * 1e8) == [((X * 1e8).long() + 8).tolist()]
     with pytest.raises(ttl.CompileError, match="more than the 32 signed bits"), ttl.collect_diagnostics():
-        ttl.compile(ttl.from_torch(lambda x: (1 / x.clamp(-1, 1)).long() + 1, (X,)), "ascendc")
+        ttl.compile(ttl.from_torch(lambda x: (1 / x.clamp(-1, 1)).long() * 2, (X,)), "ascendc")
 
 
 def test_the_cube_sums_along_an_open_last_axis():

@@ -32,6 +32,8 @@ Value: TypeAlias = Node | Integer | Index | float | Operation
 
 _FLOAT_CASTS = ("arith.extf", "arith.truncf", "arith.convertf")
 _INTEGER_CASTS = ("index_cast", "index_castui", "extsi", "extui", "trunci")
+_MOST_CONVERTED = 2_100_000_000
+"""Of an `i64` that was a float. It leaves room in 32 bits to add an offset."""
 
 
 def float_type(op: Operation, type: Attribute) -> DType:
@@ -192,8 +194,9 @@ class Elements:
         if I32[0] < low <= high < I32[1]:
             return Integer.within(whole, int(low), int(high))
         if bits > 32:
-            remark(op, f"{op.name} gives 32 bits on a chip: its operand must lie within ±2^31")
-        elif op.name == "arith.fptoui":
+            remark(op, f"{op.name} gives 32 bits on a chip: its operand must lie within ±2.1e9")
+            return Integer.within(whole, -_MOST_CONVERTED, _MOST_CONVERTED)
+        if op.name == "arith.fptoui":
             whole = whole - (whole >= 2.0**31) * 2.0**32
         return Integer.within(whole, *I32)
 
