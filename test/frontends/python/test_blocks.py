@@ -70,6 +70,12 @@ BATCHED = {
     "ttl.block.broadcast(ttl.math.reduce_max(a, dims=[1]), dims=[1], shape=a.shape)": (
         lambda a: np.broadcast_to(a.max(1, keepdims=True), a.shape)
     ),
+    "a - 2 * ttl.math.broadcast(ttl.math.reduce_max(a, dims=[2]), dims=[2])": (
+        lambda a: a - 2 * a.max(2, keepdims=True)
+    ),
+    "ttl.math.broadcast(ttl.math.reduce_max(a, dims=[0, 1]), dims=[0, 1]) + 1": (
+        lambda a: np.broadcast_to(a.max((0, 1), keepdims=True) + 1, a.shape)
+    ),
 }
 
 

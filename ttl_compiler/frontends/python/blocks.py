@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from xdsl.dialects.builtin import TensorType
@@ -45,6 +45,8 @@ class Block(Dynamic):
     is_reserved: bool = False
     is_loose: bool = False
     """It comes from fills with no `dtype`, and is f32 until it meets a block that has one."""
+    stretches: frozenset[int] = frozenset()
+    """The axes, counted from the end, of a broadcast with no shape. It takes that of the block it meets."""
 
     @property
     def format(self) -> DType:
@@ -79,7 +81,19 @@ class Block(Dynamic):
 
     def like(self, value: SSAValue, shape: Sequence[int] | None = None) -> Block:
         """A computed block that stays loose if this one is."""
-        return Block(value, self.shape if shape is None else tuple(shape), is_loose=self.is_loose)
+        if shape is None:
+            return Block(value, self.shape, is_loose=self.is_loose, stretches=self.stretches)
+        return Block(value, tuple(shape), is_loose=self.is_loose)
+
+    def stretched(self, other: Sequence[int]) -> Block:
+        """With its tiles repeated to the sizes of `other`, along the axes that stretch."""
+        axes = range(-len(self.shape), 0)
+        grown = {n for n in self.stretches if -n <= len(other) and self.shape[n] < other[n]}
+        if not grown:
+            return self
+        strides = [row_major(self.shape)[n] * (n not in grown) for n in axes]
+        made = self.rearranged([other[n] if n in grown else self.shape[n] for n in axes], strides)
+        return replace(made, stretches=self.stretches - grown)
 
     def rearranged(self, shape: Sequence[int], strides: Sequence[int] | None = None, first: int = 0) -> Block:
         """With no `strides`, the same tiles in the same order."""
@@ -96,6 +110,7 @@ class Block(Dynamic):
             raise TypeError(
                 f"store() takes a block, not {kind_of(value)}: ttl.block.fill makes one from a number"
             )
+        value = value.stretched(self.shape)
         if [size for size in value.shape if size > 1] == [size for size in self.shape if size > 1]:
             value = value.rearranged(self.shape) if len(value.shape) != len(self.shape) else value
         if tiles_of(value.shape) != tiles_of(self.shape):
@@ -241,6 +256,8 @@ def common_format(blocks: Sequence[Block]) -> DType | None:
 def elementwise(make: Callable[..., SSAValue], *operands: Block | Number, is_wide: bool = False) -> Block:
     """`make` gets values of one type. That is f32 if it `is_wide`, or if a number would be rounded."""
     operands = tuple(map(known, operands))
+    for other in [each.shape for each in operands if isinstance(each, Block)]:
+        operands = tuple(each.stretched(other) if isinstance(each, Block) else each for each in operands)
     blocks = [operand for operand in operands if isinstance(operand, Block)] or [block_from(operands[0])]
     if len({tiles_of(block.shape) for block in blocks}) > 1:
         shapes = " and ".join(str(block.shape) for block in blocks)
@@ -256,7 +273,8 @@ def elementwise(make: Callable[..., SSAValue], *operands: Block | Number, is_wid
     result = make(*((n if isinstance(n, Block) else filled(n, shape, inner)).to(inner) for n in operands))
     if dtype not in (None, inner):
         result = computed(ttl.TypecastOp(result, tile_type(dtype, "the type"), unrounded=True))
-    return Block(result, shape, is_loose=dtype is None)
+    stretches = blocks[0].stretches.intersection(*(block.stretches for block in blocks))
+    return Block(result, shape, is_loose=dtype is None, stretches=stretches)
 
 
 def _is_exact(number: object, dtype: DType) -> bool:

@@ -6,6 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, TypeAlias
 
@@ -67,12 +68,15 @@ def _axes(dims: Any, rank: int) -> list[int]:
 
 
 def broadcast(x: Block, *given: Any, dims: Any = None, shape: Any = None) -> Block:
-    """`broadcast(x, dims, shape)`, or the older `broadcast(x, like, dims)`. The shape defaults to x's."""
+    """`broadcast(x, dims, shape)`, or the older `broadcast(x, like, dims)`. Without either, see `stretches`."""
     if given and isinstance(given[0], Block):
         shape, given = given[0].shape, given[1:]
     dims, shape = (*given, *(dims, shape)[len(given) :])
     rank = len(block_from(x).shape)
-    axes, shape = _axes(dims, rank), shape_from(x.shape if shape is None else shape)
+    if shape is None:
+        stretches = x.stretches | {axis - rank for axis in _axes(dims, rank)}
+        return replace(broadcast(x, dims, x.shape), stretches=stretches)
+    axes, shape = _axes(dims, rank), shape_from(shape)
     if tuple(1 if axis in axes else size for axis, size in enumerate(shape)) != x.shape:
         raise ValueError(f"a block of shape {x.shape} does not become {shape} along the axes {axes}")
     tiles = tiles_of(shape)
