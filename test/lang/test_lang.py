@@ -46,6 +46,19 @@ def test_an_operation_writes_to_its_arrays(target):
     np.testing.assert_array_equal(out, 3 * x.T)
 
 
+def test_the_host_sees_the_grid_of_the_last_call():
+    @ttl.operation(grid="auto")
+    def idle(x):
+        ttl.compute(lambda: None)
+
+    scale, x = scaling({"factor": 1}, []), np.ones((32, 32), np.float32)
+    for _ in range(2):
+        idle(x)
+        assert ttl.grid_size(dims=2) == (8, 8)
+        scale(x, x)
+        assert ttl.grid_size(dims=2) == (1, 1)
+
+
 def test_a_kernel_is_compiled_once_for_each_set_of_shapes_and_captures():
     settings, bodies = {"factor": 2}, []
     scale, x = scaling(settings, bodies), np.ones((32, 32), np.float32)

@@ -16,9 +16,10 @@ from ttl_compiler.analysis.program import Program
 from ttl_compiler.driver.compile import Compiled, compile_in_place
 from ttl_compiler.driver.folder import write_for_run
 from ttl_compiler.frontends.python.captures import snapshot
-from ttl_compiler.frontends.python.operation import DEFAULT_GRID, Declaration, is_tensor
+from ttl_compiler.frontends.python.operation import DEFAULT_GRID, LAST_GRID, Declaration, is_tensor
 from ttl_compiler.frontends.python.tensors import format_of
 from ttl_compiler.ir.text import to_text
+from ttl_compiler.ir.threads import launch_grid
 from ttl_compiler.passes.manager import deep_recursion
 from ttl_compiler.registry import TARGETS
 from ttl_compiler.target import Device, Options, find_chip, load_target
@@ -122,6 +123,7 @@ class Kernels:
             module = self.declared.module(arguments, keywords, grid, options)
             self._kernels[key] = _Kernel(module, to_text(module, locations=True))
             self._captured = snapshot(*roots)
+        LAST_GRID.set(launch_grid(self._kernels[key].module))
         return self._kernels[key]
 
     def _compile(self, kernel: _Kernel, options: Options) -> Compiled:

@@ -70,6 +70,10 @@ BATCHED = {
     "ttl.block.broadcast(ttl.math.reduce_max(a, dims=[1]), dims=[1], shape=a.shape)": (
         lambda a: np.broadcast_to(a.max(1, keepdims=True), a.shape)
     ),
+    "ttl.math.broadcast(a, a, dims=[1])": lambda a: a[:, ::32].repeat(32, 1),
+    "ttl.math.broadcast(ttl.math.reduce_max(a, dims=[2]), a, [1, 2])": (
+        lambda a: np.broadcast_to(a.max(2, keepdims=True)[:, ::32].repeat(32, 1), a.shape)
+    ),
     "a - 2 * ttl.math.broadcast(ttl.math.reduce_max(a, dims=[2]), dims=[2])": (
         lambda a: a - 2 * a.max(2, keepdims=True)
     ),

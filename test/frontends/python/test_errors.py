@@ -170,7 +170,7 @@ def test_an_error_gives_the_chain_of_calls_through_modules(tmp_path):
         (snippets.source(), ["--kernel=kernal"], "no operation 'kernal'; did you mean 'kernel'"),
         (snippets.source() + "other = ttl.operation()(print)", [], "choose .* --kernel: kernel, other"),
         ("import ttl.dialects", [], "stand-in has no module 'ttl.dialects'"),
-        ("import ttl\nttl.grid_size()", [], "only while the body of a @ttl.operation runs"),
+        ("import ttl\nttl.node()", [], "only while the body of a @ttl.operation runs"),
     ],
     ids=range(6),
 )

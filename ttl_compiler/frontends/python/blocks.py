@@ -88,7 +88,7 @@ class Block(Dynamic):
     def stretched(self, other: Sequence[int]) -> Block:
         """With its tiles repeated to the sizes of `other`, along the axes that stretch."""
         axes = range(-len(self.shape), 0)
-        grown = {n for n in self.stretches if -n <= len(other) and self.shape[n] < other[n]}
+        grown = {n for n in self.stretches if -n <= len(other) and 1 == self.shape[n] < other[n]}
         if not grown:
             return self
         strides = [row_major(self.shape)[n] * (n not in grown) for n in axes]

@@ -6,7 +6,6 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, TypeAlias
 
@@ -68,9 +67,9 @@ def _axes(dims: Any, rank: int) -> list[int]:
 
 
 def broadcast(x: Block, *given: Any, dims: Any = None, shape: Any = None) -> Block:
-    """`broadcast(x, dims, shape)`, or the older `broadcast(x, like, dims)`. Without either, see `stretches`."""
+    """`broadcast(x, dims, shape)`, or the older `broadcast(x, like, dims)` or `broadcast(x, dims)`."""
     if given and isinstance(given[0], Block):
-        shape, given = given[0].shape, given[1:]
+        return _broadcast_like(block_from(x), *given, *[dims] * (dims is not None))
     dims, shape = (*given, *(dims, shape)[len(given) :])
     rank = len(block_from(x).shape)
     if shape is None:
@@ -85,6 +84,17 @@ def broadcast(x: Block, *given: Any, dims: Any = None, shape: Any = None) -> Blo
         axes = [axis for axis in axes if axis >= rank - 2]
     axes = [axis - rank + len(tiles) for axis in axes if axis - rank >= -len(tiles)]
     return x.like(computed(ttl.BroadcastOp(x.value, axes, tiles)) if axes else x.value, shape)
+
+
+def _broadcast_like(x: Block, like: Block, dims: Any = None) -> Block:
+    """Where `x` has several tiles along an axis already, each tile spreads its own first row or column."""
+    rank = len(x.shape)
+    axes = [axis - rank for axis in _axes(dims, rank)]
+    if min(axes, default=0) < -2 or all(x.shape[axis] == 1 for axis in axes):
+        return broadcast(x, dims, like.shape)
+    tiles = x.rearranged((len(x), 1, 1))
+    made = replace(broadcast(tiles, axes, tiles.shape).rearranged(x.shape), stretches=frozenset(axes))
+    return made.stretched(like.shape)
 
 
 def _reduce(kind: str, x: Block, *given: Any, dims: Any = None, shape: Any = None) -> Block:

@@ -214,6 +214,8 @@ def _reached(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
 
 
 _BODY: ContextVar[_Body] = ContextVar("body")
+LAST_GRID: ContextVar[tuple[int, ...]] = ContextVar("last_grid")
+"""Of the operation that was last called. Host code asks for it after a call with `grid="auto"`."""
 
 
 def _body(what: str) -> _Body:
@@ -276,7 +278,7 @@ def make_dataflow_buffer_like(
 
 def grid_size(dims: int = 2) -> Any:
     """`(columns, rows)`. With fewer `dims` the last sizes are multiplied, and with more the rest are 1."""
-    grid = _body("ttl.grid_size").grid
+    grid = (not _BODY.get(None) and LAST_GRID.get(None)) or _body("ttl.grid_size").grid
     if dims < 1:
         raise ValueError(f"dims is {dims}, but must be at least 1")
     sizes = (*grid, *[1] * dims)[: dims - 1]
