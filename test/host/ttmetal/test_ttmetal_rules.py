@@ -119,6 +119,10 @@ WARNINGS = {
     "was live at a full init": COPIED + "unary_bcast_init<BroadcastType::ROW>(X, OUT); end(OUT);",
     "packed after reduce_uninit": BEGIN
     + f"reduce_init{SUM_ROW}(X, X, OUT); reduce_tile{SUM_ROW}(X, X, 0, 0, 0); reduce_uninit(); end(OUT);",
+    "while SrcB has another format": BEGIN
+    + "cb_reserve_back(BYTES, 1); cb_push_back(BYTES, 1); cb_wait_front(BYTES, 1);"
+    + "reconfig_data_format_srca<true>(BYTES); copy_tile_init(BYTES); copy_tile(BYTES, 0, 1);"
+    + "reconfig_data_format_srca<true>(X); copy_tile_init(X); copy_tile(X, 0, 0); end(OUT);",
 }
 
 

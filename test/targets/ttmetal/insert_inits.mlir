@@ -1,5 +1,5 @@
-// RUN: ttl-opt %s --ttkernel-insert-inits --ttkernel-insert-inits | FileCheck %s
-// RUN: ttl-opt %s --ttkernel-insert-inits=optimize=false | FileCheck %s --check-prefix=O0
+// RUN: ttl-opt %s --split-input-file --ttkernel-insert-inits --ttkernel-insert-inits | FileCheck %s
+// RUN: ttl-opt %s --split-input-file --ttkernel-insert-inits=optimize=false | FileCheck %s --check-prefix=O0
 
 func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
   %a = ttkernel.buffer "a" {index = 0 : i64, tiles = 4 : i64, dtype = "bf16"}
@@ -53,5 +53,24 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
     ttkernel.pack_tile<"true">(%c0, %wide, %j)
     ttkernel.reduce_uninit()
   }
+  return
+}
+
+// -----
+
+// A copy adds SrcB's zeros, so in a kernel that copies bytes SrcB follows SrcA.
+// CHECK:      ttkernel.compute_kernel_hw_startup(%floats, %floats, %floats)
+// CHECK:      ttkernel.reconfig_data_format<"true">(%bytes, %bytes)
+// CHECK-NEXT: ttkernel.copy_tile_init(%bytes)
+// CHECK:      ttkernel.reconfig_data_format<"true">(%floats, %floats)
+// CHECK-NEXT: ttkernel.copy_tile_init(%floats)
+func.func @bytes() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  %floats = ttkernel.buffer "floats" {index = 0 : i64, tiles = 1 : i64, dtype = "bf16"}
+  %bytes = ttkernel.buffer "bytes" {index = 1 : i64, tiles = 1 : i64, dtype = "u8"}
+  %c0 = arith.constant 0 : index
+  ttkernel.add_tiles(%floats, %floats, %c0, %c0, %c0)
+  ttkernel.copy_tile(%bytes, %c0, %c0)
+  ttkernel.copy_tile(%floats, %c0, %c0)
+  ttkernel.pack_tile<"true">(%c0, %floats, %c0)
   return
 }

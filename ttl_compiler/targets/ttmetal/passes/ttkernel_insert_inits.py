@@ -105,6 +105,11 @@ class _Inserter:
         formats = {needs.get("srca") for needs in self._needs.values()}
         self._to_from_int8 = "true" if formats & {("i32", False), ("u8", False)} else ""
         """These two formats put the FPU in its integer mode, which a plain switch leaves as it is."""
+        if ("u8", False) in formats:
+            # A copy adds SrcB's zeros, and ttsim adds bytes only to bytes.
+            for needs in self._needs.values():
+                if "srca" in needs:
+                    needs.setdefault("srcb", needs["srca"])
         self._effects: dict[Block, _Effect] = {}
         self._outputs: dict[Operation, SSAValue] = {}
         """For each op, the buffer that is packed next."""
@@ -194,7 +199,7 @@ class _Inserter:
         assert isinstance(op, CallOp)
         needs_init = "fpu" in lacking or "sfpu" in lacking
         if needs_init or is_call(op, "reduce_init"):
-            sources: dict[str, SSAValue] = dict(zip(("srca", "srcb"), _sources(op), strict=False))
+            sources: dict[str, SSAValue] = dict(zip(("srca", "srcb"), _sources(op) * 2, strict=False))
             switched = [part for part in sources if part in lacking]
             if switched:
                 suffix = f"_{switched[0]}" if len(switched) == 1 else ""

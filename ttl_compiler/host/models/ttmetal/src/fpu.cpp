@@ -33,6 +33,11 @@ uint32_t unpack(Port port, uint32_t id, uint32_t index, Tile& __restrict tile, S
                         : !state.integer_math || cb.direct || is_integer(cb.format),
                 site, "stale format: the FPU is not set for the %s of %s; switch with to_from_int8",
                 is_byte ? "bytes" : "floats", cb.name());
+    if (TTL_PREDICT_FALSE(is_byte && state.formats[static_cast<int>(Port::kSrcB)] != Format::kUInt8)) {
+        warning(site,
+                "bytes are copied while SrcB has another format: a copy adds SrcB's zeros, and ttsim adds "
+                "bytes only to bytes. Switch both with reconfig_data_format");
+    }
     if (is_integer(cb.format)) {
         TTL_REQUIRE(to_dst && engine().wide && (is_byte || cb.page_bytes == sizeof tile), site,
                     "%s holds integers, which only copy_tile takes: those of 8 or 32 bits, to a 32-bit DST",
