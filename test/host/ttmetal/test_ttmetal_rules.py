@@ -119,6 +119,8 @@ WARNINGS = {
     "was live at a full init": COPIED + "unary_bcast_init<BroadcastType::ROW>(X, OUT); end(OUT);",
     "packed after reduce_uninit": BEGIN
     + f"reduce_init{SUM_ROW}(X, X, OUT); reduce_tile{SUM_ROW}(X, X, 0, 0, 0); reduce_uninit(); end(OUT);",
+    "packs that need the old ones may still be queued": COPIED
+    + "end(OUT); unary_bcast_init<BroadcastType::ROW>(X, FOUT);",
     "while SrcB has another format": BEGIN
     + "cb_reserve_back(BYTES, 1); cb_push_back(BYTES, 1); cb_wait_front(BYTES, 1);"
     + "reconfig_data_format_srca<true>(BYTES); copy_tile_init(BYTES); copy_tile(BYTES, 0, 1);"

@@ -58,6 +58,22 @@ func.func @compute() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} 
 
 // -----
 
+// A full init would overtake the packs that are still queued.
+// CHECK:      ttkernel.pack_tile<"true">(%c0, %narrow, %c0)
+// CHECK-NEXT: ttkernel.tensix_sync()
+// CHECK-NEXT: ttkernel.unary_bcast_init
+func.func @full_init() attributes {ttl.kernel_thread = #ttkernel.thread<compute>} {
+  %narrow = ttkernel.buffer "narrow" {index = 0 : i64, tiles = 1 : i64, dtype = "bf16"}
+  %wide = ttkernel.buffer "wide" {index = 1 : i64, tiles = 1 : i64, dtype = "f32"}
+  %c0 = arith.constant 0 : index
+  ttkernel.pack_tile<"true">(%c0, %narrow, %c0)
+  ttkernel.unary_bcast_init<"BroadcastType::ROW">(%wide, %wide)
+  ttkernel.pack_tile<"true">(%c0, %wide, %c0)
+  return
+}
+
+// -----
+
 // A copy adds SrcB's zeros, so in a kernel that copies bytes SrcB follows SrcA.
 // CHECK:      ttkernel.compute_kernel_hw_startup(%floats, %floats, %floats)
 // CHECK:      ttkernel.reconfig_data_format<"true">(%bytes, %bytes)

@@ -162,6 +162,7 @@ _ROWS = [
     ),
     Function("compute_kernel_hw_startup", _COMMON, "bbb"),
     *(Function(f"tile_regs_{step}", _COMMON) for step in ("acquire", "commit", "wait", "release")),
+    Function("tensix_sync", _COMMON),
     Function("reconfig_data_format", _COMMON, "bb", ("", "true")),
     *(Function(f"reconfig_data_format_src{side}", _COMMON, "b", ("", "true")) for side in "ab"),
     Function("pack_reconfig_data_format", _COMMON, "b"),

@@ -192,6 +192,8 @@ class _Inserter:
         """Inserts what `op` needs and `state` lacks."""
         needs, builder = self._needs[op], Builder.before(before, op)
         if is_call(op, _FULL_INIT):
+            # It writes the packer's registers at once, ahead of the packs that are still queued.
+            _call(builder, "tensix_sync")
             state.update(needs)
         self._switch_packer(op, before, state)
         lacking = [part for part, value in needs.items() if value is not None and state.get(part) != value]

@@ -58,6 +58,12 @@ void configure_integers(bool src_a, bool src_b) {
     if (src_a) engine().state.unsigned_a = configured(Port::kSrcA) == Format::kUInt8;
 }
 
+// One bit for each format, and one for any pack with the mask or accumulation.
+uint32_t packer_setting() {
+    const bool is_plain = !engine().state.mask && !engine().state.adds_to_l1;
+    return 1u << (is_plain ? static_cast<int>(configured(Port::kPack)) : 31);
+}
+
 void require_started(Site site) {
     TTL_REQUIRE(configured(Port::kPack) != Format::kUnset, site,
                 "the engine is used before any full init, such as compute_kernel_hw_startup");
@@ -170,11 +176,20 @@ void full_init(uint32_t src_a, uint32_t src_b, uint32_t out, FpuMode mode, Site 
     load_mode(mode, src_a, false, site);
     engine().state.mask.reset();
     engine().state.adds_to_l1 = false;
+    // As configure_pack in cpack_common.h, which writes the registers past the queue of instructions.
+    if (TTL_PREDICT_FALSE(engine().state.queued & ~packer_setting())) {
+        warning(site,
+                "a full init changes the packer's settings at once, while packs that need the old ones may "
+                "still be queued: call tensix_sync first");
+    }
+    drain_queues();
     for (Slot& slot : engine().slots) slot.crossed_init = slot.defined;
     Kernel& kernel = *this_core->kernel;
     kernel.join(kMath, kPack, kernel.pack_clock, "a full init", site);
     charge_init(cost::kFullInit, cost::kFullInit, cost::kFullInit);
 }
+
+void drain_queues() { engine().state.queued = 0; }
 
 void short_init(FpuMode mode, uint32_t cb, bool accumulate, Site site) {
     require_started(site);
@@ -203,6 +218,7 @@ void switch_format(Port port, uint32_t cb, Site site) {
                 "tt-metal: switch it before reduce_init");
     }
     configure(port, cb, site);
+    if (port == Port::kPack) engine().state.queued |= packer_setting();
     const Cycles sources = port == Port::kPack ? 0 : cost::kShortInit;
     charge_init(sources, sources, cost::kShortInit - sources);
 }
@@ -303,6 +319,7 @@ void pack(uint32_t index, uint32_t id, bool in_order, uint32_t tile, Site site) 
     Buffer& cb = buffer(id, site);
     std::byte* page = window_page(cb, true, in_order ? cb.pack_cursor++ : tile, site);
     check_format(Port::kPack, cb, site);
+    engine().state.queued |= packer_setting();
     Tile scratch;
     const Tile& view = packed_view(slot, scratch, site);
     TTL_REQUIRE(!slot.defined || slot.is_integer == is_integer(cb.format), site,

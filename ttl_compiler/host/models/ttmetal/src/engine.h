@@ -43,6 +43,7 @@ struct Engine {
         const char* sfpu_init = "no SFPU init";
         std::optional<ckernel::ReduceDim> mask;
         bool adds_to_l1 = false;
+        uint32_t queued = 0;  // What PACK's queue may hold since the last sync: see packer_setting.
         Cycles section_free[2] = {}, math_started = 0;
     } state;
     bool wide;

@@ -95,6 +95,7 @@ struct FpuMode {
 // engine.cpp
 enum class Port { kSrcA, kSrcB, kPack };
 void full_init(uint32_t src_a, uint32_t src_b, uint32_t out, FpuMode, Site);
+void drain_queues();
 void short_init(FpuMode, uint32_t cb, bool accumulate, Site);
 void reduce_uninit();
 void switch_format(Port, uint32_t cb, Site);
