@@ -1,6 +1,7 @@
 """What ttl-compile writes for ttmetal: the C++ text, program.json and launch.py."""
 
 import json
+import re
 import runpy
 import struct
 import sys
@@ -11,9 +12,10 @@ import pytest
 
 import ttl_compiler as ttl
 from support.builder import Kernel
-from support.running import CASES, check, command, module_of
+from support.running import CASES, assert_same, check, command, module_of
 from ttl_compiler.dialects import ttl as dialect
 from ttl_compiler.driver.compile import emit
+from ttl_compiler.driver.folder import write_for_run
 from ttl_compiler.target import Options
 from ttl_compiler.targets.ttmetal import emitter as ttmetal
 from ttl_compiler.targets.ttmetal.planning.ops import SUPPORT
@@ -47,6 +49,39 @@ def test_files_are_named_for_what_their_threads_do_and_listed_by_noc():
     kernels = json.loads(folder["program.json"])["kernels"]
     assert [kernel["file"] for kernel in kernels] == ["writer.cpp", "compute.cpp", "reader.cpp"]
     assert "noc_async_read_page" in folder["reader.cpp"]
+
+
+def unrolled(blocks):
+    k = Kernel()
+    x, out, c = k.buffer(), k.buffer(), k.compute
+    given, made = k.row_of(x, blocks), k.row_of(out, blocks)
+    for block in range(blocks):
+        k.reader.read(given, [0, block], k.reader.reserve(x))
+        c.store(c.unary("gelu" if block % 2 else "exp", c.wait(x)), c.reserve(out))
+        k.writer.write(k.writer.wait(out), made, [0, block])
+    return k
+
+
+def test_long_kernels_keep_one_copy_of_each_function_on_a_device(tmp_path):
+    assert "outlined" not in "".join(files(unrolled(4)).values())
+    module = module_of(unrolled(24))
+    folder = dict(files(module, optimize=False))
+    for name in "reader.cpp", "compute.cpp", "writer.cpp":
+        called = set(re.findall(r"^    (\w+)[(<]", folder[name], re.MULTILINE))
+        assert called == set(re.findall(r"\{ ::(\w+)", folder[name])) != set()
+        folder[name] = "#define KERNEL_BUILD\n" + folder[name]
+    write_for_run(tmp_path, folder)
+    result = ttl.run(tmp_path)
+    assert_same(result, ttl.run(module, result.inputs), 2e-2)
+
+
+def test_a_thread_too_long_for_a_device_is_warned_of(monkeypatch):
+    monkeypatch.setattr("ttl_compiler.targets.ttmetal.emitter.outlining._COMPUTE_BYTES", 256)
+    with ttl.collect_diagnostics() as messages:
+        ttl.compile(module_of(unrolled(4)), "ttmetal")
+    assert [("may refuse its code" in each.message, each.severity) for each in messages] == [
+        (True, "warning")
+    ]
 
 
 def test_absent_threads_become_empty_kernels():

@@ -24,6 +24,11 @@ class Function(NamedTuple):
     """The function that sets it up. That takes this call's buffers, and as much of its template as it can."""
 
 
+def cpp_type(letter: str) -> str:
+    """Of a parameter or a result that is a number or a tensor accessor."""
+    return {"c": "bool", "f": "float", "t": "const auto&"}.get(letter, "uint32_t")
+
+
 _DATAFLOW = "dataflow/dataflow_api.h"
 _COMMON = "compute/common.h"
 _KERNEL_API = "compute/compute_kernel_api.h"
@@ -137,11 +142,8 @@ WATCHDOGS = {
 }
 """Functions that the emitter defines, and the call that each polls."""
 
-_ROWS = [
-    *(Function(f"cb_{name}", "", "bi") for name in ("reserve_back", "push_back", "wait_front", "pop_front")),
-    *(Function(f"get_absolute_logical_{axis}", "", result="i") for axis in "xy"),
+_HELPERS = [
     *(Function(name, _DATAFLOW, "bi", result="c") for name in WATCHDOGS),
-    # The emitter defines these too.
     Function("print_first_tile", PRINT_HEADER, "b"),
     Function("pipe_post", _DATAFLOW, "pi"),
     Function("pipe_wait", _DATAFLOW, "i"),
@@ -151,6 +153,14 @@ _ROWS = [
     *(Function(f"write_{dtype}", _DATAFLOW, "if") for dtype in ("bf16", "f32")),
     Function("read_first_row", _DATAFLOW, "iti", ("uint8_t", "uint16_t", "uint32_t")),
     Function("gather_element", _DATAFLOW, "tiiiiiiiikk", ("uint8_t", "uint16_t", "uint32_t")),
+]
+HELPERS = {row.name for row in _HELPERS}
+"""The functions that the emitter defines."""
+
+_ROWS = [
+    *(Function(f"cb_{name}", "", "bi") for name in ("reserve_back", "push_back", "wait_front", "pop_front")),
+    *(Function(f"get_absolute_logical_{axis}", "", result="i") for axis in "xy"),
+    *_HELPERS,
     Function("get_common_arg_val", "", "i", ("uint32_t", "int32_t"), result="i"),
     *(Function(f"get_{side}_ptr", _DATAFLOW, "b", result="i") for side in ("read", "write")),
     Function("get_noc_addr", _DATAFLOW, "i", result="n"),
