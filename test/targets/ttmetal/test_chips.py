@@ -7,7 +7,7 @@ import pytest
 import ttl_compiler as ttl
 from support.builder import Kernel
 from support.commands import GATED
-from support.running import module_of, refusal
+from support.running import check, module_of, refusal
 
 
 def mover(count=1, shape=(32, 32), dtype="bf16", grid=(1, 1)):
@@ -93,3 +93,17 @@ def test_so_must_a_flat_one():
 def test_an_aicore_has_offsets_of_64_bits():
     assert compiled(mover(shape=(1 << 21, 1 << 22)), "ascendc")[1] == []
     assert "Ascend910B1 can address only" in refusal(mover(shape=(1 << 40, 1 << 20, 1 << 20)), "ascendc")
+
+
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+def test_a_reduction_leaves_the_rest_of_its_tile_zero_on_blackhole(dtype):
+    """Its packer's mask lets each face's first row or element through."""
+    k = Kernel()
+    x, out, c = k.buffer(dtype=dtype), k.buffer(dtype=dtype), k.compute
+    k.feed(x, blocks=1)
+    k.drain(out, blocks=6)
+    block = c.wait(x)
+    for kind in "sum", "max":
+        for axes in [0], [1], [0, 1]:
+            c.store(c.reduce(kind, block, axes), c.reserve(out))
+    check(k, "ttmetal", tolerance=1e-5 if dtype == "f32" else 1e-2, chip="blackhole")

@@ -48,6 +48,8 @@ class TensixChip(Chip):
     """Which of the two prices of each SFPU op in the model is its own."""
     has_accumulator_fault: bool
     """Whether a matmul into a 32-bit DST goes wrong at HiFi4 (the docstring of ttnn.matmul)."""
+    masks_each_face: bool
+    """Whether the packer's mask for a reduction keeps in all four faces what it keeps in the first."""
     dispatch_rows: int
     """The rows of `grid` that the usual board keeps for itself."""
 
@@ -67,11 +69,11 @@ class TensixChip(Chip):
 TENSIX_CHIPS = (
     TensixChip(
         "wormhole", "wormhole_b0", 32, 1_393_600, (8, 9), 12, 32,
-        Rates(288 / 1.0, 30, 26, 31, 28, 30, 14, 22), 70, 270, 10, (10, 12), 0, True, 1,
+        Rates(288 / 1.0, 30, 26, 31, 28, 30, 14, 22), 70, 270, 10, (10, 12), 0, True, False, 1,
     ),
     TensixChip(
         "blackhole", "blackhole", 64, 1_461_504, (13, 10), 8, 64,
-        Rates(512 / 1.35, 60, 58, 61, 59, 59, 24, 39), 65, 329, 11, (17, 12), 1, False, 0,
+        Rates(512 / 1.35, 60, 58, 61, 59, 59, 24, 39), 65, 329, 11, (17, 12), 1, False, True, 0,
     ),
 )  # fmt: skip
 

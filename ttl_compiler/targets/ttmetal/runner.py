@@ -138,7 +138,7 @@ class TensixProgram(HostProgram):
         config, chip = self.config, self.chip
         fields: list[str | int | Path] = [chip.sfpu_column, chip.dram_read_alignment, *map(str, chip.rates)]
         fields += [chip.local_latency, chip.far_latency, chip.hop_latency, *chip.torus]
-        fields += [int(chip.has_accumulator_fault), *self.grid]
+        fields += [int(chip.has_accumulator_fault), int(chip.masks_each_face), *self.grid]
         fields += [int(config.fp32_dest_acc_en), int(config.dst_full_sync_en)]
         fields.append(1 + FIDELITIES.index(config.math_fidelity))
         fields += [len(self.tensors), *(tile_bytes(spec.dtype) for spec in self.tensors)]

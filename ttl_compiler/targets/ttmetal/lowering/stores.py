@@ -149,19 +149,28 @@ class Stores:
             ttkernel.BufferOp.of(buffer).resize(tiles)
             with kernel.within(kernel.setup):
                 kernel.call("cb_reserve_back", buffer, tiles)
+                pushed = 0
                 for constant, tile in self._constants.items():
+                    if from_ones := bool(constant.reduced) and self._rules.masks_each_face:
+                        # The mask alone would not do, but the FPU leaves the other faces zero.
+                        kernel.call("cb_push_back", buffer, tile - pushed)
+                        kernel.call("cb_wait_front", buffer, pushed := tile)
+                        kernel.call("cb_reserve_back", buffer, tiles - pushed)
                     kernel.call("tile_regs_acquire")
-                    kernel.call("fill_tile", 0, kernel.number(constant.number, f32))
-                    if constant.first_row:
-                        kernel.call(
-                            "reduce_init", buffer, buffer, buffer, template=api.REDUCTIONS["sum", (0,)]
-                        )
+                    if from_ones:
+                        one, template = self._constants[ONE], api.REDUCTIONS["max", constant.reduced]
+                        kernel.call("reduce_tile", buffer, buffer, one, one, 0, template=template)
+                    else:
+                        kernel.call("fill_tile", 0, kernel.number(constant.number, f32))
+                        if constant.reduced:
+                            template = api.REDUCTIONS["sum", constant.reduced]
+                            kernel.call("reduce_init", buffer, buffer, buffer, template=template)
                     self._hand_over()
-                    kernel.call("pack_tile", 0, buffer, tile)
+                    kernel.call("pack_tile", 0, buffer, tile - pushed)
                     kernel.call("tile_regs_release")
-                    if constant.first_row:
+                    if constant.reduced:
                         kernel.call("reduce_uninit")
-                kernel.call("cb_push_back", buffer, tiles)
+                kernel.call("cb_push_back", buffer, tiles - pushed)
                 kernel.call("cb_wait_front", buffer, tiles)
             kernel.call("cb_pop_front", buffer, tiles)
 
@@ -210,6 +219,8 @@ class Stores:
     def _constant(self, constant: Constant) -> _Tiles:
         if self._constant_buffer is None:
             self._constant_buffer = self._kernel.scratch("constants", 1, "bf16", direct=False)
+        if constant.reduced and self._rules.masks_each_face:
+            self._constant(ONE)
         return _Tiles(self._constant_buffer, self._constants.setdefault(constant, len(self._constants)))
 
     def _spread(self, spread: Spread, source: _Tiles) -> _Tiles:

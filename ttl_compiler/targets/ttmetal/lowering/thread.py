@@ -78,7 +78,10 @@ class ThreadLowering:
         self._in_dst: ttl.StoreOp | None = None
         self._iteration = Iteration()
         self._stores = Stores(
-            kernel, life, self._values, Rules(self._config, self._fidelity, shared.optimize)
+            kernel,
+            life,
+            self._values,
+            Rules(self._config, self._fidelity, shared.optimize, shared.chip.masks_each_face),
         )
         self._pipes = Pipes(kernel, shared.channels)
         self._transfers = Transfers(

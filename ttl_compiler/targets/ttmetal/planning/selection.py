@@ -28,6 +28,7 @@ class Rules(NamedTuple):
     config: ComputeConfig
     fidelity: str
     optimize: bool
+    masks_each_face: bool
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Constant:
     """A bf16 tile of one number."""
 
     number: float
-    first_row: bool = False
-    """The other rows are zero."""
+    reduced: tuple[int, ...] = ()
+    """Along these axes, all but the first element are zero."""
 
 
 ZERO, ONE = Constant(0.0), Constant(1.0)
@@ -156,6 +157,7 @@ class _Selector:
         self.steps: dict[SSAValue, Step] = {}
         self._store, self._fuse = store, fuse
         self._config, self._fidelity, self._precision = rules.config, rules.fidelity, rules.config.precision
+        self._masks_each_face = rules.masks_each_face
 
     def in_dst(self, value: SSAValue) -> Step:
         if value not in self.steps:
@@ -227,19 +229,18 @@ class _Selector:
         if 1 in op.axes:
             step = _in_place("sfpu_reduce", step, along_rows)
         if 0 in op.axes and op.kind == "sum":
-            return _in_place("sfpu_reduce", step, api.SFPU_REDUCTIONS["sum", 0])
-        if 0 in op.axes:
+            step = _in_place("sfpu_reduce", step, api.SFPU_REDUCTIONS["sum", 0])
+        elif 0 in op.axes:
             # The vendor's column maximum needs SFPLOADMACRO, which their simulator lacks.
             step = _in_place("sfpu_reduce", Step("transpose_tile", inputs=(step,)), along_rows)
-            return step if 1 in op.axes else Step("transpose_tile", inputs=(step,))
-        if self._config.is_only_spread(self._store):
+            step = step if 1 in op.axes else Step("transpose_tile", inputs=(step,))
+        if self._config.is_only_spread(self._store) or (0 in op.axes and not self._masks_each_face):
             return step
-        # The packer's mask for rows lets column 16 through, where the SFPU has left noise.
-        first_column = Step("transpose_tile", sources=(Source(Constant(1.0, first_row=True)),))
+        # The packer's mask would let column or row 16 through, where the SFPU has left noise.
+        load, axes = ("copy_tile", op.axes) if 0 in op.axes else ("transpose_tile", (0,))
+        kept = Step(load, sources=(Source(Constant(1.0, axes)),))
         return Step(
-            "where_tile",
-            dst_format(True),
-            inputs=(first_column, step, Step("copy_tile", sources=(Source(ZERO),))),
+            "where_tile", dst_format(True), inputs=(kept, step, Step("copy_tile", sources=(Source(ZERO),)))
         )
 
     def _fpu_reduces(self, op: ttl.ReduceOp) -> bool:

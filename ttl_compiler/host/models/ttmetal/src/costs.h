@@ -44,7 +44,7 @@ struct Chip {
     } rates;
     Cycles local_latency, far_latency, hop_latency;
     unsigned torus[2];
-    bool has_accumulator_fault;
+    bool has_accumulator_fault, masks_each_face;
 };
 
 }  // namespace ttl::tensix

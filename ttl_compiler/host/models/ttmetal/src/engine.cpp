@@ -122,11 +122,14 @@ const Tile& packed_view(const Slot& slot, Tile& scratch, Site site) {
     if (slot.defined && !mask) return slot.tile;
     scratch = {};
     if (!slot.defined) return scratch;
-    for (uint32_t i = 0; i < (mask == ReduceDim::REDUCE_SCALAR ? 1 : kSide); ++i) {
-        const uint32_t at = mask == ReduceDim::REDUCE_ROW ? Tile::at(i, 0) : Tile::at(0, i);
-        scratch[at] = slot.tile[at];
-        // The mask for rows keeps the first column of every face.
-        if (mask == ReduceDim::REDUCE_ROW) scratch[Tile::at(i, kFace)] = slot.tile[Tile::at(i, kFace)];
+    // Wormhole has a packer for each face, and so a mask for each. The one for rows is alike in all four.
+    const bool by_row = mask == ReduceDim::REDUCE_ROW, to_scalar = mask == ReduceDim::REDUCE_SCALAR;
+    const uint32_t faces = by_row || this_core->program.chip.masks_each_face ? 4 : to_scalar ? 1 : 2;
+    for (uint32_t face = 0; face < faces; ++face) {
+        for (uint32_t i = 0; i < (to_scalar ? 1 : kFace); ++i) {
+            const uint32_t at = face * kFace * kFace + (by_row ? i * kFace : i);
+            scratch[at] = slot.tile[at];
+        }
     }
     return scratch;
 }

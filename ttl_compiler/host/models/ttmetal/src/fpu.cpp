@@ -145,7 +145,7 @@ void raise_columns(const float* face, float factor, float* __restrict maxima) {
 }
 
 // Folds a tile, a face at a time, into the results in `slot`. `in` is used up. The rest of the slot becomes
-// NaN, since the device leaves garbage there, but for the right faces of a fold along rows.
+// NaN, since the device leaves garbage there, but for the faces that hold no result.
 void fold(ReduceDim dim, bool is_max, Tile& in, float factor, Slot& slot) {
     const bool by_row = dim == ReduceDim::REDUCE_ROW, to_scalar = dim == ReduceDim::REDUCE_SCALAR;
     const auto at = [=](uint32_t i) { return by_row ? Tile::at(i, 0) : Tile::at(0, i); };
@@ -169,7 +169,8 @@ void fold(ReduceDim dim, bool is_max, Tile& in, float factor, Slot& slot) {
         fold_face(in.values, results);
     }
     if (slot.reduced != dim) {
-        const auto is_untouched = [=](uint32_t i) { return by_row && i / (kFace * kFace) % 2; };
+        const uint32_t touched_faces = by_row ? 0b0101 : to_scalar ? 0b0001 : 0b0011;
+        const auto is_untouched = [=](uint32_t i) { return !(touched_faces >> i / (kFace * kFace) & 1); };
         store(slot, [&](uint32_t i) { return !is_untouched(i) ? NAN : slot.defined ? slot.tile[i] : 0; });
     }
     slot.reduced = dim;

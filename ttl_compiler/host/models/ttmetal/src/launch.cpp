@@ -19,6 +19,7 @@ Program read_program(Launch& launch) {
     for (Cycles* time : {&chip.local_latency, &chip.far_latency, &chip.hop_latency}) *time = launch.number();
     for (unsigned& size : chip.torus) size = launch.number();
     chip.has_accumulator_fault = launch.number();
+    chip.masks_each_face = launch.number();
     program.grid_x = launch.number();
     program.grid_y = launch.number();
     program.wide_dst = launch.number();
