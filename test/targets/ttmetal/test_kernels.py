@@ -117,7 +117,7 @@ def test_a_chain_of_thousands_of_ops_needs_no_recursion():
     def function(c, x):
         return functools.reduce(lambda value, _: c.unary("neg", value), range(3000), x)
 
-    assert files(mapped(function, (1, 1)))["compute.cpp"].count("negative_tile(") == 3000
+    assert files(mapped(function, (1, 1)))["compute.cpp"].count("negative_tile(0)") == 3000
 
 
 @both_levels
