@@ -37,8 +37,9 @@ Tensors are ttnn's, on the device and in `ttnn.TILE_LAYOUT`.
 
 ## What has been run
 
-The compile ran none of these kernels. Others from ttl-compiler have run on its host model, and some on
-Tenstorrent's simulator. None has run on a card.
+The compile ran none of these kernels. Others from ttl-compiler have run on its host model, and with this
+`launch.py` on ttsim, Tenstorrent's simulator, with an adapted kernel compiler and ttnn.
+None has run on a card.
 """
 
 
