@@ -176,6 +176,15 @@ def test_tiles_shrink_where_the_back_end_needs_more_memory_than_estimated():
         ttl.run_passes(sample.module(), *pipeline(Options("ttmetal"), elementwise=True))
 
 
+def test_the_fpu_may_overwrite_a_slot_that_held_integers():
+    f = Function()
+    x, y = (f.argument(shape, "bf16", integers(*shape)) for shape in [(7, 7), (7, 2)])
+    body = ["%c = arith.constant -5 : i32", "%r = arith.andi %a, %c : i32"]
+    masked = f.map([f.cast(y, "i32")], "i32", body, y.array.astype(int) & -5)
+    sample = f.sample(f.concat([x, f.cast(masked, "bf16")], 1))
+    sample.check(run(sample, "ttmetal"))
+
+
 def test_tensix_refuses_the_short_tiles_of_an_aicore():
     tiled = ttl.run_passes(ttl.load(case("layer_norm")), "ttl-tile-tensors{target=ascendc}")
     assert "x32 are not supported for ttmetal" in refusal(tiled, "ttmetal")

@@ -222,6 +222,7 @@ void binary(FpuMode mode, uint32_t a, uint32_t b, uint32_t a_tile, uint32_t b_ti
     const bool accumulate =
         slot.defined && (mode.op == EltwiseBinaryType::ELWMUL || engine().state.accumulates);
     accumulate ? check_survived(slot, index, site) : slot.reduced.reset();
+    slot.is_integer &= accumulate;
     combine(mode.op, left, right, slot, accumulate);
     charge(bytes / cost::kDualUnpackRate, price(mode.op), site);
 }
