@@ -37,7 +37,11 @@ class Strided:
 
     @staticmethod
     def of(op: ttl.StridedSliceOp, operands: Sequence[int]) -> "Strided":
-        tensor, offset, _, _, down, across, top, bottom, left, right, *symbols = operands
+        tensor, offset, height, width, down, across, top, bottom, left, right, *symbols = operands
+        if symbols and not op.map and top < bottom and left < right:
+            matrix, row, column = symbols
+            if offset != (matrix * height + row * TILE_SIDE) * width + column * TILE_SIDE:
+                raise error(op, f"element {offset} is not the first of the tile {symbols}")
         i, j = np.arange(top, bottom)[:, None], np.arange(left, right)
         rest = affine_value(op.map.data.results[0], (i, j), symbols) if op.map else 0
         part = slice(top, max(top, bottom)), slice(left, max(left, right))

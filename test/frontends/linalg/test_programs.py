@@ -1,6 +1,7 @@
 """What holds of a tensor program's folder, beyond its values on everyday inputs."""
 
 import json
+import re
 from unittest import mock
 
 import numpy as np
@@ -183,6 +184,28 @@ def test_the_fpu_may_overwrite_a_slot_that_held_integers():
     masked = f.map([f.cast(y, "i32")], "i32", body, y.array.astype(int) & -5)
     sample = f.sample(f.concat([x, f.cast(masked, "bf16")], 1))
     sample.check(run(sample, "ttmetal"))
+
+
+def test_a_tiled_slice_may_name_its_corner():
+    f = Function(45)
+    x = f.argument((3, OPEN, 40), "f32", integers(3, 45, 40))
+    bias = f.argument((40,), "f32", integers(40))
+    sample = f.sample(f.map([x, bias], "f32", ["%r = arith.addf %a, %b : f32"], x.array + bias.array))
+    text = ttl.to_text(ttl.run_passes(sample.module(), "ttl-tile-tensors{target=ttmetal}"))
+
+    def with_corner(corner):
+        edited, count = re.subn(r" with (%\w+), (%\w+), (%\w+) \{tiled", corner + " {tiled", text)
+        assert count == 3
+        return ttl.parse(edited)
+
+    for corner, divides in (r" with \1, \2, \3", False), ("", True):
+        kernel = compiled(with_corner(corner), "ttmetal")
+        assert ("/ (size" in kernel.files["kernel0/reader.cpp"]) == divides
+        sample.check(ttl.run(kernel, sample.inputs).outputs)
+    with pytest.raises(ttl.Error, match="is not the first of the tile"):
+        ttl.run(with_corner(r" with \2, \1, \3"), sample.inputs)
+    with pytest.raises(ttl.Error, match="is a matrix, a row and a column"):
+        with_corner(r" with \1")
 
 
 def test_tensix_refuses_the_short_tiles_of_an_aicore():

@@ -183,7 +183,10 @@ class StridedSliceOp(SliceOp):
         if not is_matrix or dtype_of(block) != dtype_of(self.tensor):
             raise VerifyException(f"{block} is not a matrix of the tensor's elements")
         form = self.map and (self.map.data.num_dims, self.map.data.num_symbols, len(self.map.data.results))
-        if (form or (2, 0, 1)) != (2, len(self.symbols), 1) or (form and self.tiled is not None):
+        if self.tiled is not None and not form:
+            if len(self.symbols) not in (0, 3):
+                raise VerifyException("the corner of a tiled slice is a matrix, a row and a column of tiles")
+        elif (form or (2, 0, 1)) != (2, len(self.symbols), 1) or self.tiled is not None:
             raise VerifyException("a map takes (i, j) and the symbols to one offset, and is never tiled")
 
 

@@ -38,12 +38,8 @@ def slice_of(step: Step, at: Counters, tensor: SSAValue, block: Tensor, is_dense
         and block.element_type == ttl.tensor_type(tensor).element_type
         and all(_is_tiles(axis, at, is_dense) for axis in access.axes)
     ):
-        starts = [
-            at.index(index, unit)
-            for index, unit in zip(access.corner, (1, TILE_SIDE, TILE_SIDE), strict=True)
-        ]
-        return ttl.TensorSliceOp(tensor, starts[-len(ttl.shape_of(tensor)) :], block.get_shape())
-    symbols: list[SSAValue] = []
+        return ttl.TensorSliceOp(tensor, _corner(access, at)[-len(ttl.shape_of(tensor)) :], block.get_shape())
+    symbols = _corner(access, at) if access.way is Way.TILES and not is_dense else []
     properties: dict[str, Attribute | None] = {
         "tiled": UnitAttr() if access.way is Way.TILES else None,
         "padded": UnitAttr() if step.is_padded else None,
@@ -62,6 +58,10 @@ def slice_of(step: Step, at: Counters, tensor: SSAValue, block: Tensor, is_dense
         result_types=[block],
         properties={key: value for key, value in properties.items() if value is not None},
     )
+
+
+def _corner(access: Access, at: Counters) -> list[SSAValue]:
+    return [at.index(*each) for each in zip(access.corner, (1, TILE_SIDE, TILE_SIDE), strict=True)]
 
 
 def _is_tiles(axis: Variable | None, at: Counters, is_dense: bool) -> bool:

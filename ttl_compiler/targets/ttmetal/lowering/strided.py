@@ -42,23 +42,23 @@ class StridedCopies:
             return
         calculate = kernel.calculate
         tall, wide = (calculate(size, "ceil/", TILE_SIDE) for size in (height, width))
-        corner = part.number(kernel, part.rows[0], part.columns[0])
-        row = calculate(corner, "/", width)
-        above = calculate(
-            calculate(calculate(row, "/", height), "*", tall),
-            "+",
-            calculate(calculate(row, "%", height), "/", TILE_SIDE),
-        )
-        first = calculate(
-            calculate(above, "*", wide),
-            "+",
-            calculate(calculate(corner, "%", width), "/", TILE_SIDE),
-            "first_page",
-        )
         (top, bottom), (left, right) = (
             (calculate(start, "/", TILE_SIDE), calculate(end, "ceil/", TILE_SIDE))
             for start, end in (part.rows, part.columns)
         )
+        if part.symbols:
+            matrix, *corner = part.symbols
+            row, column = calculate(corner[0], "+", top), calculate(corner[1], "+", left)
+        else:
+            number = part.number(kernel, part.rows[0], part.columns[0])
+            above = calculate(number, "/", width)
+            matrix, row = (
+                calculate(above, "/", height),
+                calculate(calculate(above, "%", height), "/", TILE_SIDE),
+            )
+            column = calculate(calculate(number, "%", width), "/", TILE_SIDE)
+        above = calculate(calculate(matrix, "*", tall), "+", row)
+        first = calculate(calculate(above, "*", wide), "+", column, "first_page")
         with kernel.loop(top, bottom, 1, "row") as i, kernel.loop(left, right, 1, "column") as j:
             step = calculate(calculate(calculate(i, "-", top), "*", wide), "+", calculate(j, "-", left))
             target = index_of(block) + (index_of(i) * across + index_of(j)) * tile_bytes(dtype)
