@@ -31,7 +31,7 @@ _AT_CORNERS: dict[str, Callable[..., float]] = {
     **dict.fromkeys(("addi", "addf"), operator.add),
     **dict.fromkeys(("subi", "subf"), operator.sub),
     **dict.fromkeys(("muli", "mulf"), operator.mul),
-    "divf": lambda a, b: a / b,
+    "divf": operator.truediv,  # pyright: ignore[reportUnknownMemberType]
     "maximumf": max,
     "minimumf": min,
 }
