@@ -89,12 +89,14 @@ def pipeline(options: Options, *, elementwise: bool, headroom: int = 1) -> list[
 
 
 def compile_in_place(module: ModuleOp, source: str, options: Options) -> Compiled:
-    """Compiles `module`, whose text is `source`, and may change it.
+    """Compiles `module`, whose text is `source`. Threads are left lowered, and a function as it is.
 
     The tiling only estimates what the back end will keep in memory, so it may have to leave more room.
     """
     with folded_remarks():
-        for headroom in () if thread_functions(module) else _HEADROOMS[:-1]:
+        if thread_functions(module):
+            return _compile(module, source, options)
+        for headroom in _HEADROOMS[:-1]:
             messages: list[Diagnostic] = []
             try:
                 with collect_diagnostics() as messages:
@@ -104,10 +106,10 @@ def compile_in_place(module: ModuleOp, source: str, options: Options) -> Compile
             finally:
                 for message in messages:
                     report(message)
-        return _compile(module, source, options, _HEADROOMS[-1])
+        return _compile(module.clone(), source, options, _HEADROOMS[-1])
 
 
-def _compile(module: ModuleOp, source: str, options: Options, headroom: int) -> Compiled:
+def _compile(module: ModuleOp, source: str, options: Options, headroom: int = 1) -> Compiled:
     context, steps, origin = make_context(), passes_for(module, options, headroom), Origin.of(module, options)
     is_tiled_by_user, outline = bool(thread_functions(module)), None
     for step in steps:

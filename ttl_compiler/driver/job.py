@@ -109,10 +109,10 @@ class Job:
         from ttl_compiler.driver.shapes import fix_sizes, needs_sizes
 
         if not inputs.given:
-            return compile_in_place(module.clone(), text, options)
+            return compile_in_place(module, text, options)
         if not needs_sizes(module):
             with suppress(OpenSizeError):
-                return compile_in_place(module.clone(), text, options)
+                return compile_in_place(module, text, options)
         fix_sizes(module := module.clone(), inputs.shapes)
         return compile_in_place(module, text, options)
 

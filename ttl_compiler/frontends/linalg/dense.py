@@ -56,9 +56,8 @@ class DenseWork(Work):
     @cached_property
     def results(self) -> list[Step]:
         """What the cube hands to the vector cores."""
-        given = {*self.operands}
         far = (step for step in self.steps if step in self.far)
-        return [step for step in far if step in given or not self.far.issuperset(self.users[step])]
+        return [step for step in far if step in self.operands or not self.far.issuperset(self.users[step])]
 
     @cached_property
     def operands(self) -> list[Step]:

@@ -52,10 +52,8 @@ class StridedCopies:
         else:
             number = part.number(kernel, part.rows[0], part.columns[0])
             above = calculate(number, "/", width)
-            matrix, row = (
-                calculate(above, "/", height),
-                calculate(calculate(above, "%", height), "/", TILE_SIDE),
-            )
+            matrix = calculate(above, "/", height)
+            row = calculate(calculate(above, "%", height), "/", TILE_SIDE)
             column = calculate(calculate(number, "%", width), "/", TILE_SIDE)
         above = calculate(calculate(matrix, "*", tall), "+", row)
         first = calculate(calculate(above, "*", wide), "+", column, "first_page")
