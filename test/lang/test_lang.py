@@ -1,5 +1,6 @@
 """`import ttl_compiler.lang as ttl`, in the user's own process."""
 
+import contextvars
 import os
 import runpy
 import subprocess
@@ -44,6 +45,11 @@ def test_an_operation_writes_to_its_arrays(target):
     with ttl.target(target):
         scaling({"factor": 3}, [])(x.T, out)
     np.testing.assert_array_equal(out, 3 * x.T)
+
+
+def test_there_is_no_grid_before_the_first_call():
+    with pytest.raises(RuntimeError, match="grid_size works only while the body"):
+        contextvars.Context().run(ttl.grid_size)
 
 
 def test_the_host_sees_the_grid_of_the_last_call():

@@ -135,6 +135,11 @@ def test_a_nan_that_one_bf16_result_may_lose_is_seen_by_another():
     assert results(kernel, x)[1] == [[1] * 4, [0] * 4]
 
 
+def test_torch_compile_refuses_a_lookup_by_an_argument():
+    with pytest.raises(Exception, match=r"aten\.index is not supported with indices that come from"):
+        torch.compile(lambda x, i: x[i], backend="ttl", options={"target": "interp"})(X, X.long() % 3)
+
+
 def test_an_index_out_of_range_gives_nan():
     index = torch.tensor([[1], [4], [-1]])
     (found,) = results(ttl.from_torch(lambda x, i: x.gather(1, i), (X, index)), X, index)
